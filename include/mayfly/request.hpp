@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mayfly/error.hpp"
+
+namespace mayfly {
+
+/// A file in the workspace. The path is relative, with "/" between its parts; content is bytes.
+struct File {
+  std::string path{};
+  std::string content{};
+};
+
+/// One program to run. Only `code` is needed; docs/requests.md has the limits.
+struct Request {
+  std::string code{};
+  std::string language = "python";
+  std::string stdin_data{};
+  std::vector<std::string> args{};
+  std::map<std::string, std::string> env{};
+  std::vector<File> files{};
+  std::optional<std::chrono::milliseconds> timeout{};  ///< At most the policy's, the default.
+  std::string policy{};    ///< If set, it must be the name of the runner's policy.
+  std::string end_user{};  ///< The app's own id for its user.
+  std::string caller{};    ///< Who asks, as the host program established it. Never read from JSON.
+  /// A descriptor that feeds the guest's stdin after `stdin_data`, as the guest reads. Not closed.
+  std::optional<int> stdin_fd{};
+};
+
+/// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.
+[[nodiscard]] Expected<Request> parse_request(std::string_view json);
+
+}  // namespace mayfly

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mayfly/finding.hpp"
+#include "mayfly/request.hpp"
+
+namespace mayfly {
+
+/// How a run ended. Expect new values.
+enum class Status { ok, error, compile_error, timeout, output_limit, memory_limit, rejected };
+
+/// A file that the guest wrote and that is not returned.
+struct OmittedFile {
+  std::string path;
+  std::int64_t size = 0;
+  std::string reason;
+};
+
+/// What came of a run. docs/requests.md says which fields a hostile guest can influence.
+struct Result {
+  std::string id;
+  Status status = Status::error;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::string stdout_data;  ///< Exact bytes, not always UTF-8.
+  std::string stderr_data;
+  std::optional<std::string> compile_output;  ///< Set where the language has a compile step.
+  std::vector<File> files;
+  std::vector<OmittedFile> files_omitted;
+  std::vector<Finding> findings;
+  std::vector<std::string> warnings;
+  double wall_ms = 0;
+  double cpu_ms = 0;
+  std::int64_t peak_memory_bytes = 0;
+  std::string runtime;
+  std::string image_id;
+  std::string sandbox_id;
+  bool warm = false;
+};
+
+[[nodiscard]] std::string_view to_string(Status status);
+
+/// The result as one JSON object.
+[[nodiscard]] std::string to_json(const Result& result);
+
+}  // namespace mayfly

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "mayfly/error.hpp"
+#include "mayfly/policy.hpp"
+#include "mayfly/request.hpp"
+#include "mayfly/result.hpp"
+
+namespace mayfly {
+
+enum class Stream { out, err };
+
+/// Gets the guest's bytes as they arrive, on the thread that called run. It must not block for
+/// long: the time counts against the run. A chunk may end inside a UTF-8 character.
+using OutputCallback = std::function<void(Stream, std::string_view)>;
+
+struct RunnerOptions {
+  /// "unix:///path" or "tcp://host:port". Empty: found as the docker command finds it.
+  std::string engine_address{};
+  /// How long the engine may take over one call.
+  std::chrono::milliseconds engine_timeout = std::chrono::seconds(20);
+  /// Gets a line of text now and then while an image is pulled, on any thread.
+  std::function<void(std::string_view)> on_pull_progress{};
+};
+
+/// Runs code under one policy, each time in a new sandbox.
+///
+/// Safe to share between threads. Its containers are gone when the destructor returns, which must
+/// not be before every call has. It installs no signal handler and starts no child process.
+class Runner {
+ public:
+  /// Never fails: an engine that is down is reported by run, and used once it is up.
+  explicit Runner(Policy policy = {}, const RunnerOptions& options = {});
+  ~Runner();
+  Runner(Runner&& other) noexcept;
+  Runner& operator=(Runner&& other) noexcept;
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  /// Blocks until the run has ended. A stop request ends it with the error "cancelled".
+  [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output = {},
+                                     const std::stop_token& stop = {});
+
+  /// Gives the error that run would give for a malformed request, without running anything.
+  [[nodiscard]] Expected<void> check(const Request& request) const;
+
+  [[nodiscard]] const Policy& policy() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mayfly

@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Debian's Docker and gVisor programs, unpacked and not installed: installing docker.io would also
+# start a system service that edits the firewall. Needs common.sh.
+
+# Downloads runsc from bookworm-backports into the current folder, leaving apt's sources alone.
+download_backported_runsc() {
+  local options=(-qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+    -o APT::Sandbox::User=root)
+  mkdir -p lists/partial
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(debian_mirror)" \
+    "bookworm-backports main" >sources.list
+  apt-get "${options[@]}" update && apt-get "${options[@]}" download runsc
+}
+
+# unpack_programs FOLDER: fills FOLDER/usr/{bin,sbin}, once. Run it as root.
+unpack_programs() (
+  local folder=$1 work deb packages=(docker.io containerd runc runsc)
+  [ ! -e "$folder/complete" ] || return 0
+  say "unpacking Debian's ${packages[*]} into $folder"
+  apt-get update -qq >&2 || say "some package lists could not be updated; going on"
+  # Debian 13 moved the docker command to a package of its own.
+  if apt-cache show docker-cli 2>/dev/null | grep -q '^Filename:'; then packages+=(docker-cli); fi
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" || exit
+  mkdir -p "$folder" backports
+  apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}" >&2
+  for deb in ./*.deb; do dpkg-deb -x "$deb" "$folder"; done
+  cp "$folder/usr/bin/runsc" "$folder/usr/bin/runsc-stable"
+  # Debian 12's runsc is from 2022: slower, and ls and stat fail in it.
+  if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+    if (cd backports && download_backported_runsc >&2); then
+      dpkg-deb -x backports/runsc_*.deb "$folder"
+    else
+      say "bookworm-backports cannot be reached; using the older runsc"
+    fi
+  fi
+  touch "$folder/complete"
+)

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/embedded.hpp"
+#include "base/time.hpp"
+#include "mayfly/error.hpp"
+#include "mayfly/runner.hpp"
+#include "policy/spec.hpp"
+
+namespace mayfly {
+
+/// What a sandbox really got.
+struct SandboxFacts {
+  std::string id;
+  std::string runtime;
+  std::string image;
+  std::string image_id;
+  std::vector<std::string> warnings;
+};
+
+/// How hard to look for a kill for memory.
+enum class Suspicion {
+  none,      ///< What the engine has already told is enough.
+  possible,  ///< Ask the engine.
+  likely,    ///< Ask, and give a late report a moment to come.
+};
+
+/// Owns one started sandbox and the byte stream to its supervisor. The destructor has the sandbox
+/// removed, and does not wait for that. One thread at a time; it must not outlive its Backend.
+class Lease {
+ public:
+  virtual ~Lease() = default;
+
+  [[nodiscard]] virtual const SandboxFacts& facts() const = 0;
+
+  /// To poll, once read or write could do nothing.
+  [[nodiscard]] virtual int fd() const = 0;
+  /// Appends some of what has arrived, without waiting. False once the stream has ended.
+  [[nodiscard]] virtual bool read(std::string& bytes) = 0;
+  /// Returns how many bytes were taken, without waiting.
+  [[nodiscard]] virtual std::size_t write(std::string_view bytes) = 0;
+  /// What the runtime said beside the stream, for when the supervisor never spoke.
+  [[nodiscard]] virtual std::string diagnostics() const = 0;
+
+  /// Whether the kernel killed any of its processes for memory. Fails if the engine cannot tell.
+  [[nodiscard]] virtual Expected<bool> killed_for_memory(Suspicion suspicion) = 0;
+
+  /// Says that the supervisor is sound and will exit when the stream closes, which is cheaper
+  /// than a kill. The sandbox is still removed by force if it does not.
+  virtual void expect_clean_exit() = 0;
+};
+
+struct Launch {
+  std::string language;
+  /// After this long it may be swept, whoever owns it.
+  std::chrono::seconds lifetime{};
+  /// Takes the slower start that leaves loopback and its name to the engine.
+  bool engine_loopback = false;
+};
+
+/// Makes sandboxes for one policy. Thread-safe. Its destructor waits until they are removed.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
+                                                                const std::stop_token& stop) = 0;
+};
+
+/// The supervisor, and each language's bootstrap, by their paths in the sandbox's volume.
+EmbeddedFiles guest_files();
+
+}  // namespace mayfly

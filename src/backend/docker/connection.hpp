@@ -1,0 +1,67 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "backend/docker/endpoint.hpp"
+#include "base/time.hpp"
+#include "mayfly/error.hpp"
+
+namespace mayfly::docker {
+
+struct Call {
+  std::string method = "GET";
+  std::string path{};
+  std::string body{};
+  std::string content_type = "application/json";
+  /// For the whole call, or with `on_line` for each silence. Zero means the engine's usual one.
+  Millis timeout{};
+  std::stop_token stop{};
+  /// How long a stop request waits for the reply. A create that is abandoned may still happen.
+  Millis stop_grace{};
+  /// Gets the lines of a 200 reply as they come, and an empty one when the reply starts.
+  std::function<void(std::string_view)> on_line{};
+};
+
+struct Reply {
+  long status = 0;
+  std::string body;
+  std::string api_version;
+};
+
+/// One libcurl connection to the engine, for one thread at a time.
+class Connection {
+ public:
+  explicit Connection(Endpoint endpoint);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  /// Any HTTP status is a reply. Errors: engine_unreachable, engine_denied, engine_timeout.
+  [[nodiscard]] Expected<Reply> perform(const Call& call);
+
+  /// Makes the call and turns the connection into a raw stream, for the three below.
+  [[nodiscard]] Expected<void> upgrade(const Call& call);
+  [[nodiscard]] int fd() const { return fd_; }
+  /// The number of bytes moved, without waiting; -1 at the stream's end.
+  [[nodiscard]] std::ptrdiff_t receive(std::span<char> bytes);
+  [[nodiscard]] std::ptrdiff_t send(std::string_view bytes);
+
+ private:
+  void prepare(const std::string& path);
+  [[nodiscard]] Expected<void> drive(const Call& call, const Deadline& deadline);
+  [[nodiscard]] Error explain(CURLcode code, const Call& call) const;
+
+  Endpoint endpoint_;
+  CURLM* multi_;
+  CURL* easy_;
+  std::string detail_ = std::string(CURL_ERROR_SIZE, '\0');
+  int fd_ = -1;
+};
+
+}  // namespace mayfly::docker

@@ -1,0 +1,169 @@
+#include "backend/docker/container.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "backend/docker/create_body.hpp"
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+using State = Container::State;
+
+constexpr std::size_t chunk_header_size = 8;
+
+bool remove(Engine& engine, const std::string& name, State state) {
+  if (state == State::exiting) {
+    std::ignore = engine.call({.method = "POST",
+                               .path = "/containers/" + name + "/wait?condition=removed",
+                               .timeout = 2s});
+  }
+  auto removed = engine.remove(name);
+  // The engine may still be working on a create whose reply was lost.
+  const Deadline patience = Clock::now() + 2s;
+  while (state == State::uncertain && removed && !*removed && Clock::now() < patience) {
+    std::this_thread::sleep_for(100ms);
+    removed = engine.remove(name);
+  }
+  if (!removed)
+    log::info(fmt::format("{} is left to the next sweep: {}", name, removed.error().message));
+  return removed && (*removed || state != State::uncertain);
+}
+
+Failure dropped(const std::vector<std::string>& what) {
+  return fail("limit_unenforceable", "the engine did not apply the policy: " + join(what, "; "),
+              "Run `mayfly doctor`, and check for a proxy or plug-in that rewrites create calls.");
+}
+
+}  // namespace
+
+Fleet::Fleet(const RunnerOptions& options)
+    : engine(options.engine_address, options.engine_timeout),
+      name_prefix("mayfly-" + random_hex(4)) {}
+
+bool Fleet::disowns(const std::string& name) {
+  const std::lock_guard lock(mutex);
+  return name.starts_with(name_prefix) && !names.contains(name);
+}
+
+Container::Container(Fleet& fleet, SandboxFacts facts)
+    : fleet_(fleet), facts_(std::move(facts)), name_(fleet.name_prefix + random_hex(8)) {
+  const std::lock_guard lock(fleet_.mutex);
+  fleet_.names.insert(name_);
+}
+
+Container::~Container() {
+  fleet_.events.forget(facts_.id);
+  {
+    const std::lock_guard lock(fleet_.mutex);
+    fleet_.started.erase(name_);
+  }
+  // Before the removal, which unread output would block.
+  stream_.reset();
+  fleet_.remover.add([&fleet = fleet_, name = name_, state = state_] {
+    const bool gone = state == State::absent || remove(fleet.engine, name, state);
+    const std::lock_guard lock(fleet.mutex);
+    fleet.names.erase(name);
+    if (!gone) fleet.left_behind = true;
+  });
+}
+
+Expected<void> Container::create(const Json& body, const std::stop_token& stop) {
+  if (stop.stop_requested()) return cancelled();
+  state_ = State::uncertain;
+  const auto reply = fleet_.engine.call({.method = "POST",
+                                         .path = "/containers/create?name=" + name_,
+                                         .body = dump(body),
+                                         .stop = stop,
+                                         .stop_grace = 2s});
+  if (!reply) return failure(reply);
+  // A gateway's error says nothing of what the engine behind it did.
+  if (reply->status <= 500) state_ = State::present;
+  if (!succeeded(*reply)) return refusal("create the container", *reply);
+  const Json created = parse_reply(reply->body);
+  facts_.id = url_escape(text_of(member(created, "Id")));
+  std::vector<std::string> warnings;
+  for (const Json& warning : member(created, "Warnings")) {
+    // With swap waived, the engine still warns of the default that it could not apply.
+    const bool waived =
+        !body["HostConfig"].contains("MemorySwap") && contains(text_of(warning), "swap");
+    if (!waived) warnings.push_back(printable(text_of(warning)));
+  }
+  if (!warnings.empty()) return dropped(warnings);
+  const auto inspected = fleet_.engine.json(
+      "inspect the container", {.path = "/containers/" + name_ + "/json", .stop = stop});
+  if (!inspected) return failure(inspected);
+  if (const auto found = differences(body, *inspected); !found.empty()) return dropped(found);
+  return {};
+}
+
+Expected<void> Container::start(const std::stop_token& stop) {
+  fleet_.events.watch(facts_.id);
+  auto stream = fleet_.engine.attach(name_, stop);
+  if (!stream) return failure(stream);
+  stream_ = std::move(*stream);
+  // A start that is broken off can leave the runtime's processes behind.
+  const auto reply = fleet_.engine.call({.method = "POST",
+                                         .path = "/containers/" + name_ + "/start",
+                                         .stop = stop,
+                                         .stop_grace = 5s});
+  if (!reply) return failure(reply);
+  if (!succeeded(*reply)) {
+    const std::string message = message_of(*reply);
+    return fail_for_now(
+        "start_failed", fmt::format("{} could not start the sandbox: {}", facts_.runtime, message),
+        contains(message, "root network namespace")
+            ? "Run: sudo runsc install -- --network=none && sudo systemctl reload docker"
+            : "Check that the policy's memory and processes leave room for the runtime, and "
+              "look at the engine's log.");
+  }
+  const std::lock_guard lock(fleet_.mutex);
+  fleet_.started.insert(name_);
+  return {};
+}
+
+bool Container::read(std::string& bytes) {
+  std::array<char, 64 * kib> buffer;
+  // A read that holds none of stdout must not look like an empty socket: TLS may have more.
+  for (int reads = 0; reads < 16; ++reads) {
+    const std::ptrdiff_t count = stream_->receive(buffer);
+    if (count <= 0) return count == 0;
+    const std::size_t before = bytes.size();
+    // The engine's chunks: a stream number, three zeros, a big-endian size, and the data.
+    for (std::string_view rest(buffer.data(), static_cast<std::size_t>(count)); !rest.empty();) {
+      const bool in_header = chunk_header_.size() < chunk_header_size;
+      const auto part =
+          rest.substr(0, in_header ? chunk_header_size - chunk_header_.size() : chunk_left_);
+      rest.remove_prefix(part.size());
+      if (in_header) {
+        chunk_header_ += part;
+        if (chunk_header_.size() < chunk_header_size) break;
+        for (const unsigned char byte : chunk_header_.substr(4))
+          chunk_left_ = chunk_left_ << 8U | byte;
+      } else {
+        chunk_left_ -= part.size();
+        if (chunk_header_[0] == 1) bytes += part;
+        if (chunk_header_[0] != 1) diagnostics_ += part.substr(0, kib - diagnostics_.size());
+      }
+      if (chunk_left_ == 0) chunk_header_.clear();
+    }
+    if (bytes.size() > before) break;
+  }
+  return true;
+}
+
+std::size_t Container::write(std::string_view bytes) {
+  // A stream that has ended swallows them; read reports the end, after what came before it.
+  const std::ptrdiff_t count = stream_->send(bytes);
+  return count < 0 ? bytes.size() : static_cast<std::size_t>(count);
+}
+
+Expected<bool> Container::killed_for_memory(Suspicion suspicion) {
+  return fleet_.events.killed_for_memory(facts_.id, suspicion);
+}
+
+}  // namespace mayfly::docker

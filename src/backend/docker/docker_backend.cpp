@@ -1,0 +1,122 @@
+#include "backend/docker/docker_backend.hpp"
+
+#include <fmt/core.h>
+
+#include "backend/docker/container.hpp"
+#include "backend/docker/create_body.hpp"
+#include "backend/docker/host.hpp"
+#include "backend/docker/images.hpp"
+#include "backend/docker/supervisor_volume.hpp"
+#include "backend/docker/sweep.hpp"
+#include "base/gate.hpp"
+#include "base/log.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+class DockerBackend : public Backend {
+ public:
+  DockerBackend(Policy policy, const RunnerOptions& options)
+      : policy_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
+
+  Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
+                                          const std::stop_token& stop) override {
+    const auto plan = plan_for(launch.language, stop);
+    if (!plan) return failure(plan);
+    std::call_once(sweeping_, [this] {
+      sweeper_ = std::jthread([this](const std::stop_token& end) { keep_sweeping(end); });
+    });
+    const auto turn = launches_.enter(stop);
+    if (!turn || !fleet_.remover.wait_for_room(stop)) return cancelled();
+
+    PolicySpec spec = spec_of(policy_);
+    spec.limits.nano_cpus = plan->fit.nano_cpus;
+    // By id, so that the image cannot change between the look at its volumes and the create.
+    Json body = create_body(
+        spec, {plan->image.id, plan->image.volumes, plan->fit.runtime, supervisor_volume(),
+               launch.lifetime, launch.engine_loopback || plan->fit.engine_loopback,
+               plan->fit.unenforced});
+    body["Labels"] = owner_labels(launch.lifetime);
+    auto container = std::make_unique<Container>(
+        fleet_,
+        SandboxFacts{"", plan->fit.runtime, plan->image.name, plan->image.id, plan->fit.warnings});
+    auto ready = container->create(body, stop);
+    if (ready && !volume_is_known_filled(plan->epoch)) {
+      ready = ensure_supervisor(fleet_.engine, container->facts().id, plan->image.id,
+                                plan->image.volumes, stop);
+    }
+    if (ready) ready = container->start(stop);
+    const std::lock_guard lock(mutex_);
+    filled_in_epoch_ = ready ? plan->epoch : 0;
+    if (!ready) return failure(ready);
+    return container;
+  }
+
+ private:
+  struct Plan {
+    Fit fit;
+    Image image;
+    std::uint64_t epoch;
+  };
+
+  // A plan holds until the events tell of a change.
+  Expected<Plan> plan_for(const std::string& language, const std::stop_token& stop) {
+    const std::uint64_t epoch = fleet_.events.epoch();
+    {
+      const std::lock_guard lock(mutex_);
+      const auto known = plans_.find(language);
+      if (known != plans_.end() && epoch != 0 && known->second.epoch == epoch) return known->second;
+    }
+    const auto fit =
+        fleet_.engine.json("describe itself", {.path = "/info", .stop = stop})
+            .and_then([&](const Json& info) { return fit_policy(spec_of(policy_), info); });
+    if (!fit) return failure(fit);
+    const auto& names = spec_of(policy_).languages.at(language).images;
+    const auto present = find_image(fleet_.engine, names, stop);
+    if (!present) return failure(present);
+    const auto image =
+        *present ? **present : pull_image(fleet_.engine, names, on_pull_progress_, stop);
+    if (!image) return failure(image);
+    const std::lock_guard lock(mutex_);
+    return plans_[language] = {*fit, *image, epoch};
+  }
+
+  // A volume that a live container of ours uses cannot have been pruned.
+  bool volume_is_known_filled(std::uint64_t epoch) {
+    const std::scoped_lock lock(mutex_, fleet_.mutex);
+    return epoch != 0 && filled_in_epoch_ == epoch && !fleet_.started.empty();
+  }
+
+  void keep_sweeping(const std::stop_token& stop) {
+    Deadline due = Clock::now();
+    do {
+      // What could not be removed while the engine was away goes as soon as it is back.
+      if (Clock::now() < due && fleet_.events.epoch() != 0 && !fleet_.left_behind) continue;
+      fleet_.left_behind = false;
+      const auto removed =
+          sweep_containers(fleet_.engine, [&](auto& name) { return fleet_.disowns(name); });
+      due = Clock::now() + (removed ? 60s : 0s);
+      if (removed && !removed->empty())
+        log::info(fmt::format("swept {} containers", removed->size()));
+    } while (sleep_for(2s, stop));
+  }
+
+  const Policy policy_;
+  const std::function<void(std::string_view)> on_pull_progress_;
+  Fleet fleet_;
+  // More launches at once would only stretch each towards its deadline.
+  Gate launches_{std::max(8U, 2 * std::thread::hardware_concurrency())};
+  std::mutex mutex_;
+  std::map<std::string, Plan> plans_;
+  std::uint64_t filled_in_epoch_ = 0;
+  std::once_flag sweeping_;
+  std::jthread sweeper_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Policy& policy, const RunnerOptions& options) {
+  return std::make_unique<DockerBackend>(policy, options);
+}
+
+}  // namespace mayfly::docker

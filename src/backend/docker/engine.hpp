@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/docker/connection.hpp"
+#include "base/fail.hpp"
+#include "base/json.hpp"
+
+namespace mayfly::docker {
+
+/// The Docker Engine API. It finds the engine and agrees on a version at the first call, and again
+/// after it could not be reached. Thread-safe. Every call has a deadline.
+class Engine {
+ public:
+  Engine(std::string address, Millis timeout) : address_(std::move(address)), timeout_(timeout) {}
+
+  /// Any HTTP status is a reply.
+  [[nodiscard]] Expected<Reply> call(Call call);
+  /// The body of a reply that is a success; any other is an error that says what we tried to do.
+  [[nodiscard]] Expected<Json> json(const std::string& doing, Call call);
+  /// Opens a container's streams.
+  [[nodiscard]] Expected<std::unique_ptr<Connection>> attach(const std::string& container,
+                                                             const std::stop_token& stop);
+  /// Removes a container by force and waits until it is gone. False if there was none.
+  [[nodiscard]] Expected<bool> remove(const std::string& container);
+
+  /// Where it was found.
+  [[nodiscard]] Expected<std::string> address();
+  /// Forgets open connections, so that the next call shows whether the engine still listens.
+  void disconnect();
+
+ private:
+  struct Agreement {
+    Endpoint endpoint;
+    std::string prefix;  // such as "/v1.41"
+  };
+  [[nodiscard]] Expected<Agreement> agree(const std::stop_token& stop);
+
+  const std::string address_;
+  const Millis timeout_;
+  std::mutex mutex_;
+  std::optional<Agreement> agreement_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+[[nodiscard]] inline bool succeeded(const Reply& reply) { return reply.status / 100 == 2; }
+/// The engine's own words in a reply that is no success.
+[[nodiscard]] std::string message_of(const Reply& reply);
+[[nodiscard]] Failure refusal(const std::string& doing, const Reply& reply);
+/// Null if it is not JSON.
+[[nodiscard]] Json parse_reply(std::string_view body);
+[[nodiscard]] std::string url_escape(std::string_view text);
+
+}  // namespace mayfly::docker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "backend/backend.hpp"
+#include "backend/docker/engine.hpp"
+
+namespace mayfly::docker {
+
+/// Follows the engine's events: the only place where a kill for memory is named. The engine keeps
+/// just its last 256, so they are read as they come. Thread-safe.
+class Events {
+ public:
+  explicit Events(Engine& engine) : engine_(engine) {}
+
+  /// Starts to note kills in a container, before it is started.
+  void watch(const std::string& container_id);
+  void forget(const std::string& container_id);
+  [[nodiscard]] Expected<bool> killed_for_memory(const std::string& container_id,
+                                                 Suspicion suspicion);
+
+  /// Changes whenever an image or the engine's configuration may have. 0 while events are missed.
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
+
+ private:
+  void follow(const std::stop_token& stop);
+  [[nodiscard]] bool noted(const std::string& container_id);
+  [[nodiscard]] Expected<bool> ask(const std::string& container_id);
+
+  Engine& engine_;
+  std::mutex mutex_;
+  std::map<std::string, bool> killed_;
+  std::atomic<std::uint64_t> epoch_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace mayfly::docker

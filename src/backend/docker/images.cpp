@@ -1,0 +1,86 @@
+#include "backend/docker/images.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+// Unpacking a large layer can be silent for a long time.
+constexpr Millis pull_silence = 2min;
+
+// Without a tag the engine would pull every tag.
+std::string with_tag(const std::string& name) {
+  return name.find_first_of(":@", name.rfind('/') + 1) == std::string::npos ? name + ":latest"
+                                                                            : name;
+}
+
+}  // namespace
+
+Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std::string>& names,
+                                          const std::stop_token& stop) {
+  for (const std::string& name : names) {
+    const auto reply = engine.call({.path = "/images/" + name + "/json", .stop = stop});
+    if (!reply) return failure(reply);
+    if (reply->status == 404) continue;
+    if (!succeeded(*reply)) return refusal("look up the image " + name, *reply);
+    const Json details = parse_reply(reply->body);
+    Image image{name, text_of(member(details, "Id")), {}};
+    for (const auto& volume : member(member(details, "Config"), "Volumes").items()) {
+      image.volumes.push_back(volume.key());
+    }
+    return image;
+  }
+  return std::nullopt;
+}
+
+Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names,
+                           const std::function<void(std::string_view)>& on_progress,
+                           const std::stop_token& stop) {
+  const std::string& name = names.front();
+  std::string problem;
+  Deadline next_report = Clock::now();
+  const auto on_line = [&](std::string_view line) {
+    const Json event = parse_reply(line);
+    // A pull can fail inside a 200 reply.
+    if (event.contains("error")) problem = text_of(event["error"]);
+    if (event.contains("errorDetail")) problem = text_of(member(event["errorDetail"], "message"));
+    const std::string status = text_of(member(event, "status"));
+    const std::string bar = text_of(member(event, "progress"));
+    if (!on_progress || status.empty() || (!bar.empty() && Clock::now() < next_report)) return;
+    next_report = Clock::now() + 1s;
+    on_progress(printable(trim(
+        fmt::format("pulling {}: {} {} {}", name, status, text_of(member(event, "id")), bar))));
+  };
+  const auto reply = engine.call({.method = "POST",
+                                  .path = "/images/create?fromImage=" + url_escape(with_tag(name)),
+                                  .timeout = pull_silence,
+                                  .stop = stop,
+                                  .on_line = on_line});
+  if (!reply) return failure(reply);
+  if (!succeeded(*reply)) problem = message_of(*reply);
+  if (problem.empty()) {
+    const auto image = find_image(engine, {name}, stop);
+    if (!image) return failure(image);
+    if (*image) return **image;
+    problem = "the pull ended without it";
+  }
+  return fail("image_missing",
+              fmt::format("the engine has no image {}, and pulling {} failed: {}",
+                          join(names, " or "), name, printable(problem)),
+              how_to_get_image(names));
+}
+
+std::string how_to_get_image(const std::vector<std::string>& names) {
+  std::string fix =
+      fmt::format("Run `docker pull {}`, after `docker login` if it is private.", names.front());
+  for (const std::string& name : names) {
+    if (name == "mayfly/python" || name == "mayfly/node" || name == "mayfly/gcc") {
+      fix += fmt::format(" With no registry, run `scripts/build-image {}`.", name.substr(7));
+    }
+  }
+  return fix;
+}
+
+}  // namespace mayfly::docker

@@ -1,0 +1,68 @@
+#include "backend/docker/sweep.hpp"
+
+#include "backend/docker/create_body.hpp"
+#include "backend/owner.hpp"
+#include "base/text.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+constexpr const char* owner_label = "mayfly.owner";
+constexpr const char* expiry_label = "mayfly.expires";
+
+std::string filter_by(const char* label) {
+  return "filters=" + url_escape(dump({{"label", Json::array({label})}}));
+}
+
+}  // namespace
+
+Json owner_labels(std::chrono::seconds lifetime) {
+  return {{owner_label, this_owner()},
+          {expiry_label, std::to_string(unix_seconds() + lifetime.count())}};
+}
+
+bool is_abandoned(const Json& labels) {
+  const auto expiry = parse_whole(text_of(member(labels, expiry_label)));
+  return expiry &&
+         (*expiry < unix_seconds() || owner_is_gone(text_of(member(labels, owner_label))));
+}
+
+Expected<std::vector<std::string>> sweep_containers(
+    Engine& engine, const std::function<bool(const std::string& name)>& disowned) {
+  const auto containers =
+      engine.json("list containers", {.path = "/containers/json?all=1&" + filter_by(owner_label)});
+  if (!containers) return failure(containers);
+  Expected<std::vector<std::string>> removed;
+  for (const Json& container : *containers) {
+    const Json& names = member(container, "Names");
+    // `docker commit` copies labels into an image, and so into other people's containers.
+    if (names.empty() || !text_of(names.front()).starts_with("/mayfly-")) continue;
+    const std::string name = text_of(names.front()).substr(1);
+    if (!is_abandoned(member(container, "Labels")) && !(disowned && disowned(name))) continue;
+    // One that will not go must not shield the rest.
+    const auto gone = engine.remove(url_escape(text_of(member(container, "Id"))));
+    if (!gone) removed = failure(gone);
+    if (!gone && gone.error().code != "engine_error") break;
+    if (removed && gone && *gone) removed->push_back(name);
+  }
+  return removed;
+}
+
+Expected<std::vector<std::string>> sweep_volumes(Engine& engine) {
+  const auto volumes = engine.json("list volumes", {.path = "/volumes?" + filter_by(volume_label)});
+  if (!volumes) return failure(volumes);
+  std::vector<std::string> removed;
+  for (const Json& volume : member(*volumes, "Volumes")) {
+    const std::string name = text_of(member(volume, "Name"));
+    const auto reply = engine.call({.method = "DELETE", .path = "/volumes/" + url_escape(name)});
+    if (!reply) return failure(reply);
+    if (succeeded(*reply)) {
+      removed.push_back(name);
+    } else if (reply->status != 404 && reply->status != 409) {
+      return refusal("remove the volume " + name, *reply);
+    }
+  }
+  return removed;
+}
+
+}  // namespace mayfly::docker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "mayfly/error.hpp"
+
+namespace mayfly {
+
+using Failure = tl::unexpected<Error>;
+
+/// An error that trying again will not cure.
+[[nodiscard]] inline Failure fail(std::string code, std::string message, std::string fix) {
+  return Failure(Error{std::move(code), std::move(message), std::move(fix), false});
+}
+
+/// An error that may pass.
+[[nodiscard]] inline Failure fail_for_now(std::string code, std::string message, std::string fix) {
+  return Failure(Error{std::move(code), std::move(message), std::move(fix), true});
+}
+
+/// Passes on the error of a failed Expected.
+template <class T>
+[[nodiscard]] Failure failure(const Expected<T>& failed) {
+  return Failure(failed.error());
+}
+
+[[nodiscard]] inline Failure cancelled() {
+  return fail_for_now("cancelled", "the run was cancelled", "Send it again if it is still wanted.");
+}
+
+[[nodiscard]] inline std::string errno_text(int number) {
+  return std::generic_category().message(number);
+}
+
+}  // namespace mayfly

@@ -1,0 +1,108 @@
+#include "base/json.hpp"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace mayfly {
+namespace {
+
+constexpr std::size_t max_depth = 32;
+
+// Builds the value from the parser's events, and stops at the first thing that we refuse.
+class StrictBuilder : public nlohmann::json_sax<Json> {
+ public:
+  StrictBuilder(Json& root, std::size_t max_values) : next_(&root), max_values_(max_values) {}
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
+  bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
+  bool end_object() override { return end_array(); }
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+  bool key(string_t& name) override {
+    if (open_.back()->contains(name))
+      return refuse(fmt::format("the key {} is repeated", quote(name)));
+    next_ = &(*open_.back())[name];
+    return true;
+  }
+  bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    // The library's text starts with its own id, and ends by quoting the input.
+    std::string_view text = error.what();
+    text = text.substr(text.find("] ") + 2);
+    return refuse(printable(text.substr(0, text.find("; last read")), 300));
+  }
+
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+ private:
+  bool add(Json value) {
+    if (++values_ > max_values_) return refuse(fmt::format("it has over {} values", max_values_));
+    if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
+    *next_ = std::move(value);
+    return true;
+  }
+  bool open(Json container) {
+    if (open_.size() == max_depth) {
+      return refuse(fmt::format("it is nested more than {} levels deep", max_depth));
+    }
+    if (!add(std::move(container))) return false;
+    open_.push_back(next_);
+    return true;
+  }
+  bool refuse(std::string problem) {
+    problem_ = std::move(problem);
+    return false;
+  }
+
+  Json* next_;
+  std::vector<Json*> open_;
+  std::size_t values_ = 0;
+  std::size_t max_values_;
+  std::string problem_;
+};
+
+}  // namespace
+
+Expected<Json> parse_json(std::string_view text, std::size_t max_values) {
+  Json root;
+  StrictBuilder builder(root, max_values);
+  const bool has_nul = text.find('\0') != std::string_view::npos;
+  if (!has_nul && Json::sax_parse(text, &builder)) return root;
+  return fail("invalid_json",
+              "invalid JSON: " + (has_nul ? "it has a NUL byte" : builder.problem()),
+              "Send one well-formed JSON value, in UTF-8.");
+}
+
+std::string dump(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+const Json& member(const Json& object, std::string_view key) {
+  static const Json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
+
+std::string to_json(const Error& error) {
+  return dump({{"code", error.code},
+               {"message", error.message},
+               {"fix", error.fix},
+               {"retryable", error.retryable}});
+}
+
+}  // namespace mayfly

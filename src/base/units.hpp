@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace mayfly {
+
+constexpr std::int64_t kib = 1024;
+constexpr std::int64_t mib = 1024 * kib;
+constexpr std::int64_t gib = 1024 * mib;
+
+struct Bytes {
+  std::int64_t count = 0;
+  auto operator<=>(const Bytes&) const = default;
+};
+
+/// A decimal number such as "1.5", times the scale and rounded down. None if that overflows.
+[[nodiscard]] std::optional<std::int64_t> parse_scaled(std::string_view number, std::int64_t scale);
+
+/// "256MiB", "1.5 g": the unit is needed, and is always a power of 1024.
+[[nodiscard]] std::optional<Bytes> parse_size(std::string_view text);
+
+/// "500ms", "1.5s", "2m", "1h".
+[[nodiscard]] std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
+
+[[nodiscard]] std::string format_size(Bytes size);
+[[nodiscard]] std::string format_duration(std::chrono::milliseconds duration);
+
+}  // namespace mayfly

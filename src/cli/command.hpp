@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mayfly/error.hpp"
+#include "mayfly/runner.hpp"
+
+namespace mayfly::cli {
+
+/// mayfly's own failure, as opposed to the guest's.
+constexpr int own_failure = 125;
+
+/// A flag such as "--json", or a positional argument such as "FILE".
+struct Option {
+  std::string name;
+  std::string help;
+  std::function<void(const std::vector<std::string>&)> set;
+  enum class Kind { flag, one, many } kind;
+};
+
+[[nodiscard]] Option flag(std::string name, bool& target, std::string help);
+[[nodiscard]] Option value(std::string name, std::string& target, std::string help);
+[[nodiscard]] Option value(std::string name, std::optional<std::string>& target, std::string help);
+[[nodiscard]] Option values(std::string name, std::vector<std::string>& target, std::string help);
+
+/// One command. Its name may have two words, such as "keys add".
+struct Command {
+  std::string name;
+  std::string help;
+  std::vector<Option> options;
+  /// Gets what followed "--", and returns the exit code. The options' targets live as long as it.
+  std::function<Expected<int>(const std::vector<std::string>& rest)> run;
+  bool takes_rest = false;
+  /// Each option can also be set as a MAYFLY_* variable.
+  bool reads_environment = false;
+  int failure_code = own_failure;
+};
+
+/// The flags of every command that talks to an engine.
+struct EngineFlags {
+  std::string engine = "docker";
+  std::string timeout = "20s";
+
+  void add_to(Command& command);
+  [[nodiscard]] Expected<RunnerOptions> options() const;
+};
+
+[[nodiscard]] Option policy_option(std::string& target);
+[[nodiscard]] Expected<std::chrono::milliseconds> duration_flag(std::string_view name,
+                                                                const std::string& text);
+
+/// Writes a line to stdout.
+void print(std::string_view line);
+/// Writes "mayfly: " and a line to stderr.
+void tell(std::string_view line);
+
+Command run_command();
+Command explain_command();
+Command doctor_command();
+Command sweep_command();
+
+}  // namespace mayfly::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mayfly/policy.hpp"
+#include "mayfly/request.hpp"
+
+namespace mayfly::cli {
+
+/// The arguments of `mayfly run` that make up its request.
+struct RequestFlags {
+  std::optional<std::string> source;
+  std::optional<std::string> code;
+  std::optional<std::string> request;
+  std::optional<std::string> language;
+  std::optional<std::string> timeout;
+  std::vector<std::string> files;
+};
+
+[[nodiscard]] Expected<Request> build_request(const RequestFlags& flags,
+                                              const std::vector<std::string>& args,
+                                              const Policy& policy);
+
+}  // namespace mayfly::cli

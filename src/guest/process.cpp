@@ -1,0 +1,127 @@
+#include "guest/process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <map>
+
+#include "guest/survey.hpp"
+#include "wire/frames.hpp"
+
+namespace mayfly::guest {
+namespace {
+
+wire::Texts environment_for(const wire::Spawn& spawn) {
+  std::map<std::string, std::string> variables;
+  const auto add = [&](std::string_view entry) {
+    const std::size_t equals = entry.find('=');
+    variables[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
+  };
+  for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
+  for (const std::string& entry : spawn.env) add(entry);
+  if (spawn.hold) {
+    // The bootstrap takes both out again; see python/sitecustomize.py.
+    std::string path = std::string(wire::volume_path) + "/python";
+    if (variables.contains("PYTHONPATH")) path += ":" + variables["PYTHONPATH"];
+    variables["PYTHONPATH"] = path;
+    std::string& preload = variables["_MAYFLY_PRELOAD"];
+    for (const std::string& module : spawn.preload) preload += module + " ";
+  }
+  wire::Texts entries;
+  for (const auto& [name, value] : variables) entries.emplace_back(name).append("=").append(value);
+  return entries;
+}
+
+std::vector<char*> pointers_to(wire::Texts& texts) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+wire::Number micros(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
+
+}  // namespace
+
+int start_process(const wire::Spawn& spawn, Process& process) {
+  const std::array<Fd*, 4> ours{&process.in, &process.out, &process.err, &process.control};
+  std::array<Fd, 4> theirs;
+  const int count = spawn.hold ? 4 : 3;
+  for (int fd = 0; fd < count; ++fd) {
+    std::array<int, 2> ends{};
+    const int made = fd == 3 ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                             : pipe2(ends.data(), O_CLOEXEC);
+    if (made != 0) return errno;
+    ours[fd]->reset(ends[fd == 0 ? 1 : 0]);
+    theirs[fd].reset(ends[fd == 0 ? 0 : 1]);
+    fcntl(ours[fd]->get(), F_SETFL, O_NONBLOCK);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int fd = 0; fd < count; ++fd)
+    posix_spawn_file_actions_adddup2(&actions, theirs[fd].get(), fd);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  wire::Texts argv = spawn.argv;
+  wire::Texts env = environment_for(spawn);
+  const int error = posix_spawnp(&process.pid, argv[0].c_str(), &actions, &attributes,
+                                 pointers_to(argv).data(), pointers_to(env).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) process = {};
+  return error;
+}
+
+std::optional<wire::Exit> reap(pid_t main, bool force) {
+  // Orphans that ended earlier count towards the same program.
+  static wire::Exit total;
+  bool ending = force;
+  if (force) kill(-1, SIGKILL);
+  int status = 0;
+  rusage usage{};
+  for (pid_t pid = 0; (pid = wait4(-1, &status, __WALL | (ending ? 0 : WNOHANG), &usage)) > 0;) {
+    total.cpu_micros += micros(usage.ru_utime) + micros(usage.ru_stime);
+    total.peak_memory = std::max<wire::Number>(total.peak_memory, usage.ru_maxrss * 1024);
+    if (pid == main) {
+      total.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+      total.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+      ending = true;
+    }
+    // Again after each one, for a process that was being forked the last time.
+    if (ending) kill(-1, SIGKILL);
+  }
+  return ending ? std::optional(std::exchange(total, {})) : std::nullopt;
+}
+
+wire::Usage usage_of(pid_t pid) {
+  wire::Usage usage;
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0) {
+    usage.cpu_micros = time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
+  }
+  const std::string pages = read_small_file("/proc/" + std::to_string(pid) + "/statm");
+  if (const std::size_t space = pages.find(' '); space != std::string::npos) {
+    usage.peak_memory = std::strtol(&pages[space], nullptr, 10) * sysconf(_SC_PAGESIZE);
+  }
+  return usage;
+}
+
+}  // namespace mayfly::guest

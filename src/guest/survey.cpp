@@ -1,0 +1,96 @@
+#include "guest/survey.hpp"
+
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sys/klog.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/fd.hpp"
+
+namespace mayfly::guest {
+namespace {
+
+wire::Number capabilities() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, 2> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return INT64_MAX;
+  std::uint64_t bits = sets[0].permitted | std::uint64_t{sets[1].permitted} << 32U;
+  for (unsigned bit = 0; bit < 63; ++bit) {
+    const int bounded = prctl(PR_CAPBSET_READ, bit, 0, 0, 0);
+    if (bounded < 0) break;
+    if (bounded > 0) bits |= std::uint64_t{1} << bit;
+  }
+  return static_cast<wire::Number>(bits & INT64_MAX);
+}
+
+bool root_is_read_only() {
+  struct statvfs root {};
+  if (statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) != 0) return true;
+  // gVisor does not report the flag, but it checks the mount before the permissions.
+  return !Fd(open("/.mayfly-probe", O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) && errno == EROFS;
+}
+
+bool kernel_is_gvisor() {
+  constexpr int read_all = 3;
+  std::array<char, 256> log{};
+  return klogctl(read_all, log.data(), log.size() - 1) > 0 &&
+         std::string_view(log.data()).find("gVisor") != std::string_view::npos;
+}
+
+// Kernels with tunnel modules loaded put inert devices, such as tunl0, in every namespace. They
+// are down, and only a capability could bring them up.
+wire::Texts interfaces_that_are_up() {
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return {"(cannot be listed)"};
+  wire::Texts names;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if ((entry->ifa_flags & IFF_UP) != 0 && std::ranges::count(names, entry->ifa_name) == 0) {
+      names.emplace_back(entry->ifa_name);
+    }
+  }
+  freeifaddrs(list);
+  return names;
+}
+
+}  // namespace
+
+wire::Hello survey() {
+  wire::Hello hello;
+  hello.uid = geteuid();
+  hello.gid = getegid();
+  hello.capabilities = capabilities();
+  hello.no_new_privileges = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
+  hello.read_only_root = root_is_read_only();
+  hello.seccomp = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 2;
+  hello.gvisor = kernel_is_gvisor();
+  hello.interfaces = interfaces_that_are_up();
+  return hello;
+}
+
+std::string read_small_file(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 4096> bytes;
+  const ssize_t count = file ? read(file.get(), bytes.data(), bytes.size()) : 0;
+  return {bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
+}
+
+bool cgroup_saw_memory_kill() {
+  constexpr std::string_view key = "\noom_kill ";
+  for (const char* path :
+       {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {
+    const std::string text = read_small_file(path);
+    if (const auto at = text.find(key); at != std::string::npos)
+      return text[at + key.size()] != '0';
+  }
+  return false;
+}
+
+}  // namespace mayfly::guest

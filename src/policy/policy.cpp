@@ -1,0 +1,104 @@
+#include "mayfly/policy.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/crypto.hpp"
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "policy/load.hpp"
+
+namespace mayfly {
+namespace {
+
+Json canonical_form(const PolicySpec& spec) {
+  const Limits& limits = spec.limits;
+  const Filesystem& filesystem = spec.filesystem;
+  Json form{
+      {"runtime", spec.runtimes},
+      {"user", {spec.user.uid, spec.user.gid}},
+      {"limits",
+       {limits.timeout.count(), limits.compile_timeout.count(), limits.memory.count,
+        limits.nano_cpus, limits.processes, limits.output.count, limits.files.count}},
+      {"filesystem",
+       {filesystem.read_only, filesystem.workspace.count, filesystem.tmp.count,
+        filesystem.shm.count}},
+      {"capabilities", spec.capabilities},
+      {"env", spec.env},
+      {"scan", to_string(spec.scan)},
+      {"scan_allow", spec.scan_allow},
+      {"waive", spec.waive},
+  };
+  for (const HostRule& rule : spec.allow) form["allow"].push_back(to_string(rule));
+  for (const auto& [name, language] : spec.languages) {
+    form["languages"][name] = Json::array({language.images, language.file, language.compile,
+                                           language.run, language.preload, language.packages});
+  }
+  return form;
+}
+
+Expected<PolicySpec> read_text(std::string_view bytes, const std::string& file) {
+  const auto root = yaml::parse(decode_text(bytes));
+  if (!root) return fail("invalid_policy", describe(file, root.error()), root.error().fix);
+  ResolvedPolicy resolved = resolve_policy(**root, file);
+  if (resolved.problems.empty()) return std::move(resolved.spec);
+  const Problem& first = resolved.problems.front();
+  const std::size_t more = resolved.problems.size() - 1;
+  return fail("invalid_policy",
+              describe(file, first) + (more == 0 ? "" : fmt::format(" (and {} more)", more)),
+              first.fix);
+}
+
+}  // namespace
+
+Policy::Policy() : Policy(*shipped_policy("default")) {}
+
+Policy::Policy(PolicySpec spec)
+    : spec_(std::make_shared<const PolicySpec>(std::move(spec))),
+      hash_("sha256:" + sha256(dump(canonical_form(*spec_)))) {}
+
+Expected<Policy> Policy::load(const std::string& name_or_path) {
+  if (const PolicySpec* shipped = shipped_policy(name_or_path)) return Policy(*shipped);
+  const auto bytes = read_file(name_or_path, max_policy_size);
+  if (!bytes) {
+    return fail("invalid_policy", "policy: " + bytes.error().message,
+                fmt::format("Name a shipped policy ({}) or a YAML file of at most {}.",
+                            join(shipped_policy_names()), format_size(max_policy_size)));
+  }
+  auto spec = read_text(*bytes, name_or_path);
+  if (!spec) return failure(spec);
+  return Policy(std::move(*spec));
+}
+
+Expected<Policy> Policy::parse(std::string_view yaml, const std::string& name) {
+  if (std::ssize(yaml) > max_policy_size.count) {
+    return fail("invalid_policy", "the policy is larger than " + format_size(max_policy_size),
+                "Make it smaller.");
+  }
+  auto spec = read_text(yaml, std::filesystem::path(name).filename());
+  if (!spec) return failure(spec);
+  spec->name = name;
+  return Policy(std::move(*spec));
+}
+
+const std::string& Policy::name() const { return spec_->name; }
+const std::string& Policy::hash() const { return hash_; }
+std::chrono::milliseconds Policy::timeout() const { return spec_->limits.timeout; }
+std::int64_t Policy::memory_bytes() const { return spec_->limits.memory.count; }
+
+std::int64_t Policy::max_result_bytes() const {
+  return 2 * spec_->limits.output.count + spec_->limits.files.count;
+}
+
+std::vector<std::string> Policy::languages() const {
+  std::vector<std::string> names;
+  for (const auto& entry : spec_->languages) names.push_back(entry.first);
+  return names;
+}
+
+const PolicySpec& spec_of(const Policy& policy) { return *policy.spec_; }
+
+}  // namespace mayfly

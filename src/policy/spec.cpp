@@ -1,0 +1,59 @@
+#include "policy/spec.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace mayfly {
+
+bool waives(const PolicySpec& spec, std::string_view limit) {
+  return std::ranges::find(spec.waive, limit) != spec.waive.end();
+}
+
+std::string_view to_string(ScanMode mode) {
+  return mode == ScanMode::off ? "off" : mode == ScanMode::warn ? "warn" : "reject";
+}
+
+bool is_gvisor(std::string_view runtime) {
+  return contains(runtime, "runsc") || contains(runtime, "gvisor");
+}
+
+bool shares_kernel(std::string_view runtime) {
+  return contains(runtime, "runc") || runtime == "crun" || runtime == "youki" ||
+         runtime == "nvidia" || runtime == "io.containerd.runtime.v1.linux" ||
+         runtime == "bubblewrap" || runtime == "firejail";
+}
+
+const std::vector<std::string>& capability_names() {
+  static const std::vector<std::string> names = [] {
+    const auto parts = split(
+        "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP "
+        "LINUX_IMMUTABLE NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER "
+        "SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE "
+        "SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP "
+        "MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF "
+        "CHECKPOINT_RESTORE",
+        ' ');
+    return std::vector<std::string>(parts.begin(), parts.end());
+  }();
+  return names;
+}
+
+Environment guest_environment(const PolicySpec& spec) {
+  // Unbuffered, so that what Python printed has left it when it is killed.
+  Environment env{{"HOME", "/home/user"}, {"LANG", "C.UTF-8"}, {"PYTHONUNBUFFERED", "1"}};
+  // Numeric libraries would start a thread for each of the host's cores.
+  const auto threads = std::to_string((spec.limits.nano_cpus + nano_per_cpu - 1) / nano_per_cpu);
+  for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+                           "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"}) {
+    env[name] = threads;
+  }
+  for (const auto& [name, value] : spec.env) env[name] = value;
+  return env;
+}
+
+bool is_variable_name(std::string_view name) {
+  return name.size() <= 256 && is_word(name, "_") && (name[0] < '0' || name[0] > '9');
+}
+
+}  // namespace mayfly

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "mayfly/policy.hpp"
+#include "policy/host_rule.hpp"
+#include "policy/yaml.hpp"
+
+namespace mayfly {
+
+using Environment = std::map<std::string, std::string>;
+
+constexpr std::int64_t nano_per_cpu = 1'000'000'000;
+constexpr std::uint32_t nobody_id = 65534;
+
+struct User {
+  std::uint32_t uid = nobody_id;
+  std::uint32_t gid = nobody_id;
+};
+
+struct Limits {
+  std::chrono::milliseconds timeout{};
+  std::chrono::milliseconds compile_timeout{};
+  Bytes memory;
+  std::int64_t nano_cpus = 0;
+  std::int64_t processes = 0;
+  Bytes output;
+  Bytes files;
+};
+
+struct Filesystem {
+  bool read_only = true;
+  Bytes workspace;
+  Bytes tmp;
+  Bytes shm;
+};
+
+enum class ScanMode { off, warn, reject };
+
+struct Language {
+  std::vector<std::string> images;
+  std::string file;
+  std::vector<std::string> compile;
+  std::vector<std::string> run;
+  std::vector<std::string> preload;
+  std::vector<std::string> packages;
+};
+
+/// Where a setting was written.
+struct Origin {
+  std::string file;
+  Position at;
+  bool shipped = false;
+};
+
+/// A policy's settings, valid and with `extends` resolved.
+struct PolicySpec {
+  std::string name;
+  std::vector<std::string> runtimes;
+  User user;
+  Limits limits;
+  Filesystem filesystem;
+  std::vector<std::string> capabilities;  ///< Upper case, without "CAP_".
+  std::vector<HostRule> allow;
+  Environment env;
+  ScanMode scan = ScanMode::warn;
+  std::vector<std::string> scan_allow;
+  std::vector<std::string> waive;
+  std::map<std::string, Language> languages;
+  /// By key, such as "limits.memory" or "capabilities[0]".
+  std::map<std::string, Origin> origins;
+};
+
+const PolicySpec& spec_of(const Policy& policy);
+
+[[nodiscard]] bool waives(const PolicySpec& spec, std::string_view limit);
+[[nodiscard]] std::string_view to_string(ScanMode mode);
+
+/// Whether a runtime of that name is gVisor.
+[[nodiscard]] bool is_gvisor(std::string_view runtime);
+/// Whether it is known to run the guest on the host's own kernel.
+[[nodiscard]] bool shares_kernel(std::string_view runtime);
+
+/// Linux's capabilities without "CAP_", each at the index of its bit.
+[[nodiscard]] const std::vector<std::string>& capability_names();
+
+/// The variables that every guest of the policy gets: mayfly's own, then the policy's.
+[[nodiscard]] Environment guest_environment(const PolicySpec& spec);
+
+/// Whether it can name an environment variable.
+[[nodiscard]] bool is_variable_name(std::string_view name);
+
+}  // namespace mayfly

@@ -1,0 +1,247 @@
+#include "policy/yaml.hpp"
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <stdexcept>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace mayfly::yaml {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr std::size_t max_depth = 32;
+constexpr std::size_t max_alias_bytes = 4 * mib;
+constexpr std::size_t node_weight = 16;
+
+struct Refusal : std::runtime_error {
+  Refusal(Position where, const std::string& message, const char* advice)
+      : std::runtime_error(message), at(where), fix(advice) {}
+  Position at;
+  const char* fix;
+};
+
+[[noreturn]] void refuse_depth(Position at) {
+  throw Refusal(at, fmt::format("it is nested more than {} levels deep", max_depth),
+                "Check that this is the right file, and close its brackets.");
+}
+
+Position position_of(std::string_view text, std::size_t offset) {
+  const std::string_view before = text.substr(0, offset);
+  return {static_cast<int>(std::ranges::count(before, '\n')) + 1,
+          static_cast<int>(count_characters(before.substr(before.rfind('\n') + 1))) + 1};
+}
+
+void check_bytes(std::string_view text) {
+  const std::size_t bad = std::min(valid_utf8_prefix(text), text.find('\0'));
+  if (bad < text.size()) {
+    throw Refusal(position_of(text, bad),
+                  text[bad] == '\0' ? "it has a NUL byte" : "it is not valid UTF-8",
+                  "Save the file as UTF-8 text.");
+  }
+  // yaml-cpp reads a whole run of open brackets into memory before it reports the first.
+  std::size_t open = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if ((text[at] == '[' || text[at] == '{') && ++open > 1000) refuse_depth(position_of(text, at));
+    if ((text[at] == ']' || text[at] == '}') && open > 0) --open;
+  }
+}
+
+class Builder : public YAML::EventHandler {
+ public:
+  explicit Builder(std::string_view text) : text_(text) {}
+
+  NodePtr take() { return std::move(root_); }
+
+  Position position(const YAML::Mark& mark) {
+    if (mark.is_null()) return {};
+    // yaml-cpp counts bytes. Marks mostly ascend, so the count goes on from the last one.
+    const auto offset = std::min(static_cast<std::size_t>(mark.pos), text_.size());
+    if (mark.line != counted_.line || offset < counted_.offset) {
+      counted_ = {mark.line, offset - std::min<std::size_t>(offset, mark.column), 0};
+    }
+    counted_.characters +=
+        count_characters(text_.substr(counted_.offset, offset - counted_.offset));
+    counted_.offset = offset;
+    return {mark.line + 1, static_cast<int>(counted_.characters) + 1};
+  }
+
+  void OnDocumentStart(const YAML::Mark& mark) override { document_start_ = position(mark); }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    finish(begin(Kind::null, mark, "", anchor));
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) {
+      throw Refusal(position(mark), "this alias is inside the value that it names",
+                    "Remove the alias.");
+    }
+    alias_bytes_ += found->second.weight;
+    if (alias_bytes_ > max_alias_bytes) {
+      throw Refusal(position(mark), "its aliases expand to more than 4MiB", "Use fewer aliases.");
+    }
+    if (open_.size() + found->second.height > max_depth) refuse_depth(position(mark));
+    attach(found->second);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    Open scalar = begin(Kind::scalar, mark, tag, anchor);
+    if (!is_utf8(value) || value.find('\0') != std::string::npos) {
+      throw Refusal(scalar.node->at, "an escape in this text gives NUL or invalid UTF-8",
+                    "Remove the escape, or write the character itself.");
+    }
+    scalar.node->text = value;
+    scalar.weight += value.size();
+    finish(std::move(scalar));
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    push(begin(Kind::list, mark, tag, anchor));
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    push(begin(Kind::map, mark, tag, anchor));
+  }
+  void OnSequenceEnd() override { finish(pop()); }
+  void OnMapEnd() override {
+    Open map = pop();
+    pair_up(*map.node);
+    finish(std::move(map));
+  }
+
+  [[nodiscard]] Position document_start() const { return document_start_; }
+
+ private:
+  struct Open {
+    std::shared_ptr<Node> node;
+    YAML::anchor_t anchor;
+    std::size_t weight = node_weight;
+    std::size_t height = 0;
+  };
+  struct Finished {
+    NodePtr node;
+    std::size_t weight;
+    std::size_t height;
+  };
+
+  Open begin(Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
+    auto node = std::make_shared<Node>();
+    node->kind = kind;
+    node->at = position(mark);
+    if (tag.size() > 1) node->tag = tag;
+    return {std::move(node), anchor};
+  }
+  void push(Open container) {
+    if (open_.size() == max_depth) refuse_depth(container.node->at);
+    open_.push_back(std::move(container));
+  }
+  Open pop() {
+    Open last = std::move(open_.back());
+    open_.pop_back();
+    return last;
+  }
+  void finish(Open done) {
+    const Finished finished{std::move(done.node), done.weight, done.height};
+    if (done.anchor != YAML::NullAnchor) anchors_[done.anchor] = finished;
+    attach(finished);
+  }
+  void attach(const Finished& child) {
+    if (open_.empty()) {
+      root_ = child.node;
+      return;
+    }
+    Open& parent = open_.back();
+    parent.node->items.push_back(child.node);
+    parent.weight += child.weight;
+    parent.height = std::max(parent.height, child.height + 1);
+  }
+
+  // Turns a map's keys and values, gathered in `items`, into entries.
+  static void pair_up(Node& map) {
+    const std::vector<NodePtr> items = std::exchange(map.items, {});
+    std::unordered_set<std::string_view> seen;
+    std::vector<NodePtr> merged;
+    for (std::size_t at = 0; at + 1 < items.size(); at += 2) {
+      const NodePtr& key = items[at];
+      const NodePtr& value = items[at + 1];
+      if (key->kind != Kind::scalar) {
+        throw Refusal(key->at, "this key is not text", "Write a word before the colon.");
+      }
+      if (!seen.insert(key->text).second) {
+        throw Refusal(key->at, fmt::format("the key {} is repeated", quote(key->text)),
+                      "Keep one of the two.");
+      }
+      if (key->text != "<<") {
+        map.entries.push_back({key, value});
+      } else {
+        merged = value->kind == Kind::list ? value->items : std::vector{value};
+      }
+    }
+    for (const NodePtr& source : merged) {
+      if (source->kind != Kind::map) {
+        throw Refusal(source->at, "'<<' merges maps, and this is none", "Name a map's anchor.");
+      }
+      for (const Entry& entry : source->entries) {
+        if (seen.insert(entry.key->text).second) map.entries.push_back(entry);
+      }
+    }
+  }
+
+  std::string_view text_;
+  struct {
+    int line = -1;
+    std::size_t offset = 0;
+    std::size_t characters = 0;
+  } counted_;
+  Position document_start_;
+  NodePtr root_;
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Finished> anchors_;
+  std::size_t alias_bytes_ = 0;
+};
+
+}  // namespace
+
+const Node* find(const Node& map, std::string_view key) {
+  for (const Entry& entry : map.entries) {
+    if (entry.key->text == key) return entry.value.get();
+  }
+  return nullptr;
+}
+
+tl::expected<NodePtr, Problem> parse(std::string_view text) {
+  Builder builder(text);
+  try {
+    check_bytes(text);
+    // With a last line of its own, an unclosed quote is an error and does not swallow the rest.
+    std::istringstream stream(std::string(text) + "\n#");
+    YAML::Parser parser(stream);
+    if (!parser.HandleNextDocument(builder)) return std::make_shared<const Node>();
+    NodePtr root = builder.take();
+    if (parser.HandleNextDocument(builder) && (builder.take()->kind != Kind::null || parser)) {
+      throw Refusal(builder.document_start(), "a second document starts here",
+                    "Keep one YAML document in a file.");
+    }
+    return root;
+  } catch (const Refusal& refusal) {
+    return tl::unexpected(Problem{refusal.at, refusal.what(), refusal.fix});
+  } catch (const YAML::Exception& error) {
+    const bool past_end = std::cmp_greater_equal(error.mark.pos, text.size());
+    return tl::unexpected(Problem{past_end ? position_of(text, text.find_last_not_of("\r\n") + 1)
+                                           : builder.position(error.mark),
+                                  "invalid YAML: " + printable(error.msg),
+                                  "Indent with spaces, and close every quote and bracket."});
+  }
+}
+
+}  // namespace mayfly::yaml

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tl/expected.hpp>
+#include <vector>
+
+namespace mayfly {
+
+/// A place in a file. Lines and columns count characters from 1.
+struct Position {
+  int line = 1;
+  int column = 1;
+};
+
+/// Something wrong in a file.
+struct Problem {
+  Position at;
+  std::string message;
+  std::string fix;
+};
+
+namespace yaml {
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+struct Entry {
+  NodePtr key;
+  NodePtr value;
+};
+
+/// A value with its place. Scalars stay text: the key that holds one decides its type. An alias is
+/// the anchored node itself, and `<<` is already merged.
+struct Node {
+  enum class Kind { null, scalar, list, map };
+
+  Kind kind = Kind::null;
+  Position at;
+  std::string text;
+  std::string tag;  ///< Such as "!reset"; empty if there is none.
+  std::vector<NodePtr> items;
+  std::vector<Entry> entries;
+};
+
+/// A map's value for the key, or nullptr.
+[[nodiscard]] const Node* find(const Node& map, std::string_view key);
+
+/// Parses one document of UTF-8 text; an empty one is a null node. It refuses repeated keys, a
+/// second document, invalid UTF-8, NUL, nesting past 32 levels and aliases that add over 4 MiB.
+[[nodiscard]] tl::expected<NodePtr, Problem> parse(std::string_view text);
+
+}  // namespace yaml
+}  // namespace mayfly

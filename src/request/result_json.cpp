@@ -1,0 +1,62 @@
+#include "request/result_json.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "base/crypto.hpp"
+#include "base/finding_json.hpp"
+#include "base/text.hpp"
+
+namespace mayfly {
+
+std::string_view to_string(Status status) {
+  constexpr std::array names{"ok",           "error",        "compile_error", "timeout",
+                             "output_limit", "memory_limit", "rejected"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+void put_bytes(Json& object, const std::string& name, std::string_view bytes) {
+  object[name] = bytes;
+  if (!is_utf8(bytes)) object[name + "_base64"] = to_base64(bytes);
+}
+
+Json result_summary(const Result& result) {
+  const auto or_null = [](const std::optional<int>& value) {
+    return value ? Json(*value) : Json();
+  };
+  const auto rounded = [](double millis) { return std::round(millis * 1000) / 1000; };
+  Json summary{{"id", result.id},
+               {"status", to_string(result.status)},
+               {"exit_code", or_null(result.exit_code)},
+               {"signal", or_null(result.signal)},
+               {"files_omitted", Json::array()},
+               {"findings", findings_json(result.findings)},
+               {"warnings", result.warnings},
+               {"wall_ms", rounded(result.wall_ms)},
+               {"cpu_ms", rounded(result.cpu_ms)},
+               {"peak_memory_bytes", result.peak_memory_bytes},
+               {"runtime", result.runtime},
+               {"image_id", result.image_id},
+               {"sandbox_id", result.sandbox_id},
+               {"warm", result.warm}};
+  for (const OmittedFile& file : result.files_omitted) {
+    summary["files_omitted"].push_back(
+        {{"path", file.path}, {"size", file.size}, {"reason", file.reason}});
+  }
+  return summary;
+}
+
+std::string to_json(const Result& result) {
+  Json object = result_summary(result);
+  put_bytes(object, "stdout", result.stdout_data);
+  put_bytes(object, "stderr", result.stderr_data);
+  if (result.compile_output) object["compile_output"] = *result.compile_output;
+  Json& files = object["files"] = Json::array();
+  for (const File& file : result.files) {
+    files.push_back({{"path", file.path}, {"size", file.content.size()}});
+    files.back()["content_base64"] = to_base64(file.content);
+  }
+  return dump(object);
+}
+
+}  // namespace mayfly

@@ -1,0 +1,213 @@
+#include "runner/execution.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "base/fail.hpp"
+#include "runner/returned_files.hpp"
+#include "runner/verdict.hpp"
+
+namespace mayfly {
+namespace {
+
+using Event = Channel::Event;
+using wire::Type;
+
+// How long a supervisor has, once told to kill, to hand over the last output and the files.
+constexpr Millis kill_grace = 600ms;
+constexpr std::int64_t slowest_file_bytes_per_second = 4 * mib;
+
+class Execution {
+ public:
+  Execution(Sandbox& sandbox, const Job& job, Result& result)
+      : sandbox_(sandbox),
+        channel_(sandbox.channel),
+        job_(job),
+        limits_(job.policy.limits),
+        result_(result) {}
+
+  Expected<void> run() {
+    auto ran = upload();
+    if (ran && !job_.language.compile.empty()) ran = compile();
+    if (ran && !ending_.compiling) ran = run_program();
+    if (!ran) return ran;
+    const std::int64_t loaded = sandbox_.interpreter_memory + uploaded_;
+    const auto killed = sandbox_.lease->killed_for_memory(
+        suspicion(ending_, limits_, loaded, Clock::now() - first_sent_));
+    if (!killed && !(ending_.exit && ending_.exit->memory_kill)) return failure(killed);
+    give_verdict(ending_, killed.value_or(true), result_);
+    return {};
+  }
+
+ private:
+  void send_file(const std::string& path, std::string_view content) {
+    channel_.send(Type::file, wire::encode(wire::FileHeader{path, std::ssize(content)}));
+    channel_.send_chunks(Type::file_data, content);
+    uploaded_ += std::ssize(content);
+  }
+
+  Expected<void> upload() {
+    // An interpreter reads its environment as it starts, so a new one is needed.
+    if (!job_.request.env.empty() && std::exchange(sandbox_.interpreter_waits, false))
+      channel_.send(Type::discard);
+    send_file(job_.language.file, job_.source);
+    for (const File& file : job_.request.files) send_file(file.path, file.content);
+    if (channel_.flush(Clock::now() + startup_limit, job_.stop)) return {};
+    if (job_.stop.stop_requested()) return cancelled();
+    return fail_for_now("engine_timeout", "the sandbox did not take the request's files in time",
+                        "Check the host's load, or send less.");
+  }
+
+  void spawn(wire::Spawn program) {
+    for (const auto& [name, value] : job_.request.env)
+      program.env.push_back(fmt::format("{}={}", name, value));
+    channel_.send(Type::spawn, wire::encode(std::move(program)));
+  }
+
+  Expected<void> compile() {
+    ending_.compiling = true;
+    spawn({job_.language.compile, {}, false, {}});
+    channel_.send(Type::input_end);
+    if (auto watched = watch(limits_.compile_timeout); !watched) return watched;
+    result_.compile_output = result_.stdout_data + result_.stderr_data;
+    if (is_clean(ending_)) {
+      // A compiler's warnings are not the program's output.
+      result_.stdout_data.clear();
+      result_.stderr_data.clear();
+      ending_ = {};
+    } else if (job_.on_output) {
+      if (!result_.stdout_data.empty()) job_.on_output(Stream::out, result_.stdout_data);
+      if (!result_.stderr_data.empty()) job_.on_output(Stream::err, result_.stderr_data);
+    }
+    return {};
+  }
+
+  Expected<void> run_program() {
+    const Millis timeout = job_.request.timeout.value_or(limits_.timeout);
+    const std::chrono::seconds collect_limit(5 +
+                                             limits_.files.count / slowest_file_bytes_per_second);
+    const auto& args = job_.request.args;
+    wire::Spawn program = program_of(job_.language);
+    channel_.send(Type::begin,
+                  wire::encode(wire::Begin{
+                      program.hold ? args : wire::Texts{}, job_.language.file, limits_.files.count,
+                      std::chrono::ceil<std::chrono::seconds>(timeout + collect_limit).count()}));
+    if (!program.hold) program.argv.insert(program.argv.end(), args.begin(), args.end());
+    if (!sandbox_.interpreter_waits) spawn(std::move(program));
+    job_.input.feed(channel_);
+    if (auto watched = watch(timeout); !watched) return watched;
+    if (!ending_.exit) return {};
+    if (!killing()) deadline_ = Clock::now() + collect_limit;
+    return collect();
+  }
+
+  [[nodiscard]] bool killing() const { return ending_.timed_out || ending_.flooded; }
+
+  void kill(bool& reason) {
+    if (!killing()) {
+      channel_.send(Type::kill);
+      deadline_ = Clock::now() + kill_grace;
+    }
+    reason = true;
+  }
+
+  // Follows one program until it exits, or the supervisor is given up on.
+  Expected<void> watch(Millis timeout) {
+    const Deadline start = Clock::now();
+    deadline_ = start + timeout;
+    for (bool sound = true; sound && !ending_.exit;) {
+      if (!killing()) result_.wall_ms = to_millis(Clock::now() - start);
+      if (Clock::now() >= deadline_) {
+        if (killing()) break;
+        kill(ending_.timed_out);
+      }
+      const bool feeding = !ending_.compiling && !killing();
+      const Event event =
+          channel_.next(deadline_, job_.stop, feeding ? job_.input.wanted_fd() : -1);
+      if (event == Event::stopped) return cancelled();
+      if (event == Event::frame && channel_.frame().type == Type::fault) {
+        return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->facts()));
+      }
+      if (event == Event::input) job_.input.read_fd(channel_);
+      sound = event == Event::frame ? take(channel_.frame()) : event != Event::ended;
+    }
+    if (!killing()) result_.wall_ms = to_millis(Clock::now() - start);
+    return {};
+  }
+
+  // False for a frame that an honest supervisor would not send.
+  bool take(const wire::Frame& frame) {
+    switch (frame.type) {
+      case Type::out:
+        return keep(Stream::out, result_.stdout_data, frame.payload);
+      case Type::err:
+        return keep(Stream::err, result_.stderr_data, frame.payload);
+      case Type::ready:
+        return true;
+      case Type::input_taken: {
+        const auto taken = wire::decode<wire::Count>(frame.payload);
+        if (taken && !ending_.compiling) job_.input.feed(channel_, taken->count);
+        return taken.has_value();
+      }
+      case Type::exit: {
+        const auto exit = wire::decode<wire::Exit>(frame.payload);
+        if (exit && exit->code <= UINT8_MAX && exit->signal < NSIG) ending_.exit = exit;
+        return ending_.exit.has_value();
+      }
+      default:
+        return false;
+    }
+  }
+
+  bool keep(Stream stream, std::string& kept, std::string_view bytes) {
+    const std::string_view part =
+        bytes.substr(0, static_cast<std::size_t>(limits_.output.count) - kept.size());
+    kept += part;
+    if (job_.on_output && !ending_.compiling && !part.empty()) job_.on_output(stream, part);
+    if (part.size() < bytes.size()) kill(ending_.flooded);
+    return true;
+  }
+
+  Expected<void> collect() {
+    ReturnedFiles files(limits_.files, result_);
+    while (!files.done() && Clock::now() < deadline_) {
+      const Event event = channel_.next(deadline_, job_.stop);
+      if (event == Event::stopped) return cancelled();
+      if (event == Event::deadline) break;
+      if (event == Event::ended || !files.take(channel_.frame())) {
+        ending_.exit.reset();
+        return {};
+      }
+    }
+    if (files.done()) {
+      sandbox_.lease->expect_clean_exit();
+    } else {
+      result_.warnings.emplace_back("the sandbox did not hand over all of its files in time");
+    }
+    return {};
+  }
+
+  Sandbox& sandbox_;
+  Channel& channel_;
+  const Job& job_;
+  const Limits& limits_;
+  Result& result_;
+  const Deadline first_sent_ = Clock::now();
+  Deadline deadline_;
+  std::int64_t uploaded_ = 0;
+  Ending ending_;
+};
+
+}  // namespace
+
+Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
+  const SandboxFacts& facts = sandbox.lease->facts();
+  result.sandbox_id = facts.id;
+  result.runtime = facts.runtime;
+  result.image_id = facts.image_id;
+  result.warnings.insert(result.warnings.end(), facts.warnings.begin(), facts.warnings.end());
+  return Execution(sandbox, job, result).run();
+}
+
+}  // namespace mayfly

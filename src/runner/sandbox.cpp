@@ -1,0 +1,166 @@
+#include "runner/sandbox.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+
+namespace mayfly {
+namespace {
+
+using Event = Channel::Event;
+using wire::Type;
+
+constexpr auto hello_limit = 20s;
+
+// Whether the command is a Python that will import our sitecustomize.
+bool takes_bootstrap(const Language& language) {
+  const std::string& path = language.run.front();
+  const std::string program = path.substr(path.rfind('/') + 1);
+  if (!language.compile.empty() || !(program.starts_with("python") || program.starts_with("pypy")))
+    return false;
+  return std::none_of(
+      language.run.begin() + 1, language.run.end(), [](const std::string& argument) {
+        return argument.starts_with('-') && argument.find_first_of("IES") != std::string::npos;
+      });
+}
+
+Failure not_started(Sandbox& sandbox, Event event, const std::string& who,
+                    const std::string& said) {
+  if (event == Event::stopped) return cancelled();
+  if (event == Event::deadline) {
+    return fail_for_now(
+        "start_failed", who + " did not come up in time",
+        "Check the host's load, and that the policy's cpus suffice for its preload.");
+  }
+  const auto killed = sandbox.lease->killed_for_memory(Suspicion::likely);
+  if (!killed) return failure(killed);
+  if (*killed) {
+    return fail("start_failed", who + " ran out of memory before any code came",
+                "Raise limits.memory in the policy.");
+  }
+  const std::string words = printable(trim(said + sandbox.lease->diagnostics()));
+  if (contains(words, "cannot preload")) {
+    return fail("preload_failed", words,
+                "Use an image that has the module, or take it out of `preload`.");
+  }
+  return fail_for_now(
+      "start_failed",
+      fmt::format("{} ended before any code came{}{}", who, words.empty() ? "" : ": ", words),
+      "Check the language's image and run command, and run `mayfly doctor`.");
+}
+
+Expected<wire::Hello> await_hello(Sandbox& sandbox, const std::stop_token& stop) {
+  const Event event = sandbox.channel.next(Clock::now() + hello_limit, stop);
+  if (event == Event::frame && sandbox.channel.frame().type == Type::hello) {
+    if (auto hello = wire::decode<wire::Hello>(sandbox.channel.frame().payload))
+      return std::move(*hello);
+  }
+  return not_started(sandbox, event, "the sandbox", "");
+}
+
+Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) {
+  std::string said;
+  Event event = Event::deadline;
+  for (const Deadline deadline = Clock::now() + startup_limit; Clock::now() < deadline;
+       event = Event::deadline) {
+    event = sandbox.channel.next(deadline, stop);
+    const auto [type, payload] = sandbox.channel.frame();
+    if (event != Event::frame || type == Type::exit) break;
+    if (type == Type::fault) return Failure(explain_fault(payload, sandbox.lease->facts()));
+    if (type == Type::ready) {
+      sandbox.interpreter_waits = true;
+      sandbox.interpreter_memory =
+          wire::decode<wire::Usage>(payload).value_or(wire::Usage{}).peak_memory;
+      return {};
+    }
+    said += payload;
+    said.erase(0, said.size() - std::min<std::size_t>(said.size(), kib));
+  }
+  return not_started(sandbox, event, "the interpreter", said);
+}
+
+}  // namespace
+
+Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& language,
+                                                         std::chrono::seconds idle,
+                                                         const std::stop_token& stop) {
+  const wire::Spawn program = program_of(policy_.languages.at(language));
+  for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
+    auto lease =
+        backend_.launch({language, idle + sandbox_lifetime(policy_), engine_loopback}, stop);
+    if (!lease) return failure(lease);
+    auto sandbox = std::make_unique<Sandbox>(std::move(*lease));
+    // Sent now, it saves a round trip; the interpreter is the image's and gets no code yet.
+    if (program.hold) sandbox->channel.send(Type::spawn, wire::encode(program));
+    const auto hello = await_hello(*sandbox, stop);
+    if (!hello) return failure(hello);
+    if (const auto loose = looseness(*hello, policy_, sandbox->lease->facts().runtime);
+        !loose.empty()) {
+      return fail("sandbox_too_loose",
+                  "the sandbox is looser than the policy: " + join(loose, "; "),
+                  "Check the engine's runtimes and its seccomp profile in daemon.json, and any "
+                  "proxy in front of it.");
+    }
+    if (!hello->localhost && !engine_loopback) continue;
+    if (program.hold) {
+      if (const auto ready = await_interpreter(*sandbox, stop); !ready) return failure(ready);
+    }
+    return sandbox;
+  }
+}
+
+std::chrono::seconds sandbox_lifetime(const PolicySpec& policy) {
+  // The launch, the interpreter's start, files in and files out.
+  return 4 * startup_limit + std::chrono::ceil<std::chrono::seconds>(policy.limits.compile_timeout +
+                                                                     policy.limits.timeout);
+}
+
+wire::Spawn program_of(const Language& language) {
+  return {language.run, {}, takes_bootstrap(language), language.preload};
+}
+
+std::vector<std::string> looseness(const wire::Hello& found, const PolicySpec& policy,
+                                   const std::string& runtime) {
+  std::vector<std::string> loose;
+  if (found.uid != policy.user.uid || found.gid != policy.user.gid) {
+    loose.push_back(fmt::format("it runs as user {}:{}", found.uid, found.gid));
+  }
+  const auto& names = capability_names();
+  auto extra = static_cast<std::uint64_t>(found.capabilities);
+  for (const std::string& name : policy.capabilities) {
+    extra &= ~(
+        std::uint64_t{1} << static_cast<unsigned>(std::ranges::find(names, name) - names.begin()));
+  }
+  if (extra != 0) loose.push_back(fmt::format("it has the capabilities {:#x}", extra));
+  if (!found.no_new_privileges) loose.emplace_back("it can gain privileges");
+  if (policy.filesystem.read_only && !found.read_only_root)
+    loose.emplace_back("its root is writable");
+  if (is_gvisor(runtime) && !found.gvisor) loose.emplace_back("its kernel is not gVisor");
+  if (shares_kernel(runtime) && !found.seccomp && !found.gvisor)
+    loose.emplace_back("it has no system-call filter");
+  for (const std::string& name : found.interfaces) {
+    if (name != "lo") loose.push_back("it has the network interface " + printable(name));
+  }
+  return loose;
+}
+
+Error explain_fault(std::string_view payload, const SandboxFacts& facts) {
+  const wire::Fault fault = wire::decode<wire::Fault>(payload).value_or(wire::Fault{});
+  const std::string cause =
+      errno_text(static_cast<int>(std::min<wire::Number>(fault.error, INT16_MAX)));
+  if (fault.spawning) {
+    return {
+        "program_missing",
+        fmt::format("cannot start {} in the image {}: {}", quote(fault.name), facts.image, cause),
+        "Give the language an image that has the program, or change its command in the policy.",
+        false};
+  }
+  return {"request_too_large",
+          fmt::format("cannot put {} into the workspace: {}", quote(fault.name), cause),
+          "Send less, or raise filesystem.workspace in the policy.", false};
+}
+
+}  // namespace mayfly

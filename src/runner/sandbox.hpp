@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "backend/backend.hpp"
+#include "runner/channel.hpp"
+#include "wire/messages.hpp"
+
+namespace mayfly {
+
+/// How long a sandbox may take to come up, `preload` included, and a request to be moved in.
+constexpr std::chrono::seconds startup_limit{60};
+
+/// A started sandbox that has shown itself as tight as the policy, and has seen no code.
+struct Sandbox {
+  explicit Sandbox(std::unique_ptr<Lease> owned) : lease(std::move(owned)), channel(*lease) {}
+
+  std::unique_ptr<Lease> lease;
+  Channel channel;
+  bool interpreter_waits = false;
+  std::int64_t interpreter_memory = 0;
+};
+
+/// Starts sandboxes for one policy. Thread-safe.
+class SandboxFactory {
+ public:
+  SandboxFactory(Backend& backend, const PolicySpec& policy) : backend_(backend), policy_(policy) {}
+
+  /// `idle` is how long it may wait before its run begins.
+  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> start(const std::string& language,
+                                                         std::chrono::seconds idle,
+                                                         const std::stop_token& stop);
+
+ private:
+  Backend& backend_;
+  const PolicySpec& policy_;
+  std::atomic<bool> engine_loopback_ = false;
+};
+
+/// The longest that a sandbox of the policy is in use, from its create to its run's end.
+[[nodiscard]] std::chrono::seconds sandbox_lifetime(const PolicySpec& policy);
+
+/// The frame that starts a language's program. Python is held in its bootstrap.
+[[nodiscard]] wire::Spawn program_of(const Language& language);
+
+/// The ways in which a sandbox is looser than the policy.
+[[nodiscard]] std::vector<std::string> looseness(const wire::Hello& found, const PolicySpec& policy,
+                                                 const std::string& runtime);
+
+/// The error for a supervisor's `fault` frame.
+[[nodiscard]] Error explain_fault(std::string_view payload, const SandboxFacts& facts);
+
+}  // namespace mayfly

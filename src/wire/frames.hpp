@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// What host and supervisor say to each other. Both ends come from one build, so nothing here is
+/// versioned. A frame is a type byte, a 32-bit little-endian size and that many bytes.
+namespace mayfly::wire {
+
+constexpr std::size_t header_size = 5;
+/// The most data that one frame of a stream or file holds.
+constexpr std::size_t chunk_size = std::size_t{64} * 1024;
+constexpr std::size_t max_guest_frame = chunk_size;
+constexpr std::size_t max_host_frame = std::size_t{4} * 1024 * 1024;
+/// How far the host may send stdin ahead of what the guest has taken.
+constexpr std::size_t stdin_window = 4 * chunk_size;
+constexpr std::size_t max_files = 1000;
+constexpr std::size_t max_path = 1024;
+
+/// Where the supervisor's volume is mounted.
+constexpr std::string_view volume_path = "/.mayfly";
+
+enum class Type : std::uint8_t {
+  // Both ways.
+  file = 1,   // FileHeader; its bytes follow as file_data
+  file_data,  // bytes
+  // From the host.
+  spawn,      // Spawn
+  discard,    // end the waiting interpreter, and report nothing of it
+  begin,      // Begin
+  input,      // bytes for stdin
+  input_end,  // nothing
+  kill,       // end the program now
+  // From the supervisor.
+  hello,        // Hello
+  ready,        // Usage: the interpreter waits for its code
+  out,          // bytes
+  err,          // bytes
+  input_taken,  // Count
+  exit,         // Exit
+  omitted,      // Omitted
+  done,         // Count of the files left unlisted; the last frame of a run
+  fault,        // Fault
+};
+
+struct Frame {
+  Type type;
+  std::string_view payload;
+};
+
+void append_frame(std::string& out, Type type, std::string_view payload = {});
+
+/// Cuts a byte stream into frames.
+class FrameReader {
+ public:
+  explicit FrameReader(std::size_t max_payload) : max_payload_(max_payload) {}
+
+  void feed(std::string_view bytes);
+  /// The next whole frame; its payload lasts until the next feed.
+  [[nodiscard]] std::optional<Frame> next();
+  /// Whether a frame had an unknown type or was too large. Nothing follows that.
+  [[nodiscard]] bool broken() const { return broken_; }
+
+ private:
+  std::size_t max_payload_;
+  std::string buffer_;
+  std::size_t used_ = 0;
+  bool broken_ = false;
+};
+
+}  // namespace mayfly::wire

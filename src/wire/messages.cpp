@@ -1,0 +1,56 @@
+#include "wire/messages.hpp"
+
+namespace mayfly::wire {
+
+void put(std::string& out, Number value) {
+  const auto bits = static_cast<std::uint64_t>(value);
+  for (unsigned shift = 0; shift < 64; shift += 8) out += static_cast<char>(bits >> shift);
+}
+
+void put(std::string& out, bool value) { put(out, Number{value ? 1 : 0}); }
+
+void put(std::string& out, const std::string& value) {
+  put(out, Number{std::ssize(value)});
+  out += value;
+}
+
+void put(std::string& out, const Texts& value) {
+  put(out, Number{std::ssize(value)});
+  for (const std::string& text : value) put(out, text);
+}
+
+bool take(std::string_view& in, Number& value) {
+  if (in.size() < sizeof value) return false;
+  std::uint64_t bits = 0;
+  for (std::size_t at = sizeof value; at-- > 0;)
+    bits = bits << 8U | static_cast<unsigned char>(in[at]);
+  in.remove_prefix(sizeof value);
+  value = static_cast<Number>(bits);
+  return value >= 0;
+}
+
+bool take(std::string_view& in, bool& value) {
+  Number number = 0;
+  const bool read = take(in, number);
+  value = number != 0;
+  return read;
+}
+
+bool take(std::string_view& in, std::string& value) {
+  Number size = 0;
+  if (!take(in, size) || size > std::ssize(in)) return false;
+  value = in.substr(0, static_cast<std::size_t>(size));
+  in.remove_prefix(value.size());
+  return true;
+}
+
+bool take(std::string_view& in, Texts& value) {
+  Number count = 0;
+  if (!take(in, count)) return false;
+  for (; count > 0; --count) {
+    if (!take(in, value.emplace_back())) return false;
+  }
+  return true;
+}
+
+}  // namespace mayfly::wire

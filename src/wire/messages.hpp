@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+/// The payloads of frames. Each message lists its fields once, for both directions.
+namespace mayfly::wire {
+
+using Number = std::int64_t;
+using Texts = std::vector<std::string>;
+
+/// What the supervisor finds around it, before any code arrives.
+struct Hello {
+  Number uid = 0;
+  Number gid = 0;
+  Number capabilities = 0;  ///< Every bit of the permitted and bounding sets.
+  bool no_new_privileges = false;
+  bool read_only_root = false;
+  bool seccomp = false;
+  bool gvisor = false;
+  bool localhost = false;  ///< Loopback is up, and the name resolves.
+  Texts interfaces;
+  auto fields() {
+    return std::tie(uid, gid, capabilities, no_new_privileges, read_only_root, seccomp, gvisor,
+                    localhost, interfaces);
+  }
+};
+
+struct Spawn {
+  Texts argv;
+  Texts env;          ///< NAME=value, over the supervisor's own.
+  bool hold = false;  ///< A Python interpreter that waits in the bootstrap until Begin.
+  Texts preload;
+  auto fields() { return std::tie(argv, env, hold, preload); }
+};
+
+/// The workspace is complete: what changes from now on is the run's, and is returned at its exit.
+struct Begin {
+  Texts args;  ///< For an interpreter that waits.
+  std::string code_file;
+  Number file_limit = 0;
+  Number deadline_seconds = 0;
+  auto fields() { return std::tie(args, code_file, file_limit, deadline_seconds); }
+};
+
+struct FileHeader {
+  std::string path;
+  Number size = 0;
+  auto fields() { return std::tie(path, size); }
+};
+
+struct Omitted {
+  std::string path;
+  Number size = 0;
+  std::string reason;
+  auto fields() { return std::tie(path, size, reason); }
+};
+
+struct Count {
+  Number count = 0;
+  auto fields() { return std::tie(count); }
+};
+
+struct Usage {
+  Number cpu_micros = 0;
+  Number peak_memory = 0;
+  auto fields() { return std::tie(cpu_micros, peak_memory); }
+};
+
+struct Exit {
+  Number code = 0;
+  Number signal = 0;
+  Number cpu_micros = 0;
+  Number peak_memory = 0;
+  bool memory_kill = false;  ///< As far as the sandbox can see its own cgroup.
+  auto fields() { return std::tie(code, signal, cpu_micros, peak_memory, memory_kill); }
+};
+
+/// The supervisor could not start a program, or write a file.
+struct Fault {
+  bool spawning = false;
+  std::string name;
+  Number error = 0;
+  auto fields() { return std::tie(spawning, name, error); }
+};
+
+void put(std::string& out, Number value);
+void put(std::string& out, bool value);
+void put(std::string& out, const std::string& value);
+void put(std::string& out, const Texts& value);
+[[nodiscard]] bool take(std::string_view& in, Number& value);
+[[nodiscard]] bool take(std::string_view& in, bool& value);
+[[nodiscard]] bool take(std::string_view& in, std::string& value);
+[[nodiscard]] bool take(std::string_view& in, Texts& value);
+
+template <class Message>
+[[nodiscard]] std::string encode(Message message) {
+  std::string out;
+  std::apply([&](const auto&... field) { (put(out, field), ...); }, message.fields());
+  return out;
+}
+
+/// None if the payload is malformed. No number in a message is negative.
+template <class Message>
+[[nodiscard]] std::optional<Message> decode(std::string_view payload) {
+  Message message;
+  const bool read =
+      std::apply([&](auto&... field) { return (take(payload, field) && ...); }, message.fields());
+  return read && payload.empty() ? std::optional(std::move(message)) : std::nullopt;
+}
+
+}  // namespace mayfly::wire
