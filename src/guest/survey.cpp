@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "base/fd.hpp"
 
@@ -34,8 +33,12 @@ wire::Number capabilities() {
 bool root_is_read_only() {
   struct statvfs root {};
   if (statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) != 0) return true;
-  // gVisor does not report the flag, but it checks the mount before the permissions.
-  return !Fd(open("/.mayfly-probe", O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) && errno == EROFS;
+  // Older gVisor does not report the flag. The root is its first mount: "SOURCE / TYPE ro,...".
+  const std::string mounts = read_small_file("/proc/self/mounts");
+  const std::size_t type = mounts.find(" / ");
+  const std::size_t options = mounts.find(' ', type + 3);
+  return type != std::string::npos && options != std::string::npos &&
+         mounts.compare(options, 3, " ro") == 0;
 }
 
 bool kernel_is_gvisor() {

@@ -5,7 +5,7 @@
 namespace mayfly {
 namespace {
 
-// Well above what one core can fault in; bench/README.md has the measured rate.
+// Well above what one core can fault in; docs/performance.md has the measured rate.
 constexpr double fill_bytes_per_milli = 6.0 * mib;
 // Set aside for gVisor itself.
 constexpr std::int64_t runtime_memory = 48 * mib;

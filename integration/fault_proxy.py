@@ -1,0 +1,89 @@
+"""Stands in front of a real engine, and breaks the calls that a test picks."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import socketserver
+import threading
+
+
+class Exchange:
+    def __init__(self, head, body, client, engine_socket):
+        self.head, self.body, self.client = head, body, client
+        self.engine_socket = engine_socket
+
+    def send(self):
+        upstream = socket.socket(socket.AF_UNIX)
+        upstream.connect(self.engine_socket)
+        head = re.sub(rb"Content-Length: \d+", b"Content-Length: %d" % len(self.body), self.head)
+        if b"Upgrade" not in head:  # HTTP/1.0 has one reply to a connection, and no chunks
+            head = head.replace(b"HTTP/1.1", b"HTTP/1.0", 1)
+        upstream.sendall(head + self.body)
+        return upstream
+
+    def fetch(self):
+        with self.send() as upstream:
+            head, _, body = upstream.makefile("rb").read().partition(b"\r\n\r\n")
+        return int(head.split()[1]), body
+
+    def reply(self, status, value):
+        self.client.sendall(b"HTTP/1.0 %d X\r\n\r\n%s" % (status, json.dumps(value).encode()))
+
+    def forward(self):
+        def copy(source, target):
+            with contextlib.suppress(OSError):
+                while data := source.recv(65536):
+                    target.sendall(data)
+            with contextlib.suppress(OSError):
+                target.shutdown(socket.SHUT_RDWR)
+
+        with self.send() as upstream:
+            threading.Thread(target=copy, args=(self.client, upstream), daemon=True).start()
+            copy(upstream, self.client)
+
+
+class FaultProxy(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+
+    def __init__(self, engine_socket):
+        self.engine_socket, self.rules = engine_socket, {}
+        super().__init__(engine_socket + ".proxy", None)
+        self.address = f"unix://{self.server_address}"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+        os.unlink(self.server_address)
+
+    def edit_reply(self, pattern, edit):
+        def rule(exchange):
+            status, body = exchange.fetch()
+            value = json.loads(body)
+            edit(value)
+            exchange.reply(status, value)
+        self.rules[pattern] = rule
+
+    def edit_request(self, pattern, edit):
+        def rule(exchange):
+            value = json.loads(exchange.body)
+            edit(value)
+            exchange.body = json.dumps(value).encode()
+            exchange.forward()
+        self.rules[pattern] = rule
+
+    def finish_request(self, client, address):
+        reader, head = client.makefile("rb"), b""
+        while not head.endswith(b"\r\n\r\n"):
+            if not (line := reader.readline()):
+                return
+            head += line
+        length = re.search(rb"Content-Length: (\d+)", head)
+        body = reader.read(int(length[1])) if length else b""
+        call = head.split(b"\r\n")[0].decode()
+        rule = next((rule for pattern, rule in self.rules.items() if re.search(pattern, call)),
+                    Exchange.forward)
+        with contextlib.suppress(OSError):
+            rule(Exchange(head, body, client, self.engine_socket))

@@ -1,0 +1,138 @@
+"""A private engine, and ways to call mayfly against it."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("MAYFLY_BUILD", "build")
+MAYFLY = str(BUILD / "mayfly")
+SHARED = ROOT.parent / "shared"
+RUNTIMES = ["runc", "runsc"]
+# The test engine has no network, and these are the only images that it is given.
+IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
+          "c": "mayfly/gcc", "cpp": "mayfly/gcc"}
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"../shared/{name} is absent")
+    return SHARED / name
+
+
+def wait_until(condition, seconds=15):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def is_sanitized():
+    return "MAYFLY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+
+def check_case(result, expect):
+    for key, value in expect.items():
+        if key.endswith("_contains"):
+            assert value in result[key.removesuffix("_contains")]
+        else:
+            assert result[key] == value, result["stderr"][-500:]
+
+
+def cases():
+    path = SHARED / "cases.jsonl"
+    if not path.exists():
+        return [pytest.param(None, marks=pytest.mark.skip("../shared/cases.jsonl is absent"))]
+    return [pytest.param(case, id=case["name"])
+            for case in map(json.loads, path.read_text().splitlines())]
+
+
+class Engine:
+    def __init__(self, folder, *options):
+        self.folder, self.options = Path(folder), options
+        self.socket = f"{folder}/docker.sock"
+        self.env = {name: value for name, value in os.environ.items()
+                    if not name.startswith("DOCKER_")}
+        self.env["DOCKER_HOST"] = f"unix://{self.socket}"
+        self.env["PATH"] += ":/var/lib/mayfly/programs/usr/bin"
+
+    def start(self):
+        subprocess.run([ROOT / "scripts/engine", "start", self.folder, *self.options], check=True)
+
+    def stop(self):
+        subprocess.run([ROOT / "scripts/engine", "stop", self.folder], check=True)
+
+    def build_image(self, name):
+        subprocess.run([ROOT / "scripts/build-image", name], env=self.env, check=True)
+
+    def docker(self, *arguments):
+        return subprocess.run(["docker", *arguments], env=self.env, check=True, timeout=120,
+                              stdout=subprocess.PIPE, text=True).stdout.strip()
+
+    def containers(self, *filters):
+        return self.docker("ps", "-aq", "--no-trunc", *(f"--filter={f}" for f in filters)).split()
+
+    def derive_image(self, name, *changes):
+        container = self.docker("create", "mayfly/python", "true")
+        self.docker("commit", *(f"--change={change}" for change in changes), container, name)
+        self.docker("rm", container)
+
+    def in_network(self):
+        """The start of a command that runs in the engine's own network namespace."""
+        return ["nsenter", f"--net=/proc/{(self.folder / 'docker.pid').read_text().strip()}/ns/net"]
+
+
+class Mayfly:
+    """The CLI, under policies that start from one runtime and the test images."""
+
+    def __init__(self, engine, runtime, folder):
+        self.engine, self.runtime, self.folder = engine, runtime, folder
+        self.env = dict(engine.env)
+        languages = {name: {"image": image} for name, image in IMAGES.items()}
+        (folder / "base.yaml").write_text(
+            json.dumps({"version": 1, "runtime": runtime, "languages": languages}))
+
+    def policy(self, yaml="", name="test"):
+        path = self.folder / f"{name}.yaml"
+        path.write_text(f"version: 1\nextends: base.yaml\n{yaml}\n")
+        return str(path)
+
+    def call(self, *arguments, input=b""):
+        return subprocess.run([MAYFLY, *map(str, arguments)], input=input, env=self.env,
+                              cwd=self.folder, capture_output=True, timeout=120)
+
+    def cli(self, *arguments, policy="", input=b""):
+        return self.call("run", "--policy", self.policy(policy), *arguments, input=input)
+
+    def run(self, code, policy="", **request):
+        done = self.cli("--request", "-", "--json", policy=policy,
+                        input=json.dumps({"code": code, **request}).encode())
+        assert done.returncode in range(256) and not done.stderr, done.stderr
+        return json.loads(done.stdout)
+
+    def output(self, code, policy="", **request):
+        result = self.run(code, policy, **request)
+        assert result["status"] == "ok", result
+        return result["stdout"]
+
+    def error(self, *arguments, policy=""):
+        done = self.cli("--json", *(arguments or ["-c", "print(1)"]), policy=policy)
+        error = json.loads(done.stdout)["error"]
+        assert done.returncode == 125 and error["fix"]
+        assert done.stderr.decode().endswith(f"mayfly: {error['message']}\n  fix: {error['fix']}\n")
+        return error
+
+    def spawn(self, code, policy=""):
+        return subprocess.Popen([MAYFLY, "run", "--policy", self.policy(policy), "-c", code],
+                                env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def sleeper(self, policy=""):
+        """A run whose guest has started, and goes on until its stdin is closed."""
+        process = self.spawn("import sys; print('up'); sys.stdin.read()", policy)
+        assert process.stdout.readline() == b"up\n"
+        return process

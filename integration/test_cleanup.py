@@ -1,0 +1,116 @@
+"""No container stays, and none is removed that is still someone's."""
+
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+
+from harness import MAYFLY, wait_until
+
+# The `mayfly` fixture fails any test that leaves a container.
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_removes_the_container_before_mayfly_exits(mayfly, engine, number):
+    with mayfly.sleeper() as process:
+        process.send_signal(number)
+        assert process.wait(15) == 128 + number
+        assert engine.containers() == []
+
+
+def test_after_kill_9_the_container_goes_by_itself(mayfly, engine):
+    with mayfly.spawn("print('up')\nwhile True: pass") as process:
+        assert process.stdout.readline() == b"up\n"
+        process.kill()
+    wait_until(lambda: not engine.containers(), 5)
+
+
+def test_a_failed_start_leaves_nothing(mayfly, proxy):
+    mayfly.env["DOCKER_HOST"] = proxy.address
+    proxy.rules["/start"] = lambda exchange: exchange.reply(500, {"message": "no luck"})
+    assert "no luck" in mayfly.error()["message"]
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_create_whose_reply_was_lost_leaves_nothing(mayfly, proxy, late):
+    made = []
+
+    def lose(exchange):
+        if late:
+            exchange.client.shutdown(2)
+            time.sleep(0.5)
+        made.append(exchange.fetch()[0])
+
+    mayfly.env["DOCKER_HOST"] = proxy.address
+    proxy.rules["/containers/create"] = lose
+    assert mayfly.error()["code"] == "engine_unreachable"
+    assert 201 in made
+
+
+def kill_at(mayfly, proxy, call, act):
+    """Runs mayfly and kills it at the call, once `act` has dealt with that."""
+    reached = threading.Event()
+
+    def rule(exchange):
+        act(exchange)
+        process.kill()
+        reached.set()
+
+    proxy.rules[call] = rule
+    process = subprocess.Popen([MAYFLY, "run", "--policy", mayfly.policy(), "-c", "pass"],
+                               env={**mayfly.env, "DOCKER_HOST": proxy.address},
+                               stdin=subprocess.DEVNULL)
+    assert process.wait(30) == -9 and reached.wait(30)
+
+
+@pytest.mark.parametrize("cleaner", ["sweep", "next run"])
+@pytest.mark.parametrize("call, done", [
+    ("/containers/create", True), ("GET .*/containers/mayfly.*/json", False), ("HEAD", False),
+    ("/attach", False), ("/start", False), ("/start", True), ("/wait", False)])
+def test_killed_at_any_step_it_is_cleaned_up_after(mayfly, engine, proxy, call, done, cleaner):
+    kill_at(mayfly, proxy, call, lambda exchange: done and exchange.fetch())
+    if cleaner == "sweep":
+        assert mayfly.call("sweep").returncode == 0
+    else:
+        assert mayfly.output("print(1)") == "1\n"
+    assert engine.containers() == []
+
+
+def test_the_sweep_takes_only_what_nobody_can_own(mayfly, engine):
+    def create(name, expires):
+        labels = ["-l", "mayfly.owner=other-boot/1/1/1", "-l", f"mayfly.expires={expires}"]
+        return engine.docker("create", "--name", name, *(labels if expires else []),
+                             "mayfly/python", "true")
+
+    with mayfly.sleeper() as living:
+        others = [create("mayfly-unlabelled", None), create("committed-from-ours", 1),
+                  create("mayfly-of-another-host", int(time.time()) + 600)]
+        kept = set(engine.containers())
+        create("mayfly-expired", 1)
+        assert b"removed mayfly-expired" in mayfly.call("sweep", "--all").stdout
+        assert set(engine.containers()) == kept and len(kept) == 4
+    assert living.returncode == 0
+    engine.docker("rm", *others)
+
+
+def test_the_volume_survives_first_runs_at_once_and_a_prune(mayfly, engine):
+    assert mayfly.output("print(1)") == "1\n"
+    engine.docker("volume", "prune", "-f", "--filter=label=mayfly.volume")
+    mayfly.call("sweep", "--all")
+    assert "mayfly-supervisor" not in engine.docker("volume", "ls")
+    command = [MAYFLY, "run", "--policy", mayfly.policy(), "-c"]
+    runs = [subprocess.Popen([*command, f"print({n})"], env=mayfly.env, stdout=subprocess.PIPE,
+                             stdin=subprocess.DEVNULL) for n in range(8)]
+    assert [int(run.communicate()[0]) for run in runs] == list(range(8))
+
+
+def test_the_volume_survives_a_kill_while_it_is_filled(mayfly, proxy):
+    def fill_half(exchange):
+        exchange.body = exchange.body[:len(exchange.body) // 2]
+        exchange.fetch()
+
+    mayfly.call("sweep", "--all")
+    kill_at(mayfly, proxy, "PUT", fill_half)
+    assert mayfly.output("print(1)") == "1\n"

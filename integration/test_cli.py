@@ -1,0 +1,54 @@
+"""Flags, exit codes, and files as people save them."""
+
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize("code, exit_code", [
+    ("pass", 0), ("raise SystemExit(7)", 7), ("while True: pass", 124),
+    ("print('x' * (2 << 20))", 123), ("b'x' * (1 << 29)", 137)])
+def test_exit_codes(runc, code, exit_code):
+    assert runc.cli("--timeout", "2s", "-c", code).returncode == exit_code
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_saved_file_reads_like_a_clean_one(runc, encoding):
+    (runc.folder / "job.sh").write_bytes("word=é\r\necho $word\r\n".encode(encoding))
+    assert runc.cli("job.sh").stdout == "é\n".encode()
+
+
+def test_files_arguments_and_stdin_go_in_and_bytes_come_out(runc):
+    (runc.folder / "data").mkdir()
+    (runc.folder / "data/a.txt").write_text("A")
+    (runc.folder / "b.txt").write_text("B")
+    code = ("import os, sys; print(open('data/a.txt').read(), open('b.txt').read(), sys.argv[1:]);"
+            "os.write(2, sys.stdin.buffer.read()); open('c.txt', 'w').write('C')")
+    done = runc.cli("--file", "data", "--file", runc.folder / "b.txt", "--out", "new/out",
+                    "-c", code, "--", "--json", "[a,b]", input=b"\xff\0")
+    assert (done.stdout, done.stderr) == (b"A B ['--json', '[a,b]']\n", b"\xff\0")
+    assert (runc.folder / "new/out/c.txt").read_text() == "C"
+
+
+def test_code_is_taken_as_typed(runc):
+    assert runc.cli("-c", "[print(1),print(2)]").stdout == b"1\n2\n"
+
+
+def test_an_open_stdin_does_not_hold_a_run(runc):
+    with runc.spawn("print(1)") as process:
+        assert process.wait(15) == 0
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["absent.py"], "absent.py"), (["--timeout", "5", "-c", "1"], "--timeout"),
+    (["--timeout", "11s", "-c", "1"], "policy's 10s"), (["--language", "cobol", "-c", "1"], "cobol"),
+    (["--frobnicate"], "--frobnicate"), (["a.py", "-c", "1"], "exactly one"),
+    (["/dev/zero"], "16MiB"), (["--file", "/dev/zero", "-c", "1"], "workspace")])
+def test_bad_arguments_are_named(runc, arguments, words):
+    assert words in runc.error(*arguments)["message"]
+
+
+def test_explain_needs_no_engine(runc):
+    runc.env["DOCKER_HOST"] = "unix:///absent"
+    body = json.loads(runc.call("explain", "--policy", "strict", "--json").stdout)
+    assert (body["HostConfig"]["Runtime"], body["HostConfig"]["Memory"]) == ("runsc", 100 << 20)

@@ -1,0 +1,70 @@
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <mayfly/runner.hpp>
+#include <set>
+#include <thread>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+mayfly::Policy test_policy() {
+  const char* path = std::getenv("MAYFLY_TEST_POLICY");
+  return mayfly::Policy::load(path == nullptr ? "(set MAYFLY_TEST_POLICY)" : path).value();
+}
+
+std::set<int> descriptors(bool inheritable_only) {
+  std::set<int> open;
+  for (int fd = 0; fd < 1024; ++fd) {
+    const int flags = fcntl(fd, F_GETFD);
+    if (flags == 0 || (flags > 0 && !inheritable_only)) open.insert(fd);
+  }
+  return open;
+}
+
+TEST(Runner, ServesManyThreadsAndLeavesNothingOpen) {
+  const std::set<int> before = descriptors(false);
+  {
+    mayfly::Runner runner(test_policy());
+    std::vector<std::jthread> threads(12);
+    for (std::size_t number = 0; number < threads.size(); ++number) {
+      threads[number] = std::jthread([&runner, text = std::to_string(number)] {
+        const auto result = runner.run({.code = "print(input(), end='')", .stdin_data = text});
+        EXPECT_EQ(result ? result->stdout_data : result.error().message, text);
+      });
+    }
+  }
+  EXPECT_EQ(descriptors(false), before);
+}
+
+TEST(Runner, IsAGoodGuestWhileItRunsAndStopsWhenAsked) {
+  const std::set<int> before = descriptors(true);
+  mayfly::Runner runner(test_policy());
+  std::stop_source stop;
+  const auto on_output = [&](mayfly::Stream /*stream*/, std::string_view /*bytes*/) {
+    EXPECT_EQ(descriptors(true), before);
+    for (const int number : {SIGPIPE, SIGCHLD, SIGINT, SIGALRM}) {
+      struct sigaction action {};
+      sigaction(number, nullptr, &action);
+      EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << number;
+    }
+    stop.request_stop();
+  };
+  const auto result =
+      runner.run({.code = "print(1)\nwhile True: pass"}, on_output, stop.get_token());
+  ASSERT_FALSE(result);
+  EXPECT_EQ(result.error().code, "cancelled");
+}
+
+TEST(Runner, RemovesTheContainerWhenTheCallbackThrows) {
+  mayfly::Runner runner(test_policy());
+  const auto on_output = [](auto /*stream*/, auto /*bytes*/) { throw std::range_error("mine"); };
+  EXPECT_THROW(std::ignore = runner.run({.code = "print(1)\nwhile True: pass"}, on_output),
+               std::range_error);
+}
+
+}  // namespace

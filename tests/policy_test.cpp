@@ -1,0 +1,113 @@
+#include "policy/spec.hpp"
+#include "support.hpp"
+
+namespace mayfly {
+namespace {
+
+using namespace std::literals;
+
+TEST(Policy, ReadsEveryKeyOfVersion1) {
+  const Policy policy = Policy::load(SAMPLES "/policy-v1.yaml").value();
+  const PolicySpec& spec = spec_of(policy);
+  EXPECT_EQ(policy.name(), "policy-v1");
+  EXPECT_THAT(spec.runtimes, ElementsAre("runsc", "runc"));
+  EXPECT_EQ(std::pair(spec.user.uid, spec.user.gid), std::pair(1000U, 100U));
+  EXPECT_EQ(policy.timeout(), 1500ms);
+  EXPECT_EQ(spec.limits.compile_timeout, 60s);
+  EXPECT_EQ(policy.memory_bytes(), 512 * mib);
+  EXPECT_EQ(spec.limits.nano_cpus, 1'500'000'000);
+  EXPECT_EQ(policy.max_result_bytes(), 128 * kib + 2 * mib);
+  EXPECT_THAT(spec.capabilities, ElementsAre("CHOWN"));
+  EXPECT_EQ(to_string(spec.allow.at(2)), "127.0.0.1:8080");
+  EXPECT_EQ(spec.env, (Environment{{"MODE", "off"}, {"LEVEL", "010"}}));
+  EXPECT_EQ(spec.scan, ScanMode::off);
+  EXPECT_THAT(policy.languages(), ElementsAre("bash", "c", "go", "javascript", "python"));
+  EXPECT_THAT(spec.languages.at("python").run, ElementsAre("python3", "main.py"));
+}
+
+TEST(Policy, MapsMergeListsReplaceAndNullRemoves) {
+  const Scratch folder;
+  folder.write("base/a.yaml", "version: 1\nextends: strict\nenv: {A: 1, B: 2}\nwaive: [swap]");
+  const auto path =
+      folder.write("b.yaml", "version: 1\nextends: base/a.yaml\nenv: {A: ~, C: 3}\nwaive: [cpus]");
+  const Policy policy = Policy::load(path).value();
+  EXPECT_EQ(spec_of(policy).env, (Environment{{"B", "2"}, {"C", "3"}}));
+  EXPECT_THAT(spec_of(policy).waive, ElementsAre("cpus"));
+  EXPECT_EQ(policy.memory_bytes(), 100 * mib);
+}
+
+TEST(Policy, RefusesACycle) {
+  const Scratch folder;
+  folder.write("a.yaml", "version: 1\nextends: b.yaml");
+  EXPECT_THAT(problem(Policy::load(folder.write("b.yaml", "version: 1\nextends: ./a.yaml"))),
+              HasSubstr("cycle"));
+}
+
+TEST(Policy, SavedFormsHaveOneHash) {
+  const std::string clean = "version: 1\nlimits:\n  memory: 1g\n";
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : clean) utf16 += {letter, '\0'};
+  const std::string hash = Policy::parse(clean, "a")->hash();
+  for (const std::string& saved :
+       {"\xEF\xBB\xBF" + clean, utf16, utf16.substr(2), "---\n" + clean + "---\n",
+        "version: 1\r\nlimits:\r\n  memory: 1024 MiB\r\n"s}) {
+    EXPECT_EQ(Policy::parse(saved, "b").value().hash(), hash);
+  }
+  EXPECT_NE(Policy().hash(), hash);
+}
+
+TEST(Policy, NamesWhatIsWrongAndWhere) {
+  std::string bomb = "a0: &a0 [x, x]\n";
+  for (int level = 1; level < 30; ++level) {
+    const std::string below = "*a" + std::to_string(level - 1);
+    const std::string name = "a" + std::to_string(level);
+    bomb.append(name)
+        .append(": &")
+        .append(name)
+        .append(" [")
+        .append(below)
+        .append(", ")
+        .append(below)
+        .append("]\n");
+  }
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"limts: {}", "p:2:1: unknown key 'limts'; the nearest known key is 'limits'"},
+      {"env: {A: é, 1B: x}", "p:2:13: this is not a variable's name"},
+      {"privileged: true", "unknown key 'privileged'"},
+      {"user: root\nuser: nobody", "p:3:1: the key 'user' is repeated"},
+      {"---\nuser: root", "second document"},
+      {"limits: {memory: 256}", "p:2:18: limits.memory must be a size with a unit"},
+      {"limits: {memory: 99999999999999999g}", "limits.memory"},
+      {"limits: {timeout: 301s}", "to 300s"},
+      {"limits: {processes: 010}", "whole number"},
+      {"limits: {cpus: 0}", "limits.cpus"},
+      {"limits: {cpus: }", "but is empty"},
+      {"filesystem: {tmp: 0m}", "filesystem.tmp"},
+      {"filesystem: {read_only: n}", "true or false"},
+      {"runtime: []", "has 0 items"},
+      {"network: {allow: ['https://example.org']}", "network.allow[0]"},
+      {"network: {allow: ['2130706433']}", "network.allow[0]"},
+      {"languages: {go: {file: a.go, run: [go]}}", "has no 'image'"},
+      {"languages: {python: {file: ../x}}", "a file's name"},
+      {"extends: nothing", "no such policy"},
+      {"env: {A: \"open\nuser: root\n", "invalid YAML"},
+      {"env: {A: \"\\0\"}", "NUL"},
+      {"env: {A: \xE9}", "p:2:10: it is not valid UTF-8"},
+      {"env: &x [*x]", "alias"},
+      {"env: " + std::string(900'000, '['), "nested"},
+      {"env: " + std::string(40, '[') + std::string(40, ']'), "nested"},
+      {bomb, "aliases expand"},
+      {"#" + std::string(mib, ' '), "larger than 1MiB"},
+  };
+  for (const auto& [yaml, words] : cases) {
+    EXPECT_THAT(problem(Policy::parse("version: 1\n" + yaml, "p")), HasSubstr(words));
+  }
+  EXPECT_THAT(problem(Policy::parse("user: root", "p")), HasSubstr("no 'version'"));
+  EXPECT_THAT(problem(Policy::parse("version: 2", "p")), HasSubstr("version must be 1"));
+  EXPECT_THAT(problem(Policy::parse("", "p")), HasSubstr("empty"));
+  EXPECT_FALSE(Policy::parse(",", "p"));
+  EXPECT_THAT(problem(Policy::load("/dev/zero")), HasSubstr("1MiB"));
+}
+
+}  // namespace
+}  // namespace mayfly

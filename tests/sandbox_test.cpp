@@ -1,0 +1,81 @@
+// The pure parts of a run: the create body, the check of a sandbox, the returned files, the
+// verdict.
+
+#include "runner/sandbox.hpp"
+
+#include <unistd.h>
+
+#include "backend/docker/create_body.hpp"
+#include "backend/owner.hpp"
+#include "runner/returned_files.hpp"
+#include "runner/verdict.hpp"
+#include "support.hpp"
+
+namespace mayfly {
+namespace {
+
+TEST(CreateBody, MatchesTheGoldenFile) {
+  const std::string path = SAMPLES "/create-body.json";
+  const std::string body =
+      dump(docker::create_body(spec_of(Policy()),
+                               {"image", {"/data/", "/tmp"}, "runsc", "volume", 300s, false, {}}),
+           2) +
+      "\n";
+  if (!environment("MAYFLY_UPDATE_GOLDEN").empty()) std::ofstream(path) << body;
+  EXPECT_EQ(body, contents(path));
+}
+
+TEST(Supervisor, IsUnderOneMebibyte) { EXPECT_LT(guest_files().front().content.size(), mib); }
+
+TEST(Hello, EachLoosenessIsFound) {
+  const Policy policy = policy_of("capabilities: [KILL]");
+  const wire::Hello tight{65534, 65534, 1 << 5, true, true, true, false, true, {"lo"}};
+  EXPECT_THAT(looseness(tight, spec_of(policy), "runc"), ElementsAre());
+  EXPECT_THAT(looseness(tight, spec_of(policy), "runsc"), ElementsAre(HasSubstr("gVisor")));
+  const wire::Hello loose{0, 0, 1, false, false, false, false, true, {"lo", "eth0"}};
+  EXPECT_THAT(looseness(loose, spec_of(policy), "runc"),
+              ElementsAre(HasSubstr("0:0"), HasSubstr("capabilities"), HasSubstr("privileges"),
+                          HasSubstr("writable"), HasSubstr("filter"), HasSubstr("eth0")));
+}
+
+TEST(ReturnedFiles, RefusesWhatAnHonestSupervisorWouldNotSend) {
+  Result result;
+  ReturnedFiles files({10}, result);
+  const auto open = [&](const std::string& path, wire::Number size) {
+    return files.take({wire::Type::file, wire::encode(wire::FileHeader{path, size})});
+  };
+  for (const char* path : {"../a", "/a", "a/../b", "a//b", ""}) EXPECT_FALSE(open(path, 0)) << path;
+  EXPECT_FALSE(open("a", 11));
+  EXPECT_FALSE(open("a", -1));
+  EXPECT_TRUE(open("a", 0));
+  EXPECT_FALSE(open("a", 0));
+  EXPECT_TRUE(open("b", 2));
+  EXPECT_FALSE(files.take({wire::Type::file_data, "abc"}));
+  EXPECT_EQ(result.files.size(), 1);
+}
+
+TEST(Verdict, TheFirstStatusThatAppliesWins) {
+  const auto status = [](const Ending& ending, bool killed) {
+    Result result;
+    give_verdict(ending, killed, result);
+    return result.status;
+  };
+  const wire::Exit failed{.code = 1};
+  EXPECT_EQ(status({true, true, true, failed}, true), Status::memory_limit);
+  EXPECT_EQ(status({true, true, true, failed}, false), Status::output_limit);
+  EXPECT_EQ(status({true, true, false, failed}, false), Status::timeout);
+  EXPECT_EQ(status({true, false, false, failed}, false), Status::compile_error);
+  EXPECT_EQ(status({false, false, false, {}}, false), Status::error);
+  EXPECT_EQ(status({false, false, false, wire::Exit{}}, false), Status::ok);
+}
+
+TEST(Owner, IsGoneOnlyWhereThatCanBeSeen) {
+  const std::string self = this_owner();
+  EXPECT_FALSE(owner_is_gone(self));
+  EXPECT_TRUE(owner_is_gone(self + "1"));  // our pid, but started at another time
+  EXPECT_FALSE(owner_is_gone("other-boot" + self + "1"));
+  EXPECT_FALSE(owner_is_gone("junk"));
+}
+
+}  // namespace
+}  // namespace mayfly

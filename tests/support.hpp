@@ -1,0 +1,54 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "base/crypto.hpp"
+#include "base/files.hpp"
+#include "mayfly/policy.hpp"
+
+namespace mayfly {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// A folder that is gone after the test.
+class Scratch {
+ public:
+  Scratch() { std::filesystem::create_directory(root_); }
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(root_, ignored);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  [[nodiscard]] std::string path(const std::string& name) const { return root_ / name; }
+  std::string write(const std::string& name, const std::string& content) const {
+    std::filesystem::create_directories((root_ / name).parent_path());
+    std::ofstream(root_ / name, std::ios::binary) << content;
+    return path(name);
+  }
+
+ private:
+  std::filesystem::path root_ =
+      std::filesystem::temp_directory_path() / ("mayfly-" + random_hex(8));
+};
+
+inline std::string contents(const std::string& path) { return read_file(path, {gib}).value(); }
+
+inline Policy policy_of(const std::string& yaml) {
+  return Policy::parse("version: 1\n" + yaml, "test").value();
+}
+
+/// The error's message, or "no error".
+template <class T>
+std::string problem(const Expected<T>& outcome) {
+  return outcome ? "no error" : outcome.error().message;
+}
+
+}  // namespace mayfly
