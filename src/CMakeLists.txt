@@ -21,22 +21,26 @@ mayfly_layer(policy USES base LINKS $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yam
 mayfly_layer(wire)
 mayfly_layer(request USES policy wire)
 mayfly_layer(backend USES policy wire LINKS CURL::libcurl)
-mayfly_layer(runner USES request backend)
-mayfly_layer(cli USES runner LINKS CLI11::CLI11)
+mayfly_layer(audit USES request)
+mayfly_layer(runner USES audit backend)
+mayfly_layer(server USES audit LINKS PkgConfig::microhttpd)
+mayfly_layer(cli USES runner server LINKS CLI11::CLI11)
 
 set(policies default strict)
 list(TRANSFORM policies REPLACE ".+" "\\0.yaml=${PROJECT_SOURCE_DIR}/policies/\\0.yaml")
 mayfly_embed(mayfly_policy shipped_policy_files ${policies})
 mayfly_embed(mayfly_backend guest_files supervisor=$<TARGET_FILE:mayfly_supervisor>
              python/sitecustomize.py=${CMAKE_CURRENT_SOURCE_DIR}/guest/python/sitecustomize.py)
+mayfly_embed(mayfly_server server_files openapi.json=${CMAKE_CURRENT_SOURCE_DIR}/server/openapi.json)
 target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
 target_compile_definitions(mayfly_cli PRIVATE MAYFLY_VERSION="${PROJECT_VERSION}")
 
 add_library(mayfly STATIC)
 add_library(mayfly::mayfly ALIAS mayfly)
 target_link_libraries(mayfly PUBLIC mayfly_api
-                      PRIVATE mayfly_base mayfly_policy mayfly_wire mayfly_request mayfly_backend mayfly_runner)
+                      PRIVATE mayfly_base mayfly_policy mayfly_wire mayfly_request mayfly_backend
+                              mayfly_audit mayfly_runner)
 
 add_executable(mayfly_program)
-target_link_libraries(mayfly_program PRIVATE mayfly_cli mayfly)
+target_link_libraries(mayfly_program PRIVATE mayfly_cli mayfly_server mayfly)
 set_target_properties(mayfly_program PROPERTIES OUTPUT_NAME mayfly RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -21,6 +21,11 @@ enum class Stream { out, err };
 using OutputCallback = std::function<void(Stream, std::string_view)>;
 
 struct RunnerOptions {
+  /// How many sandboxes to keep started ahead: for Python at once, and for another language from
+  /// its first use. Each still serves one run.
+  std::size_t pool_size = 0;
+  /// Where to append the audit log; empty for none. If it cannot be written, nothing runs.
+  std::string audit_file{};
   /// "unix:///path" or "tcp://host:port". Empty: found as the docker command finds it.
   std::string engine_address{};
   /// How long the engine may take over one call.
@@ -49,6 +54,11 @@ class Runner {
 
   /// Gives the error that run would give for a malformed request, without running anything.
   [[nodiscard]] Expected<void> check(const Request& request) const;
+
+  /// Succeeds once the pool has first filled, and while the engine answers. It asks the engine.
+  [[nodiscard]] Expected<void> ready();
+  /// How many sandboxes wait for code now.
+  [[nodiscard]] std::size_t pooled() const;
 
   [[nodiscard]] const Policy& policy() const;
 

@@ -71,6 +71,11 @@ class Backend {
 
   [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
                                                                 const std::stop_token& stop) = 0;
+  /// Whether a launch now would get the same image and runtime. Cheap while nothing changes.
+  [[nodiscard]] virtual bool is_current(const std::string& language, const SandboxFacts& facts,
+                                        const std::stop_token& stop) = 0;
+  /// Fails if the engine does not answer.
+  [[nodiscard]] virtual Expected<void> ping() = 0;
 };
 
 /// The supervisor, and each language's bootstrap, by their paths in the sandbox's volume.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -35,11 +36,15 @@ class OutputQueue {
     changed_.notify_one();
   }
 
-  void close() {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    changed_.notify_one();
-  }
+  struct Close {
+    void operator()(OutputQueue* queue) const {
+      const std::lock_guard lock(queue->mutex_);
+      queue->closed_ = true;
+      queue->changed_.notify_one();
+    }
+  };
+  /// Closes the queue at the end of its scope.
+  using Closer = std::unique_ptr<OutputQueue, Close>;
 
   /// Waits for a chunk; none once the queue is closed and empty.
   [[nodiscard]] std::optional<Chunk> pop() {

@@ -61,5 +61,8 @@ Command run_command();
 Command explain_command();
 Command doctor_command();
 Command sweep_command();
+Command serve_command();
+Command audit_command();
+std::vector<Command> keys_commands();
 
 }  // namespace mayfly::cli

@@ -22,6 +22,7 @@ struct Flags {
   EngineFlags engine;
   std::string policy = "default";
   std::string out;
+  std::optional<std::string> audit;
   bool json = false;
 };
 
@@ -94,8 +95,10 @@ Expected<int> run_into(OutputQueue& queue, const Flags& flags, Runner runner,
 }
 
 Expected<int> run(const Flags& flags, const std::vector<std::string>& args) {
-  const auto options = flags.engine.options();
+  auto options = flags.engine.options();
   if (!options) return failure(options);
+  if (flags.audit == "") return fail("usage", "--audit is empty", "Name a file.");
+  options->audit_file = flags.audit.value_or("");
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);
   const auto request = build_request(flags.request, args, *policy);
@@ -109,8 +112,7 @@ Expected<int> run(const Flags& flags, const std::vector<std::string>& args) {
   auto printing = std::async(std::launch::async, print_output, std::ref(queue), stop);
   Expected<int> code;
   {
-    const std::unique_ptr<OutputQueue, void (*)(OutputQueue*)> closer(
-        &queue, [](auto* open) { open->close(); });
+    const OutputQueue::Closer closer(&queue);
     code = run_into(queue, flags, Runner(*policy, *options), *request, *out, stop.get_token());
   }
   while (printing.wait_for(100ms) != std::future_status::ready) {
@@ -138,6 +140,7 @@ Command run_command() {
        value("--timeout", request.timeout, "Such as 5s; at most the policy's"),
        values("--file", request.files, "A file or folder to put in the workspace; may be repeated"),
        value("--out", flags->out, "A folder for the files that the code writes"),
+       value("--audit", flags->audit, "An audit log to append the run to"),
        flag("--json", flags->json, "Print the result as JSON")},
       [flags](const auto& args) { return run(*flags, args); },
       true};

@@ -89,6 +89,7 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
                                 const Policy& policy) {
   auto request = base_request(flags, spec_of(policy));
   if (!request) return request;
+  request->caller = fmt::format("uid:{}", getuid());
   if (flags.language) request->language = *flags.language;
   if (flags.timeout) {
     const auto timeout = duration_flag("--timeout", *flags.timeout);

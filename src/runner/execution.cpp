@@ -181,6 +181,7 @@ class Execution {
       }
     }
     if (files.done()) {
+      sandbox_.finished = true;
       sandbox_.lease->expect_clean_exit();
     } else {
       result_.warnings.emplace_back("the sandbox did not hand over all of its files in time");

@@ -87,6 +87,11 @@ Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) 
 Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& language,
                                                          std::chrono::seconds idle,
                                                          const std::stop_token& stop) {
+  if (!policy_.allow.empty()) {
+    return fail("policy_unsupported",
+                "the policy has network.allow, and this mayfly has no egress proxy",
+                "Set network.allow to [].");
+  }
   const wire::Spawn program = program_of(policy_.languages.at(language));
   for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
     auto lease =

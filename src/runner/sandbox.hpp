@@ -21,6 +21,7 @@ struct Sandbox {
   Channel channel;
   bool interpreter_waits = false;
   std::int64_t interpreter_memory = 0;
+  bool finished = false;  ///< Its run is over, and the supervisor has ended every process.
 };
 
 /// Starts sandboxes for one policy. Thread-safe.

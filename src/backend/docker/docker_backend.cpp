@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 #include "backend/docker/container.hpp"
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/host.hpp"
@@ -21,27 +23,22 @@ class DockerBackend : public Backend {
 
   Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
                                           const std::stop_token& stop) override {
-    const auto plan = plan_for(launch.language, stop);
-    if (!plan) return failure(plan);
-    std::call_once(sweeping_, [this] {
-      sweeper_ = std::jthread([this](const std::stop_token& end) { keep_sweeping(end); });
-    });
     const auto turn = launches_.enter(stop);
     if (!turn || !fleet_.remover.wait_for_room(stop)) return cancelled();
+    // The engine takes as long to describe itself as to create a container, so one is created
+    // meanwhile on the guess that it has all that the policy wants. It starts only if that holds.
+    const Fit guess{spec_.runtimes.front(), spec_.limits.nano_cpus, false, {}, {}};
+    std::optional<Expected<std::unique_ptr<Container>>> created;
+    const auto plan = plan_for(launch.language, stop, [&](const Image& image) {
+      created = create(launch, guess, image, stop);
+    });
+    if (!plan) return failure(plan);
+    if (!created || plan->fit != guess) created = create(launch, plan->fit, plan->image, stop);
+    if (!*created) return failure(*created);
+    std::unique_ptr<Container> container = std::move(**created);
 
-    PolicySpec spec = spec_of(policy_);
-    spec.limits.nano_cpus = plan->fit.nano_cpus;
-    // By id, so that the image cannot change between the look at its volumes and the create.
-    Json body = create_body(
-        spec, {plan->image.id, plan->image.volumes, plan->fit.runtime, supervisor_volume(),
-               launch.lifetime, launch.engine_loopback || plan->fit.engine_loopback,
-               plan->fit.unenforced});
-    body["Labels"] = owner_labels(launch.lifetime);
-    auto container = std::make_unique<Container>(
-        fleet_,
-        SandboxFacts{"", plan->fit.runtime, plan->image.name, plan->image.id, plan->fit.warnings});
-    auto ready = container->create(body, stop);
-    if (ready && !volume_is_known_filled(plan->epoch)) {
+    Expected<void> ready;
+    if (!volume_is_known_filled(plan->epoch)) {
       ready = ensure_supervisor(fleet_.engine, container->facts().id, plan->image.id,
                                 plan->image.volumes, stop);
     }
@@ -52,6 +49,18 @@ class DockerBackend : public Backend {
     return container;
   }
 
+  bool is_current(const std::string& language, const SandboxFacts& facts,
+                  const std::stop_token& stop) override {
+    const auto plan = plan_for(language, stop);
+    if (!plan) return stop.stop_requested();
+    return plan->image.id == facts.image_id && plan->fit.runtime == facts.runtime;
+  }
+
+  Expected<void> ping() override {
+    return fleet_.engine.json("answer a ping", {.path = "/_ping", .timeout = 3s})
+        .map([](auto&& /*pong*/) {});
+  }
+
  private:
   struct Plan {
     Fit fit;
@@ -59,26 +68,46 @@ class DockerBackend : public Backend {
     std::uint64_t epoch;
   };
 
-  // A plan holds until the events tell of a change.
-  Expected<Plan> plan_for(const std::string& language, const std::stop_token& stop) {
+  // A plan holds until the events tell of a change. `meanwhile` gets an image that is present
+  // while the engine's description is still awaited.
+  Expected<Plan> plan_for(const std::string& language, const std::stop_token& stop,
+                          const std::function<void(const Image&)>& meanwhile = {}) {
     const std::uint64_t epoch = fleet_.events.epoch();
+    bool first = false;
     {
       const std::lock_guard lock(mutex_);
       const auto known = plans_.find(language);
-      if (known != plans_.end() && epoch != 0 && known->second.epoch == epoch) return known->second;
+      first = known == plans_.end();
+      if (!first && epoch != 0 && known->second.epoch == epoch) return known->second;
     }
-    const auto fit =
-        fleet_.engine.json("describe itself", {.path = "/info", .stop = stop})
-            .and_then([&](const Json& info) { return fit_policy(spec_of(policy_), info); });
-    if (!fit) return failure(fit);
-    const auto& names = spec_of(policy_).languages.at(language).images;
+    auto info = std::async(std::launch::async, [&] {
+      return fleet_.engine.json("describe itself", {.path = "/info", .stop = stop});
+    });
+    const auto& names = spec_.languages.at(language).images;
     const auto present = find_image(fleet_.engine, names, stop);
+    if (first && meanwhile && present && *present) meanwhile(**present);
+    const auto fit = info.get().and_then([&](const Json& json) { return fit_policy(spec_, json); });
+    if (!fit) return failure(fit);
     if (!present) return failure(present);
     const auto image =
         *present ? **present : pull_image(fleet_.engine, names, on_pull_progress_, stop);
     if (!image) return failure(image);
     const std::lock_guard lock(mutex_);
     return plans_[language] = {*fit, *image, epoch};
+  }
+
+  Expected<std::unique_ptr<Container>> create(const Launch& launch, const Fit& fit,
+                                              const Image& image, const std::stop_token& stop) {
+    PolicySpec spec = spec_;
+    spec.limits.nano_cpus = fit.nano_cpus;
+    // By id, so that the image cannot change between the look at its volumes and the create.
+    Json body = create_body(
+        spec, {image.id, image.volumes, fit.runtime, supervisor_volume(), launch.lifetime,
+               launch.engine_loopback || fit.engine_loopback, fit.unenforced});
+    body["Labels"] = owner_labels(launch.lifetime);
+    auto container = std::make_unique<Container>(
+        fleet_, SandboxFacts{"", fit.runtime, image.name, image.id, fit.warnings});
+    return container->create(body, stop).map([&] { return std::move(container); });
   }
 
   // A volume that a live container of ours uses cannot have been pruned.
@@ -102,6 +131,7 @@ class DockerBackend : public Backend {
   }
 
   const Policy policy_;
+  const PolicySpec& spec_ = spec_of(policy_);
   const std::function<void(std::string_view)> on_pull_progress_;
   Fleet fleet_;
   // More launches at once would only stretch each towards its deadline.
@@ -109,8 +139,7 @@ class DockerBackend : public Backend {
   std::mutex mutex_;
   std::map<std::string, Plan> plans_;
   std::uint64_t filled_in_epoch_ = 0;
-  std::once_flag sweeping_;
-  std::jthread sweeper_;
+  std::jthread sweeper_{[this](const std::stop_token& stop) { keep_sweeping(stop); }};
 };
 
 }  // namespace

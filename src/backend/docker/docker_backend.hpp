@@ -6,7 +6,7 @@
 
 namespace mayfly::docker {
 
-/// A backend on the Docker Engine API. It sweeps at its first launch, and every minute after.
+/// A backend on the Docker Engine API. It sweeps when it is made, and every minute after.
 [[nodiscard]] std::unique_ptr<Backend> make_backend(const Policy& policy,
                                                     const RunnerOptions& options);
 

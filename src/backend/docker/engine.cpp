@@ -20,10 +20,11 @@ Expected<Engine::Agreement> Engine::agree(const std::stop_token& stop) {
   if (const std::lock_guard lock(mutex_); agreement_) return *agreement_;
   const auto endpoint = find_endpoint(address_);
   if (!endpoint) return failure(endpoint);
-  const auto pong = Connection(*endpoint).perform(
-      {.path = "/_ping",
-       .timeout = std::max(std::min(timeout_, ping_timeout), timeout_ / 4),
-       .stop = stop});
+  auto connection = std::make_unique<Connection>(*endpoint);
+  const auto pong =
+      connection->perform({.path = "/_ping",
+                           .timeout = std::max(std::min(timeout_, ping_timeout), timeout_ / 4),
+                           .stop = stop});
   if (!pong) return failure(pong);
   const std::string& version = pong->api_version;
   const auto minor = version.starts_with("1.") ? parse_whole(version.substr(2)) : std::nullopt;
@@ -39,6 +40,7 @@ Expected<Engine::Agreement> Engine::agree(const std::stop_token& stop) {
                 "Upgrade to Docker 20.10 or later.");
   }
   const std::lock_guard lock(mutex_);
+  if (idle_.size() < max_idle) idle_.push_back(std::move(connection));
   agreement_ = {*endpoint, fmt::format("/v1.{}", std::min(*minor, newest_minor))};
   return *agreement_;
 }

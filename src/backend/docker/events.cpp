@@ -12,8 +12,6 @@ constexpr Millis late_report = 150ms;
 void Events::watch(const std::string& container_id) {
   const std::lock_guard lock(mutex_);
   killed_[container_id] = false;
-  if (!thread_.joinable())
-    thread_ = std::jthread([this](const std::stop_token& stop) { follow(stop); });
 }
 
 void Events::forget(const std::string& container_id) {

@@ -35,7 +35,7 @@ class Events {
   std::mutex mutex_;
   std::map<std::string, bool> killed_;
   std::atomic<std::uint64_t> epoch_ = 0;
-  std::jthread thread_;
+  std::jthread thread_{[this](const std::stop_token& stop) { follow(stop); }};
 };
 
 }  // namespace mayfly::docker

@@ -16,6 +16,8 @@ struct Fit {
   bool engine_loopback = false;
   std::set<std::string> unenforced;
   std::vector<std::string> warnings;
+
+  bool operator==(const Fit&) const = default;
 };
 
 /// These read the engine's GET /info. Each fails where the engine lacks what the policy needs.

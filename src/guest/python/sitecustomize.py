@@ -43,7 +43,6 @@ def freeze() -> None:
     if not was_loaded:
         del sys.modules["gc"]
     if hasattr(gc, "freeze"):
-        gc.collect()
         gc.freeze()
     # Frozen globals would never be collected, and the program's open files never flushed.
     main = type(sys)("__main__")

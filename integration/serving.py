@@ -1,0 +1,93 @@
+"""A running `mayfly serve`, and an HTTP client that holds each reply against the OpenAPI document."""
+
+import http.client
+import json
+import re
+import socket
+import subprocess
+from collections import namedtuple
+
+import jsonschema
+
+from harness import MAYFLY, ROOT, wait_until
+
+Reply = namedtuple("Reply", "status headers body")
+
+
+def closed(schema):
+    """The document allows new fields; the test wants every field that is sent to be in it."""
+    if isinstance(schema, dict):
+        schema = {key: closed(value) for key, value in schema.items()}
+        return {"additionalProperties": False, **schema} if "properties" in schema else schema
+    return schema
+
+
+OPENAPI = closed(json.loads((ROOT / "src/server/openapi.json").read_text()))
+
+
+def check_against_openapi(method, path, reply):
+    operation = OPENAPI["paths"].get(path, {}).get(method.lower())
+    if operation:
+        response = operation["responses"][str(reply.status)]
+        if "$ref" in response:
+            response = OPENAPI["components"]["responses"][response["$ref"].split("/")[-1]]
+        assert all(name in reply.headers for name in response.get("headers", ()))
+        schema = response["content"][reply.headers.get_content_type()]["schema"]
+        jsonschema.validate(reply.body, {**schema, "components": OPENAPI["components"]})
+
+
+class Server:
+    def __init__(self, mayfly, *flags, policy=""):
+        self.log = mayfly.folder / "serve.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [MAYFLY, "serve", "--listen=127.0.0.1:0", "--policy", mayfly.policy(policy),
+                 *map(str, flags)], env=mayfly.env, cwd=mayfly.folder, stderr=log)
+        found = wait_until(lambda: re.search(r"127\.0\.0\.1:(\d+)", self.log.read_text()))
+        self.port = int(found[1])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.terminate()
+        assert self.process.wait(90) in (0, -9), self.log.read_text()[-6000:]
+
+    def open(self, method, path, body=None, key=None, **headers):
+        headers = {"Content-Type": "application/json",
+                   **{name.replace("_", "-"): value for name, value in headers.items()},
+                   **({"Authorization": f"Bearer {key}"} if key else {})}
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        return connection
+
+    def call(self, method, path, body=None, **headers):
+        connection = self.open(method, path, body, **headers)
+        response = connection.getresponse()
+        text = response.read().decode()
+        connection.close()
+        is_json = "json" in response.headers["Content-Type"]
+        reply = Reply(response.status, response.headers, json.loads(text) if is_json else text)
+        check_against_openapi(method, path, reply)
+        return reply
+
+    def post(self, body, **headers):
+        return self.call("POST", "/v1/runs", body, **headers)
+
+    def run(self, code, **request):
+        reply = self.post({"code": code, **request})
+        assert reply.status == 200, reply.body
+        return reply.body
+
+    def raw(self, data):
+        """The status line's code for bytes sent as they are."""
+        with socket.create_connection(("127.0.0.1", self.port), 30) as client:
+            client.sendall(data)
+            return int(client.makefile("rb").readline().split()[1])
+
+    def metric(self, name):
+        lines = self.call("GET", "/metrics").body.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+    def wait_for(self, name, value):
+        wait_until(lambda: self.metric(name) == value, 60)

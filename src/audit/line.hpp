@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// A line of the audit log is one JSON object:
+///   {"version":1, ...the record... ,"seq":N,"prev":"HASH","hash":"HASH"}
+/// where "hash" is the SHA-256 of every byte before `,"hash"`.
+namespace mayfly::audit {
+
+constexpr std::string_view line_start = R"({"version":1,)";
+
+/// A line's place in the chain.
+struct Link {
+  std::int64_t seq = 0;
+  std::string prev = std::string(64, '0');
+  std::string hash = std::string(64, '0');
+};
+
+/// Ends the line that `text` begins, newline and all, as the one after `link`, and moves that on.
+void seal(std::string& text, Link& link);
+
+/// The link that a line ends with. Only the last `link_size` bytes are looked at.
+[[nodiscard]] std::optional<Link> link_of(std::string_view line);
+constexpr std::size_t link_size = 200;
+
+/// Whether a line that ends with the link has the hash that it claims.
+[[nodiscard]] bool is_intact(std::string_view line, const Link& link);
+
+}  // namespace mayfly::audit

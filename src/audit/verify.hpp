@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "mayfly/error.hpp"
+
+namespace mayfly::audit {
+
+struct Verification {
+  std::string problem;  ///< "file:line: what" for the first thing wrong; empty if nothing is.
+  std::int64_t first_seq = 0;
+  std::int64_t last_seq = 0;
+  std::string head;   ///< The last line's hash.
+  bool torn = false;  ///< The last file ends in an unfinished line, as after a crash.
+};
+
+/// Checks the chain through a log's files, given in any order. `head`, unless empty, is a hash
+/// noted earlier that some line must have. Fails only where a file cannot be read.
+[[nodiscard]] Expected<Verification> verify(const std::vector<std::string>& files,
+                                            const std::string& head);
+
+}  // namespace mayfly::audit

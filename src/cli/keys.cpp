@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "server/key_file.hpp"
+
+namespace mayfly::cli {
+namespace {
+
+struct Flags {
+  std::string file;
+  std::string name;
+  std::vector<std::string> policies;
+};
+
+Expected<void> add(const Flags& flags) {
+  return server::add_key(flags.file, flags.name, flags.policies).map(print);
+}
+
+Expected<void> list(const Flags& flags) {
+  return server::read_keys(flags.file).map([](const std::vector<server::Key>& keys) {
+    for (const server::Key& key : keys) {
+      print(fmt::format(
+          "{}\t{}", key.name,
+          key.policies.empty() ? "(the server's default)" : printable(join(key.policies))));
+    }
+  });
+}
+
+Expected<void> revoke(const Flags& flags) { return server::revoke_key(flags.file, flags.name); }
+
+}  // namespace
+
+std::vector<Command> keys_commands() {
+  const auto flags = std::make_shared<Flags>();
+  const auto with_file = [flags](Expected<void> (*action)(const Flags&)) {
+    return [flags, action](const auto& /*rest*/) -> Expected<int> {
+      if (flags->file.empty()) flags->file = environment("MAYFLY_KEYS");
+      if (flags->file.empty()) return fail("usage", "no key file is named", "Add --keys FILE.");
+      return action(*flags).map([] { return 0; });
+    };
+  };
+  const Option file = value("--keys", flags->file, "The key file (default: $MAYFLY_KEYS)");
+  const Option name = value("NAME", flags->name, "The key's name");
+  const Option policies =
+      values("--policy", flags->policies, "A policy that it may use; may be repeated");
+  return {
+      {"keys add", "Make a key and print it, this once", {name, policies, file}, with_file(add)},
+      {"keys list", "List the keys' names and policies", {file}, with_file(list)},
+      {"keys revoke",
+       "Remove a key; a running server sees that at once",
+       {name, file},
+       with_file(revoke)}};
+}
+
+}  // namespace mayfly::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "runner/sandbox.hpp"
+
+namespace mayfly {
+
+/// Keeps sandboxes started ahead, each for one run. Python's are kept from the start, and another
+/// language's from its first use. Thread-safe.
+class Pool {
+ public:
+  /// A sandbox in use. While one is, refill and removal hold back for a moment.
+  class Loan {
+   public:
+    Loan(Pool& pool, std::unique_ptr<Sandbox> sandbox, bool warm);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+    [[nodiscard]] Sandbox& sandbox() const { return *sandbox_; }
+    [[nodiscard]] bool warm() const { return warm_; }
+
+   private:
+    Pool& pool_;
+    std::unique_ptr<Sandbox> sandbox_;
+    bool warm_;
+  };
+
+  Pool(Backend& backend, const PolicySpec& policy, std::size_t size);
+
+  /// A ready sandbox, or else a new one.
+  [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const std::string& language,
+                                                     const std::stop_token& stop);
+
+  [[nodiscard]] std::size_t ready_count() const;
+  /// Fails, with the reason, until the pool has been full once.
+  [[nodiscard]] Expected<void> has_filled() const;
+
+ private:
+  struct Idle {
+    std::unique_ptr<Sandbox> sandbox;
+    Deadline retire_at;
+  };
+  struct Shelf {
+    std::deque<Idle> idle;
+    std::size_t starting = 0;
+    Millis backoff{};
+    Deadline retry_at;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+
+  [[nodiscard]] std::unique_ptr<Sandbox> take_ready(const std::string& language,
+                                                    const std::stop_token& stop);
+  void fill(const std::stop_token& stop);
+  void shelve(const std::string& language, Expected<std::unique_ptr<Sandbox>> started);
+  void tend(const std::stop_token& stop);
+  void yield_to_runs(Lock& lock, const std::stop_token& stop);
+
+  Backend& backend_;
+  SandboxFactory factory_;
+  const std::size_t size_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::map<std::string, Shelf> shelves_;
+  std::vector<std::unique_ptr<Sandbox>> used_;
+  std::size_t loans_ = 0;
+  Deadline last_return_;
+  bool filled_ = false;
+  std::optional<Error> last_error_;
+  std::vector<std::jthread> threads_;  // last, so that they end first
+};
+
+}  // namespace mayfly
