@@ -15,6 +15,7 @@ constexpr std::int64_t gib = 1024 * mib;
 
 struct Bytes {
   std::int64_t count = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
   auto operator<=>(const Bytes&) const = default;
 };
 

@@ -63,6 +63,10 @@ Command doctor_command();
 Command sweep_command();
 Command serve_command();
 Command audit_command();
+Command lint_command();
+Command schema_command();
+Command scan_command();
+Command verify_command();
 std::vector<Command> keys_commands();
 
 }  // namespace mayfly::cli

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "base/fail.hpp"
+#include "base/finding_json.hpp"
 #include "base/output_queue.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
@@ -47,6 +48,9 @@ int exit_code(const Result& result) {
 std::string remarks(const Result& result, const Limits& limits, bool saving) {
   std::string text;
   const auto add = [&](const std::string& line) { text += "mayfly: " + line + "\n"; };
+  for (const Finding& finding : result.findings) add(describe(finding));
+  if (result.status == Status::rejected)
+    add("rejected: nothing ran\n  fix: " + result.findings.front().fix);
   for (const std::string& warning : result.warnings) add("warning: " + warning);
   for (const OmittedFile& file : result.files_omitted) {
     if (saving) add(fmt::format("warning: {} is not returned: {}", quote(file.path), file.reason));

@@ -44,7 +44,10 @@ tl::expected<PolicySpec, Problem> inherit(const std::string& name, const std::st
         Problem{{}, fmt::format("cannot extend {}: {}", quote(name), why), std::move(fix)});
   };
   if (const PolicySpec* shipped = shipped_policy(name)) return *shipped;
-  const fs::path path = fs::path(file).parent_path() / name;
+  fs::path path = fs::path(file).parent_path() / name;
+  // One spelling, so that findings in it have one file; but ".." after a link is not lexical.
+  if (std::error_code ignored; fs::equivalent(path, path.lexically_normal(), ignored))
+    path = path.lexically_normal();
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) {
     return problem("there is no such policy or file",

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "policy/field.hpp"
+#include "policy/scan_rules.hpp"
 
 namespace mayfly {
 namespace {
@@ -52,6 +53,20 @@ std::optional<ScanMode> parse_scan_mode(const std::string& text) {
     if (to_lower(text) == to_string(mode)) return mode;
   }
   return std::nullopt;
+}
+
+// By id or name; the name is kept.
+Text parse_scan_rule(const std::string& text) {
+  const auto* found = std::ranges::find_if(
+      scan_rule::all, [&](const ScanRule& rule) { return text == rule.id || text == rule.name; });
+  return found == scan_rule::all.end() ? std::nullopt : Text(found->name);
+}
+
+std::string scan_rule_names() {
+  std::vector<std::string> names;
+  names.reserve(scan_rule::all.size());
+  for (const ScanRule& rule : scan_rule::all) names.emplace_back(rule.name);
+  return join(names);
 }
 
 void read_limits(const Field& field, Limits& limits) {
@@ -192,7 +207,9 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
        }},
       {"scan", [&](auto& value) { value.read(spec.scan, "off, warn or reject", parse_scan_mode); }},
       {"scan_allow",
-       [&](auto& value) { value.read_list(spec.scan_allow, "a scan rule", word_of("._-")); }},
+       [&](auto& value) {
+         value.read_list(spec.scan_allow, "a scan rule: " + scan_rule_names(), parse_scan_rule);
+       }},
       {"waive",
        [&](auto& value) {
          value.read_list(spec.waive, "one of " + join(waivable_limits()),

@@ -9,6 +9,7 @@
 #include "request/source.hpp"
 #include "runner/execution.hpp"
 #include "runner/pool.hpp"
+#include "scan/scan.hpp"
 
 namespace mayfly {
 
@@ -60,6 +61,12 @@ class Runner::Impl {
                              const std::stop_token& stop, Result& result) {
     const std::string language = find_language(spec_, request.language);
     const std::string source = source_text(request.code);
+    result.findings =
+        scan::scan_request(source, request.files, spec_.languages.at(language), spec_);
+    if (spec_.scan == ScanMode::reject && !result.findings.empty()) {
+      result.status = Status::rejected;
+      return {};
+    }
     const auto loan = pool_.take(language, stop);
     if (!loan) return failure(loan);
     result.warm = (*loan)->warm();

@@ -1,0 +1,40 @@
+name: mayfly lint
+description: Checks mayfly policies, Compose files and Docker configurations, and annotates the findings.
+inputs:
+  paths:
+    description: Files or folders, one on each line.
+    default: "."
+  baseline:
+    description: A policy; anything looser is an error.
+    default: ""
+  service:
+    description: A glob of the Compose services that the baseline applies to.
+    default: ""
+  fail-on:
+    description: error, warning or note.
+    default: error
+runs:
+  using: composite
+  steps:
+    - name: Build mayfly, unless it is on the PATH
+      shell: bash
+      run: |
+        if command -v mayfly; then exit 0; fi
+        . "$GITHUB_ACTION_PATH/scripts/lib/common.sh"
+        install_packages "${build_packages[@]}"
+        cmake -S "$GITHUB_ACTION_PATH" -B "$RUNNER_TEMP/mayfly"
+        cmake --build "$RUNNER_TEMP/mayfly" --parallel "$(nproc)" --target mayfly_program
+        echo "$RUNNER_TEMP/mayfly" >>"$GITHUB_PATH"
+    - name: Lint
+      shell: bash
+      # Inputs pass through variables, so that none is read as shell.
+      env:
+        LINT_PATHS: ${{ inputs.paths }}
+        LINT_BASELINE: ${{ inputs.baseline }}
+        LINT_SERVICE: ${{ inputs.service }}
+        LINT_FAIL_ON: ${{ inputs.fail-on }}
+      run: |
+        mapfile -t paths < <(grep . <<<"$LINT_PATHS")
+        mayfly lint --format github --fail-on "$LINT_FAIL_ON" \
+          ${LINT_BASELINE:+--baseline "$LINT_BASELINE"} ${LINT_SERVICE:+--service "$LINT_SERVICE"} \
+          -- "${paths[@]}"

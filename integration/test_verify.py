@@ -1,0 +1,38 @@
+"""`mayfly verify` holds on a tight policy, and can fail."""
+
+import json
+
+import pytest
+
+
+def verify(mayfly, policy, *flags):
+    done = mayfly.call("verify", "--json", "--policy", mayfly.policy(policy), *flags)
+    report = json.loads(done.stdout)
+    assert done.returncode == (0 if report["ok"] else 1)
+    return report, {probe["name"]: probe["status"] for probe in report["probes"]}
+
+
+def test_every_probe_holds(mayfly):
+    report, probes = verify(mayfly, "limits: {memory: 100m, cpus: 0.25}\nscan: reject", "--slo=1m")
+    assert list(probes.values()) == ["holds"] * 8, report
+    assert report["ok"] and report["latency"]["start_ms"] > 0
+
+
+@pytest.mark.parametrize("policy, probe", [
+    ("user: root", "read-shadow"), ("filesystem: {read_only: false}", "write-root")])
+def test_a_loose_policy_fails_its_probe(mayfly, policy, probe):
+    report, probes = verify(mayfly, policy)
+    assert [name for name, status in probes.items() if status == "fails"] == [probe]
+    assert not report["ok"]
+
+
+def test_limits_that_the_engine_drops_fail_their_probes(runc, proxy):
+    runc.env["DOCKER_HOST"] = proxy.address
+    proxy.edit_reply("/info", lambda info: info.update(MemoryLimit=False, PidsLimit=False, CpuCfsQuota=False))
+    _, probes = verify(runc, "waive: [memory, processes, cpus]\nlimits: {cpus: 0.25}")
+    assert [name for name, status in probes.items() if status == "fails"] == ["processes", "memory", "cpu"]
+
+
+def test_a_missed_objective_fails(runc):
+    done = runc.call("verify", "--policy", runc.policy(), "--slo=1ms")
+    assert done.returncode == 1 and b"miss the objective" in done.stdout and b"fails" not in done.stdout

@@ -1,0 +1,137 @@
+#include "lint/rules.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "lint/checks.hpp"
+
+namespace mayfly::linter {
+namespace {
+
+using enum Severity;
+
+// Ids are for good: a new rule goes at the end.
+constexpr std::array<Rule, 32> table{{
+    {"MF000", "invalid-file", error, error,
+     "The file cannot be read as what it seems to be, so it cannot be checked in full.",
+     "Correct the file.", "", nullptr},
+    {"MF001", "privileged", error, error,
+     "A privileged container has every capability and device, and can take over the host.",
+     "Remove privileged, and add only the capability or device that is needed.", "CIS 5.5, OWASP 3",
+     check::privileged},
+    {"MF002", "docker-socket", error, error,
+     "Whoever can use an engine's socket is root on its host, even through a read-only mount.",
+     "Remove the mount; put what needs the engine in a service that runs no untrusted code.",
+     "CIS 5.32, OWASP 1",
+     [](auto& container, auto& report) { check::mounts(container, report, MountKind::socket); }},
+    {"MF003", "system-mount", error, error,
+     "The host's system folders hold its secrets, and what it runs as root.",
+     "Mount only the file that is needed, read-only, or copy it into the image.", "CIS 5.6",
+     [](auto& container, auto& report) { check::mounts(container, report, MountKind::system); }},
+    {"MF004", "credential-mount", warning, warning,
+     "A home or credential folder gives the container its owner's keys.",
+     "Remove the mount, and pass one short-lived secret instead.", "",
+     [](auto& container, auto& report) {
+       check::mounts(container, report, MountKind::credentials);
+     }},
+    {"MF005", "host-mount", warning, warning,
+     "The container can read, and often change, these files of the host. Inside the project it is "
+     "a note.",
+     "Use a named volume or a sized tmpfs, or mount it read-only.", "", check::host_mount},
+    {"MF006", "device", warning, warning, "A device opens its kernel driver to the container.",
+     "Remove it from containers that run untrusted code.", "", check::device},
+    {"MF007", "host-namespace", error, error,
+     "In a namespace of the host, the container sees and reaches what the host does.",
+     "Remove the setting; publish ports in place of the host's network.", "CIS 5.10 and 5.16",
+     check::host_namespace},
+    {"MF008", "network", note, note,
+     "Code with a network can send out what it reads, and call other services.",
+     "For untrusted code, use network_mode: none, or an empty network.allow.", "", check::network},
+    {"MF009", "wide-allowlist", warning, warning,
+     "Anyone can get a name that matches, so the list stops nobody.", "List the hosts themselves.",
+     "", [](auto& container, auto& report) { check::allowlist(container, report, Reach::wide); }},
+    {"MF010", "private-allowlist", warning, warning,
+     "Services on loopback and private networks often trust whoever reaches them.",
+     "List public hosts only.", "",
+     [](auto& container, auto& report) { check::allowlist(container, report, Reach::internal); }},
+    {"MF011", "metadata-allowlist", error, error,
+     "A cloud's metadata service hands out the node's credentials.", "Remove the entry.", "",
+     [](auto& container, auto& report) { check::allowlist(container, report, Reach::metadata); }},
+    {"MF012", "writable-root", error, warning,
+     "Code can replace the image's programs, and fill the host's disk.",
+     "Set read_only: true, with a sized tmpfs where it must write.", "CIS 5.13, OWASP 8",
+     check::writable_root},
+    {"MF013", "unsized-tmpfs", warning, warning,
+     "A tmpfs with no size may take half of the host's memory.",
+     "Give it one, as in /tmp:size=64m.", "", check::unsized_tmpfs},
+    {"MF014", "root-user", error, warning,
+     "Root in a container is root on the host after an escape. With no user set it is a note.",
+     "Set user to nobody, or to another id than 0.", "CIS 4.1, OWASP 2", check::root_user},
+    {"MF015", "capabilities-kept", warning, warning,
+     "Docker's default capabilities are more than most programs need.", "Set cap_drop: [ALL].",
+     "CIS 5.4, OWASP 3", check::capabilities_kept},
+    {"MF016", "capability-added", error, warning,
+     "Each capability is a part of root's power over the kernel.", "Remove it.", "CIS 5.4, OWASP 3",
+     check::capability_added},
+    {"MF017", "new-privileges", warning, warning,
+     "A setuid program in the image can raise the user to root.",
+     "Add no-new-privileges:true to security_opt.", "CIS 5.26, OWASP 4", check::new_privileges},
+    {"MF018", "unconfined", warning, warning,
+     "Without seccomp, AppArmor, SELinux or masked paths, much more of the kernel is in reach.",
+     "Remove the option, or give a profile that allows just what is needed.", "CIS 5.22, OWASP 6",
+     check::unconfined},
+    {"MF019", "no-memory-limit", warning, warning,
+     "One container can take all of the host's memory.",
+     "Set mem_limit, or deploy.resources.limits.memory.", "CIS 5.11, OWASP 7",
+     check::no_memory_limit},
+    {"MF020", "no-cpu-limit", warning, warning, "One container can keep every core busy.",
+     "Set cpus, or deploy.resources.limits.cpus.", "OWASP 7", check::no_cpu_limit},
+    {"MF021", "no-process-limit", warning, warning, "A fork bomb can use up the host's processes.",
+     "Set pids_limit, or deploy.resources.limits.pids.", "CIS 5.29, OWASP 7",
+     check::no_process_limit},
+    {"MF022", "swap", warning, warning,
+     "Swap lets a container pass its memory limit, and slows the whole host.",
+     "Set memswap_limit to the memory limit.", "", check::swap},
+    {"MF023", "long-timeout", note, note,
+     "A run of over a minute holds its slot and its memory that long.",
+     "Lower it, if the programs allow.", "", check::long_timeout},
+    {"MF024", "shared-kernel", note, note,
+     "One bug in the host's kernel is a way out of the container.",
+     "For untrusted code, set runtime: runsc.", "", check::shared_kernel},
+    {"MF025", "unpinned-image", warning, warning,
+     "A name without a digest can come to mean another image. With a version tag it is a note.",
+     "Write it as name:tag@sha256:digest.", "", check::unpinned_image},
+    {"MF026", "unpinned-package", warning, warning,
+     "Each build may get another release, a hijacked one too.", "Write it as name==version.", "",
+     check::unpinned_package},
+    {"MF027", "secret-in-env", error, warning,
+     "The code in the container can read it, and so can whoever reads this file or runs docker "
+     "inspect.",
+     "Take it out of the file and replace it; give a sandbox no secret.", "", check::secret},
+    {"MF028", "conflicting-limits", warning, warning,
+     "With these limits together, it cannot start, or is killed where it should get an error.",
+     "Raise the one, or lower the other.", "", check::conflicting_limits},
+    {"MF029", "waived-limit", warning, warning,
+     "On an engine that cannot enforce this limit, the guest runs without it.",
+     "Remove the waiver, and enable the cgroup controller.", "", check::waived_limit},
+    {"MF030", "looser-than-baseline", error, error,
+     "The baseline is the most that a sandbox may be given. No inline ignore lifts this.",
+     "Tighten it to the baseline's value.", "", nullptr},
+    {"MF031", "bad-ignore", warning, warning,
+     "An ignore with no reason, or of an unknown rule, ignores nothing.",
+     "Write: # mayfly: ignore RULE -- the reason", "", nullptr},
+}};
+
+}  // namespace
+
+std::span<const Rule> rules() { return table; }
+
+const Rule* find_rule(std::string_view id_or_name) {
+  const std::string id = to_upper(id_or_name);
+  const auto* found = std::ranges::find_if(
+      table, [&](const Rule& rule) { return rule.id == id || rule.name == id_or_name; });
+  return found == table.end() ? nullptr : found;
+}
+
+}  // namespace mayfly::linter

@@ -1,0 +1,247 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "scan/tokens.hpp"
+
+namespace mayfly::scan {
+namespace {
+
+using Kind = Token::Kind;
+namespace rule = scan_rule;
+
+// By full name. A module's entry covers all that is in it, and "*" the rest of a name.
+constexpr std::array<std::pair<std::string_view, const ScanRule*>, 25> watched{{
+    {"os.system", &rule::shell},
+    {"os.popen", &rule::shell},
+    {"subprocess", &rule::subprocess},
+    {"_posixsubprocess", &rule::subprocess},
+    {"os.exec*", &rule::subprocess},
+    {"os.spawn*", &rule::subprocess},
+    {"os.posix_spawn*", &rule::subprocess},
+    {"pty.spawn", &rule::subprocess},
+    {"asyncio.create_subprocess_*", &rule::subprocess},
+    {"asyncio.subprocess", &rule::subprocess},
+    {"builtins.eval", &rule::eval},
+    {"builtins.exec", &rule::exec},
+    {"builtins.compile", &rule::exec},
+    {"runpy", &rule::exec},
+    {"code.Interactive*", &rule::exec},
+    {"code.interact", &rule::exec},
+    {"builtins.__import__", &rule::dynamic_import},
+    {"importlib.import_module", &rule::dynamic_import},
+    {"importlib.__import__", &rule::dynamic_import},
+    {"importlib.util.module_from_spec", &rule::dynamic_import},
+    {"importlib.machinery.SourceFileLoader", &rule::dynamic_import},
+    {"pkgutil.resolve_name", &rule::dynamic_import},
+    {"ctypes", &rule::native_code},
+    {"_ctypes", &rule::native_code},
+    {"cffi", &rule::native_code},
+}};
+
+const ScanRule* rule_for(std::string name) {
+  if (name.starts_with("posix.")) name.replace(0, 5, "os");
+  if (name.starts_with("__builtins__.")) name.replace(0, 12, "builtins");
+  for (const auto& [pattern, found] : watched) {
+    const std::string_view stem = pattern.substr(0, pattern.find('*'));
+    if (name.starts_with(stem) &&
+        (stem != pattern || name.size() == stem.size() || name[stem.size()] == '.'))
+      return found;
+  }
+  return nullptr;
+}
+
+// Python reads full-width and mathematical letters in a name as the plain ones.
+std::string plain_name(std::string_view name) {
+  std::string plain;
+  for (std::size_t at = 0; at < name.size();) {
+    const unsigned lead = static_cast<unsigned char>(name[at]);
+    const std::string_view bytes = name.substr(at, lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 1);
+    unsigned point = lead & 0x0FU;
+    for (const unsigned char byte : bytes.substr(1)) point = point << 6U | (byte & 0x3FU);
+    if (point >= 0xFF01 && point <= 0xFF5E) {
+      plain += static_cast<char>(point - 0xFEE0);
+    } else if (point >= 0x1D400 && point <= 0x1D6A3) {
+      const unsigned letter = (point - 0x1D400) % 52;
+      plain += static_cast<char>(letter < 26 ? 'A' + letter : 'a' + letter - 26);
+    } else {
+      plain += bytes;
+    }
+    at += bytes.size();
+  }
+  return plain;
+}
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view source)
+      : source_(source), tokens_(python_tokens(source)), skip_(tokens_.size()) {}
+
+  std::vector<Hit> run() {
+    check_encoding();
+    for (std::size_t at = 0; at < tokens_.size(); ++at) bind(at);
+    for (std::size_t at = 0; at < tokens_.size(); ++at) {
+      if (tokens_.is(at, Kind::name) && !skip_[at] && !tokens_.is(at - 1, ".")) check_use(at);
+    }
+    return std::move(hits_);
+  }
+
+ private:
+  // In UTF-7 and its like, Python would read other code than we do.
+  void check_encoding() {
+    const std::string_view head = source_.substr(0, source_.find('\n', source_.find('\n') + 1));
+    for (const std::string_view line : split(head, '\n')) {
+      const std::size_t at = std::min(line.find("coding:"), line.find("coding="));
+      if (at == std::string_view::npos || !trim(line).starts_with('#')) continue;
+      std::string name = to_lower(split(trim(line.substr(at + 7, 40)), ' ').front());
+      std::erase_if(name, [](char letter) { return letter == '-' || letter == '_'; });
+      const std::array plain{"utf8", "ascii", "usascii", "latin", "iso8859", "cp125", "windows125"};
+      if (std::ranges::none_of(plain, [&](const char* start) { return name.starts_with(start); })) {
+        hits_.push_back({&rule::unscannable, line.data(), "source in this encoding"});
+      }
+    }
+  }
+
+  // Reads "a.b.c" and moves past it.
+  std::string dotted(std::size_t& at) const {
+    std::string name = tokens_.is(at, Kind::name) ? plain_name(tokens_[at++].text) : "";
+    for (; tokens_.is(at, ".") && tokens_.is(at + 1, Kind::name) && !tokens_.is(at + 1, "import");
+         at += 2) {
+      name += "." + plain_name(tokens_[at + 1].text);
+    }
+    return name;
+  }
+
+  // Learns what the names stand for.
+  void bind(std::size_t at) {
+    if (tokens_.is(at - 1, Kind::line_end) && !tokens_.is(at, Kind::line_end)) enter_line(at);
+    if (tokens_.is(at, ":") && tokens_.is(at - 1, ")")) in_signature_ = false;
+    if (skip_[at] || !tokens_.is(at, Kind::name)) return;
+    const std::string name = plain_name(tokens_[at].text);
+    if (name == "import") return bind_import(at);
+    if (tokens_.is(at - 1, "def") || tokens_.is(at - 1, "class")) {
+      skip_[at] = true;
+      // A method's name is no name in the module.
+      if (blocks_.size() < 2 || !blocks_[blocks_.size() - 2].is_class) defined_.insert(name);
+      in_signature_ = tokens_.is(at - 1, "def");
+      return;
+    }
+    const bool listed =
+        tokens_.is(at - 1, "(") || tokens_.is(at - 1, ",") || tokens_.is(at - 1, "*");
+    const bool annotated = tokens_.is(at - 1, Kind::line_end) && tokens_.is(at + 1, ":");
+    // In f"{eval=}" the field ends after the sign, with an empty token.
+    const bool assigned = tokens_.is(at + 1, "=") &&
+                          !(tokens_.is(at + 2, Kind::other) && tokens_[at + 2].text.empty());
+    if (tokens_.is(at - 1, ".") ||
+        !(assigned || annotated ||
+          (in_signature_ && listed && !tokens_.is(at + 1, "(") && !tokens_.is(at + 1, ".")) ||
+          tokens_.is(at - 1, "for") || tokens_.is(at - 1, "as") || tokens_.is(at - 1, "lambda"))) {
+      return;
+    }
+    skip_[at] = true;
+    if (in_signature_ || !listed) variables_.insert(name);
+    std::size_t end = at + 2;
+    if (const std::string value = assigned && !listed ? dotted(end) : "";
+        aliases_.contains(value) && tokens_.is(end, Kind::line_end)) {
+      aliases_.try_emplace(name, aliases_[value]);
+    }
+  }
+
+  void enter_line(std::size_t at) {
+    const char* start = tokens_[at].text.data();
+    const std::string_view before =
+        source_.substr(0, static_cast<std::size_t>(start - source_.data()));
+    const std::size_t indent = before.size() - (before.find_last_not_of(" \t") + 1);
+    while (!blocks_.empty() && blocks_.back().indent >= indent) blocks_.pop_back();
+    blocks_.push_back({indent, tokens_.is(at, "class")});
+    in_signature_ = false;
+  }
+
+  void bind_import(std::size_t keyword) {
+    std::size_t first = keyword;
+    while (!tokens_.is(first, "from") &&
+           (tokens_.is(first - 1, ".") || tokens_.is(first - 1, Kind::name)) &&
+           keyword - first < 64)
+      --first;
+    std::size_t at = first + 1;
+    const bool from = tokens_.is(first, "from");
+    const std::string module = from ? dotted(at) + "." : "";
+    if (from && report(module.substr(0, module.size() - 1), first + 1)) reported_import_ = keyword;
+    for (at = keyword + 1; tokens_.is(at, "(") || tokens_.is(at, ",") || tokens_.is(at, "*") ||
+                           tokens_.is(at, Kind::name);) {
+      if (tokens_.is(at, "*") && starred_.size() < 64) starred_.insert(module);
+      if (!tokens_.is(at, Kind::name)) {
+        ++at;
+        continue;
+      }
+      const std::size_t start = at;
+      const std::string name = dotted(at);
+      if (reported_import_ != keyword) report(module + name, start);
+      if (tokens_.is(at, "as")) {
+        aliases_[dotted(++at)] = module + name;
+      } else {
+        const std::string root = name.substr(0, name.find('.'));
+        aliases_[root] = module + root;
+      }
+    }
+    for (std::size_t part = from ? first : keyword; part < at; ++part) skip_[part] = true;
+  }
+
+  void check_use(std::size_t start) {
+    std::size_t end = start;
+    std::string name = dotted(end);
+    // getattr(os, "system") and __builtins__["eval"] name it too.
+    const bool by_getattr = tokens_.is(start - 2, "getattr") && tokens_.is(end, ",");
+    if ((by_getattr || tokens_.is(end, "[")) && tokens_.is(end + 1, Kind::string))
+      name.append(".").append(tokens_[end + 1].text.substr(0, 64));
+    const std::string root = name.substr(0, name.find('.'));
+    const std::string rest = name.substr(root.size());
+    if (const auto alias = aliases_.find(root); alias != aliases_.end()) {
+      // As in os.path.os.system, a module is also an attribute of those that import it.
+      if (!report(alias->second + rest, start) && contains(rest, ".os."))
+        report(rest.substr(rest.rfind(".os.") + 1), start);
+      return;
+    }
+    // A variable may hold anything, so only a call of it is suspect.
+    if (defined_.contains(root) ||
+        (variables_.contains(root) && !(rest.empty() && tokens_.is(end, "("))))
+      return;
+    if (!rest.empty() && report(name, start)) return;
+    const bool from_star = std::ranges::any_of(
+        starred_, [&](const std::string& module) { return report(module + name, start); });
+    if (!from_star && !(root == "compile" && starred_.contains("re.")))
+      report("builtins." + name, start);
+  }
+
+  bool report(const std::string& name, std::size_t at) {
+    const ScanRule* found = rule_for(name);
+    if (found != nullptr)
+      hits_.push_back({found, tokens_[at].text.data(),
+                       quote(name.starts_with("builtins.") ? name.substr(9) : name)});
+    return found != nullptr;
+  }
+
+  struct Block {
+    std::size_t indent;
+    bool is_class;
+  };
+
+  std::string_view source_;
+  Tokens tokens_;
+  std::vector<bool> skip_;  // tokens that bind a name, and do not use it
+  std::vector<Block> blocks_;
+  bool in_signature_ = false;
+  std::size_t reported_import_ = SIZE_MAX;
+  std::map<std::string, std::string> aliases_;
+  std::set<std::string> starred_;
+  std::set<std::string> defined_;
+  std::set<std::string> variables_;
+  std::vector<Hit> hits_;
+};
+
+}  // namespace
+
+std::vector<Hit> python_hits(std::string_view source) { return Scanner(source).run(); }
+
+}  // namespace mayfly::scan

@@ -1,0 +1,90 @@
+#include "scan/scan.hpp"
+
+#include "support.hpp"
+
+namespace mayfly::scan {
+namespace {
+
+using Cases = std::vector<std::pair<std::string, std::string>>;
+
+// "name@line:column" for each finding.
+std::string found(const std::string& source, const std::string& file, const std::string& yaml = "") {
+  std::string text;
+  for (const Finding& finding : scan_source(source, file, file, spec_of(policy_of(yaml)))) {
+    text += (text.empty() ? "" : " ") + finding.name + "@" + std::to_string(finding.line) + ":" + std::to_string(finding.column);
+  }
+  return text;
+}
+
+TEST(Scan, FindsPythonsUses) {
+  const Cases cases{
+      {"import os\nos.system('x')", "os-system@2:1"},
+      {"import sys, os as o\né = (o\n  .popen)", "os-system@2:6"},
+      {"from os import (path,\n system as run)\nrun('x')", "os-system@2:2 os-system@3:1"},
+      {"from os import *\nexecvp('x', [])", "subprocess@2:1"},
+      {"if x: import subprocess", "subprocess@1:14"},
+      {"from subprocess import run, PIPE", "subprocess@1:6"},
+      {"import os\no = os\no.system('x'); getattr(os, 'system')", "os-system@3:1 os-system@3:24"},
+      {"list(map(eval, x))", "eval@1:10"},
+      {"import builtins as b\nb.exec('x')", "exec@2:1"},
+      {"__import__('os')", "dynamic-import@1:1"},
+      {"f'{x!r:>{eval(y)}} {{eval(y)}}'", "eval@1:10"},
+      {"f'{d['k'] + f\"{exec(y)}\"}'", "exec@1:16"},
+      {"rf'\\{eval(y)}'", "eval@1:6"},
+      {"# comment\reval(x)", "eval@1:11"},
+      {"ｅｖａｌ(x)", "eval@1:1"},
+      {"class A:\n  def eval(self):\n    return eval(self.x)", "eval@3:12"},
+      {"eval = eval\neval(x)", "eval@2:1"},
+      {"# coding: utf-7\nx = 1", "unscannable@1:1"},
+  };
+  for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.py"), expected) << source;
+}
+
+TEST(Scan, LeavesInnocentPythonAlone) {
+  for (const char* source :
+       {"# eval(x)\n'os.system(x)'\n'''\nimport subprocess\n'''", "import ast, re\nast.literal_eval(x); re.compile(y)",
+        "model.eval(); models[0].eval(); self.exec()", "class A:\n    def eval(self): pass", "train(eval=True)",
+        "def eval(x): return x\neval(1)", "from ast import literal_eval as eval\neval(x)", "from re import *\ncompile(x)",
+        "def f(a, eval): return eval + 1", "import platform\nplatform.system()", "f'eval(x) {y:eval}'",
+        "'\\'eval(x)'", "# -*- coding: utf-8 -*-", "import os\nos.path.join(system)", "code = 'x'\ncode.strip()"}) {
+    EXPECT_EQ(found(source, "a.py"), "") << source;
+  }
+}
+
+TEST(Scan, FindsJavaScriptsUses) {
+  const Cases cases{
+      {"const {exec} = require('child_process')", "child-process@1:24"},
+      {"import * as cp from \"node:child_process\"", "child-process@1:21"},
+      {"await import(`vm`)", "exec@1:14"},
+      {"require('child' + '_process')", "dynamic-import@1:1"},
+      {"`a ${ {b: eval(x)}.b } c`", "eval@1:11"},
+      {"a = b / eval(x) / c", "eval@1:9"},
+      {"/[/']/.test(x); new Function(y)", "eval@1:21"},
+      {"globalThis.eval(x); [...eval(x)]", "eval@1:12 eval@1:25"},
+      {"\\u{65}val(x)", "unscannable@1:1"},
+  };
+  for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.js"), expected) << source;
+}
+
+TEST(Scan, LeavesInnocentJavaScriptAlone) {
+  for (const char* source : {"// eval(x)\n/* require('child_process') */ 'eval(x)'; `eval(x)`", "/eval(x)/.exec(y); model.eval()",
+                             "class A { eval(x) { return {eval: 1} } }", "f instanceof Function; require('fs')",
+                             "console.log('child_process'); if (require.main === module) {}"}) {
+    EXPECT_EQ(found(source, "a.js"), "") << source;
+  }
+}
+
+TEST(Scan, APolicyAllowsSingleRules) {
+  EXPECT_EQ(found("eval(x); exec(y); import subprocess", "a.py", "scan_allow: [eval, MS002]"), "exec@1:10");
+  EXPECT_THAT(problem(Policy::parse("version: 1\nscan_allow: [evil]", "p")), HasSubstr("a scan rule"));
+}
+
+TEST(Scan, RefusesWhatIsPastItsLimits) {
+  std::string nested;
+  for (int level = 0; level < 10'000; ++level) nested += "f'{";
+  EXPECT_THAT(found(nested, "a.py"), HasSubstr("unscannable"));
+  EXPECT_THAT(found(std::string(2 * mib, '('), "a.js"), HasSubstr("unscannable"));
+}
+
+}  // namespace
+}  // namespace mayfly::scan
