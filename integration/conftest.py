@@ -6,7 +6,8 @@ import tempfile
 import pytest
 
 from fault_proxy import FaultProxy
-from harness import RUNTIMES, Engine, Mayfly
+from harness import ROOT, RUNTIMES, Engine, Mayfly
+from web_site import Site
 
 
 @contextlib.contextmanager
@@ -58,4 +59,17 @@ def runc(engine, tmp_path):
 @pytest.fixture
 def proxy(engine):
     with FaultProxy(engine.socket) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def data_analysis(engine):
+    """The shipped policy's text, to put in one that names a runtime."""
+    engine.build_image("data-analysis")
+    return (ROOT / "policies/data-analysis.yaml").read_text().replace("version: 1", "")
+
+
+@pytest.fixture
+def site():
+    with Site() as started:
         yield started

@@ -136,3 +136,8 @@ class Mayfly:
         process = self.spawn("import sys; print('up'); sys.stdin.read()", policy)
         assert process.stdout.readline() == b"up\n"
         return process
+
+
+def audit_events(path, event):
+    records = map(json.loads, path.read_text().splitlines())
+    return [record for record in records if record["event"] == event]

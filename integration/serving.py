@@ -26,22 +26,26 @@ OPENAPI = closed(json.loads((ROOT / "src/server/openapi.json").read_text()))
 
 
 def check_against_openapi(method, path, reply):
+    path = re.sub(r"/files/.+", "/files/{path}", re.sub(r"/sessions/[^/]+", "/sessions/{id}", path))
     operation = OPENAPI["paths"].get(path, {}).get(method.lower())
     if operation:
         response = operation["responses"][str(reply.status)]
         if "$ref" in response:
             response = OPENAPI["components"]["responses"][response["$ref"].split("/")[-1]]
         assert all(name in reply.headers for name in response.get("headers", ()))
+        if "content" not in response:
+            assert not reply.body
+            return
         schema = response["content"][reply.headers.get_content_type()]["schema"]
         jsonschema.validate(reply.body, {**schema, "components": OPENAPI["components"]})
 
 
 class Server:
-    def __init__(self, mayfly, *flags, policy=""):
+    def __init__(self, mayfly, *flags, policy="", name="test"):
         self.log = mayfly.folder / "serve.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [MAYFLY, "serve", "--listen=127.0.0.1:0", "--policy", mayfly.policy(policy),
+                [MAYFLY, "serve", "--listen=127.0.0.1:0", "--policy", mayfly.policy(policy, name),
                  *map(str, flags)], env=mayfly.env, cwd=mayfly.folder, stderr=log)
         found = wait_until(lambda: re.search(r"127\.0\.0\.1:(\d+)", self.log.read_text()))
         self.port = int(found[1])
@@ -64,10 +68,10 @@ class Server:
     def call(self, method, path, body=None, **headers):
         connection = self.open(method, path, body, **headers)
         response = connection.getresponse()
-        text = response.read().decode()
+        data, kind = response.read(), response.headers.get("Content-Type", "")
         connection.close()
-        is_json = "json" in response.headers["Content-Type"]
-        reply = Reply(response.status, response.headers, json.loads(text) if is_json else text)
+        reply = Reply(response.status, response.headers,
+                      json.loads(data) if "json" in kind else data if "octet" in kind else data.decode())
         check_against_openapi(method, path, reply)
         return reply
 
@@ -78,6 +82,11 @@ class Server:
         reply = self.post({"code": code, **request})
         assert reply.status == 200, reply.body
         return reply.body
+
+    def session(self, key=None, **body):
+        reply = self.call("POST", "/v1/sessions", body, key=key)
+        assert reply.status == 201, reply.body
+        return Session(self, reply.body["id"], key)
 
     def raw(self, data):
         """The status line's code for bytes sent as they are."""
@@ -91,3 +100,25 @@ class Server:
 
     def wait_for(self, name, value):
         wait_until(lambda: self.metric(name) == value, 60)
+
+
+class Session:
+    def __init__(self, server, id, key=None):
+        self.server, self.id, self.key = server, id, key
+        self.path = f"/v1/sessions/{id}"
+
+    def call(self, method, path="", body=None):
+        return self.server.call(method, self.path + path, body, key=self.key)
+
+    def run(self, code, **request):
+        reply = self.call("POST", "/runs", {"code": code, **request})
+        assert reply.status == 200, reply.body
+        return reply.body
+
+    def value(self, code, **request):
+        result = self.run(code, **request)
+        assert result["status"] == "ok" and result["session_alive"], result
+        return result["results"][0]["text/plain"] if result["results"] else None
+
+    def has_ended(self):
+        return self.call("GET", "/files").status == 404

@@ -1,14 +1,16 @@
 """A guest that attacks the supervisor or the host's side gains nothing."""
 
 import json
+import re
 import subprocess
 import time
 
 import pytest
 
-from harness import MAYFLY, is_sanitized
+from harness import MAYFLY, ROOT, is_sanitized
 
-EVERY_FD = """
+FRAME_TYPES = re.findall(r"^  (\w+)(?: = 1)?, +//", (ROOT / "src/wire/frames.hpp").read_text(), re.M)
+EVERY_FD = f"TYPES = {FRAME_TYPES}" + """
 import os, struct
 def to_supervisor(data):
     for fd in range(12):
@@ -17,7 +19,7 @@ def to_supervisor(data):
         except OSError:
             pass
 def frame(kind, payload):
-    return struct.pack('<BI', kind, len(payload)) + payload
+    return struct.pack('<BI', TYPES.index(kind) + 1, len(payload)) + payload
 """
 
 
@@ -31,7 +33,7 @@ def test_signals_to_pid_1_cannot_outlast_the_clock(mayfly, signal):
 
 
 def test_junk_on_its_descriptors_is_no_frame(mayfly):
-    result = mayfly.run(EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame(14, bytes(40)))"
+    result = mayfly.run(EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
                         "\nos._exit(3)")
     assert result["status"] == "error"
     assert result["exit_code"] in ([3] if mayfly.runtime == "runc" else [3, 137])
@@ -40,8 +42,8 @@ def test_junk_on_its_descriptors_is_no_frame(mayfly):
 def test_a_forged_file_cannot_leave_out(mayfly):
     code = EVERY_FD + """
 path = b'../escaped'
-to_supervisor(frame(14, bytes(40)) + frame(1, struct.pack('<q', len(path)) + path + bytes(8))
-              + frame(16, bytes(8)))
+to_supervisor(frame('exit', bytes(48)) + frame('file', struct.pack('<q', len(path)) + path + bytes(16))
+              + frame('done', bytes(8)))
 """
     done = mayfly.cli("-c", code, "--out", "out", "--json")
     assert json.loads(done.stdout)["files"] == []

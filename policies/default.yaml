@@ -18,6 +18,8 @@ filesystem:
 capabilities: []
 network:
   allow: []
+  connections: 256
+  bytes: 512MiB
 env: {}
 scan: warn
 scan_allow: []

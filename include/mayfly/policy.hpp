@@ -30,7 +30,7 @@ class Policy {
   [[nodiscard]] const std::string& hash() const;
   [[nodiscard]] std::chrono::milliseconds timeout() const;
   [[nodiscard]] std::int64_t memory_bytes() const;
-  /// The most bytes that one result can hold: both streams and the returned files.
+  /// The most bytes that one result can hold: both streams, the files and the `results`.
   [[nodiscard]] std::int64_t max_result_bytes() const;
   [[nodiscard]] std::vector<std::string> languages() const;
 

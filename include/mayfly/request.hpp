@@ -20,7 +20,7 @@ struct File {
 /// One program to run. Only `code` is needed; docs/requests.md has the limits.
 struct Request {
   std::string code{};
-  std::string language = "python";
+  std::string language{};  ///< Empty means Python, or in a session its language.
   std::string stdin_data{};
   std::vector<std::string> args{};
   std::map<std::string, std::string> env{};
@@ -31,6 +31,11 @@ struct Request {
   std::string caller{};    ///< Who asks, as the host program established it. Never read from JSON.
   /// A descriptor that feeds the guest's stdin after `stdin_data`, as the guest reads. Not closed.
   std::optional<int> stdin_fd{};
+  /// In a session: which set of Python variables to use. Each is made at its first use.
+  std::string context{};
+  /// In a session: the absolute path at which a program or a new context starts, if not the
+  /// workspace. Never read from JSON.
+  std::string directory{};
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

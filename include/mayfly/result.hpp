@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,20 @@ struct OmittedFile {
   std::string path;
   std::int64_t size = 0;
   std::string reason;
+};
+
+/// A plot or a value, in each form that it has.
+struct Bundle {
+  /// By MIME type. "image/png" and "image/jpeg" hold the image's bytes, and the rest UTF-8.
+  std::map<std::string, std::string> forms;
+  bool is_value = false;  ///< Whether it is that of a session's last expression.
+};
+
+/// The Python exception that ended a run.
+struct GuestException {
+  std::string name;
+  std::string value;
+  std::string traceback;
 };
 
 /// What came of a run. docs/requests.md says which fields a hostile guest can influence.
@@ -41,6 +56,9 @@ struct Result {
   std::string image_id;
   std::string sandbox_id;
   bool warm = false;
+  std::vector<Bundle> results;
+  std::optional<GuestException> exception;
+  std::optional<bool> session_alive;  ///< Set in a session.
 };
 
 [[nodiscard]] std::string_view to_string(Status status);

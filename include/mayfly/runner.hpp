@@ -8,17 +8,13 @@
 #include <string_view>
 
 #include "mayfly/error.hpp"
+#include "mayfly/output.hpp"
 #include "mayfly/policy.hpp"
 #include "mayfly/request.hpp"
 #include "mayfly/result.hpp"
+#include "mayfly/session.hpp"
 
 namespace mayfly {
-
-enum class Stream { out, err };
-
-/// Gets the guest's bytes as they arrive, on the thread that called run. It must not block for
-/// long: the time counts against the run. A chunk may end inside a UTF-8 character.
-using OutputCallback = std::function<void(Stream, std::string_view)>;
 
 struct RunnerOptions {
   /// How many sandboxes to keep started ahead: for Python at once, and for another language from
@@ -51,6 +47,10 @@ class Runner {
   /// Blocks until the run has ended. A stop request ends it with the error "cancelled".
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output = {},
                                      const std::stop_token& stop = {});
+
+  /// Takes a sandbox for many runs. The session ends with the runner at the latest.
+  [[nodiscard]] Expected<Session> open_session(const SessionOptions& options = {},
+                                               const std::stop_token& stop = {});
 
   /// Gives the error that run would give for a malformed request, without running anything.
   [[nodiscard]] Expected<void> check(const Request& request) const;

@@ -8,8 +8,6 @@
 namespace mayfly::audit {
 namespace {
 
-Json digest(std::string_view bytes) { return {{"size", bytes.size()}, {"sha256", sha256(bytes)}}; }
-
 Json digests(const std::vector<File>& files) {
   Json list = Json::array();
   for (const File& file : files) list.emplace_back(digest(file.content))["path"] = file.path;
@@ -19,6 +17,8 @@ Json digests(const std::vector<File>& files) {
 Json error_json(const Error& error) { return {{"code", error.code}, {"message", error.message}}; }
 
 }  // namespace
+
+Json digest(std::string_view bytes) { return {{"size", bytes.size()}, {"sha256", sha256(bytes)}}; }
 
 Json excerpt(std::string_view bytes) {
   Json record = digest(bytes);
@@ -35,13 +35,14 @@ Json start_record(const std::string& id, const Request& request, const Policy& p
               {"end_user", request.end_user},
               {"policy", policy.name()},
               {"policy_hash", policy.hash()},
-              {"language", request.language},
+              {"language", request.language.empty() ? "python" : request.language},
               {"args", request.args},
               {"env", Json::array()},
               {"stdin", digest(request.stdin_data)},
               {"files", digests(request.files)},
               {"timeout_ms", request.timeout.value_or(policy.timeout()).count()}};
   put_bytes(record, "code", request.code);
+  if (!request.context.empty()) record["context"] = request.context;
   for (const auto& variable : request.env) record["env"].push_back(variable.first);
   return record;
 }
@@ -53,6 +54,11 @@ Json result_record(const Result& result) {
   record["stderr"] = excerpt(result.stderr_data);
   if (result.compile_output) record["compile_output"] = excerpt(*result.compile_output);
   record["files"] = digests(result.files);
+  for (const Bundle& bundle : result.results) {
+    Json& forms = record["results"].emplace_back();
+    for (const auto& [type, content] : bundle.forms)
+      forms[type] = bundle.is_value && type == "text/plain" ? excerpt(content) : digest(content);
+  }
   return record;
 }
 

@@ -11,7 +11,9 @@
 /// What the audit log says of each event; docs/audit.md is the reference.
 namespace mayfly::audit {
 
-/// The size and hash of the bytes, and the first 64 KiB of them.
+/// The size and hash of the bytes.
+[[nodiscard]] Json digest(std::string_view bytes);
+/// Those, and the first 64 KiB of them.
 [[nodiscard]] Json excerpt(std::string_view bytes);
 
 [[nodiscard]] Json start_record(const std::string& id, const Request& request,

@@ -51,6 +51,11 @@ class Lease {
   /// Whether the kernel killed any of its processes for memory. Fails if the engine cannot tell.
   [[nodiscard]] virtual Expected<bool> killed_for_memory(Suspicion suspicion) = 0;
 
+  /// The CPU time that the whole sandbox has used, as the host counts it. It may take a second,
+  /// and is safe beside the other calls.
+  [[nodiscard]] virtual Expected<std::chrono::nanoseconds> cpu_time(
+      const std::stop_token& stop) = 0;
+
   /// Says that the supervisor is sound and will exit when the stream closes, which is cheaper
   /// than a kill. The sandbox is still removed by force if it does not.
   virtual void expect_clean_exit() = 0;

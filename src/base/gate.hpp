@@ -30,6 +30,13 @@ class Gate {
     return Turn(this);
   }
 
+  /// Null if there is no place now.
+  [[nodiscard]] Turn try_enter() {
+    std::stop_source at_once;
+    at_once.request_stop();
+    return enter(at_once.get_token());
+  }
+
  private:
   std::mutex mutex_;
   std::condition_variable_any left_;

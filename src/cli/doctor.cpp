@@ -85,8 +85,10 @@ class Checkup {
         if (language.compile.empty() && (trial.empty() || name == "python")) trial = name;
       } else {
         add("image " + name, "warning",
-            fmt::format("no {}; the first run tries to pull it", join(language.images, " or ")),
-            docker::how_to_get_image(language.images));
+            fmt::format("no {}{}", join(language.images, " or "),
+                        language.packages.empty() ? "; the first run tries to pull it" : ""),
+            language.packages.empty() ? docker::how_to_get_image(language.images)
+                                      : docker::not_built(language).value().fix);
       }
     }
     if (trial.empty() || !ok()) return;

@@ -55,6 +55,7 @@ std::string remarks(const Result& result, const Limits& limits, bool saving) {
   for (const OmittedFile& file : result.files_omitted) {
     if (saving) add(fmt::format("warning: {} is not returned: {}", quote(file.path), file.reason));
   }
+  if (!saving && !result.results.empty()) add("the run drew plots; --out DIR saves them");
   if (result.status == Status::timeout)
     add(fmt::format("timeout: stopped after {:.1f}s", result.wall_ms / 1000));
   if (result.status == Status::memory_limit)
@@ -63,6 +64,21 @@ std::string remarks(const Result& result, const Limits& limits, bool saving) {
     add("output_limit: stopped at " + format_size(limits.output));
   if (result.signal) add(fmt::format("ended by signal {}", *result.signal));
   return text;
+}
+
+// The returned files, and each plot under a name that none of them has.
+std::vector<File> files_to_save(const Result& result) {
+  std::vector<File> files = result.files;
+  int number = 0;
+  for (const Bundle& bundle : result.results) {
+    if (!bundle.forms.contains("image/png")) continue;
+    std::string name;
+    do {
+      name = fmt::format("figure-{}.png", ++number);
+    } while (std::ranges::count(result.files, name, &File::path) > 0);
+    files.push_back({name, bundle.forms.at("image/png")});
+  }
+  return files;
 }
 
 // Prints until the queue closes. If stdout's reader has gone, the run is stopped, as by SIGPIPE.
@@ -88,9 +104,8 @@ Expected<int> run_into(OutputQueue& queue, const Flags& flags, Runner runner,
   const auto result = runner.run(request, flags.json ? OutputCallback() : relay, stop);
   if (!result) return failure(result);
   Expected<int> code = exit_code(*result);
-  for (const File& file : result->files) {
-    if (const auto saved = out ? save_file(out, file) : Expected<void>(); !saved)
-      code = failure(saved);
+  for (const File& file : out ? files_to_save(*result) : std::vector<File>()) {
+    if (const auto saved = save_file(out, file); !saved) code = failure(saved);
   }
   if (flags.json && code) queue.push(Stream::out, to_json(*result) + "\n");
   if (!flags.json)
@@ -143,7 +158,7 @@ Command run_command() {
        value("--language", request.language, "Default: by the file's ending, else python"),
        value("--timeout", request.timeout, "Such as 5s; at most the policy's"),
        values("--file", request.files, "A file or folder to put in the workspace; may be repeated"),
-       value("--out", flags->out, "A folder for the files that the code writes"),
+       value("--out", flags->out, "A folder for the files and plots that the code makes"),
        value("--audit", flags->audit, "An audit log to append the run to"),
        flag("--json", flags->json, "Print the result as JSON")},
       [flags](const auto& args) { return run(*flags, args); },

@@ -31,7 +31,12 @@ struct Flags {
   std::string max_body = "32MiB";
   std::string read_timeout = "5s";
   std::string log_level = "info";
+  std::string max_sessions = "16";
+  std::string session_idle = "5m";
+  std::string session_max_age = "1h";
+  std::string session_cpu = "10s";
   Text max_running;
+  Text max_memory;
   Text max_in_flight;
   Text keys;
   Text rate;
@@ -70,6 +75,11 @@ class FlagReader {
                 fmt::format("a size from {} to {}", format_size(least), format_size(most)))
         .count;
   }
+  Millis duration(const char* name, const std::string& text) {
+    const auto time = parse_duration(text);
+    return take(name, text, time >= 1ms && time <= 24h ? time : std::nullopt,
+                "a time from 1ms to 24h, such as 5m");
+  }
   server::Rate rate(const char* name, const std::string& text) {
     return take(name, text, server::parse_rate(text), "a rate such as 60/min (or /s, /h, /day)");
   }
@@ -93,36 +103,35 @@ Expected<std::vector<Policy>> load_policies(const std::vector<std::string>& name
   return policies;
 }
 
-// Guests mostly wait or are brief, so there are more of them than cores; but all must fit in
-// memory.
-std::size_t default_max_running(const std::vector<Policy>& policies) {
-  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const std::int64_t fitting =
-      memory * 3 / 4 / std::ranges::max(policies, {}, &Policy::memory_bytes).memory_bytes();
-  return std::clamp<std::size_t>(fitting, 1, std::max(8U, 2 * std::thread::hardware_concurrency()));
-}
-
 Expected<Settings> settings_of(const Flags& flags) {
   const auto runner = flags.engine.options();
   if (!runner) return failure(runner);
   const auto policies = load_policies(flags.policies);
   if (!policies) return failure(policies);
-  const auto read_timeout = duration_flag("--read-timeout", flags.read_timeout);
-  if (!read_timeout) return failure(read_timeout);
 
   FlagReader reader;
   Settings settings;
-  server::ServiceOptions& service = settings.service;
+  server::DispatchOptions& service = settings.service.dispatch;
   service.policies = *policies;
   service.runner = *runner;
   service.runner.on_pull_progress = log::info;
   service.runner.pool_size = reader.count("--pool", flags.pool, 0, 1000);
   service.runner.audit_file = flags.audit.value_or("");
-  service.key_file = flags.keys;
+  settings.service.key_file = flags.keys;
+  service.has_keys = flags.keys.has_value();
+  service.max_sessions = reader.count("--max-sessions", flags.max_sessions, 0, 10'000);
+  service.session.idle_timeout = reader.duration("--session-idle", flags.session_idle);
+  service.session.max_age = reader.duration("--session-max-age", flags.session_max_age);
+  service.session.background_cpu = reader.duration("--session-cpu", flags.session_cpu);
+  const Bytes largest{std::ranges::max(*policies, {}, &Policy::memory_bytes).memory_bytes()};
+  service.max_memory = flags.max_memory ? reader.size("--max-memory", *flags.max_memory, largest,
+                                                      {1024 * 1024 * gib})
+                                        : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) * 3 / 4;
+  // Guests mostly wait or are brief, so there are more of them than cores.
   service.max_waiting = reader.count("--queue", flags.queue, 0, 10'000);
   service.max_running = flags.max_running
                             ? reader.count("--max-running", *flags.max_running, 1, 10'000)
-                            : default_max_running(*policies);
+                            : std::max(8U, 2 * std::thread::hardware_concurrency());
   if (flags.rate) {
     service.user_rate = reader.rate("--rate", *flags.rate);
     service.key_rate = {10 * service.user_rate->count, service.user_rate->period};
@@ -130,7 +139,7 @@ Expected<Settings> settings_of(const Flags& flags) {
   if (flags.key_rate) service.key_rate = reader.rate("--key-rate", *flags.key_rate);
   settings.http = {reader.size("--max-body", flags.max_body, {kib}, {512 * mib}),
                    static_cast<unsigned>(service.max_running + service.max_waiting + 768),
-                   *read_timeout};
+                   reader.duration("--read-timeout", flags.read_timeout)};
   const std::int64_t results =
       static_cast<std::int64_t>(service.max_running) *
       std::ranges::max(*policies, {}, &Policy::max_result_bytes).max_result_bytes();
@@ -181,7 +190,7 @@ Expected<int> serve(const Flags& flags) {
   server::Service service(settings->service, budget);
   const server::HttpServer http(std::move(listener->socket), service, budget, settings->http);
   log::info(fmt::format("listening on http://{}, with up to {} runs at once", listener->address,
-                        settings->service.max_running));
+                        settings->service.dispatch.max_running));
   while (sleep_for(1h, drain.get_token())) {
   }
   service.drain();
@@ -203,7 +212,14 @@ Command serve_command() {
               "A policy to offer; may be repeated, and the first is the default"),
        value("--pool", flags->pool, "Sandboxes to keep ready, per policy and language"),
        value("--max-running", flags->max_running,
-             "Runs at once (default: by the host's cores and memory)"),
+             "Runs at once (default: twice the cores, at least 8)"),
+       value("--max-memory", flags->max_memory,
+             "Memory for runs and sessions (default: three quarters of the host's)"),
+       value("--max-sessions", flags->max_sessions, "Sessions for each key"),
+       value("--session-idle", flags->session_idle, "How long a session may go unused"),
+       value("--session-max-age", flags->session_max_age, "How long a session may last"),
+       value("--session-cpu", flags->session_cpu,
+             "CPU time that a session may use between its runs"),
        value("--queue", flags->queue, "Requests that may wait"),
        value("--keys", flags->keys, "A key file; every caller then needs a key"),
        value("--rate", flags->rate, "Runs for each key and end_user, such as 60/min"),

@@ -1,14 +1,10 @@
 #include "guest/process.hpp"
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
@@ -50,25 +46,25 @@ std::vector<char*> pointers_to(wire::Texts& texts) {
 
 wire::Number micros(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
+void add_usage(wire::Exit& exit, const rusage& usage) {
+  exit.cpu_micros += micros(usage.ru_utime) + micros(usage.ru_stime);
+  exit.peak_memory = std::max<wire::Number>(exit.peak_memory, usage.ru_maxrss * 1024);
+}
+
+void set_status(wire::Exit& exit, int status) {
+  exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
 }  // namespace
 
-int start_process(const wire::Spawn& spawn, Process& process) {
-  const std::array<Fd*, 4> ours{&process.in, &process.out, &process.err, &process.control};
-  std::array<Fd, 4> theirs;
-  const int count = spawn.hold ? 4 : 3;
-  for (int fd = 0; fd < count; ++fd) {
-    std::array<int, 2> ends{};
-    const int made = fd == 3 ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
-                             : pipe2(ends.data(), O_CLOEXEC);
-    if (made != 0) return errno;
-    ours[fd]->reset(ends[fd == 0 ? 1 : 0]);
-    theirs[fd].reset(ends[fd == 0 ? 0 : 1]);
-    fcntl(ours[fd]->get(), F_SETFL, O_NONBLOCK);
-  }
+int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int fd = 0; fd < count; ++fd)
-    posix_spawn_file_actions_adddup2(&actions, theirs[fd].get(), fd);
+  int number = 0;
+  for (const Fd& fd : descriptors) posix_spawn_file_actions_adddup2(&actions, fd.get(), number++);
+  if (!spawn.directory.empty())
+    posix_spawn_file_actions_addchdir_np(&actions, spawn.directory.c_str());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -81,15 +77,15 @@ int start_process(const wire::Spawn& spawn, Process& process) {
 
   wire::Texts argv = spawn.argv;
   wire::Texts env = environment_for(spawn);
-  const int error = posix_spawnp(&process.pid, argv[0].c_str(), &actions, &attributes,
+  const int error = posix_spawnp(&pid, argv[0].c_str(), &actions, &attributes,
                                  pointers_to(argv).data(), pointers_to(env).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) process = {};
+  if (error != 0) pid = 0;
   return error;
 }
 
-std::optional<wire::Exit> reap(pid_t main, bool force) {
+std::optional<wire::Exit> reap_all(pid_t main, bool force) {
   // Orphans that ended earlier count towards the same program.
   static wire::Exit total;
   bool ending = force;
@@ -97,17 +93,31 @@ std::optional<wire::Exit> reap(pid_t main, bool force) {
   int status = 0;
   rusage usage{};
   for (pid_t pid = 0; (pid = wait4(-1, &status, __WALL | (ending ? 0 : WNOHANG), &usage)) > 0;) {
-    total.cpu_micros += micros(usage.ru_utime) + micros(usage.ru_stime);
-    total.peak_memory = std::max<wire::Number>(total.peak_memory, usage.ru_maxrss * 1024);
+    add_usage(total, usage);
     if (pid == main) {
-      total.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-      total.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+      set_status(total, status);
       ending = true;
     }
     // Again after each one, for a process that was being forked the last time.
     if (ending) kill(-1, SIGKILL);
   }
   return ending ? std::optional(std::exchange(total, {})) : std::nullopt;
+}
+
+std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force) {
+  if (force) kill(-main, SIGKILL);
+  std::optional<wire::Exit> ended;
+  int status = 0;
+  rusage usage{};
+  for (pid_t pid = 0;
+       (pid = wait4(-1, &status, __WALL | (force && !ended ? 0 : WNOHANG), &usage)) > 0;) {
+    if (pid != main && pid != kernel) continue;
+    if (!ended) ended.emplace();
+    set_status(*ended, status);
+    if (pid == main) add_usage(*ended, usage);
+    if (pid == kernel) ended->kernel_ended = true;
+  }
+  return ended;
 }
 
 wire::Usage usage_of(pid_t pid) {

@@ -3,27 +3,25 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
 
 #include "base/fd.hpp"
 #include "wire/messages.hpp"
 
 namespace mayfly::guest {
 
-/// The guest's main program, and the supervisor's ends of its pipes, which never block.
-struct Process {
-  pid_t pid = 0;
-  Fd in;
-  Fd out;
-  Fd err;
-  Fd control;  ///< To the bootstrap of an interpreter that waits.
-};
-
-/// Starts the program in a session of its own. Returns 0, or an errno.
-[[nodiscard]] int start_process(const wire::Spawn& spawn, Process& process);
+/// Starts the program in a session of its own, with these as its descriptors 0, 1 and so on.
+/// Returns 0, or an errno.
+[[nodiscard]] int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors,
+                                pid_t& pid);
 
 /// Reaps whatever has ended. If that includes the main program, ends every other process too and
 /// tells how it went. With `force`, the main program is ended first.
-[[nodiscard]] std::optional<wire::Exit> reap(pid_t main, bool force);
+[[nodiscard]] std::optional<wire::Exit> reap_all(pid_t main, bool force);
+
+/// Likewise in a session, where other processes live on: `force` ends the program's group, and
+/// the kernel's end is told too. Either id may be 0.
+[[nodiscard]] std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force);
 
 /// What a live process has used so far.
 [[nodiscard]] wire::Usage usage_of(pid_t pid);

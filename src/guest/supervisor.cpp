@@ -2,57 +2,33 @@
 // and stdout, and exits, which ends the sandbox, when the host goes or its deadline passes.
 // Usage: supervisor LIFETIME_SECONDS
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <csignal>
 #include <cstdlib>
-#include <ctime>
 
+#include "guest/deadline.hpp"
+#include "guest/file_access.hpp"
+#include "guest/incoming_file.hpp"
+#include "guest/kernel.hpp"
 #include "guest/link.hpp"
+#include "guest/listeners.hpp"
 #include "guest/process.hpp"
 #include "guest/resolver.hpp"
+#include "guest/streams.hpp"
 #include "guest/survey.hpp"
 #include "guest/workspace.hpp"
+#include "wire/tunnels.hpp"
 
 namespace mayfly::guest {
 namespace {
 
 using wire::Type;
-
-std::atomic<time_t> deadline;
-
-time_t now_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec;
-}
-
-void exit_after(wire::Number seconds) {
-  deadline = now_seconds() + seconds;
-  alarm(static_cast<unsigned>(seconds + 1));
-}
-
-// The guest may send any signal. All are blocked but the alarm, which checks the clock.
-Fd take_over_signals() {
-  struct sigaction action {};
-  action.sa_flags = SA_RESTART;
-  action.sa_handler = [](int /*signal*/) {
-    if (now_seconds() >= deadline) _exit(1);
-  };
-  sigaction(SIGALRM, &action, nullptr);
-  sigset_t signals;
-  sigfillset(&signals);
-  sigdelset(&signals, SIGALRM);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-}
 
 template <class Message>
 Message expect(std::string_view payload) {
@@ -77,87 +53,94 @@ class Supervisor {
   }
 
  private:
+  enum Watched { control, python, kernel, children, resolver, proxy, host, fixed_count };
+
   void step() {
     const auto readable = [](int fd) { return pollfd{fd, POLLIN, 0}; };
-    std::array watched{readable(process_.out.get()),
-                       readable(process_.err.get()),
-                       readable(ready_ ? -1 : process_.control.get()),
-                       readable(children_.get()),
-                       readable(resolver_.fd()),
-                       pollfd{input_.empty() ? -1 : process_.in.get(), POLLOUT, 0},
-                       readable(STDIN_FILENO)};
-    if (poll(watched.data(), watched.size(), -1) <= 0) return;
-    const auto& [out, err, control, children, resolver, in, host] = watched;
-    if (out.revents != 0) relay(process_.out, Type::out);
-    if (err.revents != 0) relay(process_.err, Type::err);
-    if (control.revents != 0) hear_bootstrap();
-    if (children.revents != 0) hear_children();
-    if (resolver.revents != 0) resolver_.answer_one();
-    if (in.revents != 0) feed_input();
-    if (host.revents != 0) hear_host();
-  }
-
-  // Returns whether there may be more to read at once.
-  bool relay(Fd& pipe, Type type) {
-    const ssize_t count = pipe ? read(pipe.get(), buffer_.data(), buffer_.size()) : -1;
-    if (count == 0) pipe.reset();
-    if (count > 0) link_.send(type, {buffer_.data(), static_cast<std::size_t>(count)});
-    return count > 0;
+    std::vector watched{readable(ready_ ? -1 : control_.get()),
+                        readable(python_.get()),
+                        kernel_.watch(),
+                        readable(children_.get()),
+                        readable(resolver_.fd()),
+                        readable(tunnels_.size() < wire::max_tunnels ? proxy_.get() : -1),
+                        readable(STDIN_FILENO)};
+    tunnels_.watch(watched);
+    const std::size_t streams_start = watched.size();
+    streams_.watch(watched);
+    if (poll(watched.data(), watched.size(), tunnels_.overdue() ? 0 : -1) < 0) return;
+    tunnels_.serve(std::span(watched).subspan(fixed_count, tunnels_.size()));
+    streams_.serve(std::span(watched).subspan(streams_start));
+    if (watched[control].revents != 0) hear_bootstrap();
+    if (watched[python].revents != 0) hear_python();
+    if (watched[kernel].revents != 0) finish(kernel_.serve());
+    if (watched[children].revents != 0 &&
+        read(children_.get(), buffer_.data(), sizeof(signalfd_siginfo)) > 0) {
+      reap(false);
+    }
+    if (watched[resolver].revents != 0) resolver_.answer_one();
+    if (Fd client = watched[proxy].revents != 0 ? accept_from(proxy_) : Fd())
+      tunnels_.open(std::move(client));
+    if (watched[host].revents != 0) hear_host();
   }
 
   void hear_bootstrap() {
-    ready_ = read(process_.control.get(), buffer_.data(), 1) == 1;
-    if (!ready_) return process_.control.reset();
-    const wire::Usage usage = usage_of(process_.pid);
+    ready_ = read(control_.get(), buffer_.data(), 1) == 1;
+    if (!ready_) return control_.reset();
+    const wire::Usage usage = usage_of(program_);
     startup_cpu_ = usage.cpu_micros;
-    link_.send(Type::ready, wire::encode(usage));
+    if (!keep_) link_.send(Type::ready, wire::encode(usage));
     release();
   }
 
   // Lets a waiting interpreter go on, once both it and the workspace are ready.
   void release() {
-    if (!ready_ || !begin_ || !process_.control) return;
+    if (!ready_ || !begin_ || !control_) return;
     std::string arguments;
     for (const std::string& argument : begin_->args) arguments.append(argument).append(1, '\0');
-    write_all(process_.control.get(), arguments);
-    process_.control.reset();
+    write_all(control_.get(), arguments);
+    control_.reset();
   }
 
-  void hear_children() {
-    if (read(children_.get(), buffer_.data(), sizeof(signalfd_siginfo)) > 0) finish(false);
+  void hear_python() {
+    Fd socket = accept_from(python_);
+    if (!socket || program_ == 0) return;
+    if (!keep_ || !keep_->kernel || kernel_.pid() != 0)
+      return streams_.report_from(std::move(socket));
+    kernel_.adopt(program_, std::move(socket));
+    forget_program();
+    link_.send(Type::ready, wire::encode(usage_of(kernel_.pid())));
   }
 
-  void finish(bool force) {
-    if (process_.pid == 0) return;
-    auto exit = reap(process_.pid, force);
-    if (!exit) return;
-    while (relay(process_.out, Type::out) || relay(process_.err, Type::err)) {
+  void reap(bool force) {
+    if (keep_) {
+      const auto exit = reap_one(program_, kernel_.pid(), force && program_ != 0);
+      if (exit && program_ == 0 && !kernel_.busy()) _exit(1);
+      finish(exit);
+    } else if (program_ != 0) {
+      finish(reap_all(program_, force));
     }
+  }
+
+  void finish(std::optional<wire::Exit> exit) {
+    if (!exit) return;
+    // It may have reported and ended between two polls.
+    if (program_ != 0 && !(keep_ && keep_->kernel)) hear_python();
     exit->cpu_micros = std::max<wire::Number>(exit->cpu_micros - startup_cpu_, 0);
     exit->memory_kill = !gvisor_ && cgroup_saw_memory_kill();
+    forget_program();
     link_.send(Type::exit, wire::encode(*exit));
+    if (begin_ || exit->code != 0 || exit->signal != 0) incoming_.withdraw_temporary();
     if (begin_) workspace_.send_changes(link_, begin_->file_limit);
     link_.flush();
-    forget_process();
+    if (exit->kernel_ended) kernel_ = {};
   }
 
-  void forget_process() {
-    process_ = {};
-    ready_ = input_ended_ = false;
+  void forget_program() {
+    streams_.close();
+    control_.reset();
+    program_ = 0;
+    ready_ = false;
     startup_cpu_ = 0;
-  }
-
-  void feed_input() {
-    if (!input_.empty()) {
-      const ssize_t count = write(process_.in.get(), input_.data(), input_.size());
-      if (count > 0) {
-        input_.erase(0, static_cast<std::size_t>(count));
-        if (!input_ended_) link_.send(Type::input_taken, wire::encode(wire::Count{count}));
-      } else if (errno != EAGAIN) {
-        input_.clear();
-      }
-    }
-    if (input_.empty() && input_ended_) process_.in.reset();
   }
 
   void hear_host() {
@@ -166,7 +149,11 @@ class Supervisor {
     if (count <= 0) _exit(0);
     frames_.feed({buffer_.data(), static_cast<std::size_t>(count)});
     while (const auto frame = frames_.next()) {
-      if (!faulted_) obey(*frame);
+      if (wire::Tunnels::handles(frame->type)) {
+        if (!tunnels_.take(*frame)) _exit(1);
+      } else if (!faulted_ || frame->type == Type::restart) {
+        obey(*frame);
+      }
     }
     if (frames_.broken()) _exit(1);
   }
@@ -174,43 +161,89 @@ class Supervisor {
   void obey(const wire::Frame& frame) {
     switch (frame.type) {
       case Type::file:
-        return check_write(workspace_.create(expect<wire::FileHeader>(frame.payload)));
+        return check_write(
+            incoming_.create(expect<wire::FileHeader>(frame.payload), keep_.has_value()));
       case Type::file_data:
-        return check_write(workspace_.append(frame.payload));
+        return check_write(incoming_.append(frame.payload));
       case Type::spawn:
         return spawn(expect<wire::Spawn>(frame.payload));
       case Type::discard:
-        std::ignore = reap(process_.pid, true);
-        return forget_process();
+        std::ignore = reap_all(program_, true);
+        return forget_program();
       case Type::begin:
         begin_ = expect<wire::Begin>(frame.payload);
-        exit_after(std::min<wire::Number>(begin_->deadline_seconds, deadline - now_seconds()));
+        if (!keep_) exit_within(begin_->deadline_seconds);
         workspace_.snapshot(begin_->code_file);
         return release();
       case Type::input:
-        input_ += frame.payload;
-        return feed_input();
+        return streams_.add_input(frame.payload);
       case Type::input_end:
-        input_ended_ = true;
-        return feed_input();
+        return streams_.end_input();
       case Type::kill:
-        return finish(true);
+        return kernel_.busy() ? kernel_.interrupt() : reap(true);
+      case Type::listen:
+        proxy_ = listen_on_loopback(expect<wire::Count>(frame.payload).count);
+        return;
+      default:
+        return obey_in_session(frame);
+    }
+  }
+
+  void obey_in_session(const wire::Frame& frame) {
+    switch (frame.type) {
+      case Type::keep:
+        keep_ = expect<wire::Keep>(frame.payload);
+        return exit_within(keep_->seconds);
+      case Type::restart:
+        incoming_.abandon();
+        begin_.reset();
+        code_.clear();
+        faulted_ = false;
+        return link_.send(Type::restart);
+      case Type::code:
+        code_ += frame.payload;
+        return;
+      case Type::cell: {
+        std::array<Fd, 4> pipes;
+        if (const int error = streams_.open(pipes); error != 0)
+          return fault({true, "the cell", error});
+        return kernel_.run(frame.payload, std::exchange(code_, {}), pipes);
+      }
+      case Type::access: {
+        const auto access = expect<wire::Access>(frame.payload);
+        if (const int error = access_files(access, link_); error != 0)
+          fault({false, access.path, error});
+        return;
+      }
       default:
         _exit(1);
     }
   }
 
   void spawn(const wire::Spawn& spawn) {
-    const int error = start_process(spawn, process_);
+    std::array<Fd, 4> theirs;
+    int error = streams_.open(std::span(theirs).first(3));
+    if (std::array<int, 2> ends{}; error == 0 && spawn.hold) {
+      if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) _exit(1);
+      control_.reset(ends[0]);
+      theirs[3].reset(ends[1]);
+      fcntl(control_.get(), F_SETFL, O_NONBLOCK);
+    }
+    if (error == 0)
+      error = start_process(spawn, std::span(theirs).first(spawn.hold ? 4 : 3), program_);
     if (error != 0) fault({true, spawn.argv[0], error});
   }
 
   void check_write(int error) {
-    if (error != 0) fault({false, workspace_.incoming_path(), error});
+    if (error != 0) fault({false, incoming_.path(), error});
   }
 
   void fault(const wire::Fault& fault) {
     faulted_ = true;
+    if (keep_) {
+      forget_program();
+      incoming_.abandon();
+    }
     link_.send(Type::fault, wire::encode(fault));
   }
 
@@ -219,15 +252,23 @@ class Supervisor {
   Link link_;
   wire::FrameReader frames_{wire::max_host_frame};
   Resolver resolver_;
+  Fd python_ = listen_for_python();
+  Fd proxy_;
+  wire::Tunnels tunnels_{
+      [this](Type type, const std::string& payload) { link_.send(type, payload); }};
+  IncomingFile incoming_;
   Workspace workspace_;
-  Process process_;
+  Streams streams_{link_};
+  pid_t program_ = 0;
+  Fd control_;  // to the bootstrap of an interpreter that waits
+  Kernel kernel_;
+  std::optional<wire::Keep> keep_;
   std::optional<wire::Begin> begin_;
-  std::string input_;
+  std::string code_;
   std::array<char, wire::chunk_size> buffer_{};
   wire::Number startup_cpu_ = 0;
   bool gvisor_ = false;
   bool ready_ = false;
-  bool input_ended_ = false;
   bool faulted_ = false;
 };
 
@@ -242,6 +283,6 @@ int main(int argc, char** argv) {
   }
   // Closes /proc/1/fd and /proc/1/mem to the guest, which has the same uid.
   prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-  mayfly::guest::exit_after(std::strtol(argv[1], nullptr, 10));
+  mayfly::guest::exit_within(std::strtol(argv[1], nullptr, 10));
   mayfly::guest::Supervisor().run();
 }

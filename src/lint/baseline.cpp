@@ -10,14 +10,11 @@ namespace mayfly::linter {
 namespace {
 
 bool covers(const HostRule& wide, const HostRule& rule) {
-  const bool wildcard =
-      wide.host == "*" || (wide.host.starts_with("*.") && rule.host.ends_with(wide.host.substr(1)));
   // A wildcard never reaches an internal address: only listing that very one does.
   const Reach reach = judge_host(rule.host);
   const bool internal = reach == Reach::internal || reach == Reach::metadata;
-  const int port = rule.port.value_or(0);
-  return (wide.host == rule.host || (wildcard && !internal)) &&
-         (wide.port ? *wide.port == port : port == 80 || port == 443);
+  return (internal ? wide.host == rule.host : covers_host(wide, rule.host)) &&
+         covers_port(wide, rule.port.value_or(0));
 }
 
 class Comparison {
@@ -104,6 +101,11 @@ class Comparison {
                 most.compile_timeout.count(), time);
     key_at_most("limits.output", policy.limits.output.count, most.output.count, size);
     key_at_most("limits.files", policy.limits.files.count, most.files.count, size);
+    if (!policy.network.allow.empty()) {
+      key_at_most("network.connections", policy.network.connections, baseline_.network.connections,
+                  [](std::int64_t count) { return std::to_string(count); });
+      key_at_most("network.bytes", policy.network.bytes.count, baseline_.network.bytes.count, size);
+    }
     if (policy.scan < baseline_.scan)
       looser(place_of(policy, "scan"), "scan", to_string(policy.scan), to_string(baseline_.scan));
     const auto item = [&](const char* key, std::size_t at) {
@@ -115,8 +117,8 @@ class Comparison {
     }
     for (std::size_t at = 0; at < policy.waive.size(); ++at)
       subset(item("waive", at), "waive", policy.waive[at], baseline_.waive);
-    for (std::size_t at = 0; at < policy.allow.size(); ++at)
-      hosts(item("network.allow", at), policy.allow[at]);
+    for (std::size_t at = 0; at < policy.network.allow.size(); ++at)
+      hosts(item("network.allow", at), policy.network.allow[at]);
     std::vector<std::string> languages;
     for (const auto& entry : baseline_.languages) languages.push_back(entry.first);
     for (const auto& entry : policy.languages)
@@ -155,13 +157,13 @@ class Comparison {
 
   void hosts(const Place& place, const HostRule& rule) const {
     const auto allowed = [&](std::uint16_t port) {
-      return std::ranges::any_of(baseline_.allow, [&](const HostRule& wide) {
+      return std::ranges::any_of(baseline_.network.allow, [&](const HostRule& wide) {
         return covers(wide, {rule.host, port});
       });
     };
     if (rule.port ? allowed(*rule.port) : allowed(80) && allowed(443)) return;
     std::vector<std::string> names;
-    for (const HostRule& wide : baseline_.allow) names.push_back(to_string(wide));
+    for (const HostRule& wide : baseline_.network.allow) names.push_back(to_string(wide));
     looser(place, "network.allow", to_string(rule), list(names));
   }
 

@@ -42,7 +42,7 @@ void host_mount(const Container& container, const Report& report) {
 
 void allowlist(const Container& container, const Report& report, Reach reach) {
   if (!container.policy) return;
-  each_listed(*container.policy, container.policy->allow, "network.allow",
+  each_listed(*container.policy, container.policy->network.allow, "network.allow",
               [&](const HostRule& rule, const Place& place) {
                 if (judge_host(rule.host) == reach)
                   report(place, "lets the guest reach " + quote(to_string(rule)));

@@ -1,11 +1,10 @@
 #include "lint/judge.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "policy/address.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -18,18 +17,6 @@ bool any_word(std::string_view words, Test test) {
 
 bool is_one_of(std::string_view text, std::string_view words) {
   return any_word(words, [&](std::string_view word) { return word == text; });
-}
-
-Reach judge_v4(std::uint32_t address) {
-  const auto within = [&](std::uint32_t first, std::uint32_t second, unsigned bits) {
-    return address >> (32 - bits) == (first << 24U | second << 16U) >> (32 - bits);
-  };
-  // Link-local, and the metadata addresses of Alibaba Cloud and Azure.
-  if (within(169, 254, 16) || address == 0x646464C8 || address == 0xA83F8110)
-    return Reach::metadata;
-  const bool internal = within(0, 0, 8) || within(10, 0, 8) || within(127, 0, 8) ||
-                        within(172, 16, 12) || within(192, 168, 16) || within(100, 64, 10);
-  return internal ? Reach::internal : Reach::narrow;
 }
 
 }  // namespace
@@ -80,13 +67,10 @@ MountKind judge_mount(const Mount& mount) {
 }
 
 Reach judge_host(const std::string& host) {
-  if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) return judge_v4(ntohl(v4.s_addr));
-  if (in6_addr v6{}; inet_pton(AF_INET6, host.c_str(), &v6) == 1) {
-    if (IN6_IS_ADDR_V4MAPPED(&v6) || host.starts_with("64:ff9b::"))
-      return judge_v4(ntohl(v6.s6_addr32[3]));
-    if (IN6_IS_ADDR_LINKLOCAL(&v6) || host == "fd00:ec2::254") return Reach::metadata;
-    return host.starts_with("::") || (v6.s6_addr[0] & 0xFEU) == 0xFC ? Reach::internal
-                                                                     : Reach::narrow;
+  if (const auto kind = judge_address(host)) {
+    return kind == AddressKind::metadata   ? Reach::metadata
+           : kind == AddressKind::internal ? Reach::internal
+                                           : Reach::narrow;
   }
   const std::string_view name = std::string_view(host).substr(host.starts_with("*.") ? 2 : 0);
   if (is_one_of(name, "metadata metadata.google.internal metadata.goog instance-data"))

@@ -51,6 +51,15 @@ std::optional<HostRule> parse_host_rule(std::string_view text) {
                                                                       : std::nullopt;
 }
 
+bool covers_host(const HostRule& rule, std::string_view host) {
+  return rule.host == host || rule.host == "*" ||
+         (rule.host.starts_with("*.") && host.ends_with(rule.host.substr(1)));
+}
+
+bool covers_port(const HostRule& rule, int port) {
+  return rule.port ? *rule.port == port : port == 80 || port == 443;
+}
+
 std::string to_string(const HostRule& rule) {
   const std::string host = contains(rule.host, ":") ? "[" + rule.host + "]" : rule.host;
   return rule.port ? host + ":" + std::to_string(*rule.port) : host;

@@ -17,4 +17,8 @@ struct HostRule {
 [[nodiscard]] std::optional<HostRule> parse_host_rule(std::string_view text);
 [[nodiscard]] std::string to_string(const HostRule& rule);
 
+/// Whether the host is the rule's, or is below its wildcard.
+[[nodiscard]] bool covers_host(const HostRule& rule, std::string_view host);
+[[nodiscard]] bool covers_port(const HostRule& rule, int port);
+
 }  // namespace mayfly

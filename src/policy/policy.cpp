@@ -27,12 +27,13 @@ Json canonical_form(const PolicySpec& spec) {
        {filesystem.read_only, filesystem.workspace.count, filesystem.tmp.count,
         filesystem.shm.count}},
       {"capabilities", spec.capabilities},
+      {"network", {spec.network.connections, spec.network.bytes.count}},
       {"env", spec.env},
       {"scan", to_string(spec.scan)},
       {"scan_allow", spec.scan_allow},
       {"waive", spec.waive},
   };
-  for (const HostRule& rule : spec.allow) form["allow"].push_back(to_string(rule));
+  for (const HostRule& rule : spec.network.allow) form["allow"].push_back(to_string(rule));
   for (const auto& [name, language] : spec.languages) {
     form["languages"][name] = Json::array({language.images, language.file, language.compile,
                                            language.run, language.preload, language.packages});
@@ -90,7 +91,7 @@ std::chrono::milliseconds Policy::timeout() const { return spec_->limits.timeout
 std::int64_t Policy::memory_bytes() const { return spec_->limits.memory.count; }
 
 std::int64_t Policy::max_result_bytes() const {
-  return 2 * spec_->limits.output.count + spec_->limits.files.count;
+  return 2 * spec_->limits.output.count + spec_->limits.files.count + max_bundles_size.count;
 }
 
 std::vector<std::string> Policy::languages() const {

@@ -69,15 +69,32 @@ std::string scan_rule_names() {
   return join(names);
 }
 
+void read_count(const Field& field, std::int64_t& target) {
+  field.read(target, "a whole number from 1 to 65536", [](const std::string& text) {
+    const auto count = parse_whole(text);
+    return count >= 1 && count <= 65536 ? count : std::nullopt;
+  });
+}
+
+void read_network(const Field& field, Network& network) {
+  field.read_keys({
+      {"allow",
+       [&](auto& value) {
+         value.read_list(network.allow,
+                         "a host such as example.org, *.example.org or 127.0.0.1:8080",
+                         parse_host_rule);
+       }},
+      {"connections", [&](auto& value) { read_count(value, network.connections); }},
+      {"bytes", [&](auto& value) { value.read_size(network.bytes, {kib}, {1024 * gib}); }},
+  });
+}
+
 void read_limits(const Field& field, Limits& limits) {
   const auto cpus = [](const std::string& text) {
     const auto nano = parse_scaled(text, nano_per_cpu);
     return nano >= nano_per_cpu / 100 && nano <= 1024 * nano_per_cpu ? nano : std::nullopt;
   };
-  const auto processes = [](const std::string& text) {
-    const auto count = parse_whole(text);
-    return count >= 1 && count <= 65536 ? count : std::nullopt;
-  };
+
   field.read_keys({
       {"timeout", [&](auto& value) { value.read_duration(limits.timeout, 300s); }},
       {"compile_timeout", [&](auto& value) { value.read_duration(limits.compile_timeout, 300s); }},
@@ -85,10 +102,7 @@ void read_limits(const Field& field, Limits& limits) {
       {"memory", [&](auto& value) { value.read_size(limits.memory, {6 * mib}, {1024 * gib}); }},
       {"cpus",
        [&](auto& value) { value.read(limits.nano_cpus, "a number from 0.01 to 1024", cpus); }},
-      {"processes",
-       [&](auto& value) {
-         value.read(limits.processes, "a whole number from 1 to 65536", processes);
-       }},
+      {"processes", [&](auto& value) { read_count(value, limits.processes); }},
       {"output", [&](auto& value) { value.read_size(limits.output, {1}, {gib}); }},
       {"files", [&](auto& value) { value.read_size(limits.files, {0}, {gib}); }},
   });
@@ -173,10 +187,7 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
     value.read(text, "1, the only version that this mayfly reads",
                [](const std::string& found) { return found == "1" ? Text(found) : std::nullopt; });
   };
-  const auto allow = [&](const Field& value) {
-    value.read_list(spec.allow, "a host such as example.org, *.example.org or 127.0.0.1:8080",
-                    parse_host_rule);
-  };
+
   policy.read_keys({
       {"version", version},
       {"extends",
@@ -197,10 +208,7 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
          value.read_list(spec.capabilities, "one capability, such as NET_BIND_SERVICE",
                          parse_capability);
        }},
-      {"network",
-       [&](const Field& value) {
-         value.read_keys({{"allow", allow}});
-       }},
+      {"network", [&](auto& value) { read_network(value, spec.network); }},
       {"env",
        [&](auto& value) {
          value.read_entries([&](auto& entry) { read_variable(entry, spec.env); });

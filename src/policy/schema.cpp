@@ -43,6 +43,7 @@ Json policy_schema() {
   const std::string decimal = R"(((0|[1-9]\d*)(\.\d+)?|\.\d+))";
   const Json size = text(decimal + " ?[kKmMgG][iI]?[bB]?");
   const Json time = text(decimal + " ?(ms|s|m|min|h)");
+  const Json count = either(number("integer", 1, 65536), text(R"([1-9]\d*)"));
   const Json scalar{{"type", {"string", "number", "boolean"}}};
   std::vector<std::string> scan_rules;
   for (const ScanRule& rule : scan_rule::all)
@@ -70,7 +71,7 @@ Json policy_schema() {
                        {"compile_timeout", about("At most 300s.", time)},
                        {"memory", about("With no swap; at least 6MiB.", size)},
                        {"cpus", either(number("number", 0.01, 1024), text(decimal))},
-                       {"processes", either(number("integer", 1, 65536), text(R"([1-9]\d*)"))},
+                       {"processes", count},
                        {"output", about("Per stream.", size)},
                        {"files", about("Returned files together.", size)}})},
       {"filesystem",
@@ -84,7 +85,9 @@ Json policy_schema() {
        keys(
            {{"allow",
              list(text(
-                 R"((\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\])(:[1-9]\d{0,4})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)"))}})},
+                 R"((\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\])(:[1-9]\d{0,4})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)"))},
+            {"connections", about("In one run.", count)},
+            {"bytes", about("In one run, both ways together.", size)}})},
       {"env", map_of(R"([A-Za-z_]\w*)", scalar)},
       // A YAML 1.1 reader takes a bare off for false.
       {"scan", {{"enum", {"off", "warn", "reject", false}}}},

@@ -48,6 +48,15 @@ Environment guest_environment(const PolicySpec& spec) {
                            "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"}) {
     env[name] = threads;
   }
+  if (!spec.network.allow.empty()) {
+    for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
+      env[name] = "http://127.0.0.1:" + std::to_string(proxy_port);
+    env["NO_PROXY"] = env["no_proxy"] = "localhost";
+    // So that a plain `pip install` goes to the user site, even on Debian, and keeps no cache.
+    for (const char* name : {"PIP_BREAK_SYSTEM_PACKAGES", "PIP_DISABLE_PIP_VERSION_CHECK",
+                             "PIP_NO_CACHE_DIR", "NODE_USE_ENV_PROXY"})
+      env[name] = "1";
+  }
   for (const auto& [name, value] : spec.env) env[name] = value;
   return env;
 }

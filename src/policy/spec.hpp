@@ -18,6 +18,8 @@ using Environment = std::map<std::string, std::string>;
 
 constexpr std::int64_t nano_per_cpu = 1'000'000'000;
 constexpr std::uint32_t nobody_id = 65534;
+/// The most that one run's plots and other results hold together.
+constexpr Bytes max_bundles_size{8 * mib};
 
 struct User {
   std::uint32_t uid = nobody_id;
@@ -40,6 +42,15 @@ struct Filesystem {
   Bytes tmp;
   Bytes shm;
 };
+
+struct Network {
+  std::vector<HostRule> allow;
+  std::int64_t connections = 0;  ///< In one run.
+  Bytes bytes;                   ///< In one run, both ways together.
+};
+
+/// Where a guest finds the egress proxy, on its own loopback.
+constexpr int proxy_port = 47128;
 
 enum class ScanMode { off, warn, reject };
 
@@ -67,7 +78,7 @@ struct PolicySpec {
   Limits limits;
   Filesystem filesystem;
   std::vector<std::string> capabilities;  ///< Upper case, without "CAP_".
-  std::vector<HostRule> allow;
+  Network network;
   Environment env;
   ScanMode scan = ScanMode::warn;
   std::vector<std::string> scan_allow;

@@ -128,7 +128,17 @@ Expected<void> check_files(const Request& request, const PolicySpec& policy,
 
 }  // namespace
 
-Expected<void> check_request(const Request& request, const PolicySpec& policy) {
+Expected<void> check_request(const Request& request, const PolicySpec& policy, bool in_session) {
+  if (!in_session && !(request.context.empty() && request.directory.empty())) {
+    return invalid("a context or directory is given, and this run is in no session",
+                   "Leave it out, or run it in a session.");
+  }
+  if (!request.directory.empty() &&
+      !(request.directory.starts_with('/') && is_sandbox_path(request.directory))) {
+    return invalid(
+        fmt::format("the directory {} is not a plain absolute path", quote(request.directory)),
+        "Use one such as /home/user.");
+  }
   if (!request.policy.empty() && request.policy != policy.name) {
     return fail("unknown_policy",
                 fmt::format("the request names the policy {}, but {} is loaded",
@@ -139,7 +149,8 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy) {
   if (language.empty()) {
     std::vector<std::string> names;
     for (const auto& entry : policy.languages) names.push_back(entry.first);
-    return invalid(fmt::format("the policy has no language {}", quote(request.language)),
+    return invalid(fmt::format("the policy has no language {}",
+                               quote(request.language.empty() ? "python" : request.language)),
                    fmt::format("Use one of: {}. Or add it to the policy.", join(names)));
   }
   if (request.timeout &&
@@ -149,8 +160,9 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy) {
                     format_duration(*request.timeout), format_duration(policy.limits.timeout)),
         "Ask for no more than that, or raise limits.timeout in the policy.");
   }
-  if (std::max(request.end_user.size(), request.caller.size()) > max_name) {
-    return invalid(fmt::format("end_user or caller is longer than {} bytes", max_name),
+  if (std::max({request.end_user.size(), request.caller.size(), request.context.size()}) >
+      max_name) {
+    return invalid(fmt::format("end_user, caller or context is longer than {} bytes", max_name),
                    "Send a short id, or a hash.");
   }
   if (std::ssize(request.code) > max_code_size.count)
@@ -166,10 +178,14 @@ std::string find_language(const PolicySpec& policy, std::string_view name) {
       {"node", "javascript"}, {"nodejs", "javascript"}, {"sh", "bash"},
       {"shell", "bash"},      {"c++", "cpp"},           {"cc", "cpp"},
       {"cxx", "cpp"}};
-  std::string lower = to_lower(name);
+  std::string lower = name.empty() ? "python" : to_lower(name);
   if (policy.languages.contains(lower)) return lower;
   const auto alias = aliases.find(lower);
   return alias != aliases.end() && policy.languages.contains(alias->second) ? alias->second : "";
+}
+
+bool is_sandbox_path(std::string_view path) {
+  return path == "/" || is_workspace_path(path.substr(path.starts_with('/') ? 1 : 0));
 }
 
 bool is_workspace_path(std::string_view path) {

@@ -62,9 +62,9 @@ File take_file(Json& value, const std::string& field) {
 }
 
 Request take_request(Json& root) {
-  require_object(
-      root, "the request",
-      {"code", "language", "stdin", "args", "env", "files", "timeout_ms", "policy", "end_user"});
+  require_object(root, "the request",
+                 {"code", "language", "stdin", "args", "env", "files", "timeout_ms", "policy",
+                  "end_user", "context"});
   if (!root.contains("code"))
     throw Malformed("the request has no code", R"j(Send {"code": "print(1)"}.)j");
   Request request;
@@ -72,6 +72,7 @@ Request take_request(Json& root) {
                                       {"language", &request.language},
                                       {"stdin", &request.stdin_data},
                                       {"policy", &request.policy},
+                                      {"context", &request.context},
                                       {"end_user", &request.end_user}}) {
     if (root.contains(field)) *target = take_text(root[field], field);
   }

@@ -20,6 +20,12 @@ void put_bytes(Json& object, const std::string& name, std::string_view bytes) {
   if (!is_utf8(bytes)) object[name + "_base64"] = to_base64(bytes);
 }
 
+bool is_binary_form(std::string_view type) { return type == "image/png" || type == "image/jpeg"; }
+
+std::string form_text(std::string_view type, const std::string& content) {
+  return is_binary_form(type) ? to_base64(content) : content;
+}
+
 Json result_summary(const Result& result) {
   const auto or_null = [](const std::optional<int>& value) {
     return value ? Json(*value) : Json();
@@ -43,6 +49,12 @@ Json result_summary(const Result& result) {
     summary["files_omitted"].push_back(
         {{"path", file.path}, {"size", file.size}, {"reason", file.reason}});
   }
+  if (const auto& exception = result.exception) {
+    summary["exception"] = {{"name", exception->name},
+                            {"value", exception->value},
+                            {"traceback", exception->traceback}};
+  }
+  if (result.session_alive) summary["session_alive"] = *result.session_alive;
   return summary;
 }
 
@@ -55,6 +67,11 @@ std::string to_json(const Result& result) {
   for (const File& file : result.files) {
     files.push_back({{"path", file.path}, {"size", file.content.size()}});
     files.back()["content_base64"] = to_base64(file.content);
+  }
+  Json& results = object["results"] = Json::array();
+  for (const Bundle& bundle : result.results) {
+    Json& forms = results.emplace_back();
+    for (const auto& [type, content] : bundle.forms) forms[type] = form_text(type, content);
   }
   return dump(object);
 }

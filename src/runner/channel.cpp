@@ -3,11 +3,15 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <array>
+#include <vector>
 
 namespace mayfly {
 
-Channel::Channel(Lease& lease) : lease_(lease), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+Channel::Channel(Lease& lease, wire::Tunnels::Connect connect)
+    : lease_(lease),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      tunnels_([this](wire::Type type, std::string payload) { send(type, std::move(payload)); },
+               std::move(connect)) {}
 
 void Channel::send(wire::Type type, std::string payload) {
   queue_.push_back({type, std::move(payload), {}});
@@ -15,6 +19,17 @@ void Channel::send(wire::Type type, std::string payload) {
 
 void Channel::send_chunks(wire::Type type, std::string_view bytes) {
   if (!bytes.empty()) queue_.push_back({type, {}, bytes});
+}
+
+void Channel::drop_queued() {
+  std::erase_if(queue_, [](const Outgoing& outgoing) {
+    return !wire::Tunnels::handles(outgoing.type) && outgoing.type != wire::Type::restart;
+  });
+}
+
+void Channel::restart() {
+  send(wire::Type::restart);
+  ++unanswered_restarts_;
 }
 
 void Channel::fill() {
@@ -35,45 +50,53 @@ void Channel::write_some() {
   }
 }
 
-bool Channel::wait(short events, Deadline deadline, const std::stop_token& stop, int input_fd) {
+bool Channel::wait(Deadline deadline, const std::stop_token& stop, int input_fd) {
   const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
-  std::array watched{pollfd{lease_.fd(), events, 0}, pollfd{wake_.get(), POLLIN, 0},
-                     pollfd{input_fd, POLLIN, 0}};
-  poll(watched.data(), watched.size(), millis_until(deadline));
+  // More is taken in only once the last has left, whatever the supervisor claims.
+  const bool taking = unsent_.empty();
+  std::vector watched{
+      pollfd{lease_.fd(), static_cast<short>(taking ? POLLIN : POLLIN | POLLOUT), 0},
+      pollfd{wake_.get(), POLLIN, 0}, pollfd{taking ? input_fd : -1, POLLIN, 0}};
+  if (taking) tunnels_.watch(watched);
+  poll(watched.data(), watched.size(), taking && tunnels_.overdue() ? 0 : millis_until(deadline));
   if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
+  tunnels_.serve(std::span(watched).subspan(3));
   return watched[2].revents != 0;
 }
 
-bool Channel::flush(Deadline deadline, const std::stop_token& stop) {
-  // A small request stays queued, and leaves in one write with the frames that start it.
-  for (fill(); !queue_.empty();) {
-    if (stop.stop_requested() || Clock::now() >= deadline) return false;
-    wait(POLLOUT, deadline, stop, -1);
-    write_some();
+// Finds the next frame that is for the caller.
+bool Channel::take_frame() {
+  while (const auto frame = broken_ ? std::nullopt : reader_.next()) {
+    frame_ = *frame;
+    if (wire::Tunnels::handles(frame_.type)) {
+      broken_ = !tunnels_.take(frame_);
+    } else if (unanswered_restarts_ == 0) {
+      return true;
+    } else if (frame_.type == wire::Type::restart) {
+      --unanswered_restarts_;
+    }
   }
-  return true;
+  return false;
 }
 
-Channel::Event Channel::next(Deadline deadline, const std::stop_token& stop, int input_fd) {
+Channel::Event Channel::pump(Deadline deadline, const std::stop_token& stop, int input_fd,
+                             bool until_flushed) {
   // The clock is read after one look at the stream, so that a deadline of now means "do not wait".
   for (bool looked = false;; looked = true) {
     if (stop.stop_requested()) return Event::stopped;
-    if (const auto frame = reader_.next()) {
-      frame_ = *frame;
-      return Event::frame;
-    }
-    if (ended_ || reader_.broken()) return Event::ended;
+    if (take_frame()) return Event::frame;
+    if (ended_ || broken_ || reader_.broken()) return Event::ended;
+    // A small request stays queued, and leaves in one write with the frames that start it.
+    if (fill(); until_flushed && queue_.empty()) return Event::flushed;
     if (looked && Clock::now() >= deadline) return Event::deadline;
     write_some();
     std::string bytes;
     ended_ = !lease_.read(bytes);
     reader_.feed(bytes);
     if (ended_) continue;
-    const short events = unsent_.empty() ? POLLIN : POLLIN | POLLOUT;
-    const bool idle = bytes.empty();
-    // More input is asked for only once the last has left, whatever the supervisor claims.
-    const int input = unsent_.empty() ? input_fd : -1;
-    if ((idle || input >= 0) && wait(events, idle ? deadline : Deadline(), stop, input))
+    const bool idle = bytes.empty() && !(until_flushed && queue_.empty());
+    if ((idle || input_fd >= 0 || tunnels_.size() > 0) &&
+        wait(idle ? deadline : Deadline(), stop, input_fd))
       return Event::input;
   }
 }

@@ -7,30 +7,44 @@
 #include "backend/backend.hpp"
 #include "base/fd.hpp"
 #include "wire/frames.hpp"
+#include "wire/tunnels.hpp"
 
 namespace mayfly {
 
-/// Frames to and from one supervisor. No call waits past its deadline or a stop request.
+/// Frames to and from one supervisor. No call waits past its deadline or a stop request. Tunnels
+/// are served on the way, so they move only while next or flush is being called.
 class Channel {
  public:
   enum class Event {
     frame,
-    input,  ///< The other descriptor that was given can be read.
+    input,    ///< The other descriptor that was given can be read.
+    flushed,  ///< Little is left to write.
     deadline,
     stopped,
     ended,  ///< The stream closed, or held something that is no frame.
   };
 
-  explicit Channel(Lease& lease);
+  /// Without `connect`, the supervisor may open no tunnel.
+  explicit Channel(Lease& lease, wire::Tunnels::Connect connect = {});
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
 
   /// These queue; next and flush write.
   void send(wire::Type type, std::string payload = {});
-  /// The bytes are not copied, and must outlive the last call of next or flush.
+  /// The bytes are not copied, and must last until drop_queued or the last call of next or flush.
   void send_chunks(wire::Type type, std::string_view bytes);
+  /// Forgets what a session's step has queued and not sent.
+  void drop_queued();
+  /// Begins a session's next step. The frames that the last one left unread are skipped.
+  void restart();
 
-  /// Writes until little is left to write. False if the deadline or a stop request came first.
-  [[nodiscard]] bool flush(Deadline deadline, const std::stop_token& stop);
-  [[nodiscard]] Event next(Deadline deadline, const std::stop_token& stop, int input_fd = -1);
+  [[nodiscard]] Event next(Deadline deadline, const std::stop_token& stop, int input_fd = -1) {
+    return pump(deadline, stop, input_fd, false);
+  }
+  /// As next, but it also returns once all but the last of what is queued has left.
+  [[nodiscard]] Event flush(Deadline deadline, const std::stop_token& stop) {
+    return pump(deadline, stop, -1, true);
+  }
   /// What next found; it lasts until next is called again.
   [[nodiscard]] const wire::Frame& frame() const { return frame_; }
 
@@ -41,10 +55,12 @@ class Channel {
     std::string_view borrowed;
   };
 
+  Event pump(Deadline deadline, const std::stop_token& stop, int input_fd, bool until_flushed);
+  bool take_frame();
   void fill();
   void write_some();
   /// Returns whether `input_fd` can be read.
-  bool wait(short events, Deadline deadline, const std::stop_token& stop, int input_fd);
+  bool wait(Deadline deadline, const std::stop_token& stop, int input_fd);
 
   Lease& lease_;
   Fd wake_;
@@ -52,7 +68,10 @@ class Channel {
   std::string unsent_;
   wire::FrameReader reader_{wire::max_guest_frame};
   wire::Frame frame_{};
+  wire::Tunnels tunnels_;
+  int unanswered_restarts_ = 0;
   bool ended_ = false;
+  bool broken_ = false;
 };
 
 }  // namespace mayfly

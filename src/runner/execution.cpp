@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/fail.hpp"
+#include "runner/reports.hpp"
 #include "runner/returned_files.hpp"
 #include "runner/verdict.hpp"
 
@@ -16,7 +17,9 @@ using wire::Type;
 
 // How long a supervisor has, once told to kill, to hand over the last output and the files.
 constexpr Millis kill_grace = 600ms;
-constexpr std::int64_t slowest_file_bytes_per_second = 4 * mib;
+// How long a session's Python has to give way, and how often it is asked to.
+constexpr Millis interrupt_grace = 2s;
+constexpr Millis interrupt_every = 400ms;
 
 class Execution {
  public:
@@ -35,14 +38,21 @@ class Execution {
     const std::int64_t loaded = sandbox_.interpreter_memory + uploaded_;
     const auto killed = sandbox_.lease->killed_for_memory(
         suspicion(ending_, limits_, loaded, Clock::now() - first_sent_));
+    if (ending_.compiling) sandbox_.finished = ending_.exit.has_value();
+    if (killed != false ||
+        (ending_.exit && (ending_.exit->kernel_ended || ending_.exit->memory_kill)))
+      sandbox_.finished = sandbox_.finished && !sandbox_.kept;
     if (!killed && !(ending_.exit && ending_.exit->memory_kill)) return failure(killed);
     give_verdict(ending_, killed.value_or(true), result_);
+    if (ending_.cancelled) return cancelled();
+    if (result_.status == Status::ok) result_.exception.reset();
+    if (sandbox_.kept) sandbox_.interpreter_memory = std::max(loaded, result_.peak_memory_bytes);
     return {};
   }
 
  private:
-  void send_file(const std::string& path, std::string_view content) {
-    channel_.send(Type::file, wire::encode(wire::FileHeader{path, std::ssize(content)}));
+  void send_file(const std::string& path, std::string_view content, bool temporary = false) {
+    channel_.send(Type::file, wire::encode(wire::FileHeader{path, std::ssize(content), temporary}));
     channel_.send_chunks(Type::file_data, content);
     uploaded_ += std::ssize(content);
   }
@@ -51,17 +61,44 @@ class Execution {
     // An interpreter reads its environment as it starts, so a new one is needed.
     if (!job_.request.env.empty() && std::exchange(sandbox_.interpreter_waits, false))
       channel_.send(Type::discard);
-    send_file(job_.language.file, job_.source);
     for (const File& file : job_.request.files) send_file(file.path, file.content);
-    if (channel_.flush(Clock::now() + startup_limit, job_.stop)) return {};
-    if (job_.stop.stop_requested()) return cancelled();
+    if (job_.cell) {
+      channel_.send_chunks(Type::code, job_.source);
+    } else {
+      const std::string& directory = job_.request.directory;
+      send_file((directory.empty() ? "" : directory + "/") + job_.language.file, job_.source,
+                sandbox_.kept);
+    }
+    Event event = Event::frame;
+    for (const Deadline deadline = Clock::now() + startup_limit; event == Event::frame;) {
+      event = Clock::now() < deadline ? channel_.flush(deadline, job_.stop) : Event::deadline;
+      if (event == Event::frame && channel_.frame().type == Type::fault) return fault();
+      if (event == Event::frame && !take(channel_.frame())) break;
+    }
+    if (event == Event::stopped) {
+      sandbox_.finished = sandbox_.kept;
+      return cancelled();
+    }
+    if (event != Event::deadline) return {};
     return fail_for_now("engine_timeout", "the sandbox did not take the request's files in time",
                         "Check the host's load, or send less.");
   }
 
-  void spawn(wire::Spawn program) {
+  Failure fault() {
+    sandbox_.finished = sandbox_.kept;
+    return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->facts()));
+  }
+
+  [[nodiscard]] wire::Texts variables() const {
+    wire::Texts entries;
     for (const auto& [name, value] : job_.request.env)
-      program.env.push_back(fmt::format("{}={}", name, value));
+      entries.push_back(fmt::format("{}={}", name, value));
+    return entries;
+  }
+
+  void spawn(wire::Spawn program) {
+    program.env = variables();
+    program.directory = job_.request.directory;
     channel_.send(Type::spawn, wire::encode(std::move(program)));
   }
 
@@ -85,32 +122,46 @@ class Execution {
 
   Expected<void> run_program() {
     const Millis timeout = job_.request.timeout.value_or(limits_.timeout);
-    const std::chrono::seconds collect_limit(5 +
-                                             limits_.files.count / slowest_file_bytes_per_second);
+    const std::chrono::seconds collect_limit = time_to_collect(limits_.files);
     const auto& args = job_.request.args;
     wire::Spawn program = program_of(job_.language);
     channel_.send(Type::begin,
                   wire::encode(wire::Begin{
-                      program.hold ? args : wire::Texts{}, job_.language.file, limits_.files.count,
+                      program.hold ? args : wire::Texts{}, sandbox_.kept ? "" : job_.language.file,
+                      limits_.files.count,
                       std::chrono::ceil<std::chrono::seconds>(timeout + collect_limit).count()}));
     if (!program.hold) program.argv.insert(program.argv.end(), args.begin(), args.end());
-    if (!sandbox_.interpreter_waits) spawn(std::move(program));
+    if (std::optional<wire::Cell> cell = job_.cell) {
+      cell->args = args;
+      cell->env = variables();
+      channel_.send(Type::cell, wire::encode(std::move(*cell)));
+    } else if (!sandbox_.interpreter_waits) {
+      spawn(std::move(program));
+    }
     job_.input.feed(channel_);
     if (auto watched = watch(timeout); !watched) return watched;
     if (!ending_.exit) return {};
-    if (!killing()) deadline_ = Clock::now() + collect_limit;
+    if (!killing() || sandbox_.kept) deadline_ = Clock::now() + collect_limit;
     return collect();
   }
 
-  [[nodiscard]] bool killing() const { return ending_.timed_out || ending_.flooded; }
+  [[nodiscard]] bool killing() const {
+    return ending_.timed_out || ending_.flooded || ending_.cancelled;
+  }
 
   void kill(bool& reason) {
     if (!killing()) {
-      channel_.send(Type::kill);
-      deadline_ = Clock::now() + kill_grace;
+      deadline_ = Clock::now() + (sandbox_.kept ? interrupt_grace : kill_grace);
+      next_kill_ = Clock::now();
     }
     reason = true;
   }
+
+  // A session outlives a run that is cancelled, if its code gives way.
+  [[nodiscard]] const std::stop_token& stop() const {
+    return ending_.cancelled ? job_.abort : job_.stop;
+  }
+  [[nodiscard]] bool gives_up() const { return !sandbox_.kept || job_.abort.stop_requested(); }
 
   // Follows one program until it exits, or the supervisor is given up on.
   Expected<void> watch(Millis timeout) {
@@ -122,13 +173,16 @@ class Execution {
         if (killing()) break;
         kill(ending_.timed_out);
       }
-      const bool feeding = !ending_.compiling && !killing();
-      const Event event =
-          channel_.next(deadline_, job_.stop, feeding ? job_.input.wanted_fd() : -1);
-      if (event == Event::stopped) return cancelled();
-      if (event == Event::frame && channel_.frame().type == Type::fault) {
-        return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->facts()));
+      if (Clock::now() >= next_kill_) {
+        channel_.send(Type::kill);
+        next_kill_ = job_.cell ? Clock::now() + interrupt_every : Deadline::max();
       }
+      const bool feeding = !ending_.compiling && !killing();
+      const Event event = channel_.next(std::min(deadline_, next_kill_), stop(),
+                                        feeding ? job_.input.wanted_fd() : -1);
+      if (event == Event::stopped && gives_up()) return cancelled();
+      if (event == Event::stopped) kill(ending_.cancelled);
+      if (event == Event::frame && channel_.frame().type == Type::fault) return fault();
       if (event == Event::input) job_.input.read_fd(channel_);
       sound = event == Event::frame ? take(channel_.frame()) : event != Event::ended;
     }
@@ -143,6 +197,9 @@ class Execution {
         return keep(Stream::out, result_.stdout_data, frame.payload);
       case Type::err:
         return keep(Stream::err, result_.stderr_data, frame.payload);
+      case Type::report:
+        reports_.take(frame.payload);
+        return true;
       case Type::ready:
         return true;
       case Type::input_taken: {
@@ -172,8 +229,12 @@ class Execution {
   Expected<void> collect() {
     ReturnedFiles files(limits_.files, result_);
     while (!files.done() && Clock::now() < deadline_) {
-      const Event event = channel_.next(deadline_, job_.stop);
-      if (event == Event::stopped) return cancelled();
+      const Event event = channel_.next(deadline_, stop());
+      if (event == Event::stopped && gives_up()) return cancelled();
+      if (event == Event::stopped) {
+        ending_.cancelled = true;
+        continue;
+      }
       if (event == Event::deadline) break;
       if (event == Event::ended || !files.take(channel_.frame())) {
         ending_.exit.reset();
@@ -182,7 +243,7 @@ class Execution {
     }
     if (files.done()) {
       sandbox_.finished = true;
-      sandbox_.lease->expect_clean_exit();
+      if (!sandbox_.kept) sandbox_.lease->expect_clean_exit();
     } else {
       result_.warnings.emplace_back("the sandbox did not hand over all of its files in time");
     }
@@ -195,7 +256,9 @@ class Execution {
   const Limits& limits_;
   Result& result_;
   const Deadline first_sent_ = Clock::now();
+  Reports reports_{result_};
   Deadline deadline_;
+  Deadline next_kill_ = Deadline::max();
   std::int64_t uploaded_ = 0;
   Ending ending_;
 };
@@ -208,6 +271,14 @@ Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
   result.runtime = facts.runtime;
   result.image_id = facts.image_id;
   result.warnings.insert(result.warnings.end(), facts.warnings.begin(), facts.warnings.end());
+  sandbox.finished = false;
+  // Also where the output callback throws.
+  const auto end_run = [&result](egress::Proxy* proxy) {
+    for (std::string& warning : proxy->ledger().end_run())
+      result.warnings.push_back(std::move(warning));
+  };
+  const std::unique_ptr<egress::Proxy, decltype(end_run)> open(sandbox.proxy.get(), end_run);
+  if (open) open->ledger().begin_run(job.record_egress);
   return Execution(sandbox, job, result).run();
 }
 

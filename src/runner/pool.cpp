@@ -9,22 +9,14 @@ namespace mayfly {
 namespace {
 
 constexpr std::chrono::seconds max_idle = 30min;
+// How long a session can keep a sandbox that has waited its longest.
+constexpr std::chrono::seconds max_kept = 1h;
 constexpr Millis check_every = 250ms;
 // Work for the engine waits for this long a pause between runs, but no longer than `max_yield`.
 constexpr Millis quiet_time = 5ms;
 constexpr Millis max_yield = 100ms;
 constexpr Millis first_backoff = 250ms;
 constexpr Millis max_backoff = 4s;
-
-// An idle supervisor sends nothing, unless a preloaded module prints.
-bool is_alive(Sandbox& sandbox) {
-  for (int frames = 0; frames < 100; ++frames) {
-    const Channel::Event event = sandbox.channel.next(Deadline(), {});
-    if (event != Channel::Event::frame) return event == Channel::Event::deadline;
-    if (sandbox.channel.frame().type == wire::Type::exit) break;
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -39,7 +31,8 @@ Pool::Loan::~Loan() {
   --pool_.loans_;
   pool_.last_return_ = Clock::now();
   // Where guest code may still run, the removal does not wait.
-  if (pool_.size_ > 0 && sandbox_->finished) pool_.used_.push_back(std::move(sandbox_));
+  if (pool_.size_ > 0 && sandbox_ && sandbox_->finished && !sandbox_->kept)
+    pool_.used_.push_back(std::move(sandbox_));
   pool_.changed_.notify_all();
 }
 
@@ -72,10 +65,11 @@ std::unique_ptr<Sandbox> Pool::take_ready(const std::string& language,
 }
 
 Expected<std::unique_ptr<Pool::Loan>> Pool::take(const std::string& language,
-                                                 const std::stop_token& stop) {
-  if (auto ready = take_ready(language, stop))
+                                                 const std::stop_token& stop,
+                                                 std::chrono::seconds kept) {
+  if (auto ready = kept <= max_kept ? take_ready(language, stop) : nullptr)
     return std::make_unique<Loan>(*this, std::move(ready), true);
-  auto started = factory_.start(language, 0s, stop);
+  auto started = factory_.start(language, kept, stop);
   if (!started) return failure(started);
   if (const std::lock_guard lock(mutex_); size_ > 0) shelves_[language].retry_at = {};
   return std::make_unique<Loan>(*this, std::move(*started), false);
@@ -106,7 +100,7 @@ void Pool::fill(const std::stop_token& stop) {
     ++shelf->second.starting;
     if (!shelf->second.idle.empty()) yield_to_runs(lock, stop);
     lock.unlock();
-    auto started = factory_.start(shelf->first, max_idle, stop);
+    auto started = factory_.start(shelf->first, max_idle + max_kept, stop);
     lock.lock();
     --shelf->second.starting;
     if (!stop.stop_requested()) shelve(shelf->first, std::move(started));

@@ -27,6 +27,8 @@ class Pool {
 
     [[nodiscard]] Sandbox& sandbox() const { return *sandbox_; }
     [[nodiscard]] bool warm() const { return warm_; }
+    /// For a session, which owns it from now on.
+    [[nodiscard]] std::unique_ptr<Sandbox> release() { return std::move(sandbox_); }
 
    private:
     Pool& pool_;
@@ -36,9 +38,10 @@ class Pool {
 
   Pool(Backend& backend, const PolicySpec& policy, std::size_t size);
 
-  /// A ready sandbox, or else a new one.
+  /// A ready sandbox, or else a new one. `kept` is how long a session may need it.
   [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const std::string& language,
-                                                     const std::stop_token& stop);
+                                                     const std::stop_token& stop,
+                                                     std::chrono::seconds kept = {});
 
   [[nodiscard]] std::size_t ready_count() const;
   /// Fails, with the reason, until the pool has been full once.

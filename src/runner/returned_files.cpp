@@ -9,6 +9,8 @@
 namespace mayfly {
 
 bool ReturnedFiles::take(const wire::Frame& frame) {
+  // In a session, a background process can cut a file short while it is being sent.
+  if (frame.type == wire::Type::omitted) incoming_.reset();
   if (incoming_) return frame.type == wire::Type::file_data && append(frame.payload);
   if (frame.type == wire::Type::file) return open(frame.payload);
   if (frame.type == wire::Type::omitted) {

@@ -11,6 +11,11 @@
 
 namespace mayfly {
 
+/// How long a supervisor has to hand over that many bytes of files.
+[[nodiscard]] inline std::chrono::seconds time_to_collect(Bytes size) {
+  return std::chrono::seconds(5 + size.count / (4 * mib));
+}
+
 /// Takes a run's files from a supervisor that the guest may have taken over: it checks every path,
 /// and holds no more than the limits allow.
 class ReturnedFiles {

@@ -1,85 +1,59 @@
 #include "mayfly/runner.hpp"
 
-#include "audit/log_file.hpp"
-#include "audit/records.hpp"
 #include "backend/docker/docker_backend.hpp"
-#include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "request/limits.hpp"
-#include "request/source.hpp"
-#include "runner/execution.hpp"
+#include "runner/pipeline.hpp"
 #include "runner/pool.hpp"
-#include "scan/scan.hpp"
+#include "runner/session.hpp"
 
 namespace mayfly {
 
 class Runner::Impl {
  public:
   Impl(Policy policy, const RunnerOptions& options)
-      : policy_(std::move(policy)),
-        audit_(options.audit_file.empty() ? nullptr
-                                          : std::make_unique<audit::LogFile>(options.audit_file)),
-        backend_(docker::make_backend(policy_, options)),
-        pool_(*backend_, spec_, options.pool_size) {}
+      : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
+        backend_(docker::make_backend(pipeline_->policy(), options)),
+        pool_(*backend_, pipeline_->spec(), options.pool_size) {}
+
+  ~Impl() {
+    for (const auto& session : sessions_) session->kept().end("its runner is gone");
+    for (const auto& session : sessions_) session->kept().wait_until_let_go();
+  }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
 
   Expected<Result> run(const Request& request, const OutputCallback& on_output,
                        const std::stop_token& stop) {
-    if (const auto checked = check_request(request, spec_); !checked) {
-      if (audit_) std::ignore = audit_->append(audit::refusal_record(request, checked.error()));
-      return failure(checked);
-    }
-    Result result;
-    result.id = random_hex(16);
-    if (audit_) {
-      const auto logged = audit_->append(audit::start_record(result.id, request, policy_));
-      if (!logged) return failure(logged);
-    }
-    Input input(request);
-    const auto ran = run_checked(request, input, on_output, stop, result);
-    if (audit_) {
-      Json record = ran ? audit::result_record(result) : audit::error_record(result, ran.error());
-      if (request.stdin_fd)
-        record["piped_stdin"] = {{"size", input.piped_size()}, {"sha256", input.piped_sha256()}};
-      if (const auto logged = audit_->append(std::move(record)); !logged && ran) {
-        return fail("audit_failed",
-                    "the code ran, but its result is withheld: " + logged.error().message,
-                    logged.error().fix);
-      }
-    }
-    if (!ran) return failure(ran);
-    return result;
+    return pipeline_->run(request, on_output, stop,
+                          [&](const std::string& language, Job& job, Result& result) {
+                            return pool_.take(language, stop).and_then([&](const auto& loan) {
+                              result.warm = loan->warm();
+                              return execute(loan->sandbox(), job, result);
+                            });
+                          });
+  }
+
+  Expected<Session> open_session(const SessionOptions& options, const std::stop_token& stop) {
+    const auto session = Session::Impl::open(pipeline_, pool_, options, stop);
+    if (!session) return failure(session);
+    const std::lock_guard lock(mutex_);
+    std::erase_if(sessions_, [](const auto& other) { return other->kept().is_let_go(); });
+    return Session(sessions_.emplace_back(*session));
   }
 
   Expected<void> ready() {
     return backend_->ping().and_then([&] { return pool_.has_filled(); });
   }
   [[nodiscard]] std::size_t pooled() const { return pool_.ready_count(); }
-  [[nodiscard]] const Policy& policy() const { return policy_; }
+  [[nodiscard]] const Policy& policy() const { return pipeline_->policy(); }
 
  private:
-  Expected<void> run_checked(const Request& request, Input& input, const OutputCallback& on_output,
-                             const std::stop_token& stop, Result& result) {
-    const std::string language = find_language(spec_, request.language);
-    const std::string source = source_text(request.code);
-    result.findings =
-        scan::scan_request(source, request.files, spec_.languages.at(language), spec_);
-    if (spec_.scan == ScanMode::reject && !result.findings.empty()) {
-      result.status = Status::rejected;
-      return {};
-    }
-    const auto loan = pool_.take(language, stop);
-    if (!loan) return failure(loan);
-    result.warm = (*loan)->warm();
-    return execute((*loan)->sandbox(),
-                   {spec_, spec_.languages.at(language), request, source, input, on_output, stop},
-                   result);
-  }
-
-  const Policy policy_;
-  const PolicySpec& spec_ = spec_of(policy_);
-  std::unique_ptr<audit::LogFile> audit_;
+  const std::shared_ptr<Pipeline> pipeline_;
   std::unique_ptr<Backend> backend_;
   Pool pool_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Session::Impl>> sessions_;  // those that may have a sandbox
 };
 
 Runner::Runner(Policy policy, const RunnerOptions& options)
@@ -91,6 +65,10 @@ Runner& Runner::operator=(Runner&& other) noexcept = default;
 Expected<Result> Runner::run(const Request& request, const OutputCallback& on_output,
                              const std::stop_token& stop) {
   return impl_->run(request, on_output, stop);
+}
+
+Expected<Session> Runner::open_session(const SessionOptions& options, const std::stop_token& stop) {
+  return impl_->open_session(options, stop);
 }
 
 Expected<void> Runner::check(const Request& request) const {

@@ -17,14 +17,12 @@ constexpr auto hello_limit = 20s;
 
 // Whether the command is a Python that will import our sitecustomize.
 bool takes_bootstrap(const Language& language) {
-  const std::string& path = language.run.front();
-  const std::string program = path.substr(path.rfind('/') + 1);
-  if (!language.compile.empty() || !(program.starts_with("python") || program.starts_with("pypy")))
-    return false;
-  return std::none_of(
-      language.run.begin() + 1, language.run.end(), [](const std::string& argument) {
-        return argument.starts_with('-') && argument.find_first_of("IES") != std::string::npos;
-      });
+  return is_python(language) &&
+         std::none_of(language.run.begin() + 1, language.run.end(),
+                      [](const std::string& argument) {
+                        return argument.starts_with('-') &&
+                               argument.find_first_of("IES") != std::string::npos;
+                      });
 }
 
 Failure not_started(Sandbox& sandbox, Event event, const std::string& who,
@@ -84,20 +82,57 @@ Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) 
 
 }  // namespace
 
+Sandbox::Sandbox(std::unique_ptr<Lease> owned, const Network& network)
+    : lease(std::move(owned)),
+      proxy(network.allow.empty() ? nullptr : std::make_unique<egress::Proxy>(network)),
+      channel(*lease, proxy ? [this] { return proxy->connect(); } : wire::Tunnels::Connect()) {}
+
+Expected<void> keep(Sandbox& sandbox, const Language& language, std::chrono::seconds lifetime,
+                    const std::stop_token& stop) {
+  Channel& channel = sandbox.channel;
+  sandbox.kept = sandbox.finished = true;
+  channel.send(Type::keep, wire::encode(wire::Keep{lifetime.count(), is_python(language)}));
+  if (!is_python(language) && is_alive(sandbox)) return {};
+  if (!is_python(language)) return not_started(sandbox, Event::ended, "the sandbox", "");
+  const std::string launcher = fmt::format(
+      "import sys\nsys.path.insert(0, '{}/python')\nfrom _mayfly.kernel import main\ndel "
+      "sys.path[0]\nmain()\n",
+      wire::volume_path);
+  channel.send(Type::file, wire::encode(wire::FileHeader{language.file, std::ssize(launcher)}));
+  channel.send(Type::file_data, launcher);
+  channel.send(Type::begin, wire::encode(wire::Begin{}));
+  if (!sandbox.interpreter_waits) channel.send(Type::spawn, wire::encode(program_of(language)));
+  auto ready = await_interpreter(sandbox, stop);
+  sandbox.interpreter_waits = false;
+  return ready;
+}
+
+// An idle supervisor sends nothing, unless a preloaded module prints.
+bool is_alive(Sandbox& sandbox) {
+  for (int frames = 0; frames < 100; ++frames) {
+    const Event event = sandbox.channel.next(Deadline(), {});
+    if (event != Event::frame) return event == Event::deadline;
+    if (sandbox.channel.frame().type == Type::exit) break;
+  }
+  return false;
+}
+
+bool is_python(const Language& language) {
+  const std::string& path = language.run.front();
+  const std::string program = path.substr(path.rfind('/') + 1);
+  return language.compile.empty() && (program.starts_with("python") || program.starts_with("pypy"));
+}
+
 Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& language,
                                                          std::chrono::seconds idle,
                                                          const std::stop_token& stop) {
-  if (!policy_.allow.empty()) {
-    return fail("policy_unsupported",
-                "the policy has network.allow, and this mayfly has no egress proxy",
-                "Set network.allow to [].");
-  }
   const wire::Spawn program = program_of(policy_.languages.at(language));
   for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
     auto lease =
         backend_.launch({language, idle + sandbox_lifetime(policy_), engine_loopback}, stop);
     if (!lease) return failure(lease);
-    auto sandbox = std::make_unique<Sandbox>(std::move(*lease));
+    auto sandbox = std::make_unique<Sandbox>(std::move(*lease), policy_.network);
+    if (sandbox->proxy) sandbox->channel.send(Type::listen, wire::encode(wire::Count{proxy_port}));
     // Sent now, it saves a round trip; the interpreter is the image's and gets no code yet.
     if (program.hold) sandbox->channel.send(Type::spawn, wire::encode(program));
     const auto hello = await_hello(*sandbox, stop);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backend/backend.hpp"
+#include "egress/proxy.hpp"
 #include "runner/channel.hpp"
 #include "wire/messages.hpp"
 
@@ -13,16 +14,29 @@ namespace mayfly {
 /// How long a sandbox may take to come up, `preload` included, and a request to be moved in.
 constexpr std::chrono::seconds startup_limit{60};
 
-/// A started sandbox that has shown itself as tight as the policy, and has seen no code.
+/// A started sandbox that has shown itself as tight as the policy.
 struct Sandbox {
-  explicit Sandbox(std::unique_ptr<Lease> owned) : lease(std::move(owned)), channel(*lease) {}
+  Sandbox(std::unique_ptr<Lease> owned, const Network& network);
 
   std::unique_ptr<Lease> lease;
+  std::unique_ptr<egress::Proxy> proxy;  ///< None where the allowlist is empty.
   Channel channel;
   bool interpreter_waits = false;
   std::int64_t interpreter_memory = 0;
-  bool finished = false;  ///< Its run is over, and the supervisor has ended every process.
+  bool kept = false;  ///< It is a session's.
+  /// Its last run is over, as the supervisor has told. Unless it is kept, so is every process.
+  bool finished = false;
 };
+
+/// Makes a sandbox that has seen no code a session's, and for Python starts its kernel.
+[[nodiscard]] Expected<void> keep(Sandbox& sandbox, const Language& language,
+                                  std::chrono::seconds lifetime, const std::stop_token& stop);
+
+/// Whether an idle sandbox's supervisor is still there. It does not wait.
+[[nodiscard]] bool is_alive(Sandbox& sandbox);
+
+/// Whether the language's command is a Python interpreter.
+[[nodiscard]] bool is_python(const Language& language);
 
 /// Starts sandboxes for one policy. Thread-safe.
 class SandboxFactory {

@@ -13,13 +13,13 @@ constexpr std::int64_t runtime_memory = 48 * mib;
 }  // namespace
 
 bool is_clean(const Ending& ending) {
-  return !ending.timed_out && !ending.flooded && ending.exit && ending.exit->code == 0 &&
-         ending.exit->signal == 0 && !ending.exit->memory_kill;
+  return !ending.timed_out && !ending.flooded && !ending.cancelled && ending.exit &&
+         ending.exit->code == 0 && ending.exit->signal == 0 && !ending.exit->memory_kill;
 }
 
 Suspicion suspicion(const Ending& ending, const Limits& limits, std::int64_t loaded,
                     Clock::duration lasted) {
-  const bool we_killed = ending.timed_out || ending.flooded;
+  const bool we_killed = ending.timed_out || ending.flooded || ending.cancelled;
   if (!we_killed &&
       (!ending.exit || (ending.exit->signal == SIGKILL && !ending.exit->memory_kill))) {
     return Suspicion::likely;

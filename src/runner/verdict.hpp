@@ -14,6 +14,7 @@ struct Ending {
   bool timed_out = false;
   bool flooded = false;
   std::optional<wire::Exit> exit;  ///< None where the supervisor died, or broke the protocol.
+  bool cancelled = false;
 };
 
 [[nodiscard]] bool is_clean(const Ending& ending);

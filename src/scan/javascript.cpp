@@ -84,7 +84,8 @@ class Scanner {
   }
 
   void report(const ScanRule& found, std::size_t at) {
-    hits_.push_back({&found, tokens_[at].text.data(), quote(tokens_[at].text)});
+    const int opening_quote = tokens_.is(at, Token::Kind::string) ? 1 : 0;
+    hits_.push_back({&found, tokens_[at].text.data() - opening_quote, quote(tokens_[at].text)});
   }
 
   Tokens tokens_;

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "base/text.hpp"
 #include "scan/tokens.hpp"
@@ -75,8 +73,8 @@ std::string plain_name(std::string_view name) {
 
 class Scanner {
  public:
-  explicit Scanner(std::string_view source)
-      : source_(source), tokens_(python_tokens(source)), skip_(tokens_.size()) {}
+  Scanner(std::string_view source, Names& names)
+      : source_(source), tokens_(python_tokens(source)), skip_(tokens_.size()), names_(names) {}
 
   std::vector<Hit> run() {
     check_encoding();
@@ -123,7 +121,7 @@ class Scanner {
     if (tokens_.is(at - 1, "def") || tokens_.is(at - 1, "class")) {
       skip_[at] = true;
       // A method's name is no name in the module.
-      if (blocks_.size() < 2 || !blocks_[blocks_.size() - 2].is_class) defined_.insert(name);
+      if (blocks_.size() < 2 || !blocks_[blocks_.size() - 2].is_class) names_.defined.insert(name);
       in_signature_ = tokens_.is(at - 1, "def");
       return;
     }
@@ -140,11 +138,11 @@ class Scanner {
       return;
     }
     skip_[at] = true;
-    if (in_signature_ || !listed) variables_.insert(name);
+    if (in_signature_ || !listed) names_.variables.insert(name);
     std::size_t end = at + 2;
     if (const std::string value = assigned && !listed ? dotted(end) : "";
-        aliases_.contains(value) && tokens_.is(end, Kind::line_end)) {
-      aliases_.try_emplace(name, aliases_[value]);
+        names_.aliases.contains(value) && tokens_.is(end, Kind::line_end)) {
+      names_.aliases.try_emplace(name, names_.aliases[value]);
     }
   }
 
@@ -170,7 +168,7 @@ class Scanner {
     if (from && report(module.substr(0, module.size() - 1), first + 1)) reported_import_ = keyword;
     for (at = keyword + 1; tokens_.is(at, "(") || tokens_.is(at, ",") || tokens_.is(at, "*") ||
                            tokens_.is(at, Kind::name);) {
-      if (tokens_.is(at, "*") && starred_.size() < 64) starred_.insert(module);
+      if (tokens_.is(at, "*") && names_.starred.size() < 64) names_.starred.insert(module);
       if (!tokens_.is(at, Kind::name)) {
         ++at;
         continue;
@@ -179,10 +177,10 @@ class Scanner {
       const std::string name = dotted(at);
       if (reported_import_ != keyword) report(module + name, start);
       if (tokens_.is(at, "as")) {
-        aliases_[dotted(++at)] = module + name;
+        names_.aliases[dotted(++at)] = module + name;
       } else {
         const std::string root = name.substr(0, name.find('.'));
-        aliases_[root] = module + root;
+        names_.aliases[root] = module + root;
       }
     }
     for (std::size_t part = from ? first : keyword; part < at; ++part) skip_[part] = true;
@@ -197,20 +195,20 @@ class Scanner {
       name.append(".").append(tokens_[end + 1].text.substr(0, 64));
     const std::string root = name.substr(0, name.find('.'));
     const std::string rest = name.substr(root.size());
-    if (const auto alias = aliases_.find(root); alias != aliases_.end()) {
+    if (const auto alias = names_.aliases.find(root); alias != names_.aliases.end()) {
       // As in os.path.os.system, a module is also an attribute of those that import it.
       if (!report(alias->second + rest, start) && contains(rest, ".os."))
         report(rest.substr(rest.rfind(".os.") + 1), start);
       return;
     }
     // A variable may hold anything, so only a call of it is suspect.
-    if (defined_.contains(root) ||
-        (variables_.contains(root) && !(rest.empty() && tokens_.is(end, "("))))
+    if (names_.defined.contains(root) ||
+        (names_.variables.contains(root) && !(rest.empty() && tokens_.is(end, "("))))
       return;
     if (!rest.empty() && report(name, start)) return;
     const bool from_star = std::ranges::any_of(
-        starred_, [&](const std::string& module) { return report(module + name, start); });
-    if (!from_star && !(root == "compile" && starred_.contains("re.")))
+        names_.starred, [&](const std::string& module) { return report(module + name, start); });
+    if (!from_star && !(root == "compile" && names_.starred.contains("re.")))
       report("builtins." + name, start);
   }
 
@@ -233,15 +231,14 @@ class Scanner {
   std::vector<Block> blocks_;
   bool in_signature_ = false;
   std::size_t reported_import_ = SIZE_MAX;
-  std::map<std::string, std::string> aliases_;
-  std::set<std::string> starred_;
-  std::set<std::string> defined_;
-  std::set<std::string> variables_;
+  Names& names_;
   std::vector<Hit> hits_;
 };
 
 }  // namespace
 
-std::vector<Hit> python_hits(std::string_view source) { return Scanner(source).run(); }
+std::vector<Hit> python_hits(std::string_view source, Names& names) {
+  return Scanner(source, names).run();
+}
 
 }  // namespace mayfly::scan

@@ -19,8 +19,8 @@ bool ends_in(std::string_view file, std::initializer_list<std::string_view> endi
 bool is_python(std::string_view file) { return ends_in(file, {".py", ".pyw"}); }
 bool is_javascript(std::string_view file) { return ends_in(file, {".js", ".mjs", ".cjs"}); }
 
-std::vector<Hit> hits_in(std::string_view source, std::string_view as) try {
-  if (is_python(as)) return python_hits(source);
+std::vector<Hit> hits_in(std::string_view source, std::string_view as, Names& names) try {
+  if (is_python(as)) return python_hits(source, names);
   if (is_javascript(as)) return javascript_hits(source);
   return {
       {&scan_rule::unscannable, source.data(), "there is no scanner for " + quote(as) + ", so it"}};
@@ -33,9 +33,10 @@ std::vector<Hit> hits_in(std::string_view source, std::string_view as) try {
 bool has_scanner(std::string_view file) { return is_python(file) || is_javascript(file); }
 
 std::vector<Finding> scan_source(std::string_view source, const std::string& file,
-                                 std::string_view as, const PolicySpec& policy) {
+                                 std::string_view as, const PolicySpec& policy, Names* earlier) {
   if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
-  std::vector<Hit> hits = hits_in(source, as);
+  Names none;
+  std::vector<Hit> hits = hits_in(source, as, earlier != nullptr ? *earlier : none);
   std::erase_if(hits, [&](const Hit& hit) {
     return std::ranges::count(policy.scan_allow, hit.rule->name) > 0;
   });
@@ -60,20 +61,26 @@ std::vector<Finding> scan_source(std::string_view source, const std::string& fil
   return findings;
 }
 
+bool is_code(std::string_view file) {
+  return has_scanner(file) || ends_in(file, {".pyc", ".pth", ".so", ".node"});
+}
+
+std::vector<Finding> scan_file(const File& file, const PolicySpec& policy) {
+  if (policy.scan != ScanMode::reject || !is_code(file.path)) return {};
+  return scan_source(file.content, file.path, file.path, policy);
+}
+
 std::vector<Finding> scan_request(std::string_view source, const std::vector<File>& files,
-                                  const Language& language, const PolicySpec& policy) {
+                                  const Language& language, const PolicySpec& policy,
+                                  Names* earlier) {
   if (policy.scan == ScanMode::off ||
       (policy.scan == ScanMode::warn && !has_scanner(language.file)))
     return {};
-  std::vector<Finding> findings = scan_source(source, language.file, language.file, policy);
-  if (policy.scan == ScanMode::warn) return findings;
+  std::vector<Finding> findings =
+      scan_source(source, language.file, language.file, policy, earlier);
   for (const File& file : files) {
-    // A plain import would load these too.
-    const bool is_code =
-        has_scanner(file.path) || ends_in(file.path, {".pyc", ".pth", ".so", ".node"});
-    if (!is_code || findings.size() >= max_findings) continue;
-    for (Finding& finding : scan_source(file.content, file.path, file.path, policy))
-      findings.push_back(std::move(finding));
+    if (findings.size() >= max_findings) break;
+    for (Finding& finding : scan_file(file, policy)) findings.push_back(std::move(finding));
   }
   return findings;
 }

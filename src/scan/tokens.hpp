@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "policy/scan_rules.hpp"
+#include "scan/names.hpp"
 
 namespace mayfly::scan {
 
@@ -64,7 +65,7 @@ struct Hit {
   std::string what;
 };
 
-[[nodiscard]] std::vector<Hit> python_hits(std::string_view source);
+[[nodiscard]] std::vector<Hit> python_hits(std::string_view source, Names& names);
 [[nodiscard]] std::vector<Hit> javascript_hits(std::string_view source);
 
 }  // namespace mayfly::scan

@@ -72,11 +72,17 @@ struct State {
 
 MHD_Result add_header(void* headers, MHD_ValueKind /*kind*/, const char* name,
                       const char* value) noexcept {
-  auto& all = *static_cast<std::map<std::string, std::string>*>(headers);
+  auto& all = *static_cast<Fields*>(headers);
   const std::string_view text = trim(value == nullptr ? "" : value);
   // Repeats are joined, as HTTP says. Two lengths or two hosts then make no valid value.
   const auto [entry, added] = all.try_emplace(to_lower(name), text);
   if (!added) entry->second.append(", ").append(text);
+  return MHD_YES;
+}
+
+MHD_Result add_argument(void* query, MHD_ValueKind /*kind*/, const char* name,
+                        const char* value) noexcept {
+  (*static_cast<Fields*>(query))[name] = value == nullptr ? "" : value;
   return MHD_YES;
 }
 
@@ -121,11 +127,13 @@ class HttpServer::Impl {
   [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
 
  private:
-  bool expect_more(int socket, Deadline deadline, const std::optional<std::string>& caller) {
-    return watchdog_.set_deadline(socket, deadline, [this, socket, caller] {
-      send_directly(socket,
-                    handler_.refuse(
-                        caller, {"request_timeout", "the request was sent too slowly",
+  bool expect_more(int socket, Deadline deadline, const std::optional<Key>& key) {
+    return watchdog_.set_deadline(socket, deadline, [this, socket, key] {
+      Exchange slow(budget_);
+      slow.key = key;
+      send_directly(
+          socket,
+          handler_.refuse(slow, {"request_timeout", "the request was sent too slowly",
                                  fmt::format("Send it within {}, and a second more for each 64KiB.",
                                              format_duration(limits_.read_timeout)),
                                  true}));
@@ -173,18 +181,20 @@ class HttpServer::Impl {
       state.exchange.method = method;
       state.exchange.path = path;
       MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, &state.exchange.headers);
+      MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument,
+                                &state.exchange.query);
     }
     const auto taken = state.answer ? self.take_body(state, {bytes, std::exchange(*size, 0)})
                                     : self.take_head(state);
     if (taken) {
       const Deadline deadline =
           state.started + self.limits_.read_timeout + time_for(state.exchange.body.size());
-      return self.expect_more(state.socket, deadline, state.exchange.caller) ? MHD_YES : MHD_NO;
+      return self.expect_more(state.socket, deadline, state.exchange.key) ? MHD_YES : MHD_NO;
     }
     if (self.watchdog_.set_deadline(state.socket, Deadline::max())) {
       std::string().swap(state.exchange.body);
       state.exchange.share.hold_reply(0);
-      send_directly(state.socket, self.handler_.refuse(state.exchange.caller, taken.error()));
+      send_directly(state.socket, self.handler_.refuse(state.exchange, taken.error()));
       linger(state.socket);
     }
     return MHD_NO;
@@ -244,9 +254,8 @@ class HttpServer::Impl {
             : MHD_create_response_from_buffer(response.body.size(), response.body.data(),
                                               MHD_RESPMEM_PERSISTENT),
         MHD_destroy_response);
-    response.headers.insert({{"Content-Type", response.content_type},
-                             {"Cache-Control", "no-store"},
-                             {"X-Content-Type-Options", "nosniff"}});
+    if (response.status != 204) response.headers["Content-Type"] = response.content_type;
+    response.headers.insert({{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}});
     for (const auto& [name, value] : response.headers)
       MHD_add_response_header(made.get(), name.c_str(), value.c_str());
     return MHD_queue_response(connection, response.status, made.get());

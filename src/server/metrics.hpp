@@ -38,4 +38,10 @@ class Metrics {
                                  std::string_view help,
                                  const std::map<std::string, std::int64_t>& values);
 
+/// A gauge with no labels.
+[[nodiscard]] inline std::string gauge(std::string_view name, std::string_view help,
+                                       std::size_t value) {
+  return metric(name, "gauge", help, {{"", static_cast<std::int64_t>(value)}});
+}
+
 }  // namespace mayfly::server

@@ -2,18 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "base/fail.hpp"
-#include "base/log.hpp"
 #include "base/text.hpp"
-#include "server/event_stream.hpp"
 #include "server/listener.hpp"
+#include "server/native_routes.hpp"
+#include "server/pages.hpp"
 
 namespace mayfly::server {
 namespace {
 
-constexpr Millis max_queue_wait = 2min;
+using Body = Route::Body;
 
 Failure shutting_down() {
   return fail_for_now("shutting_down", "the server is shutting down",
@@ -36,186 +33,126 @@ Expected<void> check_browser(const Exchange& exchange, bool has_keys) {
               "Call mayfly from your backend, not from a web page.");
 }
 
-Expected<void> check_method(const Exchange& exchange, const std::string& method) {
-  if (exchange.method == method || (method == "GET" && exchange.method == "HEAD")) return {};
-  return fail("method_not_allowed",
-              fmt::format("{} does not take {}", exchange.path, quote(exchange.method)),
-              "Use " + method + ".");
+// The parts of the path that the pattern leaves open; none if it does not fit.
+std::optional<std::vector<std::string>> match(std::string_view pattern, std::string_view path) {
+  std::vector<std::string> parameters;
+  while (true) {
+    const std::string_view fixed = pattern.substr(0, pattern.find('{'));
+    if (!path.starts_with(fixed)) return std::nullopt;
+    pattern.remove_prefix(fixed.size());
+    path.remove_prefix(fixed.size());
+    if (pattern.empty()) return path.empty() ? std::optional(parameters) : std::nullopt;
+    const bool rest = pattern == "{*}";
+    path.remove_prefix(
+        parameters.emplace_back(rest ? path : path.substr(0, path.find('/'))).size());
+    pattern.remove_prefix(rest ? 3 : 2);
+  }
+}
+
+Expected<void> check_body(const Exchange& exchange, Body body) {
+  const bool has_body = exchange.headers.contains("transfer-encoding") ||
+                        parse_whole(exchange.header("content-length")) > 0;
+  if (body == Body::none && has_body && exchange.method != "DELETE")
+    return fail("bad_request", quote(exchange.path) + " takes no body", "Send none.");
+  const std::string type = exchange.header("content-type");
+  if (body != Body::json || (!has_body && type.empty()) ||
+      to_lower(trim(split(type, ';').front())) == "application/json")
+    return {};
+  return fail("unsupported_media_type",
+              fmt::format("the body is declared as {}, not as JSON", quote(type)),
+              "Send the header Content-Type: application/json.");
 }
 
 }  // namespace
 
 Service::Service(const ServiceOptions& options, Budget& budget)
     : budget_(budget),
-      limiter_(options.user_rate, options.key_rate),
-      queue_(options.max_running, options.max_waiting, max_queue_wait),
-      refusals_(options.runner.audit_file) {
-  for (const Policy& policy : options.policies) runners_.emplace_back(policy, options.runner);
+      dispatcher_(options.dispatch),
+      protocols_{native_protocol(dispatcher_), own_pages()} {
   if (options.key_file) keys_.emplace(*options.key_file);
+}
+
+Protocol Service::own_pages() {
+  const auto readiness = [this](Exchange& /*exchange*/) {
+    const auto ready = draining_ ? shutting_down() : dispatcher_.ready();
+    return ready ? Response{.body = R"({"status":"ready"})"} : problem(ready.error());
+  };
+  const auto metrics = [this](Exchange& /*exchange*/) {
+    return Response{200, "text/plain; version=0.0.4; charset=utf-8",
+                    dispatcher_.metrics() + gauge("mayfly_in_flight_bytes",
+                                                  "Bytes held or set aside for bodies and results.",
+                                                  budget_.used())};
+  };
+  return {{
+      {"GET", "/", Body::none, [](Exchange& /*exchange*/) { return playground_page(); }, false},
+      {"GET", "/healthz", Body::none,
+       [](Exchange& /*exchange*/) { return Response{.body = R"({"status":"ok"})"}; }, false},
+      {"GET", "/readyz", Body::none, readiness, false},
+      {"GET", "/openapi.json", Body::none,
+       [](Exchange& /*exchange*/) { return openapi_document(); }, false},
+      {"GET", "/metrics", Body::none, metrics},
+  }};
 }
 
 Expected<Handler::Answer> Service::route(Exchange& exchange) {
   if (const auto allowed = check_browser(exchange, keys_.has_value()); !allowed)
     return failure(allowed);
-  const auto get = [&](std::function<Response()> page) -> Expected<Answer> {
-    if (exchange.headers.contains("transfer-encoding") ||
-        parse_whole(exchange.header("content-length")) > 0) {
-      if (exchange.method == "GET" || exchange.method == "HEAD")
-        return fail("bad_request", exchange.path + " takes no body", "Send none.");
+  std::vector<std::string> methods;
+  bool needs_key = true;
+  for (const Protocol& protocol : protocols_) {
+    for (const Route& route : protocol.routes) {
+      auto parameters = match(route.pattern, exchange.path);
+      if (!parameters) continue;
+      exchange.refusal = protocol.refusal;
+      exchange.parameters = std::move(*parameters);
+      if (exchange.method == route.method || (route.method == "GET" && exchange.method == "HEAD"))
+        return let_in(exchange, route);
+      methods.push_back(route.method);
+      needs_key = route.needs_key;
     }
-    return check_method(exchange, "GET").map([&] {
-      return Answer([page](Exchange& /*exchange*/) { return page(); });
-    });
-  };
-  if (exchange.path == "/healthz")
-    return get([] { return Response{.body = R"({"status":"ok"})"}; });
-  if (exchange.path == "/readyz") return get([this] { return readiness(); });
-  if (exchange.path == "/openapi.json")
-    return get([] { return Response{.body = std::string(server_files().front().content)}; });
-
-  const auto key = authenticate(exchange);
-  if (!key) return failure(key);
-  exchange.caller = key->name;
-  if (exchange.path == "/metrics") return get([this] { return metrics_page(); });
-  if (exchange.path != "/v1/runs")
-    return fail("not_found", "there is no route " + quote(exchange.path), "See /openapi.json.");
-  if (const auto allowed = check_method(exchange, "POST"); !allowed) return failure(allowed);
-  if (const std::string type = exchange.header("content-type");
-      to_lower(trim(split(type, ';').front())) != "application/json") {
-    return fail("unsupported_media_type",
-                fmt::format("the body is declared as {}, not as JSON", quote(type)),
-                "Send the header Content-Type: application/json.");
   }
-  if (draining_) return shutting_down();
-  return [this, key = *key](Exchange& whole) { return post_run(whole, key); };
+  if (const auto known = needs_key ? authenticate(exchange) : Expected<void>(); !known)
+    return failure(known);
+  if (methods.empty())
+    return fail("not_found", "there is no route " + quote(exchange.path), "See /openapi.json.");
+  return fail("method_not_allowed",
+              fmt::format("{} does not take {}", quote(exchange.path), quote(exchange.method)),
+              "Use " + join(methods, " or ") + ".");
 }
 
-Expected<Key> Service::authenticate(const Exchange& exchange) {
-  if (!keys_) return Key{};
+Expected<Handler::Answer> Service::let_in(Exchange& exchange, const Route& route) {
+  const auto allowed = (route.needs_key ? authenticate(exchange) : Expected<void>()).and_then([&] {
+    return check_body(exchange, route.body);
+  });
+  if (!allowed) return failure(allowed);
+  if (draining_ && route.method == "POST") return shutting_down();
+  return [this, &route](Exchange& whole) {
+    auto response = route.answer(whole);
+    return response ? std::move(*response) : refuse(whole, response.error());
+  };
+}
+
+Expected<void> Service::authenticate(Exchange& exchange) {
   const std::string header = exchange.header("authorization");
   const bool bearer = to_lower(header).starts_with("bearer ");
-  const auto key =
-      bearer ? keys_->find(trim(std::string_view(header).substr(7))) : std::optional<Key>();
+  const auto key = !keys_   ? std::optional(Key{})
+                   : bearer ? keys_->find(trim(std::string_view(header).substr(7)))
+                            : std::optional<Key>();
   if (!key)
     return fail_for_now("invalid_key_file", "the server cannot read its key file",
                         "See the server's log.");
-  if (*key) return **key;
+  exchange.key = *key;
+  if (exchange.key) return {};
   return fail("unauthorized", bearer ? "the key is unknown or revoked" : "the request has no key",
               "Send the header Authorization: Bearer KEY, with a key from `mayfly keys add`.");
 }
 
-Expected<Runner*> Service::runner_for(const Request& request, const Key& key) {
-  const std::string& fallback = runners_.front().policy().name();
-  const std::vector<std::string> own = key.policies.empty() ? std::vector{fallback} : key.policies;
-  const std::string& name = request.policy.empty() ? fallback : request.policy;
-  std::vector<std::string> usable;
-  Runner* named = nullptr;
-  for (Runner& runner : runners_) {
-    if (!keys_ || std::ranges::count(own, runner.policy().name()) > 0)
-      usable.push_back(runner.policy().name());
-    if (runner.policy().name() == name) named = &runner;
-  }
-  const std::string fix = usable.empty() ? "Ask for a key that has one of the server's policies."
-                                         : fmt::format("Set 'policy' to one of: {}.", join(usable));
-  if (named == nullptr)
-    return fail("unknown_policy", "the server has no policy " + quote(name), fix);
-  if (std::ranges::count(usable, name) == 0)
-    return fail("forbidden", "this key may not use the policy " + quote(name), fix);
-  return named;
-}
-
-Response Service::post_run(Exchange& exchange, const Key& key) {
-  auto parsed = parse_request(decode_text(std::exchange(exchange.body, {})));
-  if (!parsed) return refuse(key.name, parsed.error());
-  Request& request = *parsed;
-  request.caller = key.name;
-  const auto runner = runner_for(request, key);
-  const auto checked = runner.and_then([&](Runner* found) { return found->check(request); });
-  if (!checked) return refuse_request(request, checked.error());
-
-  if (const auto wait = limiter_.admit(key.name, request.end_user, Clock::now()); wait > 0s) {
-    const std::string seconds =
-        std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count());
-    Response response =
-        refuse_request(request, {"rate_limited", "this key or end user has passed its rate",
-                                 "Try again in " + seconds + "s.", true});
-    response.headers["Retry-After"] = seconds;
-    return response;
-  }
-  auto slot = queue_.enter(key.name, request.end_user, exchange.hung_up);
-  if (slot &&
-      !exchange.share.reserve_result((*runner)->policy().max_result_bytes(), exchange.hung_up))
-    slot = cancelled();
-  if (!slot) return refuse_request(request, slot.error());
-
-  auto job = [this, runner = *runner, request = std::move(request), slot = std::move(*slot),
-              stop = exchange.hung_up](const OutputCallback& on_output) {
-    return run(*runner, request, on_output, stop);
-  };
-  if (contains(to_lower(exchange.header("accept")), "text/event-stream"))
-    return stream_events(std::move(job));
-  const auto result = job({});
-  return result ? Response{.body = to_json(*result)} : problem(result.error());
-}
-
-Expected<Result> Service::run(Runner& runner, const Request& request,
-                              const OutputCallback& on_output, const std::stop_token& stop) {
-  const Deadline start = Clock::now();
-  auto result = runner.run(request, on_output, stop);
-  if (result) {
-    metrics_.count_run(runner.policy().name(), *result, Clock::now() - start);
-    log::info(fmt::format("run {} {} in {:.1f} ms, {}, policy {}, key {}", result->id,
-                          to_string(result->status), to_millis(Clock::now() - start),
-                          result->warm ? "warm" : "cold", runner.policy().name(),
-                          quote(request.caller)));
-  } else {
-    metrics_.count_error(result.error().code);
-    log::warn(fmt::format("a run of the key {} failed: {}", quote(request.caller),
-                          result.error().message));
-  }
-  return result;
-}
-
-Response Service::refuse(const std::optional<std::string>& caller, const Error& error) {
-  if (caller) return refuse_request({.caller = *caller}, error);
-  metrics_.count_error(error.code);
-  refusals_.count(error);
-  return problem(error);
-}
-
-Response Service::refuse_request(const Request& request, const Error& error) {
-  metrics_.count_error(error.code);
-  refusals_.record(request, error);
-  return problem(error);
-}
-
-Response Service::readiness() {
-  if (draining_) return problem(shutting_down().value());
-  for (Runner& runner : runners_) {
-    const auto ready = runner.ready();
-    if (ready) continue;
-    // Anyone may ask, and the cause can name images and paths.
-    const Error hidden{ready.error().code, "the server is not ready", "See the server's log.",
-                       true};
-    return problem(keys_ ? hidden : ready.error());
-  }
-  return {.body = R"({"status":"ready"})"};
-}
-
-Response Service::metrics_page() const {
-  std::map<std::string, std::int64_t> pooled;
-  for (const Runner& runner : runners_)
-    pooled[label("policy", runner.policy().name())] = static_cast<std::int64_t>(runner.pooled());
-  const auto gauge = [](const char* name, const char* help, auto value) {
-    return metric(name, "gauge", help, {{"", static_cast<std::int64_t>(value)}});
-  };
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics_.text() +
-                  metric("mayfly_pool_ready", "gauge", "Sandboxes that wait for code.", pooled) +
-                  gauge("mayfly_running", "Runs under way.", queue_.running()) +
-                  gauge("mayfly_queued", "Requests that wait for their turn.", queue_.waiting()) +
-                  gauge("mayfly_in_flight_bytes", "Bytes held or set aside for bodies and results.",
-                        budget_.used())};
+Response Service::refuse(const Exchange& exchange, const Error& error) {
+  dispatcher_.account(exchange, error);
+  Response response = exchange.refusal(error);
+  if (exchange.retry_after_seconds)
+    response.headers["Retry-After"] = std::to_string(*exchange.retry_after_seconds);
+  return response;
 }
 
 }  // namespace mayfly::server

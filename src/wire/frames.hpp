@@ -19,6 +19,9 @@ constexpr std::size_t stdin_window = 4 * chunk_size;
 constexpr std::size_t max_files = 1000;
 constexpr std::size_t max_path = 1024;
 
+/// The most entries that one listing of a session's files has.
+constexpr std::size_t max_listed = 10'000;
+
 /// Where the supervisor's volume is mounted.
 constexpr std::string_view volume_path = "/.mayfly";
 
@@ -26,16 +29,30 @@ enum class Type : std::uint8_t {
   // Both ways.
   file = 1,   // FileHeader; its bytes follow as file_data
   file_data,  // bytes
+  restart,    // a session's next step begins; echoed, so that what is left of the last is skipped
+  // Both ways, and for Tunnels alone.
+  tunnel_open,   // the rest are about the tunnel whose number is their first field
+  tunnel_data,   // bytes
+  tunnel_taken,  // a number of bytes
+  tunnel_end,    // the sender has no more to send
+  tunnel_drop,   // the sender can take no more
   // From the host.
   spawn,      // Spawn
   discard,    // end the waiting interpreter, and report nothing of it
   begin,      // Begin
   input,      // bytes for stdin
   input_end,  // nothing
-  kill,       // end the program now
+  kill,       // end the program now, or interrupt the cell
+  listen,     // Count: the port whose connections become tunnels
+  keep,       // Keep
+  code,       // bytes of the next cell
+  cell,       // Cell
+  access,     // Access; answered by its entries or its file, then `done`
   // From the supervisor.
   hello,        // Hello
-  ready,        // Usage: the interpreter waits for its code
+  ready,        // Usage: the interpreter waits for its code, or the kernel for a cell
+  report,       // bytes of the records that guest/python/_mayfly/report.py writes
+  entry,        // Entry
   out,          // bytes
   err,          // bytes
   input_taken,  // Count

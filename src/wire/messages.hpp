@@ -35,7 +35,43 @@ struct Spawn {
   Texts env;          ///< NAME=value, over the supervisor's own.
   bool hold = false;  ///< A Python interpreter that waits in the bootstrap until Begin.
   Texts preload;
-  auto fields() { return std::tie(argv, env, hold, preload); }
+  std::string directory{};  ///< Empty for the workspace.
+  auto fields() { return std::tie(argv, env, hold, preload, directory); }
+};
+
+/// The sandbox becomes a session's: from now on a program's end leaves other processes alive.
+struct Keep {
+  Number seconds = 0;
+  bool kernel = false;  ///< The next program is the kernel, the Python that runs cells.
+  auto fields() { return std::tie(seconds, kernel); }
+};
+
+/// Runs the code that came before it in the kernel.
+struct Cell {
+  std::string context;
+  std::string directory;
+  Texts args;
+  Texts env;
+  Texts forget;  ///< Contexts to drop first.
+  auto fields() { return std::tie(context, directory, args, env, forget); }
+};
+
+/// One thing to do with a session's files.
+struct Access {
+  enum Kind : Number { nothing, get, list, remove, make_folder, move };
+  Number kind = nothing;
+  std::string path{};
+  std::string target{};  ///< For move.
+  Number limit = 0;      ///< Bytes for get, levels for list.
+  auto fields() { return std::tie(kind, path, target, limit); }
+};
+
+struct Entry {
+  std::string path;
+  Number size = 0;
+  Number mode = 0;
+  Number modified_seconds = 0;
+  auto fields() { return std::tie(path, size, mode, modified_seconds); }
 };
 
 /// The workspace is complete: what changes from now on is the run's, and is returned at its exit.
@@ -50,7 +86,8 @@ struct Begin {
 struct FileHeader {
   std::string path;
   Number size = 0;
-  auto fields() { return std::tie(path, size); }
+  bool temporary = false;  ///< A session's code file, which gives way again after its run.
+  auto fields() { return std::tie(path, size, temporary); }
 };
 
 struct Omitted {
@@ -77,10 +114,13 @@ struct Exit {
   Number cpu_micros = 0;
   Number peak_memory = 0;
   bool memory_kill = false;  ///< As far as the sandbox can see its own cgroup.
-  auto fields() { return std::tie(code, signal, cpu_micros, peak_memory, memory_kill); }
+  bool kernel_ended = false;
+  auto fields() {
+    return std::tie(code, signal, cpu_micros, peak_memory, memory_kill, kernel_ended);
+  }
 };
 
-/// The supervisor could not start a program, or write a file.
+/// The supervisor could not start a program, or reach a file.
 struct Fault {
   bool spawning = false;
   std::string name;

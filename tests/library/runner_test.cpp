@@ -67,4 +67,43 @@ TEST(Runner, RemovesTheContainerWhenTheCallbackThrows) {
                std::range_error);
 }
 
+TEST(Session, KeepsStateAndFilesAndEndsWithItsRunner) {
+  std::optional<mayfly::Runner> runner(std::in_place, test_policy());
+  mayfly::Session session = runner->open_session().value();
+  const auto value = [&](const mayfly::Request& request) {
+    return session.run(request).value().results.at(0).forms.at("text/plain");
+  };
+  ASSERT_TRUE(session.put_file({"/home/user/a/n", "41"}));
+  EXPECT_EQ(
+      value({.code = "n = int(open('n').read()); n", .context = "c", .directory = "/home/user/a"}),
+      "41");
+  EXPECT_EQ(value({.code = "n + 1", .context = "c"}), "42");
+  session.forget("c");
+  EXPECT_EQ(value({.code = "'n' in globals()", .context = "c"}), "False");
+
+  ASSERT_TRUE(session.make_folder("/tmp/x/y"));
+  EXPECT_EQ(session.make_folder("/tmp/x").error().code, "file_exists");
+  ASSERT_TRUE(session.move_file("/home/user/a", "/home/user/b/c"));
+  EXPECT_EQ(session.list_files("/home/user", 1).value().at(0).path, "/home/user/b");
+  EXPECT_EQ(session.get_file("/home/user/b/c/n").value(), "41");
+  ASSERT_TRUE(session.remove_file("/home/user/b"));
+  EXPECT_EQ(session.list_files("/home/user/b", 0).error().code, "file_not_found");
+  EXPECT_EQ(session.put_file({"/etc/x", ""}).error().code, "file_refused");
+
+  runner.reset();
+  EXPECT_FALSE(session.alive());
+  EXPECT_EQ(session.run({.code = "1"}).error().code, "session_ended");
+}
+
+TEST(Session, CloseEndsARunThatWouldNotStop) {
+  mayfly::Runner runner(test_policy());
+  mayfly::Session session = runner.open_session().value();
+  const auto on_output = [&](mayfly::Stream /*stream*/, std::string_view /*bytes*/) {
+    EXPECT_EQ(session.run({.code = "1"}).error().code, "session_busy");
+    session.close();
+  };
+  EXPECT_EQ(session.run({.code = "print(1, end='')\nwhile True: pass"}, on_output).error().code,
+            "session_ended");
+}
+
 }  // namespace

@@ -15,6 +15,8 @@ filesystem: {read_only: yes, workspace: 8MiB, tmp: 4MiB, shm: 1MiB}
 capabilities: [cap_chown]
 network:
   allow: ["example.org", "*.example.org", "127.0.0.1:8080"]
+  connections: 10
+  bytes: 1MiB
 env: {MODE: "off", LEVEL: 010}
 scan: off
 scan_allow: [eval]

@@ -162,6 +162,18 @@ std::size_t Container::write(std::string_view bytes) {
   return count < 0 ? bytes.size() : static_cast<std::size_t>(count);
 }
 
+Expected<std::chrono::nanoseconds> Container::cpu_time(const std::stop_token& stop) {
+  const auto stats = fleet_.engine.json(
+      "measure the container",
+      {.path = "/containers/" + name_ + "/stats?stream=0&one-shot=1", .stop = stop});
+  if (!stats) return failure(stats);
+  const Json& used = member(member(member(*stats, "cpu_stats"), "cpu_usage"), "total_usage");
+  if (used.is_number_unsigned() && used != 0)
+    return std::chrono::nanoseconds(used.get<std::int64_t>());
+  return fail("limit_unenforceable", "the engine reports no CPU time for the sandbox",
+              "Run `mayfly doctor`.");
+}
+
 Expected<bool> Container::killed_for_memory(Suspicion suspicion) {
   return fleet_.events.killed_for_memory(facts_.id, suspicion);
 }

@@ -48,6 +48,7 @@ class Container : public Lease {
   [[nodiscard]] std::size_t write(std::string_view bytes) override;
   [[nodiscard]] std::string diagnostics() const override { return diagnostics_; }
   [[nodiscard]] Expected<bool> killed_for_memory(Suspicion suspicion) override;
+  [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
   void expect_clean_exit() override { state_ = State::exiting; }
 
   enum class State { absent, uncertain, present, exiting };

@@ -89,6 +89,8 @@ class DockerBackend : public Backend {
     const auto fit = info.get().and_then([&](const Json& json) { return fit_policy(spec_, json); });
     if (!fit) return failure(fit);
     if (!present) return failure(present);
+    if (!*present && !spec_.languages.at(language).packages.empty())
+      return not_built(spec_.languages.at(language));
     const auto image =
         *present ? **present : pull_image(fleet_.engine, names, on_pull_progress_, stop);
     if (!image) return failure(image);

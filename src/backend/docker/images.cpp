@@ -72,15 +72,27 @@ Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names
               how_to_get_image(names));
 }
 
-std::string how_to_get_image(const std::vector<std::string>& names) {
-  std::string fix =
-      fmt::format("Run `docker pull {}`, after `docker login` if it is private.", names.front());
+std::string offline_fix(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (name == "mayfly/python" || name == "mayfly/node" || name == "mayfly/gcc") {
-      fix += fmt::format(" With no registry, run `scripts/build-image {}`.", name.substr(7));
+    for (const std::string recipe : {"python", "node", "gcc", "data-analysis"}) {
+      if (name == "mayfly/" + recipe)
+        return fmt::format(" With only Debian's packages in reach, run `scripts/build-image {}`.",
+                           recipe);
     }
   }
-  return fix;
+  return {};
+}
+
+std::string how_to_get_image(const std::vector<std::string>& names) {
+  return fmt::format("Run `docker pull {}`, after `docker login` if it is private.{}",
+                     names.front(), offline_fix(names));
+}
+
+Failure not_built(const Language& language) {
+  return fail("image_missing", "the engine has no image " + join(language.images, " or "),
+              "Build it with `mayfly image build --policy POLICY`, or `docker pull` it if you have "
+              "published it." +
+                  offline_fix(language.images));
 }
 
 }  // namespace mayfly::docker

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/docker/engine.hpp"
+#include "policy/spec.hpp"
 
 namespace mayfly::docker {
 
@@ -27,5 +28,9 @@ struct Image {
 
 /// How a user gets one of the images.
 [[nodiscard]] std::string how_to_get_image(const std::vector<std::string>& names);
+/// A sentence to append, if a script builds one of them; else empty.
+[[nodiscard]] std::string offline_fix(const std::vector<std::string>& names);
+/// For a language with `packages`. Its image is never pulled: the name may be a stranger's there.
+[[nodiscard]] Failure not_built(const Language& language);
 
 }  // namespace mayfly::docker

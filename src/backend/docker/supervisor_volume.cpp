@@ -5,6 +5,7 @@
 #include "backend/backend.hpp"
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/sweep.hpp"
+#include "backend/docker/tar.hpp"
 #include "base/crypto.hpp"
 #include "policy/load.hpp"
 #include "wire/frames.hpp"
@@ -16,32 +17,12 @@ constexpr std::string_view marker = "filled";
 constexpr std::chrono::seconds lock_lifetime = 60s;
 constexpr const char* token_label = "mayfly.filler";
 
-// One POSIX ustar entry, owned by root. A name that ends in "/" is a folder.
-void append_entry(std::string& tar, std::string_view name, std::string_view content) {
-  constexpr std::size_t block = 512;
-  std::string header(block, '\0');
-  const auto set = [&](std::size_t at, std::string_view text) {
-    header.replace(at, text.size(), text);
-  };
-  set(0, name);
-  set(100, "0000755");
-  set(124, fmt::format("{:011o}", content.size()));
-  set(148, "        ");
-  set(156, name.ends_with('/') ? "5" : "0");
-  set(257, "ustar");
-  set(263, "00");
-  unsigned sum = 0;
-  for (const unsigned char byte : header) sum += byte;
-  set(148, fmt::format("{:06o}", sum) + '\0');
-  tar.append(header).append(content).append((block - content.size() % block) % block, '\0');
-}
-
 std::string archive() {
   std::string tar;
-  append_entry(tar, "python/", "");
+  for (const char* folder : {"python/", "python/_mayfly/"}) append_entry(tar, folder, "");
   for (const EmbeddedFile& file : guest_files()) append_entry(tar, file.name, file.content);
   append_entry(tar, marker, "");
-  return tar.append(1024, '\0');
+  return finish_tar(std::move(tar));
 }
 
 Expected<bool> is_filled(Engine& engine, const std::string& container,

@@ -1,0 +1,11 @@
+"""Runs untrusted code in mayfly's sandboxes.
+
+    from mayfly import Client
+
+    print(Client("http://127.0.0.1:8470").run("print(6 * 7)").stdout)
+"""
+
+from ._client import Client, Session
+from ._results import FileInfo, GuestException, MayflyError, Output, Result
+
+__all__ = ["Client", "FileInfo", "GuestException", "MayflyError", "Output", "Result", "Session"]

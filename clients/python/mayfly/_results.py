@@ -1,0 +1,88 @@
+"""What a server answers."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class MayflyError(Exception):
+    """mayfly's own failure, or a refused request. Code that fails is a Result instead."""
+
+    def __init__(self, code: str, message: str, fix: str, retryable: bool = False,
+                 retry_after: float | None = None) -> None:
+        super().__init__(code, message, fix, retryable, retry_after)
+        self.code, self.message, self.fix = code, message, fix
+        self.retryable, self.retry_after = retryable, retry_after
+
+    def __str__(self) -> str:
+        return f"{self.message}. {self.fix}"
+
+
+@dataclass(frozen=True)
+class GuestException:
+    name: str
+    value: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """A piece of a run's output; `stream` is "stdout" or "stderr"."""
+
+    stream: str
+    text: str
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """`type` is "file", "folder" or "other"."""
+
+    path: str
+    type: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of a run. `json` has every field as the server sent it."""
+
+    status: str
+    exit_code: int | None
+    stdout: str
+    stderr: str
+    exception: GuestException | None
+    warnings: list[str]
+    results: list[dict[str, str]] = field(repr=False)
+    files: dict[str, bytes] = field(repr=False)
+    json: dict[str, Any] = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def images(self) -> list[bytes]:
+        """Each plot, as PNG."""
+        return [base64.b64decode(forms["image/png"]) for forms in self.results if "image/png" in forms]
+
+    @property
+    def text(self) -> str | None:
+        """The last result that is no image, such as the value of a session's last expression."""
+        texts = [forms.get("text/plain") for forms in self.results if "image/png" not in forms]
+        return texts[-1] if texts else None
+
+
+def result_from(json: dict[str, Any]) -> Result:
+    raised = json.get("exception")
+    return Result(
+        json["status"], json["exit_code"], json["stdout"], json["stderr"],
+        raised and GuestException(raised["name"], raised["value"], raised["traceback"]),
+        json["warnings"], json["results"],
+        {file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]}, json)
+
+
+def error_from(json: dict[str, Any], retry_after: str | None = None) -> MayflyError:
+    return MayflyError(json["code"], json["message"], json["fix"], json["retryable"],
+                       float(retry_after) if retry_after else None)

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "mayfly/error.hpp"
+#include "mayfly/output.hpp"
+#include "mayfly/request.hpp"
+#include "mayfly/result.hpp"
+
+namespace mayfly {
+
+struct SessionOptions {
+  /// Decides the image. Python keeps its variables; every language keeps the files.
+  std::string language = "python";
+  std::string end_user{};  ///< These two are as in a Request, and stand for those that it lacks.
+  std::string caller{};
+  std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);
+  /// At most 24 hours. Past one hour, the sandbox is not taken from the pool.
+  std::chrono::milliseconds max_age = std::chrono::hours(1);
+  /// The CPU time that the session may use in all while no run is under way.
+  std::chrono::milliseconds background_cpu = std::chrono::seconds(10);
+};
+
+struct FileInfo {
+  std::string path;
+  std::int64_t size = 0;
+  std::uint32_t mode = 0;  ///< As st_mode: the file's type and permissions.
+  std::chrono::sys_seconds modified;
+};
+
+/// One sandbox for many runs; Runner::open_session makes it. Safe to share between threads. Once
+/// it has ended, every call fails with "session_ended". The destructor ends it.
+class Session {
+ public:
+  ~Session();
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Unguessable.
+  [[nodiscard]] const std::string& id() const;
+  [[nodiscard]] bool alive() const;
+  /// Ends it now, and with it a call that is under way.
+  void close();
+
+  /// As Runner::run, in any of the policy's languages that the image has: "bash" runs shell
+  /// commands. Fails with "session_busy" during another run. A timeout or a stop request
+  /// interrupts the code, and the session lives on if the code then ends.
+  [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output = {},
+                                     const std::stop_token& stop = {});
+  /// Gives the error that run would give for a malformed request.
+  [[nodiscard]] Expected<void> check(const Request& request) const;
+  /// Drops a context's variables, so that its next run starts with none.
+  void forget(const std::string& context);
+
+  /// These wait for a run that is under way. A path is relative to the workspace, or absolute in
+  /// the sandbox. They fail with "file_not_found", "file_exists", "file_refused" or, past the
+  /// policy's `files` or the sandbox's room, "request_too_large".
+  [[nodiscard]] Expected<void> put_file(const File& file, const std::stop_token& stop = {});
+  [[nodiscard]] Expected<std::string> get_file(const std::string& path,
+                                               const std::stop_token& stop = {});
+  /// What is in a folder, down to `depth` levels; with a depth of 0 or for a file, just itself.
+  [[nodiscard]] Expected<std::vector<FileInfo>> list_files(const std::string& path = "",
+                                                           int depth = 1000,
+                                                           const std::stop_token& stop = {});
+  /// A folder goes with all that is in it.
+  [[nodiscard]] Expected<void> remove_file(const std::string& path,
+                                           const std::stop_token& stop = {});
+  [[nodiscard]] Expected<void> move_file(const std::string& from, const std::string& to,
+                                         const std::stop_token& stop = {});
+  [[nodiscard]] Expected<void> make_folder(const std::string& path,
+                                           const std::stop_token& stop = {});
+
+ private:
+  friend class Runner;
+  class Impl;
+  explicit Session(std::shared_ptr<Impl> impl);
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace mayfly

@@ -1,0 +1,16 @@
+# pandas and matplotlib, already imported when the code arrives. Its image comes from
+# `mayfly image build --policy data-analysis`, or from `scripts/build-image data-analysis`.
+version: 1
+limits:
+  timeout: 60s
+  memory: 1GiB
+  files: 64MiB
+filesystem:
+  workspace: 256MiB
+  tmp: 128MiB
+  shm: 64MiB
+languages:
+  python:
+    image: mayfly/data-analysis
+    preload: [numpy, pandas, matplotlib.pyplot]
+    packages: [numpy==2.2.6, pandas==2.2.3, matplotlib==3.10.3, scipy==1.15.3]

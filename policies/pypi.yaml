@@ -1,0 +1,10 @@
+# Lets `pip install` work, and nothing else reach the network.
+version: 1
+limits:
+  timeout: 60s
+  memory: 1GiB
+filesystem:
+  workspace: 256MiB
+  tmp: 256MiB
+network:
+  allow: ["pypi.org:443", "files.pythonhosted.org:443"]

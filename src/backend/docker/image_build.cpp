@@ -1,0 +1,128 @@
+#include "backend/docker/image_build.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backend/docker/images.hpp"
+#include "backend/docker/tar.hpp"
+#include "base/text.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+constexpr const char* packages_label = "mayfly.packages";
+
+// A read-only root never caches bytecode, and the official images ship none for the library.
+constexpr const char* compile_all =
+    "import compileall, sys; "
+    "[compileall.compile_dir(p, quiet=2) for p in sys.path if p.startswith('/')]";
+
+Expected<void> check_packages(const Language& language) {
+  for (const std::string& package : language.packages) {
+    if (contains(package, "==") && package.find_first_of("*@/") == std::string::npos) continue;
+    return fail("invalid_policy", fmt::format("the package {} is not pinned", quote(package)),
+                "Write it as name==version.");
+  }
+  return {};
+}
+
+Expected<void> check_name(Engine& engine, const std::string& name, const std::stop_token& stop) {
+  const auto reply = engine.call({.path = "/images/" + name + "/json", .stop = stop});
+  if (!reply) return failure(reply);
+  const Json details = parse_reply(reply->body);
+  if (reply->status == 404 || member(member(details, "Config"), "Labels").contains(packages_label))
+    return {};
+  return fail(
+      "image_exists",
+      fmt::format("the engine has an image {} that this command did not build", name),
+      fmt::format("Give the language another `image` in the policy, or run `docker rmi {}`.",
+                  name));
+}
+
+// In the exec form, so that no shell reads the packages' names.
+std::string dockerfile(const Language& language, const Image& base, const ImageRecipe& recipe) {
+  const std::string& python = language.run.front();
+  Json install{"env",
+               "PIP_BREAK_SYSTEM_PACKAGES=1",
+               "PIP_ROOT_USER_ACTION=ignore",
+               python,
+               "-m",
+               "pip",
+               "install",
+               "--no-cache-dir",
+               "--disable-pip-version-check",
+               "--retries=1"};
+  if (!recipe.index_url.empty()) install.push_back("--index-url=" + recipe.index_url);
+  for (const std::string& package : language.packages) install.push_back(package);
+  return fmt::format("FROM {}\nUSER 0\nRUN {}\nRUN {}\n", base.id, dump(install),
+                     dump(Json::array({python, "-c", compile_all})));
+}
+
+// An engine with no bridge, such as quickstart's, has only the host's network to offer.
+std::string network_for(Engine& engine, const ImageRecipe& recipe, const std::stop_token& stop) {
+  if (!recipe.network.empty()) return recipe.network;
+  const auto bridge = engine.call({.path = "/networks/bridge", .stop = stop});
+  return bridge && bridge->status == 404 ? "host" : "default";
+}
+
+}  // namespace
+
+Expected<std::string> build_image(Engine& engine, const Language& language,
+                                  const ImageRecipe& recipe,
+                                  const std::function<void(std::string_view)>& on_progress,
+                                  const std::stop_token& stop) {
+  const std::string& name = language.images.front();
+  if (contains(name, "@") || std::ranges::count(recipe.bases, name) > 0) {
+    return fail(
+        "invalid_policy", fmt::format("the image's name {} is its base's, or has a digest", name),
+        "Give the language an `image` name of its own in the policy, such as myteam/python.");
+  }
+  const auto base =
+      check_packages(language)
+          .and_then([&] { return check_name(engine, name, stop); })
+          .and_then([&] { return find_image(engine, recipe.bases, stop); })
+          .and_then([&](const std::optional<Image>& found) {
+            return found ? *found : pull_image(engine, recipe.bases, on_progress, stop);
+          });
+  if (!base) return failure(base);
+
+  std::string tar;
+  append_entry(tar, "Dockerfile", dockerfile(language, *base, recipe));
+  std::string problem;
+  std::string id;
+  const auto on_line = [&](std::string_view line) {
+    const Json event = parse_reply(line);
+    if (event.contains("error")) problem = text_of(event["error"]);
+    if (const std::string built = text_of(member(member(event, "aux"), "ID")); !built.empty())
+      id = built;
+    std::string said = text_of(member(event, "stream"));
+    for (const std::string_view colour : {"\x1b[91m", "\x1b[0m"}) {
+      if (const std::size_t at = said.find(colour); at != std::string::npos)
+        said.erase(at, colour.size());
+    }
+    for (const std::string_view part : split(said, '\n')) {
+      if (!trim(part).empty()) on_progress(printable(trim(part)));
+    }
+  };
+  const auto reply = engine.call(
+      {.method = "POST",
+       .path = fmt::format("/build?forcerm=1&t={}&networkmode={}&labels={}", url_escape(name),
+                           url_escape(network_for(engine, recipe, stop)),
+                           url_escape(dump({{packages_label, join(language.packages, " ")}}))),
+       .body = finish_tar(std::move(tar)),
+       .content_type = "application/x-tar",
+       .timeout = 15min,
+       .stop = stop,
+       .on_line = on_line});
+  if (!reply) return failure(reply);
+  if (!succeeded(*reply)) problem = message_of(*reply);
+  if (problem.empty() && !id.empty()) return id;
+  return fail(
+      "image_build_failed",
+      fmt::format("cannot build {} from {}: {}", name, base->name, printable(problem)),
+      "See pip's lines above; the base needs pip, and a package index in reach (--index-url)." +
+          offline_fix(language.images));
+}
+
+}  // namespace mayfly::docker

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stop_token>
+
+#include "base/fd.hpp"
+#include "egress/ledger.hpp"
+
+namespace mayfly::egress {
+
+/// Serves one of a guest's connections to the proxy, until it ends or a stop is requested.
+void serve_connection(Fd guest, const std::vector<HostRule>& allow, Ledger& ledger,
+                      const std::stop_token& stop);
+
+}  // namespace mayfly::egress
