@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import subprocess
 import time
 from pathlib import Path
 from typing import Callable
@@ -17,16 +18,18 @@ RUNTIMES = ["runc", "runsc"]
 Contender = Callable[[], str]
 
 
-def baseline(runtime: str) -> Contender:
+def baseline(runtime: str, job: str = JOB, image: str = IMAGE, **changes: object) -> Contender:
     """The runner that people write today, on the docker package."""
     client = docker.from_env(version="auto")
 
+    settings = {
+        "runtime": runtime, "network_disabled": True, "mem_limit": "100m", "nano_cpus": 500_000_000,
+        "pids_limit": 512 if runtime == "runsc" else 64, "read_only": True, "user": "nobody",
+        "tmpfs": {"/tmp": "size=16m"}, "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"],
+        **changes}
+
     def run() -> str:
-        container = client.containers.run(
-            IMAGE, ["python", "-c", JOB], detach=True, runtime=runtime, network_disabled=True,
-            mem_limit="100m", pids_limit=512 if runtime == "runsc" else 64, nano_cpus=500_000_000,
-            read_only=True, tmpfs={"/tmp": "size=16m"}, user="nobody", cap_drop=["ALL"],
-            security_opt=["no-new-privileges"])
+        container = client.containers.run(image, ["python", "-c", job], detach=True, **settings)
         try:
             container.wait()
             return str(container.logs().decode())
@@ -34,6 +37,10 @@ def baseline(runtime: str) -> Contender:
             container.remove(force=True)
 
     return run
+
+
+def host_python() -> str:
+    return subprocess.check_output(["/usr/bin/python3", "-c", JOB], text=True)
 
 
 def write_policy(folder: str, runtime: str) -> str:

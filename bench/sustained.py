@@ -3,15 +3,13 @@
 Usage: bench/run sustained [BATCHES [MEMORY_RUNS]]
 """
 
-import re
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from common import ANSWER, RUNTIMES, Contender, baseline, judge, write_policy
-from serving import Client, serve
+from serving import Client, memory_mib, serve
 
 CALLERS = 8
 BATCH = 64
@@ -34,10 +32,6 @@ def served_seconds(port: int, runs: int) -> float:
     return time.perf_counter() - start
 
 
-def resident_mib(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
 def main(batches: int = 3, memory_runs: int = 3000) -> bool:
     held = []
     with tempfile.TemporaryDirectory() as folder:
@@ -55,7 +49,7 @@ def main(batches: int = 3, memory_runs: int = 3000) -> bool:
                 sizes = []
                 for _ in range(5):
                     served_seconds(port, memory_runs // 5)
-                    sizes.append(resident_mib(pid))
+                    sizes.append(memory_mib(pid))
             print(f"the server's MiB after each {memory_runs // 5} runs:", *(f"{s:.1f}" for s in sizes))
             held.append(judge("the server's memory, MiB", max(sizes), most=40))
             held.append(judge("last / first", sizes[-1] / sizes[0], most=1.05))

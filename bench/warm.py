@@ -2,19 +2,15 @@
 
 import contextlib
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 
 import docker
 
-from common import JOB, RUNTIMES, Contender, baseline, interleave, judge, report, write_policy
+from common import (RUNTIMES, Contender, baseline, host_python, interleave, judge, report,
+                    write_policy)
 from serving import Client, serve
-
-
-def host_python() -> str:
-    return subprocess.check_output(["/usr/bin/python3", "-c", JOB], text=True)
 
 
 def report_idle_memory() -> None:

@@ -121,7 +121,7 @@ def test_pip_installs_a_package_that_imports_in_the_same_run(mayfly, site):
         f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}\nlanguages: {{python: {{image: mayfly/python}}}}")
     assert mayfly.output("""
 import subprocess
-subprocess.run('pip install -q tinystats==1.2.0'.split(), check=True)
+subprocess.run('pip install -q --retries=0 tinystats==1.2.0'.split(), check=True)
 import tinystats
 print(tinystats.spread([1, 5]), tinystats.__file__.startswith('/home/user/.local/'))
 """) == "4 True\n"

@@ -87,6 +87,11 @@ TEST(ProxyRequest, SendsOnTheCheckedHostAndNothingOfTheProxys) {
   }
 }
 
+TEST(ProxyRequest, ItsResponseSaysThatTheConnectionCloses) {
+  EXPECT_EQ(closing_response("HTTP/1.1 200 OK\r\nconnection: keep-alive\r\nA: b"),
+            "HTTP/1.1 200 OK\r\nA: b\r\nConnection: close");
+}
+
 TEST(ProxyRequest, FindsTheBodysEndInAnyPieces) {
   const std::string body = "5;x\r\nhello\r\nA\r\n0123456789\r\n0\r\nT: 1\r\n\r\n";
   const std::string sent = body + "GET / HTTP/1.1\r\n";

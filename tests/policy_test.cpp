@@ -16,7 +16,7 @@ TEST(Policy, ReadsEveryKeyOfVersion1) {
   EXPECT_EQ(spec.limits.compile_timeout, 60s);
   EXPECT_EQ(policy.memory_bytes(), 512 * mib);
   EXPECT_EQ(spec.limits.nano_cpus, 1'500'000'000);
-  EXPECT_EQ(policy.max_result_bytes(), 128 * kib + 2 * mib);
+  EXPECT_EQ(policy.max_result_bytes(), 128 * kib + 2 * mib + max_bundles_size.count);
   EXPECT_THAT(spec.capabilities, ElementsAre("CHOWN"));
   EXPECT_EQ(to_string(spec.network.allow.at(2)), "127.0.0.1:8080");
   EXPECT_EQ(spec.env, (Environment{{"MODE", "off"}, {"LEVEL", "010"}}));

@@ -149,6 +149,21 @@ class Connection {
     return true;
   }
 
+  // A guest that reused the connection would wait for ever, so the response's head tells it not to.
+  void pass_servers_bytes() {
+    while (body_ && !responded_) {
+      const std::size_t end = from_server_.find("\r\n\r\n");
+      if (end == std::string::npos && from_server_.size() <= max_head) return;
+      responded_ = end == std::string::npos || from_server_.find(" 1") != 8;
+      if (end == std::string::npos) break;
+      const std::string head = from_server_.substr(0, end);
+      to_guest_ += (responded_ ? closing_response(head) : head) + "\r\n\r\n";
+      from_server_.erase(0, end + 4);
+    }
+    to_guest_ += from_server_;
+    from_server_.clear();
+  }
+
   // False once the other side takes no more, or the run has moved all that it may.
   bool send_some(const Fd& to, std::string& bytes) {
     const ssize_t count = send(to.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -161,27 +176,27 @@ class Connection {
   }
 
   void relay() {
-    std::string to_guest;
     bool guest_sends = true;
     while (pass_guests_bytes()) {
+      pass_servers_bytes();
       const auto entry = [](const Fd& fd, bool reading, bool writing) {
         const auto events = static_cast<short>((reading ? POLLIN : 0) | (writing ? POLLOUT : 0));
         return pollfd{events == 0 ? -1 : fd.get(), events, 0};
       };
       const bool reads_guest = guest_sends && to_server_.empty();
-      const bool reads_server = to_guest.empty();
+      const bool reads_server = to_guest_.empty();
       std::array watched{entry(guest_, reads_guest, !reads_server),
                          entry(server_, reads_server, !to_server_.empty())};
       if (!sockets_.wait(watched, Clock::now() + idle_limit)) return;
       const auto [guest, server] = std::pair(watched[0].revents, watched[1].revents);
-      if (guest != 0 && !reads_server && !send_some(guest_, to_guest)) return;
+      if (guest != 0 && !reads_server && !send_some(guest_, to_guest_)) return;
       // A server may reply and close before it has read everything.
       if (server != 0 && !to_server_.empty() && !send_some(server_, to_server_)) {
         if (!decision_.refusal.empty()) return;
         to_server_.clear();
       }
       if ((server & ~POLLOUT) != 0 && reads_server &&
-          !sockets_.read_more(server_.get(), to_guest, soon()))
+          !sockets_.read_more(server_.get(), from_server_, soon()))
         return;
       if ((guest & ~POLLOUT) != 0 && reads_guest &&
           !sockets_.read_more(guest_.get(), from_guest_, soon())) {
@@ -199,8 +214,11 @@ class Connection {
   Decision decision_;
   std::string from_guest_;
   std::string to_server_;
+  std::string from_server_;
+  std::string to_guest_;
   std::optional<BodyEnd> body_;  // none in a tunnel
   bool checked_ = false;
+  bool responded_ = false;
 };
 
 }  // namespace

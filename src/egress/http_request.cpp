@@ -116,4 +116,14 @@ std::optional<ProxyRequest> parse_proxy_request(std::string_view head,
   return take_headers(lines, request) ? std::optional(std::move(request)) : std::nullopt;
 }
 
+std::string closing_response(std::string_view head) {
+  std::string closing;
+  for (const std::string_view line : split(head, '\n')) {
+    const std::string name = to_lower(line.substr(0, line.find(':')));
+    if (name != "connection" && name != "keep-alive")
+      closing.append(line).append(line.ends_with('\r') ? "\n" : "\r\n");
+  }
+  return closing + "Connection: close";
+}
+
 }  // namespace mayfly::egress

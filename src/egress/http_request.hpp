@@ -44,4 +44,7 @@ struct ProxyRequest {
 [[nodiscard]] std::optional<ProxyRequest> parse_proxy_request(
     std::string_view head, const std::optional<Destination>& tunnel = std::nullopt);
 
+/// A response's head, without its blank line, made to say that the connection is not to be reused.
+[[nodiscard]] std::string closing_response(std::string_view head);
+
 }  // namespace mayfly::egress

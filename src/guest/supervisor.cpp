@@ -129,8 +129,8 @@ class Supervisor {
     exit->memory_kill = !gvisor_ && cgroup_saw_memory_kill();
     forget_program();
     link_.send(Type::exit, wire::encode(*exit));
-    if (begin_ || exit->code != 0 || exit->signal != 0) incoming_.withdraw_temporary();
     if (begin_) workspace_.send_changes(link_, begin_->file_limit);
+    if (begin_ || exit->code != 0 || exit->signal != 0) incoming_.withdraw_temporary();
     link_.flush();
     if (exit->kernel_ended) kernel_ = {};
   }
