@@ -40,7 +40,7 @@ mayfly_embed(mayfly_verify verify_files probes=${CMAKE_CURRENT_SOURCE_DIR}/verif
 mayfly_embed(mayfly_server server_files openapi.json=${CMAKE_CURRENT_SOURCE_DIR}/server/openapi.json
              playground.html=${CMAKE_CURRENT_SOURCE_DIR}/server/playground.html)
 target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
-foreach(layer cli lint)
+foreach(layer cli lint server)
   target_compile_definitions(mayfly_${layer} PRIVATE MAYFLY_VERSION="${PROJECT_VERSION}")
 endforeach()
 

@@ -36,6 +36,11 @@ struct Request {
   /// In a session: the absolute path at which a program or a new context starts, if not the
   /// workspace. Never read from JSON.
   std::string directory{};
+  /// These tighten the policy further, and are never read from JSON. A program that passes its CPU
+  /// time has the status `timeout`; its children count once it has waited for them.
+  std::optional<std::chrono::milliseconds> compile_timeout{};
+  std::optional<std::chrono::milliseconds> cpu_time{};
+  bool network = true;  ///< False closes the policy's allowlist.
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

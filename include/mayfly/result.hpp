@@ -45,6 +45,7 @@ struct Result {
   std::string stdout_data;  ///< Exact bytes, not always UTF-8.
   std::string stderr_data;
   std::optional<std::string> compile_output;  ///< Set where the language has a compile step.
+  bool stopped_compiling = false;  ///< That step failed or reached a limit, so nothing ran.
   std::vector<File> files;
   std::vector<OmittedFile> files_omitted;
   std::vector<Finding> findings;

@@ -90,6 +90,10 @@ std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string dump_ascii(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
 const Json& member(const Json& object, std::string_view key) {
   static const Json absent;
   const auto found = object.find(key);

@@ -17,6 +17,9 @@ using Json = nlohmann::json;
 /// Never throws: bytes that are not UTF-8 become U+FFFD. An indent of -1 gives one line.
 [[nodiscard]] std::string dump(const Json& value, int indent = -1);
 
+/// Likewise on one line, with every character past ASCII escaped.
+[[nodiscard]] std::string dump_ascii(const Json& value);
+
 /// An object's member; null where it is absent or the value is no object.
 [[nodiscard]] const Json& member(const Json& object, std::string_view key);
 

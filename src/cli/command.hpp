@@ -67,6 +67,7 @@ Command lint_command();
 Command schema_command();
 Command scan_command();
 Command verify_command();
+Command mcp_command();
 Command image_build_command();
 std::vector<Command> keys_commands();
 

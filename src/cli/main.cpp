@@ -61,10 +61,10 @@ int report(const Error& error, bool json, int code) {
 }
 
 int dispatch(std::vector<std::string> arguments) {
-  std::vector<Command> commands{run_command(),    serve_command(),      explain_command(),
-                                doctor_command(), sweep_command(),      lint_command(),
-                                verify_command(), scan_command(),       schema_command(),
-                                audit_command(),  image_build_command()};
+  std::vector<Command> commands{run_command(),    serve_command(),       explain_command(),
+                                doctor_command(), sweep_command(),       lint_command(),
+                                verify_command(), scan_command(),        schema_command(),
+                                audit_command(),  image_build_command(), mcp_command()};
   for (Command& command : keys_commands()) commands.push_back(std::move(command));
   CLI::App app("Runs untrusted code in a sandbox that lives for one run.", "mayfly");
   app.set_version_flag("--version", "mayfly " MAYFLY_VERSION);

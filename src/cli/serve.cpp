@@ -13,6 +13,7 @@
 #include "base/units.hpp"
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
+#include "server/adapters/adapters.hpp"
 #include "server/http.hpp"
 #include "server/listener.hpp"
 #include "server/service.hpp"
@@ -31,6 +32,8 @@ struct Flags {
   std::string max_body = "32MiB";
   std::string read_timeout = "5s";
   std::string log_level = "info";
+  std::vector<std::string> compat;
+  std::vector<std::string> open;
   std::string max_sessions = "16";
   std::string session_idle = "5m";
   std::string session_max_age = "1h";
@@ -83,6 +86,20 @@ class FlagReader {
   server::Rate rate(const char* name, const std::string& text) {
     return take(name, text, server::parse_rate(text), "a rate such as 60/min (or /s, /h, /day)");
   }
+  /// Names from a list, or "all" of them.
+  std::vector<std::string> choices(const char* name, const std::vector<std::string>& given,
+                                   const std::vector<std::string>& known,
+                                   const std::string& expected) {
+    std::vector<std::string> chosen;
+    for (const std::string& text : given) {
+      const std::string word = to_lower(trim(text));
+      if (word == "all") return known;
+      chosen.push_back(
+          take(name, text, std::ranges::count(known, word) > 0 ? std::optional(word) : std::nullopt,
+               expected));
+    }
+    return chosen;
+  }
   [[nodiscard]] const Expected<void>& outcome() const { return outcome_; }
 
  private:
@@ -119,6 +136,12 @@ Expected<Settings> settings_of(const Flags& flags) {
   service.runner.audit_file = flags.audit.value_or("");
   settings.service.key_file = flags.keys;
   service.has_keys = flags.keys.has_value();
+  std::vector<std::string> known;
+  for (const server::Adapter& adapter : server::adapters()) known.emplace_back(adapter.name);
+  settings.service.adapters =
+      reader.choices("--compat", flags.compat, known, "all, or any of " + join(known));
+  settings.service.open_adapters = reader.choices("--open", flags.open, settings.service.adapters,
+                                                  "an adapter that --compat turns on");
   service.max_sessions = reader.count("--max-sessions", flags.max_sessions, 0, 10'000);
   service.session.idle_timeout = reader.duration("--session-idle", flags.session_idle);
   service.session.max_age = reader.duration("--session-max-age", flags.session_max_age);
@@ -225,6 +248,10 @@ Command serve_command() {
        value("--rate", flags->rate, "Runs for each key and end_user, such as 60/min"),
        value("--key-rate", flags->key_rate, "Runs for each key (default: 10 times --rate)"),
        value("--audit", flags->audit, "The audit log's file"),
+       values(
+           "--compat", flags->compat,
+           "Other products' protocols to serve: mcp,e2b,sandboxfusion,dify,piston,judge0 or all"),
+       values("--open", flags->open, "Those of them that need no key"),
        value("--max-body", flags->max_body, "The largest request"),
        value("--max-in-flight", flags->max_in_flight, "Bytes of bodies and results held at once"),
        value("--read-timeout", flags->read_timeout,

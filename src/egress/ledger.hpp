@@ -25,7 +25,8 @@ class Ledger {
  public:
   explicit Ledger(const Network& limits) : limits_(limits) {}
 
-  void begin_run(Recorder recorder);
+  /// Unless it is `open`, the run may make no connection.
+  void begin_run(Recorder recorder, bool open);
   /// Gives the first few refusals, as warnings. The recorder is not called after this.
   [[nodiscard]] std::vector<std::string> end_run();
 
@@ -39,6 +40,7 @@ class Ledger {
   const Network& limits_;
   std::mutex mutex_;
   Recorder recorder_;
+  bool open_ = false;
   std::int64_t connections_ = 0;
   std::int64_t bytes_ = 0;
   std::int64_t records_ = 0;

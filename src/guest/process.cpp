@@ -120,13 +120,15 @@ std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force) {
   return ended;
 }
 
-wire::Usage usage_of(pid_t pid) {
-  wire::Usage usage;
+wire::Number cpu_micros_of(pid_t pid) {
   clockid_t clock{};
   timespec time{};
-  if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0) {
-    usage.cpu_micros = time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
-  }
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
+  return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
+}
+
+wire::Usage usage_of(pid_t pid) {
+  wire::Usage usage{cpu_micros_of(pid)};
   const std::string pages = read_small_file("/proc/" + std::to_string(pid) + "/statm");
   if (const std::size_t space = pages.find(' '); space != std::string::npos) {
     usage.peak_memory = std::strtol(&pages[space], nullptr, 10) * sysconf(_SC_PAGESIZE);

@@ -25,5 +25,6 @@ namespace mayfly::guest {
 
 /// What a live process has used so far.
 [[nodiscard]] wire::Usage usage_of(pid_t pid);
+[[nodiscard]] wire::Number cpu_micros_of(pid_t pid);
 
 }  // namespace mayfly::guest

@@ -30,6 +30,9 @@ namespace {
 
 using wire::Type;
 
+// The two clocks differ a little, and the one in the exit must show that the limit was passed.
+constexpr wire::Number cpu_slack = 30'000;
+
 template <class Message>
 Message expect(std::string_view payload) {
   auto message = wire::decode<Message>(payload);
@@ -67,7 +70,9 @@ class Supervisor {
     tunnels_.watch(watched);
     const std::size_t streams_start = watched.size();
     streams_.watch(watched);
-    if (poll(watched.data(), watched.size(), tunnels_.overdue() ? 0 : -1) < 0) return;
+    const bool metered = begin_ && begin_->cpu_micros > 0 && program_ != 0;
+    if (poll(watched.data(), watched.size(), tunnels_.overdue() ? 0 : metered ? 20 : -1) < 0)
+      return;
     tunnels_.serve(std::span(watched).subspan(fixed_count, tunnels_.size()));
     streams_.serve(std::span(watched).subspan(streams_start));
     if (watched[control].revents != 0) hear_bootstrap();
@@ -81,6 +86,9 @@ class Supervisor {
     if (Fd client = watched[proxy].revents != 0 ? accept_from(proxy_) : Fd())
       tunnels_.open(std::move(client));
     if (watched[host].revents != 0) hear_host();
+    if (metered && program_ != 0 &&
+        cpu_micros_of(program_) - startup_cpu_ > begin_->cpu_micros + cpu_slack)
+      reap(true);
   }
 
   void hear_bootstrap() {

@@ -24,8 +24,9 @@ bool is_host_name(std::string_view name) {
   const std::string_view last = labels.back();
   return name.size() <= 253 && !last.starts_with("0x") &&
          last.find_first_not_of("0123456789") != std::string_view::npos &&
-         std::ranges::all_of(labels,
-                             [](auto label) { return label.size() < 64 && is_word(label, "-_"); });
+         std::ranges::all_of(labels, [](auto label) {
+           return label.size() < 64 && is_word(label, "-_") && label[0] != '-';
+         });
 }
 
 }  // namespace

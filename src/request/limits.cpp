@@ -160,6 +160,15 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
                     format_duration(*request.timeout), format_duration(policy.limits.timeout)),
         "Ask for no more than that, or raise limits.timeout in the policy.");
   }
+  using std::chrono::milliseconds;
+  if (request.compile_timeout.value_or(milliseconds(1)).count() < 1 ||
+      request.compile_timeout > policy.limits.compile_timeout ||
+      (request.cpu_time && (request.cpu_time->count() < 1 || in_session))) {
+    return invalid(
+        "compile_timeout is not between 1ms and the policy's, or cpu_time is below 1ms or in a "
+        "session",
+        "Leave it out, or ask for a time in that range.");
+  }
   if (std::max({request.end_user.size(), request.caller.size(), request.context.size()}) >
       max_name) {
     return invalid(fmt::format("end_user, caller or context is longer than {} bytes", max_name),
@@ -172,12 +181,18 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
   });
 }
 
-std::string find_language(const PolicySpec& policy, std::string_view name) {
+const std::map<std::string, std::string>& language_aliases() {
   static const std::map<std::string, std::string> aliases{
       {"py", "python"},       {"python3", "python"},    {"js", "javascript"},
       {"node", "javascript"}, {"nodejs", "javascript"}, {"sh", "bash"},
       {"shell", "bash"},      {"c++", "cpp"},           {"cc", "cpp"},
-      {"cxx", "cpp"}};
+      {"cxx", "cpp"},         {"g++", "cpp"},           {"gcc", "c"},
+      {"py3", "python"}};
+  return aliases;
+}
+
+std::string find_language(const PolicySpec& policy, std::string_view name) {
+  const auto& aliases = language_aliases();
   std::string lower = name.empty() ? "python" : to_lower(name);
   if (policy.languages.contains(lower)) return lower;
   const auto alias = aliases.find(lower);

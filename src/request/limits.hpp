@@ -16,6 +16,8 @@ constexpr Bytes max_request_size{256 * mib};
 [[nodiscard]] Expected<void> check_request(const Request& request, const PolicySpec& policy,
                                            bool in_session = false);
 
+/// Other names for the shipped languages.
+[[nodiscard]] const std::map<std::string, std::string>& language_aliases();
 /// The policy's name for a language, which may go by another ("py", "C++"); empty if it has none.
 [[nodiscard]] std::string find_language(const PolicySpec& policy, std::string_view name);
 

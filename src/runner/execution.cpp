@@ -106,7 +106,9 @@ class Execution {
     ending_.compiling = true;
     spawn({job_.language.compile, {}, false, {}});
     channel_.send(Type::input_end);
-    if (auto watched = watch(limits_.compile_timeout); !watched) return watched;
+    if (auto watched = watch(job_.request.compile_timeout.value_or(limits_.compile_timeout));
+        !watched)
+      return watched;
     result_.compile_output = result_.stdout_data + result_.stderr_data;
     if (is_clean(ending_)) {
       // A compiler's warnings are not the program's output.
@@ -124,12 +126,15 @@ class Execution {
     const Millis timeout = job_.request.timeout.value_or(limits_.timeout);
     const std::chrono::seconds collect_limit = time_to_collect(limits_.files);
     const auto& args = job_.request.args;
+    const wire::Number cpu_limit =
+        std::min<Millis>(job_.request.cpu_time.value_or(0ms), 1000h).count() * 1000;
     wire::Spawn program = program_of(job_.language);
-    channel_.send(Type::begin,
-                  wire::encode(wire::Begin{
-                      program.hold ? args : wire::Texts{}, sandbox_.kept ? "" : job_.language.file,
-                      limits_.files.count,
-                      std::chrono::ceil<std::chrono::seconds>(timeout + collect_limit).count()}));
+    channel_.send(
+        Type::begin,
+        wire::encode(wire::Begin{
+            program.hold ? args : wire::Texts{}, sandbox_.kept ? "" : job_.language.file,
+            limits_.files.count,
+            std::chrono::ceil<std::chrono::seconds>(timeout + collect_limit).count(), cpu_limit}));
     if (!program.hold) program.argv.insert(program.argv.end(), args.begin(), args.end());
     if (std::optional<wire::Cell> cell = job_.cell) {
       cell->args = args;
@@ -142,6 +147,7 @@ class Execution {
     if (auto watched = watch(timeout); !watched) return watched;
     if (!ending_.exit) return {};
     if (!killing() || sandbox_.kept) deadline_ = Clock::now() + collect_limit;
+    if (cpu_limit > 0 && ending_.exit->cpu_micros > cpu_limit) ending_.timed_out = true;
     return collect();
   }
 
@@ -278,7 +284,7 @@ Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
       result.warnings.push_back(std::move(warning));
   };
   const std::unique_ptr<egress::Proxy, decltype(end_run)> open(sandbox.proxy.get(), end_run);
-  if (open) open->ledger().begin_run(job.record_egress);
+  if (open) open->ledger().begin_run(job.record_egress, job.request.network);
   return Execution(sandbox, job, result).run();
 }
 

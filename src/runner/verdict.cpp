@@ -35,6 +35,7 @@ void give_verdict(const Ending& ending, bool killed_for_memory, Result& result) 
   const wire::Exit exit = ending.exit.value_or(wire::Exit{.signal = SIGKILL});
   result.cpu_ms = static_cast<double>(exit.cpu_micros) / 1000;
   result.peak_memory_bytes = exit.peak_memory;
+  result.stopped_compiling = ending.compiling;
   if (killed_for_memory || exit.memory_kill) {
     result.status = Status::memory_limit;
   } else if (ending.flooded) {

@@ -51,34 +51,53 @@ Expected<Runner*> Dispatcher::runner_for(const Key& key, const std::string& poli
   return fail("forbidden", "this key may not use the policy " + quote(name), fix);
 }
 
+Expected<Runner*> Dispatcher::usual_runner(const Key& key) {
+  const std::vector<Runner*> usable = runners_for(key);
+  return usable.empty() ? runner_for(key, "") : usable.front();
+}
+
+Expected<void> Dispatcher::count_rate(Exchange& exchange, const std::string& end_user) {
+  const auto wait = limiter_.admit(exchange.key->name, end_user, Clock::now());
+  if (wait <= 0s) return {};
+  exchange.retry_after_seconds = std::chrono::ceil<std::chrono::seconds>(wait).count();
+  return fail_for_now("rate_limited", "this key or end user has passed its rate",
+                      fmt::format("Try again in {}s.", *exchange.retry_after_seconds));
+}
+
 Expected<Queue::Slot> Dispatcher::wait_for_slot(Exchange& exchange, const std::string& end_user,
                                                 const Policy& policy, std::int64_t memory) {
-  const std::string& key = exchange.key->name;
-  if (const auto wait = limiter_.admit(key, end_user, Clock::now()); wait > 0s) {
-    exchange.retry_after_seconds = std::chrono::ceil<std::chrono::seconds>(wait).count();
-    return fail_for_now("rate_limited", "this key or end user has passed its rate",
-                        fmt::format("Try again in {}s.", *exchange.retry_after_seconds));
-  }
-  auto slot = queue_.enter(key, end_user, exchange.hung_up, memory);
+  auto slot = queue_.enter(exchange.key->name, end_user, exchange.hung_up, memory);
   if (slot && !exchange.share.reserve_result(policy.max_result_bytes(), exchange.hung_up))
     return cancelled();
   return slot;
 }
 
-Expected<Job> Dispatcher::admit(Exchange& exchange, Request request) {
+Expected<Runner*> Dispatcher::accept(Exchange& exchange, Request& request) {
   request.caller = exchange.key->name;
-  const auto runner = runner_for(*exchange.key, request.policy);
-  auto slot = runner.and_then([&](Runner* found) { return found->check(request); }).and_then([&] {
-    const Policy& policy = (*runner)->policy();
-    return wait_for_slot(exchange, request.end_user, policy, policy.memory_bytes());
-  });
+  auto runner = runner_for(*exchange.key, request.policy);
+  const auto accepted =
+      runner.and_then([&](Runner* found) { return found->check(request); }).and_then([&] {
+        return count_rate(exchange, request.end_user);
+      });
+  if (!accepted) return refuse(exchange, request, accepted.error());
+  return runner;
+}
+
+Expected<Job> Dispatcher::enqueue(Exchange& exchange, Runner& runner, Request& request) {
+  auto slot =
+      wait_for_slot(exchange, request.end_user, runner.policy(), runner.policy().memory_bytes());
   if (!slot) return refuse(exchange, request, slot.error());
   exchange.accounted = true;
-  return [this, runner = *runner, request = std::move(request), slot = std::move(*slot),
+  return [this, &runner, request = std::move(request), slot = std::move(*slot),
           stop = exchange.hung_up](const OutputCallback& on_output) {
-    return counted(runner->policy(), request,
-                   [&] { return runner->run(request, on_output, stop); });
+    return counted(runner.policy(), request, [&] { return runner.run(request, on_output, stop); });
   };
+}
+
+Expected<Job> Dispatcher::admit(Exchange& exchange, Request request) {
+  return accept(exchange, request).and_then([&](Runner* runner) {
+    return enqueue(exchange, *runner, request);
+  });
 }
 
 Expected<Job> Dispatcher::admit(Exchange& exchange, Request request,
@@ -94,7 +113,9 @@ Expected<Job> Dispatcher::admit(Exchange& exchange, Request request,
                   {"session_busy", "the session has a run under way", "Wait for it to end.", true});
   const auto turn =
       std::make_shared<std::pair<std::shared_ptr<OpenSession>, Gate::Turn>>(open, std::move(taken));
-  auto slot = wait_for_slot(exchange, request.end_user, open->policy, 0);
+  auto slot = count_rate(exchange, request.end_user).and_then([&] {
+    return wait_for_slot(exchange, request.end_user, open->policy, 0);
+  });
   if (!slot) return refuse(exchange, request, slot.error());
   exchange.accounted = true;
   return [this, turn, request = std::move(request), slot = std::move(*slot),
@@ -129,10 +150,12 @@ Expected<std::shared_ptr<OpenSession>> Dispatcher::open_session(Exchange& exchan
                                format_size({policy.memory_bytes()})),
                    "Delete a session, or raise --max-memory.", true});
   }
-  auto session = wait_for_slot(exchange, options.end_user, policy, 0)
-                     .and_then([&](const Queue::Slot& /*slot*/) {
-                       return (*runner)->open_session(options, exchange.hung_up);
-                     });
+  auto session =
+      count_rate(exchange, options.end_user)
+          .and_then([&] { return queue_.enter(key.name, options.end_user, exchange.hung_up); })
+          .and_then([&](const Queue::Slot& /*slot*/) {
+            return (*runner)->open_session(options, exchange.hung_up);
+          });
   if (!session) return refuse(exchange, as_run, session.error());
   const std::shared_ptr<OpenSession> open(
       new OpenSession{std::move(*session), policy, key.sha256, options.end_user});

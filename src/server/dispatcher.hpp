@@ -18,14 +18,14 @@ namespace mayfly::server {
 struct DispatchOptions {
   std::vector<Policy> policies;  ///< The first is the default.
   RunnerOptions runner;
-  SessionOptions session;  ///< Only its limits count.
+  SessionOptions session{};  ///< Only its limits count.
   bool has_keys = false;
-  std::optional<Rate> user_rate;
-  std::optional<Rate> key_rate;
-  std::size_t max_running = 0;
-  std::size_t max_waiting = 0;
-  std::size_t max_sessions = 0;  ///< For each key.
-  std::int64_t max_memory = 0;
+  std::optional<Rate> user_rate{};
+  std::optional<Rate> key_rate{};
+  std::size_t max_running = 8;
+  std::size_t max_waiting = 256;
+  std::size_t max_sessions = 16;  ///< For each key.
+  std::int64_t max_memory = INT64_MAX;
 };
 
 /// A run that has its place. It is called once, and the place is held until it is destroyed.
@@ -41,6 +41,14 @@ class Dispatcher {
   [[nodiscard]] std::vector<Runner*> runners_for(const Key& key);
   /// By its policy's name; empty for the default.
   [[nodiscard]] Expected<Runner*> runner_for(const Key& key, const std::string& policy);
+
+  /// For protocols that name no policy: the default if the key may use it, else its first.
+  [[nodiscard]] Expected<Runner*> usual_runner(const Key& key);
+
+  /// Checks a request and counts it against the rates, for a caller that will not wait for it.
+  [[nodiscard]] Expected<Runner*> accept(Exchange& exchange, Request& request);
+  /// Waits in the queue for a request that was accepted, which is moved from on success.
+  [[nodiscard]] Expected<Job> enqueue(Exchange& exchange, Runner& runner, Request& request);
 
   /// These wait in the queue, until the exchange's caller hangs up at the latest.
   [[nodiscard]] Expected<Job> admit(Exchange& exchange, Request request);
@@ -65,6 +73,7 @@ class Dispatcher {
 
  private:
   [[nodiscard]] Failure refuse(Exchange& exchange, const Request& request, const Error& error);
+  [[nodiscard]] Expected<void> count_rate(Exchange& exchange, const std::string& end_user);
   [[nodiscard]] Expected<Queue::Slot> wait_for_slot(Exchange& exchange, const std::string& end_user,
                                                     const Policy& policy, std::int64_t memory);
   [[nodiscard]] Expected<Result> counted(const Policy& policy, const Request& request,

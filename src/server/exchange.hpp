@@ -58,6 +58,7 @@ struct Exchange {
   /// Nameless where no key is needed; none until the request is let in.
   std::optional<Key> key;
   std::stop_token hung_up;
+  std::stop_token server_stopped;
   Budget::Share share;
   /// Words a refusal as the route's protocol does.
   std::function<Response(const Error&)> refusal = problem;

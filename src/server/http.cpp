@@ -120,7 +120,10 @@ class HttpServer::Impl {
         on_connection, this, MHD_OPTION_END);
     if (daemon_ == nullptr) throw std::runtime_error("libmicrohttpd did not start");
   }
-  ~Impl() { MHD_stop_daemon(daemon_); }
+  ~Impl() {
+    stopped_.request_stop();
+    MHD_stop_daemon(daemon_);
+  }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
@@ -222,6 +225,7 @@ class HttpServer::Impl {
       return bad_request("Transfer-Encoding must be chunked, and cannot go with Content-Length");
     }
     exchange.hung_up = watchdog_.hung_up(state.socket);
+    exchange.server_stopped = stopped_.get_token();
     auto answer = handler_.route(exchange);
     if (!answer) return failure(answer);
     if (has_length && std::strtoll(length.c_str(), nullptr, 10) > limits_.max_body)
@@ -265,6 +269,7 @@ class HttpServer::Impl {
   Budget& budget_;
   const HttpLimits limits_;
   std::atomic<std::size_t> in_flight_ = 0;
+  std::stop_source stopped_;
   Watchdog watchdog_;
   MHD_Daemon* daemon_ = nullptr;
 };

@@ -141,7 +141,10 @@ Expected<void> revoke_key(const std::string& path, const std::string& name) {
 }
 
 Expected<std::optional<Key>> KeyRing::find(std::string_view secret) {
-  const std::string hash = sha256(secret);
+  return find_hash(sha256(secret));
+}
+
+Expected<std::optional<Key>> KeyRing::find_hash(const std::string& hash) {
   const std::lock_guard lock(mutex_);
   struct stat now {};
   stat(path_.c_str(), &now);

@@ -32,6 +32,7 @@ class KeyRing {
 
   /// The entry for a key, if it has one. While the file is broken, this fails for every key.
   [[nodiscard]] Expected<std::optional<Key>> find(std::string_view secret);
+  [[nodiscard]] Expected<std::optional<Key>> find_hash(const std::string& hash);
 
  private:
   const std::string path_;

@@ -23,7 +23,8 @@ Response problem(const Error& error) {
                                                         {"file_not_found", 404},
                                                         {"file_refused", 400},
                                                         {"file_exists", 409},
-                                                        {"session_busy", 409}};
+                                                        {"session_busy", 409},
+                                                        {"unsupported", 501}};
   const auto known = statuses.find(error.code);
   // All else is a failure on this side, which another node or a later try may not have.
   Response response{known == statuses.end() ? 503 : known->second, "application/problem+json"};

@@ -18,12 +18,20 @@ struct Route {
   Body body;
   std::function<Expected<Response>(Exchange&)> answer;
   bool needs_key = true;
+  /// If set, the route is there only for requests that have this header.
+  std::string marked_by{};
 };
 
 /// A set of routes, with its clients' way of sending a key and of reading an error.
 struct Protocol {
   std::vector<Route> routes;
   std::function<Response(const Error&)> refusal = problem;
+  /// Where a key may be, beside `Authorization: Bearer`.
+  std::function<std::string(const Exchange&)> key_in{};
+  /// For requests that show a token of the protocol's own instead: the key that it was issued to.
+  std::function<Expected<Key>(const Exchange&)> token_holder{};
+  /// If set, callers with no key are let in, under this name.
+  std::string open_as{};
 };
 
 }  // namespace mayfly::server

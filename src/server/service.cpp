@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "server/adapters/adapters.hpp"
 #include "server/listener.hpp"
 #include "server/native_routes.hpp"
 #include "server/pages.hpp"
@@ -22,7 +23,7 @@ Expected<void> check_browser(const Exchange& exchange, bool has_keys) {
   const std::string host = to_lower(exchange.header("host"));
   if (!has_keys && !is_loopback(host)) {
     return fail("forbidden",
-                fmt::format("the Host {} is foreign, and this server has no keys", quote(host)),
+                fmt::format("the Host {} is foreign, and no key is in use", quote(host)),
                 "Call it as localhost or 127.0.0.1, or start it with --keys.");
   }
   const std::string origin = to_lower(exchange.header("origin"));
@@ -70,6 +71,15 @@ Service::Service(const ServiceOptions& options, Budget& budget)
       dispatcher_(options.dispatch),
       protocols_{native_protocol(dispatcher_), own_pages()} {
   if (options.key_file) keys_.emplace(*options.key_file);
+  for (const Adapter& adapter : adapters()) {
+    if (std::ranges::count(options.adapters, adapter.name) == 0) continue;
+    for (Protocol& protocol : adapter.make(dispatcher_, budget)) {
+      // No key's name has brackets.
+      if (std::ranges::count(options.open_adapters, adapter.name) > 0)
+        protocol.open_as = fmt::format("({})", adapter.name);
+      protocols_.push_back(std::move(protocol));
+    }
+  }
 }
 
 Protocol Service::own_pages() {
@@ -98,32 +108,36 @@ Expected<Handler::Answer> Service::route(Exchange& exchange) {
   if (const auto allowed = check_browser(exchange, keys_.has_value()); !allowed)
     return failure(allowed);
   std::vector<std::string> methods;
-  bool needs_key = true;
+  const Protocol* gate = &protocols_.front();
   for (const Protocol& protocol : protocols_) {
     for (const Route& route : protocol.routes) {
       auto parameters = match(route.pattern, exchange.path);
-      if (!parameters) continue;
+      if (!parameters || !(route.marked_by.empty() || exchange.headers.contains(route.marked_by)))
+        continue;
       exchange.refusal = protocol.refusal;
       exchange.parameters = std::move(*parameters);
       if (exchange.method == route.method || (route.method == "GET" && exchange.method == "HEAD"))
-        return let_in(exchange, route);
+        return let_in(exchange, protocol, route);
       methods.push_back(route.method);
-      needs_key = route.needs_key;
+      gate = route.needs_key ? &protocol : nullptr;
     }
   }
-  if (const auto known = needs_key ? authenticate(exchange) : Expected<void>(); !known)
+  if (const auto known = gate != nullptr ? authenticate(exchange, *gate) : Expected<void>(); !known)
     return failure(known);
   if (methods.empty())
-    return fail("not_found", "there is no route " + quote(exchange.path), "See /openapi.json.");
+    return fail("not_found", "there is no route " + quote(exchange.path),
+                "See /openapi.json. Another product's routes need --compat.");
   return fail("method_not_allowed",
               fmt::format("{} does not take {}", quote(exchange.path), quote(exchange.method)),
               "Use " + join(methods, " or ") + ".");
 }
 
-Expected<Handler::Answer> Service::let_in(Exchange& exchange, const Route& route) {
-  const auto allowed = (route.needs_key ? authenticate(exchange) : Expected<void>()).and_then([&] {
-    return check_body(exchange, route.body);
-  });
+Expected<Handler::Answer> Service::let_in(Exchange& exchange, const Protocol& protocol,
+                                          const Route& route) {
+  const auto allowed =
+      (route.needs_key ? authenticate(exchange, protocol) : Expected<void>()).and_then([&] {
+        return check_body(exchange, route.body);
+      });
   if (!allowed) return failure(allowed);
   if (draining_ && route.method == "POST") return shutting_down();
   return [this, &route](Exchange& whole) {
@@ -132,19 +146,34 @@ Expected<Handler::Answer> Service::let_in(Exchange& exchange, const Route& route
   };
 }
 
-Expected<void> Service::authenticate(Exchange& exchange) {
-  const std::string header = exchange.header("authorization");
-  const bool bearer = to_lower(header).starts_with("bearer ");
-  const auto key = !keys_   ? std::optional(Key{})
-                   : bearer ? keys_->find(trim(std::string_view(header).substr(7)))
-                            : std::optional<Key>();
+Expected<void> Service::authenticate(Exchange& exchange, const Protocol& protocol) {
+  const auto holder = protocol.token_holder ? protocol.token_holder(exchange) : Key{};
+  if (!holder) return failure(holder);
+  std::string secret = protocol.key_in ? protocol.key_in(exchange) : "";
+  if (const std::string header = exchange.header("authorization");
+      secret.empty() && to_lower(header).starts_with("bearer "))
+    secret = trim(std::string_view(header).substr(7));
+  // A token lasts no longer than the key that it was issued to.
+  const auto key = !keys_                  ? std::optional(Key{})
+                   : protocol.token_holder ? keys_->find_hash(holder->sha256)
+                                           : keys_->find(secret);
   if (!key)
     return fail_for_now("invalid_key_file", "the server cannot read its key file",
                         "See the server's log.");
   exchange.key = *key;
   if (exchange.key) return {};
-  return fail("unauthorized", bearer ? "the key is unknown or revoked" : "the request has no key",
-              "Send the header Authorization: Bearer KEY, with a key from `mayfly keys add`.");
+  if (protocol.open_as.empty() || (protocol.token_holder && holder->name != protocol.open_as)) {
+    return fail("unauthorized",
+                secret.empty() && !protocol.token_holder ? "the request has no key"
+                                                         : "the key is unknown or revoked",
+                "Send the header Authorization: Bearer KEY, with a key from `mayfly keys add`.");
+  }
+  // With no key to ask for, a page that has rebound its own name to this server would get in.
+  if (exchange.headers.contains("origin")) {
+    if (auto allowed = check_browser(exchange, false); !allowed) return allowed;
+  }
+  exchange.key = Key{protocol.open_as, protocol.open_as, {}};
+  return {};
 }
 
 Response Service::refuse(const Exchange& exchange, const Error& error) {

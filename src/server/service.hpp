@@ -14,6 +14,8 @@ namespace mayfly::server {
 struct ServiceOptions {
   DispatchOptions dispatch;
   std::optional<std::string> key_file;
+  std::vector<std::string> adapters;
+  std::vector<std::string> open_adapters;
 };
 
 /// Finds a request's route, and decides whether it is let in.
@@ -29,8 +31,9 @@ class Service : public Handler {
 
  private:
   [[nodiscard]] Protocol own_pages();
-  [[nodiscard]] Expected<void> authenticate(Exchange& exchange);
-  [[nodiscard]] Expected<Answer> let_in(Exchange& exchange, const Route& route);
+  [[nodiscard]] Expected<void> authenticate(Exchange& exchange, const Protocol& protocol);
+  [[nodiscard]] Expected<Answer> let_in(Exchange& exchange, const Protocol& protocol,
+                                        const Route& route);
 
   Budget& budget_;
   std::optional<KeyRing> keys_;

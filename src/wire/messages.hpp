@@ -80,7 +80,8 @@ struct Begin {
   std::string code_file;
   Number file_limit = 0;
   Number deadline_seconds = 0;
-  auto fields() { return std::tie(args, code_file, file_limit, deadline_seconds); }
+  Number cpu_micros = 0;  ///< The program is killed past this; 0 for no limit.
+  auto fields() { return std::tie(args, code_file, file_limit, deadline_seconds, cpu_micros); }
 };
 
 struct FileHeader {

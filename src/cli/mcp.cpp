@@ -1,0 +1,52 @@
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/signals.hpp"
+#include "server/adapters/mcp/over_stdio.hpp"
+
+namespace mayfly::cli {
+namespace {
+
+struct Flags {
+  EngineFlags engine;
+  std::string policy = "default";
+  std::string pool = "1";
+  std::optional<std::string> audit;
+};
+
+Expected<int> serve(const Flags& flags) {
+  std::stop_source stop;
+  const Signals signals([&] { stop.request_stop(); });
+  auto options = flags.engine.options();
+  if (!options) return failure(options);
+  const auto pool = parse_whole(flags.pool);
+  if (!pool || *pool > 1000)
+    return fail("usage", "--pool is " + quote(flags.pool), "Give a whole number from 0 to 1000.");
+  const auto policy = Policy::load(flags.policy);
+  if (!policy) return failure(policy);
+  if (const auto log = flags.audit ? audit::LogFile(*flags.audit).open() : Expected<void>(); !log)
+    return failure(log);
+  options->pool_size = static_cast<std::size_t>(*pool);
+  options->audit_file = flags.audit.value_or("");
+  server::Dispatcher dispatcher({.policies = {*policy}, .runner = *options});
+  server::mcp::serve_stdio(dispatcher, {"uid:" + std::to_string(getuid()), "", {}},
+                           stop.get_token());
+  return 0;
+}
+
+}  // namespace
+
+Command mcp_command() {
+  const auto flags = std::make_shared<Flags>();
+  Command command{
+      "mcp",
+      "Serve the tool run_code to an MCP client on stdin and stdout",
+      {policy_option(flags->policy), value("--pool", flags->pool, "Sandboxes to keep ready"),
+       value("--audit", flags->audit, "The audit log's file")},
+      [flags](const auto& /*rest*/) { return serve(*flags); }};
+  flags->engine.add_to(command);
+  return command;
+}
+
+}  // namespace mayfly::cli
