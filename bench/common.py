@@ -75,8 +75,8 @@ def report(times: dict[str, list[float]]) -> dict[str, float]:
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
-def judge(what: str, value: float, least: float = 0, most: float = float("inf")) -> bool:
+def judge(what: str, value: float, least: float = float("-inf"), most: float = float("inf")) -> bool:
     held = least <= value <= most
-    target = f"at least {least}" if least else f"at most {most}"
+    target = f"at least {least}" if least > 0 else f"at most {most}"
     print(f"{what}: {value:.2f} ({target}: {'holds' if held else 'MISSED'})")
     return held

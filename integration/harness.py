@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("MAYFLY_BUILD", "build")
 MAYFLY = str(BUILD / "mayfly")
 SHARED = ROOT.parent / "shared"
+NODE = os.environ.get("MAYFLY_NODE", "node")
 RUNTIMES = ["runc", "runsc"]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
@@ -105,6 +106,9 @@ class Mayfly:
     def call(self, *arguments, input=b""):
         return subprocess.run([MAYFLY, *map(str, arguments)], input=input, env=self.env,
                               cwd=self.folder, capture_output=True, timeout=120)
+
+    def key(self, name, *flags):
+        return self.call("keys", "add", name, "--keys=keys.json", *flags).stdout.decode().strip()
 
     def cli(self, *arguments, policy="", input=b""):
         return self.call("run", "--policy", self.policy(policy), *arguments, input=input)

@@ -48,7 +48,7 @@ class Server:
                 [MAYFLY, "serve", "--listen=127.0.0.1:0", "--policy", mayfly.policy(policy, name),
                  *map(str, flags)], env=mayfly.env, cwd=mayfly.folder, stderr=log)
         found = wait_until(lambda: re.search(r"127\.0\.0\.1:(\d+)", self.log.read_text()))
-        self.port = int(found[1])
+        self.port, self.url, self.key = int(found[1]), f"http://{found[0]}", None
 
     def __enter__(self):
         return self
@@ -71,7 +71,8 @@ class Server:
         data, kind = response.read(), response.headers.get("Content-Type", "")
         connection.close()
         reply = Reply(response.status, response.headers,
-                      json.loads(data) if "json" in kind else data if "octet" in kind else data.decode())
+                      json.loads(data) if data and kind.endswith(("/json", "problem+json"))
+                      else data if kind.endswith(("octet-stream", "connect+json")) else data.decode())
         check_against_openapi(method, path, reply)
         return reply
 
@@ -95,7 +96,7 @@ class Server:
             return int(client.makefile("rb").readline().split()[1])
 
     def metric(self, name):
-        lines = self.call("GET", "/metrics").body.splitlines()
+        lines = self.call("GET", "/metrics", key=self.key).body.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
     def wait_for(self, name, value):

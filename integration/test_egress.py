@@ -97,6 +97,17 @@ with ThreadPoolExecutor(48) as pool:
 """, allowing(site.address) + "\nlimits: {timeout: 60s}") == "True\nTrue\n"
 
 
+def test_requests_that_are_given_up_free_their_tunnels(runc, site):
+    assert runc.output(GET + f"""
+for _ in range(34):
+    try:
+        urllib.request.urlopen('http://{site.address}/slow', timeout=0.01)
+    except OSError:
+        pass
+print(get('http://{site.address}/'))
+""", allowing(site.address)) == "b'hello'\n"
+
+
 def test_connections_and_bytes_are_capped(runc, site):
     code = GET + f"print([get('http://{site.address}/') for _ in range(40)][2:4])"
     runc.cli("--audit", "audit.log", "-c", code, policy=allowing(site.address, more="connections: 3"))

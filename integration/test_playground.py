@@ -53,7 +53,7 @@ def test_it_streams_draws_and_keeps_a_guests_text_as_text(page, engine, data_ana
     mayfly = Mayfly(engine, "runsc", tmp_path)
     with Server(mayfly, "--pool=2", policy=data_analysis, name="data-analysis") as server:
         page.browser.get(f"http://127.0.0.1:{server.port}/")
-        wait_until(lambda: page["#pool"].text.startswith("2 sandboxes ready"), 90)
+        wait_until(lambda: page["#pool"].text.startswith("Sandboxes ready: 2"), 90)
         assert page.run(CHART) == "ok" and "warm · runsc" in page["#timing"].text
         assert page["#results img"].get_property("naturalWidth") == 560
         if os.environ.get("MAYFLY_SCREENSHOT"):
@@ -74,7 +74,7 @@ def test_it_streams_draws_and_keeps_a_guests_text_as_text(page, engine, data_ana
 
 
 def test_it_asks_for_a_key_and_offers_that_keys_policies(page, runc):
-    key = runc.call("keys", "add", "a", "--keys=keys.json", "--policy=second").stdout.decode().strip()
+    key = runc.key("a", "--policy=second")
     with Server(runc, "--pool=0", "--keys=keys.json", "--policy", runc.policy(name="second")) as server:
         page.browser.get(f"http://127.0.0.1:{server.port}/")
         wait_until(lambda: page["#key"].is_displayed())

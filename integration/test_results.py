@@ -46,10 +46,14 @@ def test_figures_come_back_once(mayfly, data_analysis):
                 "plt.show(); plt.plot([3, 1]); plt.show()": 2, "plt.figure(); plt.bar([1], [1]); plt.figure();": 2,
                 "plt.savefig('a.png')": 0, "plt.savefig('a.png', bbox_inches='tight'); plt.show()": 0,
                 "plt.savefig('a.png'); plt.title('changed');": 1, "plt.gcf()": 1,
+                "plt.savefig('a.png'); plt.title('changed'); plt.draw()": 1,
+                "plt.savefig('/tmp/a.png'); plt.show()": 1, "plt.show(block=False); plt.close()": 1,
+                "plt.pause(0.01); plt.plot([3, 1]); plt.pause(0.01)": 1,
                 "import matplotlib; matplotlib.use('Agg'); plt.show(); plt.clf()": 1}
     with Server(mayfly, "--pool=1", policy=data_analysis) as server:
         session = server.session()
         assert {code: images(session.run(PLOT + code)) for code in expected} == expected
+        assert session.run(PLOT + "while True: pass", timeout_ms=1000)["status"] == "timeout"
         assert images(session.run("1")) == 0
         for code in "", "plt.show(); plt.plot([3, 1])", "plt.savefig('a.png')":
             assert images(server.run(PLOT + code)) == expected.get(code, 2)

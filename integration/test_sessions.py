@@ -27,7 +27,11 @@ def test_state_outlives_runs_exceptions_and_exits(server):
     assert session.run("x +")["exception"]["name"] == "SyntaxError"
     assert [session.run(code)["exit_code"] for code in ("exit(3)", "raise SystemExit", "exit('no')")] == [3, 0, 1]
     assert session.value("x * 2") == "42" and session.value("_ + 1") == "43"
-    assert session.value("x;") is None
+    assert session.value("x; # quiet") is None and session.value("x # loud;") == "21"
+    assert session.value("# coding: latin-1\n'é'") == "'é'"
+    assert session.run("1/0")["stderr"].splitlines()[2:4] == ["    1/0", "    ~^~"]
+    session.run("import signal\nsignal.signal(14, lambda *_: 1 / 0)\nsignal.setitimer(0, 0.2)")
+    time.sleep(0.5)
     assert session.value("'x' in globals()", context="other") == "False"
     assert server.session().value("'x' in globals()") == "False"
     assert session.call("DELETE").status == 204
@@ -49,6 +53,7 @@ def test_it_is_a_whole_python(server):
     session = server.session()
     session.value("import asyncio\nqueue = asyncio.Queue()\nawait queue.put(7)")
     assert session.value("await asyncio.sleep(0)\nawait queue.get()") == "7"
+    assert session.value("task = asyncio.create_task(asyncio.sleep(0, 6))\nawait task") == "6"
     assert session.value("asyncio.run(asyncio.sleep(0, 8))") == "8"
     session.value("import inspect, multiprocessing, os\ndef square(n):\n    return n * n")
     assert session.value("multiprocessing.Pool(2).map(square, [2, 3])") == "[4, 9]"
@@ -118,6 +123,8 @@ def test_a_file_that_does_not_fit_leaves_the_old_one(mayfly):
         assert session.call("PUT", "/files/a", b"2" * 600_000).status == 413
         assert session.run("head -c 1 a; ls -A")["stdout"] == "1a\nmain.sh\n"
         assert session.run("print(open('a').read(2))", language="python")["stdout"] == "11\n"
+        assert "No space" in session.run("cat a a > b")["stderr"]
+        assert session.run("rm b && ls -A")["stdout"] == "a\nmain.sh\n"
 
 
 def test_another_language_keeps_its_files(runc):
@@ -130,7 +137,7 @@ def test_another_language_keeps_its_files(runc):
 
 
 def test_a_session_is_its_keys_alone_and_keys_have_a_cap(runc):
-    ann, bob = (runc.call("keys", "add", name, "--keys=keys.json").stdout.decode().strip() for name in ("ann", "bob"))
+    ann, bob = runc.key("ann"), runc.key("bob")
     with Server(runc, "--pool=0", "--keys=keys.json", "--max-sessions=1") as server:
         session = server.session(ann)
         stranger = Session(server, session.id, bob)
@@ -160,7 +167,7 @@ def test_time_ends_a_session(runc, flag, reason):
             ended = session.has_ended()
         assert ended == (reason != "idle")
         wait_until(lambda: sandbox not in runc.engine.containers())
-        assert session.has_ended()
+        assert reason in session.call("GET", "/files").body["message"]
     assert reason in audit_events(runc.folder / "audit.log", "session_end")[0]["reason"]
 
 

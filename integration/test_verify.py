@@ -22,7 +22,7 @@ def test_every_probe_holds(mayfly):
     ("user: root", "read-shadow"), ("filesystem: {read_only: false}", "write-root")])
 def test_a_loose_policy_fails_its_probe(mayfly, policy, probe):
     report, probes = verify(mayfly, policy)
-    assert [name for name, status in probes.items() if status == "fails"] == [probe]
+    assert [name for name, status in probes.items() if status == "fails"] == [probe], report
     assert not report["ok"]
 
 

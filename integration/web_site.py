@@ -7,6 +7,7 @@ import http.server
 import io
 import sys
 import threading
+import time
 import zipfile
 
 WHEEL = "tinystats-1.2.0-py3-none-any.whl"
@@ -33,6 +34,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             body = f'<a href="/{WHEEL}">{WHEEL}</a>'.encode()
         if self.path == f"/{WHEEL}":
             body = wheel()
+        if self.path == "/slow":
+            time.sleep(20)
         if self.path.startswith("/bytes/"):
             body = bytes(range(256)) * (int(self.path[7:]) // 256)
         self.send_response(200)

@@ -8,10 +8,12 @@ namespace {
 using Cases = std::vector<std::pair<std::string, std::string>>;
 
 // "name@line:column" for each finding.
-std::string found(const std::string& source, const std::string& file, const std::string& yaml = "") {
+std::string found(const std::string& source, const std::string& file,
+                  const std::string& yaml = "") {
   std::string text;
   for (const Finding& finding : scan_source(source, file, file, spec_of(policy_of(yaml)))) {
-    text += (text.empty() ? "" : " ") + finding.name + "@" + std::to_string(finding.line) + ":" + std::to_string(finding.column);
+    text += (text.empty() ? "" : " ") + finding.name + "@" + std::to_string(finding.line) + ":" +
+            std::to_string(finding.column);
   }
   return text;
 }
@@ -35,18 +37,35 @@ TEST(Scan, FindsPythonsUses) {
       {"ｅｖａｌ(x)", "eval@1:1"},
       {"class A:\n  def eval(self):\n    return eval(self.x)", "eval@3:12"},
       {"eval = eval\neval(x)", "eval@2:1"},
+      {"def f():\n  def eval(x): pass\n  eval(1)\neval(2)", "eval@4:1"},
+      {"import os as o\ndef f():\n  import json as o\no.system(x)", "os-system@4:1"},
+      {"a, b = 1, eval\nf(a, eval, b=1)\nfor a in eval, b: pass", "eval@1:11 eval@2:6 eval@3:10"},
       {"# coding: utf-7\nx = 1", "unscannable@1:1"},
   };
   for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.py"), expected) << source;
 }
 
 TEST(Scan, LeavesInnocentPythonAlone) {
-  for (const char* source :
-       {"# eval(x)\n'os.system(x)'\n'''\nimport subprocess\n'''", "import ast, re\nast.literal_eval(x); re.compile(y)",
-        "model.eval(); models[0].eval(); self.exec()", "class A:\n    def eval(self): pass", "train(eval=True)",
-        "def eval(x): return x\neval(1)", "from ast import literal_eval as eval\neval(x)", "from re import *\ncompile(x)",
-        "def f(a, eval): return eval + 1", "import platform\nplatform.system()", "f'eval(x) {y:eval}'",
-        "'\\'eval(x)'", "# -*- coding: utf-8 -*-", "import os\nos.path.join(system)", "code = 'x'\ncode.strip()"}) {
+  for (const char* source : {"# eval(x)\n'os.system(x)'\n'''\nimport subprocess\n'''",
+                             "import ast, re\nast.literal_eval(x); re.compile(y)",
+                             "model.eval(); models[0].eval(); self.exec()",
+                             "class A:\n    def eval(self): pass",
+                             "train(eval=True)",
+                             "def eval(x): return x\neval(1)",
+                             "from ast import literal_eval as eval\neval(x)",
+                             "from re import *\ncompile(x)",
+                             "def f(a, eval): return eval + 1",
+                             "import platform\nplatform.system()",
+                             "f'eval(x) {y:eval}'",
+                             "'\\'eval(x)'",
+                             "# -*- coding: utf-8 -*-",
+                             "import os\nos.path.join(system)",
+                             "code = 'x'\ncode.strip()",
+                             "eval, evec = eig(A)\nprint(eval)",
+                             "for i, eval in enumerate(x): pass",
+                             "(eval := 3)",
+                             "lambda a, eval: eval",
+                             "x = 1\n# decoding: step two"}) {
     EXPECT_EQ(found(source, "a.py"), "") << source;
   }
 }
@@ -67,16 +86,20 @@ TEST(Scan, FindsJavaScriptsUses) {
 }
 
 TEST(Scan, LeavesInnocentJavaScriptAlone) {
-  for (const char* source : {"// eval(x)\n/* require('child_process') */ 'eval(x)'; `eval(x)`", "/eval(x)/.exec(y); model.eval()",
-                             "class A { eval(x) { return {eval: 1} } }", "f instanceof Function; require('fs')",
-                             "console.log('child_process'); if (require.main === module) {}"}) {
+  for (const char* source :
+       {"// eval(x)\n/* require('child_process') */ 'eval(x)'; `eval(x)`",
+        "/eval(x)/.exec(y); model.eval()", "class A { eval(x) { return {eval: 1} } }",
+        "f instanceof Function; require('fs')",
+        "console.log('child_process'); if (require.main === module) {}"}) {
     EXPECT_EQ(found(source, "a.js"), "") << source;
   }
 }
 
 TEST(Scan, APolicyAllowsSingleRules) {
-  EXPECT_EQ(found("eval(x); exec(y); import subprocess", "a.py", "scan_allow: [eval, MS002]"), "exec@1:10");
-  EXPECT_THAT(problem(Policy::parse("version: 1\nscan_allow: [evil]", "p")), HasSubstr("a scan rule"));
+  EXPECT_EQ(found("eval(x); exec(y); import subprocess", "a.py", "scan_allow: [eval, MS002]"),
+            "exec@1:10");
+  EXPECT_THAT(problem(Policy::parse("version: 1\nscan_allow: [evil]", "p")),
+              HasSubstr("a scan rule"));
 }
 
 TEST(Scan, RefusesWhatIsPastItsLimits) {

@@ -54,7 +54,7 @@ class Session {
   /// interrupts the code, and the session lives on if the code then ends.
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output = {},
                                      const std::stop_token& stop = {});
-  /// Gives the error that run would give for a malformed request.
+  /// Gives the error that run would give for a malformed request, or once it has ended.
   [[nodiscard]] Expected<void> check(const Request& request) const;
   /// Drops a context's variables, so that its next run starts with none.
   void forget(const std::string& context);

@@ -41,10 +41,11 @@ Expected<void> each_line(const std::string& path,
     }
     // A copy that passed through Windows holds the same lines.
     if (first && rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-    for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; line.clear()) {
+    for (std::size_t end = 0; (end = rest.find_first_of("\r\n")) != std::string_view::npos;
+         line.clear()) {
       line += rest.substr(0, end);
       rest.remove_prefix(end + 1);
-      if (line.ends_with('\r')) line.pop_back();
+
       if (!line.empty() && !visit(line, true)) return {};
     }
     line += rest;

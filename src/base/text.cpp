@@ -113,14 +113,17 @@ void append_utf8(std::string& out, char32_t code_point) {
 
 std::string decode_text(std::string_view bytes) {
   std::optional<std::string> decoded;
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) {
+    decoded = bytes.substr(3);
+  } else if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     decoded = from_utf16(bytes.substr(2), bytes[0] == '\xFE');
   } else if (bytes.size() >= 2 && (bytes[0] == 0) != (bytes[1] == 0)) {
     // No mark, but every format that we read starts with an ASCII character.
     decoded = from_utf16(bytes, bytes[0] == 0);
   }
-  return decoded ? std::move(*decoded) : std::string(bytes);
+  std::string text = decoded ? std::move(*decoded) : std::string(bytes);
+  if (contains(text, "\r") && !contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 std::string printable(std::string_view text, std::size_t limit) {

@@ -20,8 +20,8 @@ namespace mayfly {
 [[nodiscard]] std::size_t count_characters(std::string_view utf8);
 void append_utf8(std::string& out, char32_t code_point);
 
-/// A text file's bytes without a byte-order mark, and as UTF-8 if they were UTF-16. Other bytes,
-/// and UTF-16 that is broken, are left as they are.
+/// A text file's bytes without a byte-order mark, and as UTF-8 if they were UTF-16. If all its
+/// lines end in CR, they end in LF. Other bytes, and UTF-16 that is broken, are left as they are.
 [[nodiscard]] std::string decode_text(std::string_view bytes);
 
 /// Someone else's text made fit for one line: control characters and invalid bytes are escaped.

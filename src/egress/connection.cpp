@@ -16,7 +16,9 @@ namespace mayfly::egress {
 namespace {
 
 constexpr auto patience = 15s;
-constexpr auto idle_limit = 5min;
+constexpr Millis idle_limit = 5min;
+// A guest that has stopped sending has mostly given up, and its tunnel is needed for others.
+constexpr Millis half_closed_limit = 2s;
 constexpr std::size_t max_addresses = 3;
 
 class Connection {
@@ -187,7 +189,8 @@ class Connection {
       const bool reads_server = to_guest_.empty();
       std::array watched{entry(guest_, reads_guest, !reads_server),
                          entry(server_, reads_server, !to_server_.empty())};
-      if (!sockets_.wait(watched, Clock::now() + idle_limit)) return;
+      if (!sockets_.wait(watched, Clock::now() + (guest_sends ? idle_limit : half_closed_limit)))
+        return;
       const auto [guest, server] = std::pair(watched[0].revents, watched[1].revents);
       if (guest != 0 && !reads_server && !send_some(guest_, to_guest_)) return;
       // A server may reply and close before it has read everything.

@@ -9,21 +9,20 @@ namespace mayfly::egress {
 void Ledger::begin_run(Recorder recorder, bool open) {
   const std::lock_guard lock(mutex_);
   recorder_ = std::move(recorder);
-  open_ = open;
+  closed_ = open ? "" : "the request has turned the network off";
   connections_ = bytes_ = records_ = 0;
 }
 
 std::vector<std::string> Ledger::end_run() {
   const std::lock_guard lock(mutex_);
-  recorder_ = {};
+  closed_ = between_runs;
   return std::exchange(warnings_, {});
 }
 
 std::string Ledger::add_connection() {
   if (std::string refusal = add_bytes(0); !refusal.empty()) return refusal;
   const std::lock_guard lock(mutex_);
-  if (!recorder_) return "the network is open only while a run is under way";
-  if (!open_) return "the request has turned the network off";
+  if (!closed_.empty()) return std::string(closed_);
   if (++connections_ <= limits_.connections) return {};
   return fmt::format("the run has made its {} connections (network.connections)",
                      limits_.connections);

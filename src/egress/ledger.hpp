@@ -27,7 +27,7 @@ class Ledger {
 
   /// Unless it is `open`, the run may make no connection.
   void begin_run(Recorder recorder, bool open);
-  /// Gives the first few refusals, as warnings. The recorder is not called after this.
+  /// Gives the first few refusals, as warnings. Later ones go to the same recorder.
   [[nodiscard]] std::vector<std::string> end_run();
 
   /// These two count, and give the reason if that passes a limit.
@@ -37,10 +37,13 @@ class Ledger {
   bool record(const Decision& decision);
 
  private:
+  static constexpr std::string_view between_runs =
+      "the network is open only while a run is under way";
+
   const Network& limits_;
   std::mutex mutex_;
   Recorder recorder_;
-  bool open_ = false;
+  std::string_view closed_ = between_runs;  // why, or empty
   std::int64_t connections_ = 0;
   std::int64_t bytes_ = 0;
   std::int64_t records_ = 0;

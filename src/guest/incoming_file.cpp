@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -18,6 +19,7 @@ std::string beside(const std::string& path, const char* name) {
 }
 
 constexpr const char* set_aside = ".mayfly-aside";
+constexpr const char* overflow = "/dev/shm/.mayfly-code";
 
 }  // namespace
 
@@ -26,6 +28,15 @@ int IncomingFile::create(const wire::FileHeader& header, bool carefully) {
   if (const int error = make_parents(header.path); error != 0) return error;
   if (carefully) partial_ = beside(header.path, ".mayfly-part");
   if (carefully) unlink(partial_.c_str());
+  // A command must be able to run in a full workspace, if only to free it. A link takes no room.
+  if (struct statvfs room{};
+      header.temporary && statvfs(beside(header.path, ".").c_str(), &room) == 0 &&
+      room.f_bavail * room.f_frsize < static_cast<std::uint64_t>(header.size) &&
+      symlink(overflow, partial_.c_str()) == 0) {
+    unlink(overflow);
+    file_.reset(open(overflow, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    return file_ ? append({}) : errno;
+  }
   file_.reset(open((carefully ? partial_ : header.path).c_str(),
                    O_WRONLY | O_CREAT | (carefully ? O_EXCL : O_TRUNC) | O_CLOEXEC, 0666));
   if (!file_) return errno;

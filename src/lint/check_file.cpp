@@ -33,11 +33,12 @@ bool is_policy(const yaml::Node& root, bool named) {
   if (version == nullptr)
     return known > 0 && others == 0 && (named || yaml::find(root, "limits") != nullptr);
   // Other tools' files have a version too, but few of our keys; a misspelt key starts like one.
-  const bool near_miss = std::ranges::any_of(root.entries, [](auto& entry) {
-    return nearest(entry.key->text, keys).starts_with(entry.key->text.substr(0, 3));
+  const auto near = std::ranges::count_if(root.entries, [](auto& entry) {
+    const std::string& key = entry.key->text;
+    return key != "users" && nearest(key, keys).starts_with(key.substr(0, 3));
   });
-  return version->text == "1" ? named || others == 0 || near_miss
-                              : others == 0 && (named || known > 0);
+  const bool ours = 2 * (near - (yaml::find(root, "env") != nullptr ? 1 : 0)) >= known + others;
+  return version->text == "1" ? named || others == 0 || ours : others == 0 && (named || known > 0);
 }
 
 std::optional<Model> read_model(std::string text, const std::string& file, bool named) {
@@ -56,9 +57,11 @@ std::optional<Model> read_model(std::string text, const std::string& file, bool 
   const auto parsed = yaml::parse(text);
   if (!parsed) {
     const std::string lines = "\n" + text;
-    const bool ours = contains(file.substr(file.rfind('/') + 1), "compose") ||
-                      contains(lines, "\nservices:") || contains(lines, "\nversion: 1\n") ||
-                      contains(lines, "\nversion: 1\r") || contains(text, "\"HostConfig\"");
+    const bool ours =
+        contains(file.substr(file.rfind('/') + 1), "compose") ||
+        (contains(lines, "\nservices:") && !contains(text, "{{") && !contains(text, "\n---")) ||
+        contains(lines, "\nversion: 1\n") || contains(lines, "\nversion: 1\r") ||
+        contains(text, "\"HostConfig\"");
     return named || ours ? std::optional(broken(parsed.error())) : std::nullopt;
   }
   const yaml::Node& root = **parsed;

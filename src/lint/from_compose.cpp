@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "lint/judge.hpp"
 #include "lint/value.hpp"
 
 namespace mayfly::linter {
@@ -12,6 +13,14 @@ namespace {
 
 void read_volume(const Value& volume, const Value& declared, Container& container) {
   const std::size_t named_before = container.volumes.size();
+  // Where a variable names the source, the target still tells what it is.
+  const std::string spelled =
+      volume.is_map() ? volume["source"].text() + ":" + volume["target"].text() : volume.text();
+  if (const auto parts = split(spelled, ':');
+      parts.size() > 1 && parts[0].ends_with(unknown) && parts[1].ends_with(".sock") &&
+      judge_mount({std::string(parts[1])}) == MountKind::socket) {
+    return container.host_mounts.push_back({{std::string(parts[1])}, volume.place()});
+  }
   if (!volume.is_map()) {
     add_bind(volume, container);
   } else if (const std::string type = volume["type"].text(); type == "tmpfs") {
@@ -55,6 +64,11 @@ void read_limits(const Value& service, Container& container) {
 void read_service(const Value& service, const Value& root, Container& container) {
   service["runtime"].read(container.runtimes.front());
   service["privileged"].read(container.privileged);
+  for (const char* hooks : {"post_start", "pre_stop"}) {
+    for (const Value& hook : service[hooks].items()) {
+      if (hook["privileged"].is_true()) hook["privileged"].read(container.privileged);
+    }
+  }
   service["read_only"].read(container.read_only);
   service["user"].read(container.user);
   service["network_mode"].read(container.network);

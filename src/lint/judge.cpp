@@ -26,6 +26,9 @@ MountKind judge_mount(const Mount& mount) {
   std::ranges::replace(path, '\\', '/');
   path = std::filesystem::path(path).lexically_normal();
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  // From most places where a project lies, this many steps up reach the root.
+  if (path.starts_with("../../../../"))
+    path = "/" + path.substr(std::min(path.rfind("../") + 3, path.size()));
   if (path.starts_with("/var/run")) path.erase(0, 4);
   const auto parts = split(path, '/');
   const auto under = [&](std::string_view folders) {
@@ -93,7 +96,8 @@ Reach judge_host(const std::string& host) {
 }
 
 bool is_secret_name(std::string_view name) {
-  const std::string upper = "_" + to_upper(name);
+  const std::string upper =
+      "_" + to_upper(name.substr(0, name.find_last_not_of("_0123456789") + 1));
   return any_word(
       "PASSWORD PASSWD _PASS _PWD PASSPHRASE SECRET TOKEN APIKEY _API_KEY _SECRET_KEY "
       "_SECRET_KEY_BASE _ACCESS_KEY "
@@ -122,9 +126,17 @@ bool has_secret_shape(std::string_view text) {
 
 bool is_secret(const Variable& variable) {
   const std::string& value = variable.value;
-  const bool plain = value.empty() || value.starts_with('/') || contains(value, unknown) ||
+  const std::string name = to_upper(variable.name);
+  const bool has_digit = value.find_first_of("0123456789") != std::string::npos;
+  const bool path =
+      value.starts_with('/') && (!has_digit || value.find_first_of("/.", 1) != std::string::npos);
+  const bool count = name.ends_with("TOKEN") && value.size() < 8 && parse_whole(value);
+  const bool plain = value.empty() || path || count || contains(value, unknown) ||
                      is_one_of(to_lower(value), "true false yes no on off 0 1");
-  return (is_secret_name(variable.name) && !plain) || has_secret_shape(value);
+  // Many a _KEY is an index or a label, so its value must look made by a machine.
+  const bool key = name.ends_with("_KEY") && !contains(name, "PUB") && !contains(name, "GPG") &&
+                   has_digit && value.size() >= 16 && is_word(value, "-_+/=");
+  return ((is_secret_name(name) || key) && !plain) || has_secret_shape(value);
 }
 
 bool is_root(const std::string& user) {

@@ -39,7 +39,7 @@ std::string interpolate(std::string_view text, int depth) {
     text.remove_prefix(at + 1);
     if (!text.starts_with('{')) {
       const std::size_t length = name_length(text);
-      out += length > 0 ? unknown : "$";
+      out += text.substr(0, length) == "HOME" ? "~" : length > 0 ? unknown : "$";
       text.remove_prefix(text.starts_with('$') ? 1 : length);
       continue;
     }
@@ -49,11 +49,12 @@ std::string interpolate(std::string_view text, int depth) {
                                                                         : 0) > 0;)
       ++end;
     std::string_view inner = text.substr(1, end - 1);
+    const std::string_view unset = inner == "HOME" ? "~" : unknown;
     inner.remove_prefix(name_length(inner));
     if (inner.starts_with(':')) inner.remove_prefix(1);
     // What "+" gives where the variable is set is the case worth checking.
     const bool has_default = (inner.starts_with('-') || inner.starts_with('+')) && depth < 16;
-    out += has_default ? interpolate(inner.substr(1), depth + 1) : std::string(unknown);
+    out += has_default ? interpolate(inner.substr(1), depth + 1) : std::string(unset);
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return out += text;

@@ -106,9 +106,9 @@ std::optional<std::vector<Field>> Field::items(bool or_one) const {
 }
 
 void Field::mismatch(const std::string& expected) const {
-  // A variable's value may be a secret.
-  const std::string scalar =
-      path_.starts_with("env") || path_.empty() ? "text" : quote(node_->text);
+  // A variable's value may be a secret, and so may what comes before an @ in a URL.
+  const bool hidden = path_.starts_with("env") || path_.empty() || contains(node_->text, "@");
+  const std::string scalar = hidden ? "other text" : quote(node_->text);
   const std::string found = is_scalar()                 ? scalar
                             : is_null()                 ? "empty"
                             : node_->kind == Kind::list ? "a list"

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "base/crypto.hpp"
@@ -89,7 +90,8 @@ Request take_request(Json& root) {
     request.env[item.key()] = take_text(*item, "env." + printable(item.key(), 100));
   }
   if (const Json& timeout = root["timeout_ms"]; !timeout.is_null()) {
-    require(timeout.is_number_unsigned() && timeout.get<std::uint64_t>() <= INT32_MAX, "timeout_ms",
+    const double millis = timeout.is_number() ? timeout.get<double>() : -1;
+    require(millis >= 0 && millis <= INT32_MAX && millis == std::floor(millis), "timeout_ms",
             "a whole number of milliseconds, at most the policy's timeout", timeout);
     request.timeout = std::chrono::milliseconds(timeout.get<std::int64_t>());
   }

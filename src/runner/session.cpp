@@ -104,6 +104,7 @@ Request Session::Impl::completed(Request request) const {
 }
 
 Expected<void> Session::Impl::check(const Request& request) const {
+  if (kept_.ended().stop_requested()) return Failure(kept_.ended_error());
   if (const std::lock_guard lock(mutex_);
       contexts_.size() >= max_contexts && !contexts_.contains(request.context)) {
     return fail("invalid_request", fmt::format("the session has {} contexts already", max_contexts),

@@ -53,7 +53,7 @@ class Scanner {
     const std::string_view name = tokens_[at].text;
     if (contains(name, "\\"))
       return hits_.push_back({&rule::unscannable, name.data(), "a name with an escape"});
-    if (is_definition(at)) return;
+    if (is_definition(at) || (tokens_.is(at + 1, "=") && !tokens_.is(at + 2, "="))) return;
     const std::size_t owner = tokens_.is(at - 2, "?") ? at - 3 : at - 2;
     const bool member = tokens_.is(at - 1, ".");
     const bool global = !member || is_global(owner);

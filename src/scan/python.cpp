@@ -79,6 +79,7 @@ class Scanner {
   std::vector<Hit> run() {
     check_encoding();
     for (std::size_t at = 0; at < tokens_.size(); ++at) bind(at);
+    while (!blocks_.empty()) leave_block(tokens_.size());
     for (std::size_t at = 0; at < tokens_.size(); ++at) {
       if (tokens_.is(at, Kind::name) && !skip_[at] && !tokens_.is(at - 1, ".")) check_use(at);
     }
@@ -90,8 +91,9 @@ class Scanner {
   void check_encoding() {
     const std::string_view head = source_.substr(0, source_.find('\n', source_.find('\n') + 1));
     for (const std::string_view line : split(head, '\n')) {
+      if (!trim(line).empty() && !trim(line).starts_with('#')) return;
       const std::size_t at = std::min(line.find("coding:"), line.find("coding="));
-      if (at == std::string_view::npos || !trim(line).starts_with('#')) continue;
+      if (at == std::string_view::npos) continue;
       std::string name = to_lower(split(trim(line.substr(at + 7, 40)), ' ').front());
       std::erase_if(name, [](char letter) { return letter == '-' || letter == '_'; });
       const std::array plain{"utf8", "ascii", "usascii", "latin", "iso8859", "cp125", "windows125"};
@@ -120,9 +122,13 @@ class Scanner {
     if (name == "import") return bind_import(at);
     if (tokens_.is(at - 1, "def") || tokens_.is(at - 1, "class")) {
       skip_[at] = true;
-      // A method's name is no name in the module.
-      if (blocks_.size() < 2 || !blocks_[blocks_.size() - 2].is_class) names_.defined.insert(name);
+      define(name);
       in_signature_ = tokens_.is(at - 1, "def");
+      return;
+    }
+    if (is_target(at, name)) {
+      skip_[at] = true;
+      names_.variables.insert(name);
       return;
     }
     const bool listed =
@@ -146,14 +152,71 @@ class Scanner {
     }
   }
 
+  // A method's name is no name in the module, and a nested function's holds only around it.
+  void define(const std::string& name) {
+    const auto around =
+        std::find_if(blocks_.rbegin() + (blocks_.empty() ? 0 : 1), blocks_.rend(),
+                     [](const Block& block) { return block.is_class || block.is_function; });
+    if (around == blocks_.rend()) {
+      names_.defined.insert(name);
+    } else if (around->is_function && rule_for("builtins." + name) != nullptr) {
+      around->locals.insert(name);
+    }
+  }
+
+  // Whether a built-in's name is bound as one of several, as in `train, eval = split()`, or by :=.
+  [[nodiscard]] bool is_target(std::size_t at, const std::string& name) const {
+    if (rule_for("builtins." + name) == nullptr || tokens_.is(at - 1, ".")) return false;
+    if (tokens_.is(at + 1, ":=") || (tokens_.is(at + 1, ":") && tokens_.is(at + 2, "=")))
+      return true;
+    const auto in_list = [&](std::size_t one) {
+      if (tokens_.is(one, Kind::name))
+        return !tokens_.is(one, "for") && !tokens_.is(one, "in") && !tokens_.is(one, "lambda") &&
+               !tokens_.is(one + 1, "(");
+      return tokens_.is(one, ",") || tokens_.is(one, "(") || tokens_.is(one, ")") ||
+             tokens_.is(one, "*");
+    };
+    std::size_t first = at;
+    std::size_t last = at;
+    while (at - first < 64 && in_list(first - 1)) --first;
+    while (last - at < 64 && in_list(last)) ++last;
+    return (tokens_.is(first - 1, "for") && tokens_.is(last, "in")) ||
+           (tokens_.is(first - 1, "lambda") && tokens_.is(last, ":")) ||
+           (tokens_.is(first - 1, Kind::line_end) && tokens_.is(last, "=") && last - first > 1);
+  }
+
+  void leave_block(std::size_t end) {
+    const Block& block = blocks_.back();
+    for (std::size_t at = block.start; at < end && !block.locals.empty(); ++at) {
+      if (block.locals.contains(tokens_[at].text)) skip_[at] = true;
+    }
+    blocks_.pop_back();
+  }
+
   void enter_line(std::size_t at) {
     const char* start = tokens_[at].text.data();
     const std::string_view before =
         source_.substr(0, static_cast<std::size_t>(start - source_.data()));
     const std::size_t indent = before.size() - (before.find_last_not_of(" \t") + 1);
-    while (!blocks_.empty() && blocks_.back().indent >= indent) blocks_.pop_back();
-    blocks_.push_back({indent, tokens_.is(at, "class")});
+    while (!blocks_.empty() && blocks_.back().indent >= indent) leave_block(at);
+    // Python takes no deeper nesting.
+    if (blocks_.size() > 100) throw TooComplex(start);
+    blocks_.push_back({indent,
+                       at,
+                       tokens_.is(at, "class"),
+                       tokens_.is(at, "def") || tokens_.is(at + 1, "def"),
+                       {}});
     in_signature_ = false;
+  }
+
+  // Of two meanings that a name has in different scopes, the watched one counts.
+  void alias(const std::string& name, const std::string& meaning) {
+    std::string& known = names_.aliases[name];
+    const auto is_watched = [](const std::string& module) {
+      return std::ranges::any_of(
+          watched, [&](const auto& entry) { return entry.first.starts_with(module + "."); });
+    };
+    if (!is_watched(known) || is_watched(meaning)) known = meaning;
   }
 
   void bind_import(std::size_t keyword) {
@@ -177,10 +240,10 @@ class Scanner {
       const std::string name = dotted(at);
       if (reported_import_ != keyword) report(module + name, start);
       if (tokens_.is(at, "as")) {
-        names_.aliases[dotted(++at)] = module + name;
+        alias(dotted(++at), module + name);
       } else {
         const std::string root = name.substr(0, name.find('.'));
-        names_.aliases[root] = module + root;
+        alias(root, module + root);
       }
     }
     for (std::size_t part = from ? first : keyword; part < at; ++part) skip_[part] = true;
@@ -222,7 +285,10 @@ class Scanner {
 
   struct Block {
     std::size_t indent;
+    std::size_t start;
     bool is_class;
+    bool is_function;
+    std::set<std::string, std::less<>> locals;
   };
 
   std::string_view source_;

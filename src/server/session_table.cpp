@@ -7,6 +7,8 @@
 namespace mayfly::server {
 namespace {
 
+constexpr std::size_t max_remembered = 1000;
+
 bool has_ended(OpenSession& open) {
   if (Clock::now() >= open.ends_at.load()) open.session.close();
   return !open.session.alive();
@@ -38,17 +40,28 @@ void SessionTable::add(std::shared_ptr<OpenSession> open, std::vector<Claim> cla
 Expected<std::shared_ptr<OpenSession>> SessionTable::find(const std::string& owner,
                                                           const std::string& id) {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(id);
-  if (found != entries_.end() && found->second.open->owner == owner &&
-      !has_ended(*found->second.open))
-    return found->second.open;
+  if (const auto found = entries_.find(id);
+      found != entries_.end() && found->second.open->owner == owner) {
+    const std::shared_ptr<OpenSession>& open = found->second.open;
+    if (has_ended(*open)) return failure(open->session.check({}));
+    return open;
+  }
+  for (const Ended& ended : ended_) {
+    if (ended.id == id && ended.owner == owner) return Failure(ended.why);
+  }
   return fail("session_ended", "there is no such session: it has ended, or is another key's",
               "Open a new session.");
 }
 
 void SessionTable::drop_ended() {
   const std::lock_guard lock(mutex_);
-  std::erase_if(entries_, [](const auto& entry) { return has_ended(*entry.second.open); });
+  std::erase_if(entries_, [&](const auto& entry) {
+    OpenSession& open = *entry.second.open;
+    if (!has_ended(open)) return false;
+    ended_.push_back({open.owner, entry.first, open.session.check({}).error()});
+    if (ended_.size() > max_remembered) ended_.pop_front();
+    return true;
+  });
 }
 
 std::size_t SessionTable::size() const {

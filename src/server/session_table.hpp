@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -52,6 +53,12 @@ class SessionTable {
   std::mutex places_mutex_;
   std::map<std::string, std::size_t> places_;
   std::map<std::string, Entry> entries_;
+  struct Ended {
+    std::string owner;
+    std::string id;
+    Error why;
+  };
+  std::deque<Ended> ended_;  // the latest, so that their owners can learn the reason
   std::jthread reaper_{[this](const std::stop_token& stop) {
     while (sleep_for(250ms, stop)) drop_ended();
   }};

@@ -8,6 +8,7 @@ import urllib.parse
 from typing import Any, Generator, Mapping, Sequence
 
 from ._http import Server
+from ._local import local_server
 from ._results import FileInfo, MayflyError, Output, Result, error_from, result_from
 
 
@@ -103,10 +104,15 @@ class Session(Runs):
 
 
 class Client(Runs):
-    """Safe to share between threads. `timeout` bounds each silence of the server, in seconds."""
+    """Safe to share between threads. `timeout` bounds each silence of the server, in seconds.
 
-    def __init__(self, url: str, *, key: str | None = None, policy: str | None = None,
+    With no URL it starts a local `mayfly serve`, and `policy` may then be a file too.
+    """
+
+    def __init__(self, url: str | None = None, *, key: str | None = None, policy: str | None = None,
                  timeout: float = 900) -> None:
+        if url is None:
+            (url, key), policy = local_server(policy or "default"), None
         super().__init__(Server(url, key, timeout), "/v1", {"policy": policy})
 
     def session(self, *, language: str | None = None, end_user: str | None = None) -> Session:

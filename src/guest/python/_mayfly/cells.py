@@ -7,13 +7,14 @@ import io
 import linecache
 import os
 import sys
+import traceback
 import types
 from typing import Any
 
 from . import display, report
 
 AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
-IS_COROUTINE = 0x80
+VALUE = "<value>"
 PREFIX = "<cell "
 
 
@@ -27,35 +28,42 @@ class Context:
         self.module = types.ModuleType("__main__")
         self.directory = directory
 
-    def evaluate(self, tree: Any, name: str, mode: str) -> Any:
-        code = compile(tree, name, mode, AWAIT, dont_inherit=True)
-        value = eval(code, vars(self.module))
-        if not code.co_flags & IS_COROUTINE:
-            return value
+    def execute(self, tree: Any, name: str) -> None:
+        code = compile(tree, name, "exec", AWAIT, dont_inherit=True)
+        coroutine = eval(code, vars(self.module))
+        if coroutine is None:
+            return
         import asyncio
 
         # One loop for all cells, so that what one awaited can be used in the next.
         loop = Context.loop = Context.loop or asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
-        task = loop.create_task(value)
+        task = loop.create_task(coroutine)
         try:
-            return loop.run_until_complete(task)
+            loop.run_until_complete(task)
         finally:
             task.cancel()
 
-    def run(self, code: bytes) -> None:
+    def run(self, code: str) -> None:
         Context.cells += 1
         name = f"{PREFIX}{Context.cells}>"
-        lines = io.StringIO(code.decode(errors="replace")).readlines()
+        lines = io.StringIO(code + "\n").readlines()
         linecache.cache[name] = (len(code), None, lines, name)
         tree = compile(code, name, "exec", ast.PyCF_ONLY_AST | AWAIT, dont_inherit=True)
-        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-        if tree.body:
-            self.evaluate(tree, name, "exec")
-        value = last and self.evaluate(ast.Expression(last.value), name, "eval")
-        if value is not None and not code.rstrip().endswith(b";"):
+        last = tree.body[-1] if tree.body else None
+        if isinstance(last, ast.Expr) and not is_silenced(last, lines):
+            target = ast.copy_location(ast.Name(VALUE, ast.Store()), last)
+            tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
+        self.execute(tree, name)
+        value = vars(self.module).pop(VALUE, None)
+        if value is not None:
             vars(self.module)["_"] = value
             report.send_bundle(display.bundle_of(value), is_value=True)
+
+
+def is_silenced(statement: ast.Expr, lines: list[str]) -> bool:
+    line = lines[getattr(statement, "end_lineno", 1) - 1].encode()
+    return line[getattr(statement, "end_col_offset", 0):].lstrip().startswith(b";")
 
 
 def exit_code(error: BaseException) -> int:
@@ -65,8 +73,6 @@ def exit_code(error: BaseException) -> int:
             return (error.code or 0) & 0xFF
         os.write(2, f"{error.code}\n".encode(errors="backslashreplace"))
         return 1
-    import traceback
-
     frames = error.__traceback__
     while frames and not frames.tb_frame.f_code.co_filename.startswith(PREFIX):
         frames = frames.tb_next
@@ -76,7 +82,9 @@ def exit_code(error: BaseException) -> int:
     return 1
 
 
-def send_figures() -> None:
+def finish_figures(send: bool) -> None:
     figures = sys.modules.get(f"{__package__}.figures")
     if figures and "matplotlib.pyplot" in sys.modules:
-        figures.send_open_figures()
+        if send:
+            figures.send_open_figures()
+        figures.close_all()

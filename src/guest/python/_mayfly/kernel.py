@@ -23,7 +23,7 @@ class Cell:
         self.rest = io.BytesIO(data)
         self.context, self.directory = self.text(), self.text()
         self.args, self.env, self.forget = self.texts(), self.texts(), self.texts()
-        self.code = self.rest.read()
+        self.code = self.rest.read().decode(errors="surrogateescape")
 
     def number(self) -> int:
         return int.from_bytes(self.rest.read(8), "little")
@@ -35,9 +35,18 @@ class Cell:
         return [self.text() for _ in range(self.number())]
 
 
+def wait_for_cell(control: Any) -> Any:
+    while True:
+        try:
+            return control.recvmsg(65536, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)[:2]
+        except BaseException:
+            # A signal handler that a cell left may raise anything. Our socket may be closed too.
+            os.fstat(control.fileno())
+
+
 def receive(control: Any) -> Cell:
     """Waits for a cell, and takes over its streams."""
-    data, extra, _, _ = control.recvmsg(65536, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)
+    data, extra = wait_for_cell(control)
     if not extra:
         os._exit(1)
     *streams, reports = struct.unpack("4i", extra[0][2])
@@ -100,12 +109,13 @@ def run(cell: Cell, context: cells.Context) -> int:
                 raise
             except BaseException as error:
                 failure = error
-            cells.send_figures()
+            cells.finish_figures(send=True)
             signal.signal(signal.SIGINT, ignore)
         except BaseException as error:
             signal.signal(signal.SIGINT, ignore)
             failure = error
     try:
+        cells.finish_figures(send=False)
         return 0 if failure is None else cells.exit_code(failure)
     except Exception:
         return 1

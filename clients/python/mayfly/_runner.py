@@ -1,0 +1,39 @@
+"""The interface of the runner that people write on the docker package."""
+
+from __future__ import annotations
+
+from ._client import Client
+from ._local import local_server
+from ._results import MayflyError
+
+EXIT_CODES = {"rejected": 126, "output_limit": 123}
+
+
+class SecurePythonRunner:
+    """With no URL it starts a local `mayfly serve` at its first run, and stops it at exit."""
+
+    def __init__(self, image: str | None = None, *, url: str | None = None, key: str | None = None) -> None:
+        if image and url:
+            raise ValueError("a server's policy decides the image; give an image or a URL, not both")
+        self._client = Client(url, key=key) if url else None
+        self._policy: dict[str, object] = {"version": 1, "limits": {"timeout": "300s"}}
+        if image:
+            self._policy["languages"] = {"python": {"image": image}}
+
+    def run_code(self, code: str, timeout_sec: float = 5) -> str:
+        """Gives stdout and stderr, or else text that says what went wrong."""
+        try:
+            if self._client is None:
+                url, key = local_server(self._policy)
+                self._client = Client(url, key=key)
+            result = self._client.run(code, timeout=timeout_sec)
+        except MayflyError as error:
+            return f"Execution Error: {error}"
+        output = result.stdout + result.stderr
+        if result.ok:
+            return output
+        if result.status == "timeout":
+            return f"Execution timed out after {timeout_sec}s" + (output and f"\n{output}")
+        if result.exit_code is None:
+            output += "\n".join([f"[{result.status}]", *(found["message"] for found in result.json["findings"])])
+        return f"Execution failed (exit {result.exit_code or EXIT_CODES.get(result.status, 137)}):\n{output}"

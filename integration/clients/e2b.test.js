@@ -1,0 +1,103 @@
+// Needs E2B_API_URL, E2B_SANDBOX_URL, E2B_API_KEY and OTHER_KEY; test_clients.py sets them.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { Sandbox } from "@e2b/code-interpreter";
+import { Sandbox as BaseSandbox, CommandExitError, NotFoundError, TimeoutError } from "e2b";
+
+const sandbox = await Sandbox.create({ envs: { SHARED: "a" }, metadata: { "user id": "é&=%20+" } });
+after(() => sandbox.kill());
+
+test("runCode keeps state, and gives logs, results and errors", async () => {
+  const first = await sandbox.runCode("import os, sys\nx = 20\nprint('é' * 50000)\nprint('w', file=sys.stderr)");
+  assert.deepEqual([first.logs.stdout.join(""), first.logs.stderr], ["é".repeat(50000) + "\n", ["w\n"]]);
+  const second = await sandbox.runCode("x + 1, os.getcwd(), os.environ['SHARED'], os.environ['B']", { envs: { B: "b" } });
+  assert.deepEqual([second.text, second.executionCount], ["(21, '/home/user', 'a', 'b')", 2]);
+  const failed = await sandbox.runCode("print('w', file=sys.stderr)\n1 / 0");
+  assert.deepEqual([failed.error.name, failed.error.value], ["ZeroDivisionError", "division by zero"]);
+  assert.deepEqual(failed.logs.stderr, ["w\n"]);
+  assert.equal((await sandbox.runCode("exit(3)")).error.name, "SystemExit");
+  assert.match((await sandbox.runCode("1", { language: "r" })).error.value, /no language 'r'/);
+  assert.deepEqual((await sandbox.runCode("pwd; ls", { language: "bash" })).logs.stdout, ["/home/user\n"]);
+});
+
+test("charts and tables are results", async () => {
+  const { results } = await sandbox.runCode(`import pandas, matplotlib.pyplot as plt
+plt.plot([1, 2]); plt.savefig('chart.png'); plt.show()
+pandas.DataFrame({'a': [1]})`);
+  assert.deepEqual(Buffer.from(results[0].png, "base64"), Buffer.from(await sandbox.files.read("chart.png", { format: "bytes" })));
+  assert.deepEqual([results[1].isMainResult, results[1].html.includes("<table")], [true, true]);
+});
+
+test("output streams, and a client's timeout interrupts the code", async () => {
+  const lines = [];
+  await assert.rejects(sandbox.runCode("y = 5\nprint('so far')\nwhile True: pass",
+    { timeoutMs: 1500, onStdout: (message) => lines.push(message.line) }), { name: "TimeoutError" });
+  assert.deepEqual([lines, (await sandbox.runCode("y")).text], [["so far\n"], "5"]);
+});
+
+test("contexts have their own variables and folder", async () => {
+  const context = await sandbox.createCodeContext({ cwd: "/tmp" });
+  const value = async (code) => (await sandbox.runCode(code, { context })).text;
+  assert.equal(await value("import os; z = 1; 'x' in globals(), os.getcwd()"), "(False, '/tmp')");
+  assert.equal((await sandbox.listCodeContexts()).length, 2);
+  await sandbox.restartCodeContext(context);
+  assert.equal(await value("'z' in globals()"), "False");
+  await sandbox.removeCodeContext(context);
+  await assert.rejects(value("1"), /not found/);
+  await assert.rejects(sandbox.createCodeContext({ language: "javascript" }), /501/);
+});
+
+test("files", async () => {
+  const { files } = sandbox;
+  const bytes = Uint8Array.from({ length: 3_000_000 }, (_, at) => at * 7);
+  assert.equal((await files.write("data/é 1.bin", bytes.buffer)).path, "/home/user/data/é 1.bin");
+  assert.equal(Buffer.compare(await files.read("~/data/é 1.bin", { format: "bytes" }), bytes), 0);
+  await files.write([{ path: "data/sub/a.txt", data: "\r\n--x" }, { path: "/tmp/empty", data: "" }]);
+  assert.deepEqual(await Promise.all([files.read("data/sub/a.txt"), files.read("/tmp/empty")]), ["\r\n--x", ""]);
+  assert.deepEqual((await files.list("data")).map((entry) => [entry.name, entry.type]), [["sub", "dir"], ["é 1.bin", "file"]]);
+  assert.equal((await files.list("data", { depth: 2 })).length, 3);
+  assert.deepEqual([await files.makeDir("made/deep"), await files.makeDir("made")], [true, false]);
+  assert.equal((await files.rename("data/é 1.bin", "made/b")).size, bytes.length);
+  await files.remove("made");
+  assert.deepEqual([await files.exists("made"), await files.exists("data")], [false, true]);
+  await assert.rejects(files.read("made/b"), /no file/);
+  await assert.rejects(files.write("/etc/x", "1"), /Read-only|Permission denied/);
+  await assert.rejects(files.watchDir("data", () => {}), /does not support/);
+});
+
+test("commands", async () => {
+  const { commands } = await BaseSandbox.connect(sandbox.sandboxId);
+  const done = await commands.run("echo $SHARED $B $PWD; echo e >&2", { envs: { B: "b" }, cwd: "/tmp" });
+  assert.deepEqual([done.stdout, done.stderr, done.exitCode], ["a b /tmp\n", "e\n", 0]);
+  await assert.rejects(commands.run("exit 3"), (error) => error instanceof CommandExitError && error.exitCode === 3);
+  await assert.rejects(commands.run("sleep 30", { timeoutMs: 500 }), TimeoutError);
+  await assert.rejects(commands.run("id", { user: "root" }), /does not support the user/);
+  await assert.rejects(commands.run("cat", { stdin: true }), /does not support/);
+  const handle = await commands.run("sleep 30", { background: true });
+  assert.deepEqual((await commands.list()).map((process) => process.pid), [handle.pid]);
+  assert.equal(await handle.kill(), true);
+  await assert.rejects(handle.wait(), CommandExitError);
+  assert.deepEqual([await commands.kill(handle.pid), (await commands.run("pwd")).stdout], [false, "/home/user\n"]);
+});
+
+test("sandboxes are listed, timed and killed, by their own key alone", async () => {
+  const other = await BaseSandbox.create({ timeoutMs: 60_000 });
+  const ids = async (pages) => (await pages.nextItems()).map((info) => info.sandboxId);
+  const pages = BaseSandbox.list({ limit: 1 });
+  assert.deepEqual([await ids(pages), await ids(pages), pages.hasNext], [[other.sandboxId], [sandbox.sandboxId], false]);
+  assert.deepEqual(await ids(BaseSandbox.list({ query: { metadata: { "user id": "é&=%20+" } } })), [sandbox.sandboxId]);
+  const stranger = { apiKey: process.env.OTHER_KEY };
+  assert.deepEqual([await ids(BaseSandbox.list(stranger)), await BaseSandbox.kill(other.sandboxId, stranger)], [[], false]);
+  await assert.rejects(BaseSandbox.connect(other.sandboxId, stranger), NotFoundError);
+  await assert.rejects(BaseSandbox.create({ apiKey: "wrong" }), { name: "AuthenticationError" });
+  await assert.rejects(BaseSandbox.create("no-such-template"), /no policy/);
+  await assert.rejects(other.pause(), /does not support/);
+
+  const info = await other.getInfo();
+  assert.deepEqual([Math.round((info.endAt - info.startedAt) / 20_000), info.memoryMB], [3, 1024]);
+  await other.setTimeout(1000);
+  assert.equal(await other.isRunning(), true);
+  await new Promise((resolve) => setTimeout(resolve, 1500));
+  assert.deepEqual([await other.isRunning(), await other.kill()], [false, false]);
+  await assert.rejects(other.commands.run("true"));
+});
