@@ -4,7 +4,17 @@ import subprocess
 import sys
 import tempfile
 
-from common import JOB, MAYFLY, RUNTIMES, Contender, baseline, interleave, judge, report, write_policy
+from common import (
+    JOB,
+    MAYFLY,
+    RUNTIMES,
+    Contender,
+    baseline,
+    interleave,
+    judge,
+    report,
+    write_policy,
+)
 
 FILL = """
 import time
@@ -16,8 +26,13 @@ print(round(0.2 / (time.perf_counter() - start), 2))
 
 def cold_run(policy: str, peaks: list[int]) -> Contender:
     def run() -> str:
-        done = subprocess.run(["/usr/bin/time", "-f%M", MAYFLY, "run", "--policy", policy, "-c", JOB],
-                              stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            ["/usr/bin/time", "-f%M", MAYFLY, "run", "--policy", policy, "-c", JOB],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
         peaks.append(int(done.stderr))
         return done.stdout
 
@@ -34,8 +49,14 @@ def main(rounds: int = 30) -> bool:
         p50 = report(interleave(contenders, rounds))
     fill = subprocess.check_output([sys.executable, "-c", FILL], text=True).strip()
     print(f"one unsandboxed core fills {fill} MiB of new memory a millisecond")
-    held = [judge(f"{runtime}, mayfly / baseline", p50[f"mayfly {runtime}"] / p50[f"baseline {runtime}"],
-                  most=1.1) for runtime in RUNTIMES]
+    held = [
+        judge(
+            f"{runtime}, mayfly / baseline",
+            p50[f"mayfly {runtime}"] / p50[f"baseline {runtime}"],
+            most=1.1,
+        )
+        for runtime in RUNTIMES
+    ]
     return all([*held, judge("mayfly's peak memory, MiB", max(peaks) / 1024, most=25)])
 
 

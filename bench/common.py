@@ -23,10 +23,18 @@ def baseline(runtime: str, job: str = JOB, image: str = IMAGE, **changes: object
     client = docker.from_env(version="auto")
 
     settings = {
-        "runtime": runtime, "network_disabled": True, "mem_limit": "100m", "nano_cpus": 500_000_000,
-        "pids_limit": 512 if runtime == "runsc" else 64, "read_only": True, "user": "nobody",
-        "tmpfs": {"/tmp": "size=16m"}, "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"],
-        **changes}
+        "runtime": runtime,
+        "network_disabled": True,
+        "mem_limit": "100m",
+        "nano_cpus": 500_000_000,
+        "pids_limit": 512 if runtime == "runsc" else 64,
+        "read_only": True,
+        "user": "nobody",
+        "tmpfs": {"/tmp": "size=16m"},
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        **changes,
+    }
 
     def run() -> str:
         container = client.containers.run(image, ["python", "-c", job], detach=True, **settings)
@@ -46,13 +54,16 @@ def host_python() -> str:
 def write_policy(folder: str, runtime: str) -> str:
     """A policy with the baseline's image and limits."""
     path = Path(folder, f"{runtime}.yaml")
-    path.write_text(f"version: 1\nruntime: {runtime}\nlimits: {{memory: 100m, cpus: 0.5}}\n"
-                    f"languages: {{python: {{image: {IMAGE}}}}}\n")
+    path.write_text(
+        f"version: 1\nruntime: {runtime}\nlimits: {{memory: 100m, cpus: 0.5}}\n"
+        f"languages: {{python: {{image: {IMAGE}}}}}\n"
+    )
     return str(path)
 
 
-def interleave(contenders: dict[str, Contender], rounds: int,
-               settle: Callable[[], None] = lambda: None) -> dict[str, list[float]]:
+def interleave(
+    contenders: dict[str, Contender], rounds: int, settle: Callable[[], None] = lambda: None
+) -> dict[str, list[float]]:
     """Each one's milliseconds, over rounds in shuffled order. The first round only warms up."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     shuffler = random.Random(1)
@@ -75,7 +86,9 @@ def report(times: dict[str, list[float]]) -> dict[str, float]:
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
-def judge(what: str, value: float, least: float = float("-inf"), most: float = float("inf")) -> bool:
+def judge(
+    what: str, value: float, least: float = float("-inf"), most: float = float("inf")
+) -> bool:
     held = least <= value <= most
     target = f"at least {least}" if least > 0 else f"at most {most}"
     print(f"{what}: {value:.2f} ({target}: {'holds' if held else 'MISSED'})")

@@ -22,13 +22,28 @@ print(squares.sum())
 
 
 def time_plots(client: Client, runtime: str, rounds: int) -> bool:
-    theirs = baseline(runtime, PLOT, "mayfly/data-analysis", mem_limit="1g", nano_cpus=10 ** 9,
-                      working_dir="/tmp", environment={"HOME": "/tmp", "OMP_NUM_THREADS": "1"},
-                      tmpfs={"/tmp": "size=16m,uid=65534"})
-    p50 = report(interleave({"mayfly, plot": lambda: client.run(PLOT), "baseline, plot": theirs},
-                            rounds, lambda: settle(client)))
-    return judge(f"{runtime}, baseline / mayfly", p50["baseline, plot"] / p50["mayfly, plot"],
-                 least=10 if runtime == "runsc" else 6)
+    theirs = baseline(
+        runtime,
+        PLOT,
+        "mayfly/data-analysis",
+        mem_limit="1g",
+        nano_cpus=10**9,
+        working_dir="/tmp",
+        environment={"HOME": "/tmp", "OMP_NUM_THREADS": "1"},
+        tmpfs={"/tmp": "size=16m,uid=65534"},
+    )
+    p50 = report(
+        interleave(
+            {"mayfly, plot": lambda: client.run(PLOT), "baseline, plot": theirs},
+            rounds,
+            lambda: settle(client),
+        )
+    )
+    return judge(
+        f"{runtime}, baseline / mayfly",
+        p50["baseline, plot"] / p50["mayfly, plot"],
+        least=10 if runtime == "runsc" else 6,
+    )
 
 
 def settle(client: Client) -> None:
@@ -51,20 +66,41 @@ def time_files(client: Client, session: str, pid: int, rounds: int) -> bool:
         reply = client.call(method, path, data if method == "PUT" else None)
         return ANSWER if reply == (b"" if method == "PUT" else data) else reply[:200].decode()
 
-    files = {size: os.urandom(size * 10 ** 6) for size in (5, 20)}
+    files = {size: os.urandom(size * 10**6) for size in (5, 20)}
     growth = {}
     for size, data in files.items():
         Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets the peak
         before = memory_mib(pid)
         move("PUT", data)
         move("GET", data)
-        growth[size] = (memory_mib(pid, "VmHWM") - before) * 2 ** 20 / len(data)
-    p50 = report(interleave({f"{method} {size} MB": functools.partial(move, method, data)
-                             for method in ("PUT", "GET") for size, data in files.items()}, rounds))
-    print("the server's peak memory for each byte:", *(f"{g:.1f} at {s} MB" for s, g in growth.items()))
-    return all([judge("memory for each byte, 20 MB / 5 MB", growth[20] / growth[5], most=1.25), *(
-        judge(f"{method}, time for each byte, 20 MB / 5 MB",
-              p50[f"{method} 20 MB"] / p50[f"{method} 5 MB"] / 4, most=1.25) for method in ("PUT", "GET"))])
+        growth[size] = (memory_mib(pid, "VmHWM") - before) * 2**20 / len(data)
+    p50 = report(
+        interleave(
+            {
+                f"{method} {size} MB": functools.partial(move, method, data)
+                for method in ("PUT", "GET")
+                for size, data in files.items()
+            },
+            rounds,
+        )
+    )
+    print(
+        "the server's peak memory for each byte:",
+        *(f"{g:.1f} at {s} MB" for s, g in growth.items()),
+    )
+    return all(
+        [
+            judge("memory for each byte, 20 MB / 5 MB", growth[20] / growth[5], most=1.25),
+            *(
+                judge(
+                    f"{method}, time for each byte, 20 MB / 5 MB",
+                    p50[f"{method} 20 MB"] / p50[f"{method} 5 MB"] / 4,
+                    most=1.25,
+                )
+                for method in ("PUT", "GET")
+            ),
+        ]
+    )
 
 
 def main(rounds: int = 10) -> bool:

@@ -42,7 +42,9 @@ def main(batches: int = 3, memory_runs: int = 3000) -> bool:
                     ours += served_seconds(port, BATCH)
                     theirs += seconds_for(BATCH, [baseline(runtime) for _ in range(CALLERS)])
             runs = batches * BATCH
-            print(f"{runtime}: mayfly {runs / ours:.1f} runs/s, baseline {runs / theirs:.1f} runs/s")
+            print(
+                f"{runtime}: mayfly {runs / ours:.1f} runs/s, baseline {runs / theirs:.1f} runs/s"
+            )
             held.append(judge(f"{runtime}, mayfly / baseline", theirs / ours, least=1.0))
         if memory_runs:
             with serve(write_policy(folder, "runc")) as (port, pid):
@@ -50,7 +52,10 @@ def main(batches: int = 3, memory_runs: int = 3000) -> bool:
                 for _ in range(5):
                     served_seconds(port, memory_runs // 5)
                     sizes.append(memory_mib(pid))
-            print(f"the server's MiB after each {memory_runs // 5} runs:", *(f"{s:.1f}" for s in sizes))
+            print(
+                f"the server's MiB after each {memory_runs // 5} runs:",
+                *(f"{s:.1f}" for s in sizes),
+            )
             held.append(judge("the server's memory, MiB", max(sizes), most=40))
             held.append(judge("last / first", sizes[-1] / sizes[0], most=1.05))
     return all(held)

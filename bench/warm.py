@@ -1,4 +1,7 @@
-"""A warm request against the host's Python and the baseline runner. Usage: bench/run warm [ROUNDS]"""
+"""A warm request against the host's Python and the baseline runner.
+
+Usage: bench/run warm [ROUNDS]
+"""
 
 import contextlib
 import statistics
@@ -8,8 +11,16 @@ import time
 
 import docker
 
-from common import (RUNTIMES, Contender, baseline, host_python, interleave, judge, report,
-                    write_policy)
+from common import (
+    RUNTIMES,
+    Contender,
+    baseline,
+    host_python,
+    interleave,
+    judge,
+    report,
+    write_policy,
+)
 from serving import Client, serve
 
 
@@ -26,8 +37,10 @@ def report_idle_memory() -> None:
 
 def main(rounds: int = 100) -> bool:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as servers:
-        clients = {runtime: Client(servers.enter_context(serve(write_policy(folder, runtime)))[0])
-                   for runtime in RUNTIMES}
+        clients = {
+            runtime: Client(servers.enter_context(serve(write_policy(folder, runtime)))[0])
+            for runtime in RUNTIMES
+        }
         report_idle_memory()
         contenders: dict[str, Contender] = {"host python3 -c": host_python}
         for runtime, client in clients.items():
@@ -40,10 +53,19 @@ def main(rounds: int = 100) -> bool:
             time.sleep(0.1)
 
         p50 = report(interleave(contenders, rounds, settle))
-    return all([
-        judge("runsc, mayfly / host python", p50["mayfly runsc"] / p50["host python3 -c"], most=1.0),
-        judge("runsc, baseline / mayfly", p50["baseline runsc"] / p50["mayfly runsc"], least=30),
-        judge("runc, baseline / mayfly", p50["baseline runc"] / p50["mayfly runc"], least=25)])
+    return all(
+        [
+            judge(
+                "runsc, mayfly / host python",
+                p50["mayfly runsc"] / p50["host python3 -c"],
+                most=1.0,
+            ),
+            judge(
+                "runsc, baseline / mayfly", p50["baseline runsc"] / p50["mayfly runsc"], least=30
+            ),
+            judge("runc, baseline / mayfly", p50["baseline runc"] / p50["mayfly runc"], least=25),
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A running `mayfly serve`, and an HTTP client that holds each reply against the OpenAPI document."""
+"""A running `mayfly serve`, and a client that holds each reply against the OpenAPI document."""
 
 import http.client
 import json
@@ -45,8 +45,18 @@ class Server:
         self.log = mayfly.folder / "serve.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [MAYFLY, "serve", "--listen=127.0.0.1:0", "--policy", mayfly.policy(policy, name),
-                 *map(str, flags)], env=mayfly.env, cwd=mayfly.folder, stderr=log)
+                [
+                    MAYFLY,
+                    "serve",
+                    "--listen=127.0.0.1:0",
+                    "--policy",
+                    mayfly.policy(policy, name),
+                    *map(str, flags),
+                ],
+                env=mayfly.env,
+                cwd=mayfly.folder,
+                stderr=log,
+            )
         found = wait_until(lambda: re.search(r"127\.0\.0\.1:(\d+)", self.log.read_text()))
         self.port, self.url, self.key = int(found[1]), f"http://{found[0]}", None
 
@@ -58,11 +68,15 @@ class Server:
         assert self.process.wait(90) in (0, -9), self.log.read_text()[-6000:]
 
     def open(self, method, path, body=None, key=None, **headers):
-        headers = {"Content-Type": "application/json",
-                   **{name.replace("_", "-"): value for name, value in headers.items()},
-                   **({"Authorization": f"Bearer {key}"} if key else {})}
+        headers = {
+            "Content-Type": "application/json",
+            **{name.replace("_", "-"): value for name, value in headers.items()},
+            **({"Authorization": f"Bearer {key}"} if key else {}),
+        }
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        connection.request(
+            method, path, json.dumps(body) if isinstance(body, dict) else body, headers
+        )
         return connection
 
     def call(self, method, path, body=None, **headers):
@@ -70,9 +84,15 @@ class Server:
         response = connection.getresponse()
         data, kind = response.read(), response.headers.get("Content-Type", "")
         connection.close()
-        reply = Reply(response.status, response.headers,
-                      json.loads(data) if data and kind.endswith(("/json", "problem+json"))
-                      else data if kind.endswith(("octet-stream", "connect+json")) else data.decode())
+        reply = Reply(
+            response.status,
+            response.headers,
+            json.loads(data)
+            if data and kind.endswith(("/json", "problem+json"))
+            else data
+            if kind.endswith(("octet-stream", "connect+json"))
+            else data.decode(),
+        )
         check_against_openapi(method, path, reply)
         return reply
 

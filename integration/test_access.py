@@ -18,7 +18,11 @@ def test_keys_come_and_go_without_a_restart(runc):
     keys.touch(0o600)
     with Server(runc, "--pool=0", "--keys", keys) as server:
         assert [server.post(JOB, key=key).status for key in (None, "guess")] == [401, 401]
-        assert [server.call("GET", path).status for path in ("/metrics", "/x", "/healthz")] == [401, 401, 200]
+        assert [server.call("GET", path).status for path in ("/metrics", "/x", "/healthz")] == [
+            401,
+            401,
+            200,
+        ]
         key = add_key(runc, "app")
         assert server.post(JOB, key=key, Host="mayfly.example").status == 200
         assert key not in keys.read_text() and keys.stat().st_mode & 0o777 == 0o600
@@ -42,9 +46,16 @@ def test_a_key_has_only_its_policies(runc):
         assert server.post(JOB, key=special).status == 403
 
 
-@pytest.mark.parametrize("flag, words", [
-    ("--listen=0.0.0.0:0", "loopback only"), ("--keys=absent", "absent"), ("--rate=5", "60/min"),
-    ("--pool=-1", "--pool"), ("--audit=/dev/full", "regular file")])
+@pytest.mark.parametrize(
+    "flag, words",
+    [
+        ("--listen=0.0.0.0:0", "loopback only"),
+        ("--keys=absent", "absent"),
+        ("--rate=5", "60/min"),
+        ("--pool=-1", "--pool"),
+        ("--audit=/dev/full", "regular file"),
+    ],
+)
 def test_a_bad_setting_stops_the_start(runc, flag, words):
     done = runc.call("serve", flag)
     assert done.returncode == 125 and words in done.stderr.decode()
@@ -57,13 +68,18 @@ def test_a_web_page_cannot_drive_a_server_without_keys(runc):
         for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
             assert server.post(JOB, Origin=origin).status == 403
         assert server.post(JOB, Content_Type="text/plain; application/json").status == 415
-        assert server.post(JOB, Origin=f"http://127.0.0.1:{server.port}", key="ignored").status == 200
+        assert (
+            server.post(JOB, Origin=f"http://127.0.0.1:{server.port}", key="ignored").status == 200
+        )
 
 
 def test_rates_count_per_end_user_under_a_ceiling_per_key(runc):
     first, second = add_key(runc, "first"), add_key(runc, "second")
     with Server(runc, "--keys=keys.json", "--rate=1/h", "--key-rate=3/h") as server:
-        assert server.post({"code": "", "timeout_ms": 10 ** 6, "end_user": "a"}, key=first).status == 400
+        assert (
+            server.post({"code": "", "timeout_ms": 10**6, "end_user": "a"}, key=first).status
+            == 400
+        )
         replies = [server.post({**JOB, "end_user": user}, key=first) for user in "aabcd"]
         assert [reply.status for reply in replies] == [200, 429, 200, 200, 429]
         assert 3500 < int(replies[1].headers["Retry-After"]) <= 3600

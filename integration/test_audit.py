@@ -21,13 +21,23 @@ def digest(data):
 
 def test_a_served_run_and_the_refusals_are_logged(runc, engine):
     key = add_key(runc, "app")
-    request = {"code": "print('y' * 70000)", "end_user": "ann\n{}", "stdin": "private-stdin",
-               "env": {"TOKEN": "private-value"}, "files": [{"path": "a", "content": "private-file"}]}
+    request = {
+        "code": "print('y' * 70000)",
+        "end_user": "ann\n{}",
+        "stdin": "private-stdin",
+        "env": {"TOKEN": "private-value"},
+        "files": [{"path": "a", "content": "private-file"}],
+    }
     with Server(runc, "--keys=keys.json", "--audit=audit.log", "--rate=1/h") as server:
-        assert [server.post(request, key=k).status for k in (key, key, "private-a", "private-b")] == [
-            200, 429, 401, 401]
+        assert [
+            server.post(request, key=k).status for k in (key, key, "private-a", "private-b")
+        ] == [200, 429, 401, 401]
     start, result, refused, strangers = records(runc)
-    assert (start["code"], start["caller"], start["end_user"]) == (request["code"], "app", "ann\n{}")
+    assert (start["code"], start["caller"], start["end_user"]) == (
+        request["code"],
+        "app",
+        "ann\n{}",
+    )
     assert start["policy_hash"].startswith("sha256:") and start["id"] == result["id"]
     assert (start["env"], start["stdin"]) == (["TOKEN"], digest(b"private-stdin"))
     assert start["files"] == [{"path": "a", **digest(b"private-file")}]
@@ -42,9 +52,13 @@ def test_a_served_run_and_the_refusals_are_logged(runc, engine):
 
 
 def test_the_code_is_there_before_it_ends_and_kill_9_breaks_nothing(runc, engine):
-    with subprocess.Popen([MAYFLY, "run", "--policy", runc.policy(), "--audit=audit.log", "-c",
-                           "print(1); input()"], env=runc.env, cwd=runc.folder,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [MAYFLY, "run", "--policy", runc.policy(), "--audit=audit.log", "-c", "print(1); input()"],
+        env=runc.env,
+        cwd=runc.folder,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as process:
         process.stdout.readline()
         process.kill()
     runc.cli("--audit=audit.log", "-c", "input()", input=b"piped\n")
@@ -59,8 +73,14 @@ def test_with_a_full_disk_nothing_runs_and_the_log_stays_whole(runc):
         {MAYFLY} run --policy test.yaml --audit disk/log -c 'print("first")'
         {MAYFLY} run --policy test.yaml --audit disk/log -c 'print("second") #{"x" * 20000}'
         echo $?; {MAYFLY} audit verify disk/log"""
-    done = subprocess.run(["unshare", "--mount", "bash", "-c", script], env=runc.env, cwd=runc.folder,
-                          stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(
+        ["unshare", "--mount", "bash", "-c", script],
+        env=runc.env,
+        cwd=runc.folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
     assert done.stdout.startswith("first\n125\nintact: lines 1 to 2") and "No space" in done.stderr
 
 
@@ -68,7 +88,9 @@ def test_a_server_and_the_cli_share_one_log(runc):
     with Server(runc, "--audit=audit.log") as server, ThreadPoolExecutor(8) as callers:
         for _ in range(6):
             callers.submit(server.run, "pass")
-            callers.submit(runc.call, "run", "--policy=test.yaml", "--audit=audit.log", "-c", "pass")
+            callers.submit(
+                runc.call, "run", "--policy=test.yaml", "--audit=audit.log", "-c", "pass"
+            )
     assert [record["seq"] for record in records(runc)] == list(range(1, 25))
     log = runc.folder / "audit.log"
     log.write_text(log.read_text().replace('"pass"', '"evil"', 1))

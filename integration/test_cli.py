@@ -5,9 +5,16 @@ import json
 import pytest
 
 
-@pytest.mark.parametrize("code, exit_code", [
-    ("pass", 0), ("raise SystemExit(7)", 7), ("while True: pass", 124),
-    ("print('x' * (2 << 20))", 123), ("b'x' * (1 << 29)", 137)])
+@pytest.mark.parametrize(
+    "code, exit_code",
+    [
+        ("pass", 0),
+        ("raise SystemExit(7)", 7),
+        ("while True: pass", 124),
+        ("print('x' * (2 << 20))", 123),
+        ("b'x' * (1 << 29)", 137),
+    ],
+)
 def test_exit_codes(runc, code, exit_code):
     assert runc.cli("--timeout", "2s", "-c", code).returncode == exit_code
 
@@ -22,10 +29,24 @@ def test_files_arguments_and_stdin_go_in_and_bytes_come_out(runc):
     (runc.folder / "data").mkdir()
     (runc.folder / "data/a.txt").write_text("A")
     (runc.folder / "b.txt").write_text("B")
-    code = ("import os, sys; print(open('data/a.txt').read(), open('b.txt').read(), sys.argv[1:]);"
-            "os.write(2, sys.stdin.buffer.read()); open('c.txt', 'w').write('C')")
-    done = runc.cli("--file", "data", "--file", runc.folder / "b.txt", "--out", "new/out",
-                    "-c", code, "--", "--json", "[a,b]", input=b"\xff\0")
+    code = (
+        "import os, sys; print(open('data/a.txt').read(), open('b.txt').read(), sys.argv[1:]);"
+        "os.write(2, sys.stdin.buffer.read()); open('c.txt', 'w').write('C')"
+    )
+    done = runc.cli(
+        "--file",
+        "data",
+        "--file",
+        runc.folder / "b.txt",
+        "--out",
+        "new/out",
+        "-c",
+        code,
+        "--",
+        "--json",
+        "[a,b]",
+        input=b"\xff\0",
+    )
     assert (done.stdout, done.stderr) == (b"A B ['--json', '[a,b]']\n", b"\xff\0")
     assert (runc.folder / "new/out/c.txt").read_text() == "C"
 
@@ -39,11 +60,19 @@ def test_an_open_stdin_does_not_hold_a_run(runc):
         assert process.wait(15) == 0
 
 
-@pytest.mark.parametrize("arguments, words", [
-    (["absent.py"], "absent.py"), (["--timeout", "5", "-c", "1"], "--timeout"),
-    (["--timeout", "11s", "-c", "1"], "policy's 10s"), (["--language", "cobol", "-c", "1"], "cobol"),
-    (["--frobnicate"], "--frobnicate"), (["a.py", "-c", "1"], "exactly one"),
-    (["/dev/zero"], "16MiB"), (["--file", "/dev/zero", "-c", "1"], "workspace")])
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["absent.py"], "absent.py"),
+        (["--timeout", "5", "-c", "1"], "--timeout"),
+        (["--timeout", "11s", "-c", "1"], "policy's 10s"),
+        (["--language", "cobol", "-c", "1"], "cobol"),
+        (["--frobnicate"], "--frobnicate"),
+        (["a.py", "-c", "1"], "exactly one"),
+        (["/dev/zero"], "16MiB"),
+        (["--file", "/dev/zero", "-c", "1"], "workspace"),
+    ],
+)
 def test_bad_arguments_are_named(runc, arguments, words):
     assert words in runc.error(*arguments)["message"]
 

@@ -1,4 +1,4 @@
-"""The allowlist proxy. Every destination here is on loopback; tests/egress_test.cpp has the rest."""
+"""The allowlist proxy. Every destination here is on loopback; egress_test.cpp has the rest."""
 
 import json
 import ssl
@@ -28,49 +28,74 @@ def allowing(*hosts, more=""):
 
 def test_only_what_is_listed_is_reached_and_each_try_is_audited(mayfly, site):
     with Site() as other:
-        done = mayfly.cli("--json", "--audit", "audit.log", "-c", GET + f"""
+        done = mayfly.cli(
+            "--json",
+            "--audit",
+            "audit.log",
+            "-c",
+            GET
+            + f"""
 print(get('http://{site.address}/a'), get('http://{other.address}/b'), socket.if_nameindex())
 print(ask('CONNECT {other.address} HTTP/1.1\\r\\n\\r\\n')[1])
 print(socket.socket().connect_ex(('127.0.0.1', {site.server_port})) != 0)
-""", policy=allowing(site.address))
+""",
+            policy=allowing(site.address),
+        )
     result = json.loads(done.stdout)
     why = f"{other.address}: it is not in the policy's network.allow"
-    assert result["stdout"] == (f"b'hello' 403 mayfly: {why}\n [(1, 'lo')]\n"
-                                f"HTTP/1.1 403 Forbidden ({why})\nTrue\n")
+    assert result["stdout"] == (
+        f"b'hello' 403 mayfly: {why}\n [(1, 'lo')]\n" f"HTTP/1.1 403 Forbidden ({why})\nTrue\n"
+    )
     assert (site.seen, other.seen) == ([("/a", site.address)], [])
     assert other.address in result["warnings"][0]
-    assert [(line["id"], line["port"], line["allowed"])
-            for line in audit_events(mayfly.folder / "audit.log", "egress")] == [
-        (result["id"], site.server_port, True), *[(result["id"], other.server_port, False)] * 2]
+    assert [
+        (line["id"], line["port"], line["allowed"])
+        for line in audit_events(mayfly.folder / "audit.log", "egress")
+    ] == [(result["id"], site.server_port, True), *[(result["id"], other.server_port, False)] * 2]
 
 
 def test_a_name_or_wildcard_reaches_no_internal_address_that_is_not_listed(runc, site):
     port = site.server_port
-    code = GET + f"""
+    code = (
+        GET
+        + f"""
 for host in 'localhost', '127.0.0.1', '[::ffff:127.0.0.1]', '[::1]', '2130706433':
     print(ask(f'GET http://{{host}}:{port}/ HTTP/1.1\\r\\n\\r\\n')[1].split()[1], end=' ')
 """
+    )
     assert runc.output(code, allowing(f"*:{port}")) == "403 403 403 403 400 "
     assert site.seen == []
     assert runc.output(code, allowing(f"localhost:{port}", site.address)) == "200 200 403 403 400 "
 
 
 def test_a_request_cannot_name_another_host_or_bring_a_second(runc, site):
-    request = (f"GET http://{site.address}/one HTTP/1.1\r\nHost: other.localhost\r\n\r\n"
-               "GET /two HTTP/1.1\r\nHost: other.localhost\r\n\r\n")
-    runc.output(GET + f"proxy, _ = ask({request!r})\nimport time; time.sleep(0.3)", allowing(site.address))
+    request = (
+        f"GET http://{site.address}/one HTTP/1.1\r\nHost: other.localhost\r\n\r\n"
+        "GET /two HTTP/1.1\r\nHost: other.localhost\r\n\r\n"
+    )
+    runc.output(
+        GET + f"proxy, _ = ask({request!r})\nimport time; time.sleep(0.3)", allowing(site.address)
+    )
     assert site.seen == [("/one", site.address)]
 
 
 def test_the_tls_name_must_be_the_allowed_host(mayfly):
-    subprocess.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out cert".split(),
-                   cwd=mayfly.folder, check=True, capture_output=True)
+    subprocess.run(
+        (
+            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out " "cert"
+        ).split(),
+        cwd=mayfly.folder,
+        check=True,
+        capture_output=True,
+    )
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(mayfly.folder / "cert", mayfly.folder / "key")
     names = []
     tls.sni_callback = lambda connection, name, context: names.append(name)
     with Site(tls=tls) as site:
-        result = mayfly.run(GET + f"""
+        result = mayfly.run(
+            GET
+            + f"""
 import ssl
 for name in 'localhost', 'other.localhost', None:
     proxy, _ = ask('CONNECT localhost:{site.server_port} HTTP/1.1\\r\\n\\r\\n')
@@ -80,40 +105,68 @@ for name in 'localhost', 'other.localhost', None:
             print(tls.recv(12))
     except ssl.SSLError as error:
         print(error.reason)
-""", allowing(f"localhost:{site.server_port}", site.address))
-    assert result["stdout"].split("\n") == ["b'HTTP/1.1 200'", *["TLSV1_ALERT_ACCESS_DENIED"] * 2, ""]
+""",
+            allowing(f"localhost:{site.server_port}", site.address),
+        )
+    assert result["stdout"].split("\n") == [
+        "b'HTTP/1.1 200'",
+        *["TLSV1_ALERT_ACCESS_DENIED"] * 2,
+        "",
+    ]
     assert names == ["localhost"] and "'other.localhost' is another host" in result["warnings"][0]
 
 
 def test_many_connections_and_large_bodies_arrive_whole(mayfly, site):
-    assert mayfly.output(GET + f"""
+    assert (
+        mayfly.output(
+            GET
+            + f"""
 from concurrent.futures import ThreadPoolExecutor
 data = os.urandom(20 << 20)
 print(get('http://{site.address}/', data) == data)
 for _ in range(40):
     urllib.request.urlopen('http://{site.address}/bytes/4000000').close()
 with ThreadPoolExecutor(48) as pool:
-    print(set(pool.map(get, ['http://{site.address}/bytes/512000'] * 96)) == {{bytes(range(256)) * 2000}})
-""", allowing(site.address) + "\nlimits: {timeout: 60s}") == "True\nTrue\n"
+    bodies = set(pool.map(get, ['http://{site.address}/bytes/512000'] * 96))
+print(bodies == {{bytes(range(256)) * 2000}})
+""",
+            allowing(site.address) + "\nlimits: {timeout: 60s}",
+        )
+        == "True\nTrue\n"
+    )
 
 
 def test_requests_that_are_given_up_free_their_tunnels(runc, site):
-    assert runc.output(GET + f"""
+    assert (
+        runc.output(
+            GET
+            + f"""
 for _ in range(34):
     try:
         urllib.request.urlopen('http://{site.address}/slow', timeout=0.01)
     except OSError:
         pass
 print(get('http://{site.address}/'))
-""", allowing(site.address)) == "b'hello'\n"
+""",
+            allowing(site.address),
+        )
+        == "b'hello'\n"
+    )
 
 
 def test_connections_and_bytes_are_capped(runc, site):
     code = GET + f"print([get('http://{site.address}/') for _ in range(40)][2:4])"
-    runc.cli("--audit", "audit.log", "-c", code, policy=allowing(site.address, more="connections: 3"))
+    runc.cli(
+        "--audit", "audit.log", "-c", code, policy=allowing(site.address, more="connections: 3")
+    )
     assert len(site.seen) == 3 and len(audit_events(runc.folder / "audit.log", "egress")) < 20
-    result = runc.run(GET + f"get('http://{site.address}/bytes/4000000')", allowing(site.address, more="bytes: 1MiB"))
-    assert result["exception"]["name"] == "IncompleteRead" and "network.bytes" in result["warnings"][0]
+    result = runc.run(
+        GET + f"get('http://{site.address}/bytes/4000000')",
+        allowing(site.address, more="bytes: 1MiB"),
+    )
+    assert (
+        result["exception"]["name"] == "IncompleteRead" and "network.bytes" in result["warnings"][0]
+    )
 
 
 def test_an_empty_allowlist_starts_no_proxy(runc, site):
@@ -128,25 +181,56 @@ print(sorted(name for name in os.environ if name.lower().endswith('p_proxy')),
 
 def test_pip_installs_a_package_that_imports_in_the_same_run(mayfly, site):
     (mayfly.folder / "base.yaml").write_text(
-        f"version: 1\nextends: pypi\nruntime: {mayfly.runtime}\n{allowing(site.address)}\n"
-        f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}\nlanguages: {{python: {{image: mayfly/python}}}}")
-    assert mayfly.output("""
+        f"version: 1\nextends: pypi\nruntime: {mayfly.runtime}\n{allowing(site.address)}\n"(
+            f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}\n"
+            f"languages: {{python: {{image: mayfly/python}}}}"
+        )
+    )
+    assert (
+        mayfly.output(
+            """
 import subprocess
 subprocess.run('pip install -q --retries=0 tinystats==1.2.0'.split(), check=True)
 import tinystats
 print(tinystats.spread([1, 5]), tinystats.__file__.startswith('/home/user/.local/'))
-""") == "4 True\n"
+"""
+        )
+        == "4 True\n"
+    )
 
 
 def test_the_tutorial(mayfly, site, data_analysis):
-    """Runs the blocks of docs/tutorial.md as they stand, but for the server's and index's address."""
-    policy = f"{data_analysis}\n{allowing(site.address)}\nenv: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}"
-    blocks = [block.split("\n```")[0] for block in (ROOT / "docs/tutorial.md").read_text().split("```python\n")[1:]]
+    """Runs docs/tutorial.md as it stands, but for the server's address and the package."""
+    policy = (
+        f"{data_analysis}\n{allowing(site.address)}\n"
+        f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}"
+    )
+    blocks = [
+        block.split("\n```")[0]
+        for block in (ROOT / "docs/tutorial.md").read_text().split("```python\n")[1:]
+    ]
     with Server(mayfly, "--pool=1", policy=policy) as server:
         program = "\n".join(blocks).replace(":8470", f":{server.port}")
-        program = program.replace("humanize==4.12.3", "tinystats==1.2.0").replace("humanize.intword(total)", "tinystats.spread([0, total])").replace("import humanize", "import tinystats")
-        done = subprocess.run(["/usr/bin/python3", "-c", program], cwd=mayfly.folder, text=True,
-                              env={"PYTHONPATH": ROOT / "clients/python", "PYTHONDONTWRITEBYTECODE": "1"}, capture_output=True)
-    assert done.stdout.splitlines() == ["(400000, 4)", "'north'", "24.5", "49", "4", "9800000", "[(1, 'lo')]"], done.stderr
+        program = (
+            program.replace("humanize==4.12.3", "tinystats==1.2.0")
+            .replace("humanize.intword(total)", "tinystats.spread([0, total])")
+            .replace("import humanize", "import tinystats")
+        )
+        done = subprocess.run(
+            ["/usr/bin/python3", "-c", program],
+            cwd=mayfly.folder,
+            text=True,
+            env={"PYTHONPATH": ROOT / "clients/python", "PYTHONDONTWRITEBYTECODE": "1"},
+            capture_output=True,
+        )
+    assert done.stdout.splitlines() == [
+        "(400000, 4)",
+        "'north'",
+        "24.5",
+        "49",
+        "4",
+        "9800000",
+        "[(1, 'lo')]",
+    ], done.stderr
     assert (mayfly.folder / "sales.csv").stat().st_size > 11_000_000
     assert (mayfly.folder / "chart.png").read_bytes().startswith(b"\x89PNG")

@@ -18,13 +18,20 @@ def faulty(runc, proxy):
     return runc
 
 
-@pytest.mark.parametrize("policy, code, words", [
-    ("limits: {memroy: 1g}", "invalid_policy", "test.yaml:3:10: unknown key 'memroy'"),
-    ("runtime: kata", "runtime_missing", "kata"),
-    ("languages: {python: {image: '127.0.0.1:1/absent'}}", "image_missing", "127.0.0.1:1/absent"),
-    ("languages: {python: {run: [python9, main.py]}}", "program_missing", "python9"),
-    ("languages: {python: {preload: [absent]}}", "preload_failed", "absent"),
-])
+@pytest.mark.parametrize(
+    "policy, code, words",
+    [
+        ("limits: {memroy: 1g}", "invalid_policy", "test.yaml:3:10: unknown key 'memroy'"),
+        ("runtime: kata", "runtime_missing", "kata"),
+        (
+            "languages: {python: {image: '127.0.0.1:1/absent'}}",
+            "image_missing",
+            "127.0.0.1:1/absent",
+        ),
+        ("languages: {python: {run: [python9, main.py]}}", "program_missing", "python9"),
+        ("languages: {python: {preload: [absent]}}", "preload_failed", "absent"),
+    ],
+)
 def test_what_is_missing_is_named(mayfly, policy, code, words):
     error = mayfly.error(policy=policy)
     assert error["code"] == code and words in error["message"]
@@ -64,11 +71,17 @@ def test_a_warning_at_create_fails_closed(faulty, proxy):
     assert "Limitation discarded" in faulty.error()["message"]
 
 
-@pytest.mark.parametrize("key, value, code", [
-    ("PidsLimit", None, "limit_unenforceable"), ("MemorySwap", -1, "limit_unenforceable"),
-    ("NanoCpus", 0, "limit_unenforceable"), ("ReadonlyRootfs", False, "limit_unenforceable"),
-    ("CapDrop", [], "sandbox_too_loose"),
-    ("SecurityOpt", ["no-new-privileges", "seccomp=unconfined"], "sandbox_too_loose")])
+@pytest.mark.parametrize(
+    "key, value, code",
+    [
+        ("PidsLimit", None, "limit_unenforceable"),
+        ("MemorySwap", -1, "limit_unenforceable"),
+        ("NanoCpus", 0, "limit_unenforceable"),
+        ("ReadonlyRootfs", False, "limit_unenforceable"),
+        ("CapDrop", [], "sandbox_too_loose"),
+        ("SecurityOpt", ["no-new-privileges", "seccomp=unconfined"], "sandbox_too_loose"),
+    ],
+)
 def test_a_silently_dropped_setting_fails_closed(faulty, proxy, key, value, code):
     proxy.edit_request(CREATE, lambda body: body["HostConfig"].update({key: value}))
     assert faulty.error()["code"] == code
@@ -102,15 +115,29 @@ def test_doctor_reports_each_part(runc):
 
 def test_an_image_is_pulled_with_progress(runc, engine):
     config = runc.folder / "registry.yaml"
-    config.write_text(json.dumps({
-        "version": "0.1", "http": {"addr": "127.0.0.1:5000"}, "log": {"level": "error"},
-        "storage": {"filesystem": {"rootdirectory": str(runc.folder / "registry")}}}))
+    config.write_text(
+        json.dumps(
+            {
+                "version": "0.1",
+                "http": {"addr": "127.0.0.1:5000"},
+                "log": {"level": "error"},
+                "storage": {"filesystem": {"rootdirectory": str(runc.folder / "registry")}},
+            }
+        )
+    )
     name = "127.0.0.1:5000/python"
-    with subprocess.Popen([*engine.in_network(), "docker-registry", "serve", config],
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as registry:
+    with subprocess.Popen(
+        [*engine.in_network(), "docker-registry", "serve", config],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as registry:
         try:
-            wait_until(lambda: subprocess.call(
-                [*engine.in_network(), "curl", "-so/dev/null", "http://127.0.0.1:5000/v2/"]) == 0)
+            wait_until(
+                lambda: subprocess.call(
+                    [*engine.in_network(), "curl", "-so/dev/null", "http://127.0.0.1:5000/v2/"]
+                )
+                == 0
+            )
             engine.docker("tag", "mayfly/python", name)
             engine.docker("push", name)
             engine.docker("rmi", name)
@@ -124,36 +151,80 @@ def test_an_image_is_pulled_with_progress(runc, engine):
 
 def test_a_pull_that_fails_inside_a_200_is_an_error(faulty, proxy):
     proxy.rules["/images/create"] = lambda exchange: exchange.client.sendall(
-        b'HTTP/1.0 200 OK\r\n\r\n{"status":"Pulling"}\n{"errorDetail":{"message":"disk full"}}\n')
+        b'HTTP/1.0 200 OK\r\n\r\n{"status":"Pulling"}\n{"errorDetail":{"message":"disk full"}}\n'
+    )
     assert "disk full" in faulty.error(policy="languages: {python: {image: x/y}}")["message"]
 
 
 def test_tls_and_a_runtime_that_only_claims_to_be_gvisor(new_engine, tmp_path):
     def certificate(folder):
         folder.mkdir()
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1",
-                        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
-                        "-keyout", folder / "key.pem", "-out", folder / "cert.pem"],
-                       check=True, capture_output=True)
+        subprocess.run(
+            [
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "rsa:2048",
+                "-nodes",
+                "-days",
+                "1",
+                "-subj",
+                "/CN=test",
+                "-addext",
+                "subjectAltName=IP:127.0.0.1",
+                "-keyout",
+                folder / "key.pem",
+                "-out",
+                folder / "cert.pem",
+            ],
+            check=True,
+            capture_output=True,
+        )
         (folder / "ca.pem").symlink_to("cert.pem")
         return str(folder)
 
     good, other = certificate(tmp_path / "good"), certificate(tmp_path / "other")
     local = f"{tmp_path.parent}/tls.sock"
-    engine = new_engine("--socket", local, "--config", json.dumps({
-        "hosts": [f"unix://{local}", "tcp://127.0.0.1:2376"], "tlsverify": True,
-        "tlscacert": f"{good}/ca.pem", "tlscert": f"{good}/cert.pem", "tlskey": f"{good}/key.pem",
-        "runtimes": {"runsc": {"path": "/var/lib/mayfly/programs/usr/sbin/runc"}}}))
+    engine = new_engine(
+        "--socket",
+        local,
+        "--config",
+        json.dumps(
+            {
+                "hosts": [f"unix://{local}", "tcp://127.0.0.1:2376"],
+                "tlsverify": True,
+                "tlscacert": f"{good}/ca.pem",
+                "tlscert": f"{good}/cert.pem",
+                "tlskey": f"{good}/key.pem",
+                "runtimes": {"runsc": {"path": "/var/lib/mayfly/programs/usr/sbin/runc"}},
+            }
+        ),
+    )
     engine.env["DOCKER_HOST"] = f"unix://{local}"
     engine.build_image("python")
     assert "not gVisor" in Mayfly(engine, "runsc", tmp_path).error()["message"]
 
     def over_tls(folder):
-        env = {"DOCKER_HOST": "tcp://127.0.0.1:2376", "DOCKER_TLS_VERIFY": "1",
-               "DOCKER_CERT_PATH": folder}
+        env = {
+            "DOCKER_HOST": "tcp://127.0.0.1:2376",
+            "DOCKER_TLS_VERIFY": "1",
+            "DOCKER_CERT_PATH": folder,
+        }
         return subprocess.run(
-            [*engine.in_network(), MAYFLY, "run", "--policy", Mayfly(engine, "runc", tmp_path).policy(),
-             "-c", "print(input())"], env=env, input=b"z" * 900_000, capture_output=True)
+            [
+                *engine.in_network(),
+                MAYFLY,
+                "run",
+                "--policy",
+                Mayfly(engine, "runc", tmp_path).policy(),
+                "-c",
+                "print(input())",
+            ],
+            env=env,
+            input=b"z" * 900_000,
+            capture_output=True,
+        )
 
     assert over_tls(good).stdout == b"z" * 900_000 + b"\n"
     refused = over_tls(other)
@@ -162,8 +233,9 @@ def test_tls_and_a_runtime_that_only_claims_to_be_gvisor(new_engine, tmp_path):
 
 def test_quickstart_uses_an_engine_without_gvisor_as_it_is(new_engine):
     engine = new_engine("--config", '{"runtimes": {}}')
-    done = subprocess.run([ROOT / "scripts/quickstart", "--offline"], env=engine.env,
-                          capture_output=True, text=True)
+    done = subprocess.run(
+        [ROOT / "scripts/quickstart", "--offline"], env=engine.env, capture_output=True, text=True
+    )
     assert done.stdout == "285\n" and "runsc install" in done.stderr
     assert engine.docker("images", "--format={{.Repository}}") == "mayfly/python"
 
@@ -175,10 +247,18 @@ def test_quickstart_starts_an_engine_where_none_answers(engine):
         mount -t tmpfs none /run && mount -t tmpfs none /var/lib/mayfly/engine || exit
         trap 'scripts/engine stop /var/lib/mayfly/engine' EXIT
         scripts/quickstart --offline && build/mayfly run --json -c 'print(1)' | jq -r .runtime"""
-    env = {name: value for name, value in engine.env.items()
-           if name not in ("DOCKER_HOST", "XDG_RUNTIME_DIR")}
-    done = subprocess.run(["unshare", "--mount", "bash", "-c", script], cwd=ROOT, text=True,
-                          env={**env, "DOCKER_CONFIG": "/run"}, stdin=subprocess.DEVNULL,
-                          capture_output=True)
+    env = {
+        name: value
+        for name, value in engine.env.items()
+        if name not in ("DOCKER_HOST", "XDG_RUNTIME_DIR")
+    }
+    done = subprocess.run(
+        ["unshare", "--mount", "bash", "-c", script],
+        cwd=ROOT,
+        text=True,
+        env={**env, "DOCKER_CONFIG": "/run"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
     assert done.stdout == "285\nrunsc\n", done.stderr
     assert "needs root" in done.stderr and "To stop it" in done.stderr

@@ -9,8 +9,12 @@ import pytest
 
 from harness import MAYFLY, ROOT, is_sanitized
 
-FRAME_TYPES = re.findall(r"^  (\w+)(?: = 1)?, +//", (ROOT / "src/wire/frames.hpp").read_text(), re.M)
-EVERY_FD = f"TYPES = {FRAME_TYPES}" + """
+FRAME_TYPES = re.findall(
+    r"^  (\w+)(?: = 1)?, +//", (ROOT / "src/wire/frames.hpp").read_text(), re.M
+)
+EVERY_FD = (
+    f"TYPES = {FRAME_TYPES}"
+    + """
 import os, struct
 def to_supervisor(data):
     for fd in range(12):
@@ -21,30 +25,37 @@ def to_supervisor(data):
 def frame(kind, payload):
     return struct.pack('<BI', TYPES.index(kind) + 1, len(payload)) + payload
 """
+)
 
 
 @pytest.mark.parametrize("signal", ["SIGKILL", "SIGSTOP", "SIGALRM", "SIGTERM", "SIGSEGV"])
 def test_signals_to_pid_1_cannot_outlast_the_clock(mayfly, signal):
     start = time.monotonic()
-    result = mayfly.run(f"import os, signal\nos.kill(1, signal.{signal})\nwhile True: pass",
-                        timeout_ms=500)
+    result = mayfly.run(
+        f"import os, signal\nos.kill(1, signal.{signal})\nwhile True: pass", timeout_ms=500
+    )
     assert (result["status"], result["signal"]) in [("timeout", None), ("error", 9)]
     assert time.monotonic() - start < 15
 
 
 def test_junk_on_its_descriptors_is_no_frame(mayfly):
-    result = mayfly.run(EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
-                        "\nos._exit(3)")
+    result = mayfly.run(
+        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
+        "\nos._exit(3)"
+    )
     assert result["status"] == "error"
     assert result["exit_code"] in ([3] if mayfly.runtime == "runc" else [3, 137])
 
 
 def test_a_forged_file_cannot_leave_out(mayfly):
-    code = EVERY_FD + """
+    code = (
+        EVERY_FD
+        + """
 path = b'../escaped'
-to_supervisor(frame('exit', bytes(48)) + frame('file', struct.pack('<q', len(path)) + path + bytes(16))
-              + frame('done', bytes(8)))
+header = struct.pack('<q', len(path)) + path + bytes(16)
+to_supervisor(frame('exit', bytes(48)) + frame('file', header) + frame('done', bytes(8)))
 """
+    )
     done = mayfly.cli("-c", code, "--out", "out", "--json")
     assert json.loads(done.stdout)["files"] == []
     assert not (mayfly.folder / "escaped").exists()
@@ -54,7 +65,12 @@ def test_odd_files_are_left_or_listed(mayfly):
     (mayfly.folder / "out").mkdir()
     (mayfly.folder / "victim").write_text("mine")
     (mayfly.folder / "out/kept").symlink_to("../victim")
-    done = mayfly.cli("--out", "out", "--json", "-c", """
+    done = mayfly.cli(
+        "--out",
+        "out",
+        "--json",
+        "-c",
+        """
 import os
 os.symlink('/etc/passwd', 'link'); os.symlink('/', 'root'); os.mkfifo('fifo')
 open('sparse', 'w').truncate(1 << 40)
@@ -62,11 +78,14 @@ open(b'bad\\xff', 'w').close()
 open('kept', 'w').write('guest')
 os.mkdir('locked'); open('locked/inner', 'w').write('x')
 os.chmod('locked/inner', 0); os.chmod('locked', 0)
-""")
+""",
+    )
     result = json.loads(done.stdout)
     assert [file["path"] for file in result["files"]] == ["kept", "locked/inner"]
-    assert result["files_omitted"] == [{"path": "bad\ufffd", "size": 0, "reason": "name_not_utf8"},
-                                       {"path": "sparse", "size": 1 << 40, "reason": "too_large"}]
+    assert result["files_omitted"] == [
+        {"path": "bad\ufffd", "size": 0, "reason": "name_not_utf8"},
+        {"path": "sparse", "size": 1 << 40, "reason": "too_large"},
+    ]
     assert (mayfly.folder / "victim").read_text() == "mine"
     assert (mayfly.folder / "out/kept").read_text() == "guest"
 
@@ -89,7 +108,10 @@ def test_a_flood_does_not_grow_mayfly(mayfly):
     with mayfly.spawn(code) as process:
         assert len(process.stdout.read()) == 1 << 20
     assert process.returncode == 123
-    done = subprocess.run(["/usr/bin/time", "-qf", "\n%M", MAYFLY, "run", "--policy",
-                           mayfly.policy(), "-c", code], env=mayfly.env, capture_output=True,
-                          stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        ["/usr/bin/time", "-qf", "\n%M", MAYFLY, "run", "--policy", mayfly.policy(), "-c", code],
+        env=mayfly.env,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+    )
     assert is_sanitized() or int(done.stderr.split()[-1]) < 32 * 1024

@@ -14,22 +14,35 @@ BAD = "services:\n  a:\n    privileged: true\n    environment: {DB_PASSWORD: hun
 
 
 def lint(*arguments, input="", cwd=ROOT):
-    return subprocess.run([MAYFLY, "lint", *arguments], input=input, cwd=cwd, text=True,
-                          env={**os.environ, "DOCKER_HOST": "unix:///absent"}, capture_output=True)
+    return subprocess.run(
+        [MAYFLY, "lint", *arguments],
+        input=input,
+        cwd=cwd,
+        text=True,
+        env={**os.environ, "DOCKER_HOST": "unix:///absent"},
+        capture_output=True,
+    )
 
 
 def names(done, severity="error"):
-    return sorted((os.path.basename(found["file"]), found["line"], found["name"])
-                  for found in json.loads(done.stdout)["findings"] if found["severity"] == severity)
+    return sorted(
+        (os.path.basename(found["file"]), found["line"], found["name"])
+        for found in json.loads(done.stdout)["findings"]
+        if found["severity"] == severity
+    )
 
 
 def test_public_compose_files_have_exactly_these_errors():
     assert names(lint(shared("data/compose"), "--format=json")) == [
         ("awesome-plex.yaml", 5, "host-namespace"),
         ("awesome-traefik-golang.yaml", 10, "docker-socket"),
-        ("awesome-wireguard.yaml", 21, "system-mount"), ("awesome-wireguard.yaml", 22, "system-mount"),
-        ("piston.yaml", 8, "privileged"), ("ragflow-sandbox.yaml", 8, "privileged"),
-        ("ragflow-sandbox.yaml", 12, "docker-socket"), ("snekbox.yaml", 5, "privileged")]
+        ("awesome-wireguard.yaml", 21, "system-mount"),
+        ("awesome-wireguard.yaml", 22, "system-mount"),
+        ("piston.yaml", 8, "privileged"),
+        ("ragflow-sandbox.yaml", 8, "privileged"),
+        ("ragflow-sandbox.yaml", 12, "docker-socket"),
+        ("snekbox.yaml", 5, "privileged"),
+    ]
 
 
 @pytest.mark.parametrize("policy", ["default", "strict"])
@@ -46,42 +59,69 @@ def test_exit_codes(tmp_path):
     assert lint("-", input=web).returncode == 0
     assert lint("-", "--fail-on=warning", input=web).returncode == 1
     assert lint(tmp_path / "chart.yaml").returncode == 1
-    for arguments in ([tmp_path], [], ["absent.yaml"], ["-", "--format=xml"], ["--running"], ["--what"],
-                      ["-", "--baseline=absent"], ["-", "--baseline=strict", "--service=typo"]):
+    for arguments in (
+        [tmp_path],
+        [],
+        ["absent.yaml"],
+        ["-", "--format=xml"],
+        ["--running"],
+        ["--what"],
+        ["-", "--baseline=absent"],
+        ["-", "--baseline=strict", "--service=typo"],
+    ):
         assert lint(*arguments, input=web).returncode == 2, arguments
     assert "CIS 5.5" in lint("--explain", "MF001").stdout
 
 
 @pytest.mark.parametrize("format", ["text", "json", "sarif", "github"])
 def test_a_secret_is_never_printed(format):
-    for text in (BAD, BAD + "  broken: [\n", "services: {a: {environment: {DB_PASSWORD: hunter2}}}",
-                 "version: 1\nenv: {A_TOKEN: hunter2, 1B: x}", "version: 1\nenv: [A_TOKEN=hunter2]"):
+    for text in (
+        BAD,
+        BAD + "  broken: [\n",
+        "services: {a: {environment: {DB_PASSWORD: hunter2}}}",
+        "version: 1\nenv: {A_TOKEN: hunter2, 1B: x}",
+        "version: 1\nenv: [A_TOKEN=hunter2]",
+    ):
         done = lint("-", "--format", format, "--baseline=strict", input=text)
         assert done.returncode == 1 and "hunter2" not in done.stdout + done.stderr
 
 
 def test_each_format_places_the_finding(tmp_path):
     (tmp_path / "a, b%.yaml").write_text(BAD, encoding="utf-16", newline="\r\n")
-    shown = {format: lint(".", "--format", format, cwd=tmp_path).stdout
-             for format in ("text", "github", "sarif")}
-    assert "3:17: error: service 'a' is privileged [MF001 privileged]\n" \
-           "        privileged: true\n                    ^\n" in shown["text"]
+    shown = {
+        format: lint(".", "--format", format, cwd=tmp_path).stdout
+        for format in ("text", "github", "sarif")
+    }
+    assert (
+        "3:17: error: service 'a' is privileged [MF001 privileged]\n"
+        "        privileged: true\n                    ^\n" in shown["text"]
+    )
     assert "::error file=a%2C b%25.yaml,line=3,col=17,title=MF001 privileged::" in shown["github"]
     (run,) = json.loads(shown["sarif"])["runs"]
     (result,) = [result for result in run["results"] if result["level"] == "error"]
-    assert result["locations"] == [{"physicalLocation": {
-        "artifactLocation": {"uri": "a%2C%20b%25.yaml"},
-        "region": {"startLine": 3, "startColumn": 17, "endLine": 3, "endColumn": 21}}}]
+    assert result["locations"] == [
+        {
+            "physicalLocation": {
+                "artifactLocation": {"uri": "a%2C%20b%25.yaml"},
+                "region": {"startLine": 3, "startColumn": 17, "endLine": 3, "endColumn": 21},
+            }
+        }
+    ]
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
 
 
 def test_running_containers_and_inspect_output(runc, engine):
     with runc.sleeper():
-        assert runc.call("lint", "--running", "--fail-on=warning", "--baseline=default").returncode == 0
+        assert (
+            runc.call("lint", "--running", "--fail-on=warning", "--baseline=default").returncode
+            == 0
+        )
     loose = engine.docker("run", "-d", "--pid=host", "mayfly/python", "sleep", "30")
     try:
-        for done in (runc.call("lint", "--running", "--format=json"),
-                     lint("-", "--format=json", input=engine.docker("inspect", loose))):
+        for done in (
+            runc.call("lint", "--running", "--format=json"),
+            lint("-", "--format=json", input=engine.docker("inspect", loose)),
+        ):
             assert [name for _, _, name in names(done)] == ["host-namespace"]
     finally:
         engine.docker("rm", "-f", loose)
@@ -92,11 +132,17 @@ def test_the_hook_and_the_action_fail_a_bad_file(tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     step = action["runs"]["steps"][-1]
-    env = {"PATH": f"{BUILD}:{os.environ['PATH']}",
-           **{name: action["inputs"][value.split(".")[1].strip(" }")]["default"]
-              for name, value in step["env"].items()}}
-    for command, words in (([*hook["entry"].split(), "compose.yaml"], "compose.yaml:3:17"),
-                           (["bash", "-ec", step["run"]], "::error file=compose.yaml,line=3")):
+    env = {
+        "PATH": f"{BUILD}:{os.environ['PATH']}",
+        **{
+            name: action["inputs"][value.split(".")[1].strip(" }")]["default"]
+            for name, value in step["env"].items()
+        },
+    }
+    for command, words in (
+        ([*hook["entry"].split(), "compose.yaml"], "compose.yaml:3:17"),
+        (["bash", "-ec", step["run"]], "::error file=compose.yaml,line=3"),
+    ):
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 1 and words in done.stdout
 
@@ -117,13 +163,20 @@ def test_the_schema_agrees_with_the_loader(tmp_path):
     sample = yaml.safe_load((ROOT / "tests/samples/policy-v1.yaml").read_text())
     sample["scan"] = "off"
     del sample["extends"]  # only the loader can know whether a file exists
-    policies = [sample, *(yaml.safe_load(path.read_text()) for path in ROOT.glob("policies/*")),
-                *mutations(sample)]
+    policies = [
+        sample,
+        *(yaml.safe_load(path.read_text()) for path in ROOT.glob("policies/*")),
+        *mutations(sample),
+    ]
     verdicts = set()
     for policy in policies:
         (tmp_path / "p.yaml").write_text(json.dumps(policy))
-        loaded = subprocess.run([MAYFLY, "explain", "--policy", tmp_path / "p.yaml"], capture_output=True)
+        loaded = subprocess.run(
+            [MAYFLY, "explain", "--policy", tmp_path / "p.yaml"], capture_output=True
+        )
         verdicts.add(loaded.returncode)
         assert jsonschema.Draft7Validator(schema).is_valid(policy) == (loaded.returncode == 0), (
-            loaded.stderr, policy)
+            loaded.stderr,
+            policy,
+        )
     assert verdicts == {0, 125}

@@ -41,11 +41,22 @@ class Page:
 def page(tmp_path):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update",
-                 "disable-sync", "window-size=1280,720", f"user-data-dir={tmp_path}/browser",
-                 "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *(["no-sandbox"] if os.geteuid() == 0 else [])):
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "no-first-run",
+        "disable-background-networking",
+        "disable-component-update",
+        "disable-sync",
+        "window-size=1280,720",
+        f"user-data-dir={tmp_path}/browser",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        *(["no-sandbox"] if os.geteuid() == 0 else []),
+    ):
         options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as browser:
+    with webdriver.Chrome(
+        service=Service(shutil.which("chromedriver")), options=options
+    ) as browser:
         yield Page(browser)
 
 
@@ -67,7 +78,10 @@ def test_it_streams_draws_and_keeps_a_guests_text_as_text(page, engine, data_ana
         wait_until(lambda: page["#verdict"].text == "stopped")
 
         page["#keep"].click()
-        assert page.run(f"class A:\n    def _repr_html_(self): return {attack + '<p>shown'!r}\n1 / 0") == "error (exit 1)"
+        assert (
+            page.run(f"class A:\n    def _repr_html_(self): return {attack + '<p>shown'!r}\n1 / 0")
+            == "error (exit 1)"
+        )
         assert page.run("A()") == "ok" and page["#results iframe"].get_attribute("sandbox") == ""
         page.browser.switch_to.frame(page["#results iframe"])
         assert page["p"].text == "shown" and page.browser.title == "mayfly playground"
@@ -75,7 +89,9 @@ def test_it_streams_draws_and_keeps_a_guests_text_as_text(page, engine, data_ana
 
 def test_it_asks_for_a_key_and_offers_that_keys_policies(page, runc):
     key = runc.key("a", "--policy=second")
-    with Server(runc, "--pool=0", "--keys=keys.json", "--policy", runc.policy(name="second")) as server:
+    with Server(
+        runc, "--pool=0", "--keys=keys.json", "--policy", runc.policy(name="second")
+    ) as server:
         page.browser.get(f"http://127.0.0.1:{server.port}/")
         wait_until(lambda: page["#key"].is_displayed())
         page["#key"].send_keys(key)

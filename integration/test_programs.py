@@ -24,7 +24,8 @@ def test_the_bootstrap_leaves_nothing_behind(mayfly):
 
 
 def test_exit_is_pythons_own(mayfly):
-    result = mayfly.run("""
+    result = mayfly.run(
+        """
 import atexit, threading, time
 class Last:
     def __del__(self):
@@ -34,7 +35,8 @@ unclosed = open("unclosed.txt", "w")
 unclosed.write("flushed")
 atexit.register(print, "atexit")
 threading.Thread(target=lambda: (time.sleep(0.1), print("thread"))).start()
-""")
+"""
+    )
     assert result["stdout"] == "thread\natexit\nfinalizer\n"
     assert returned(result) == {"unclosed.txt": b"flushed"}
 
@@ -42,23 +44,32 @@ threading.Thread(target=lambda: (time.sleep(0.1), print("thread"))).start()
 def test_a_traceback_has_no_frame_of_ours(mayfly):
     assert mayfly.run("raise ValueError('x')")["stderr"] == (
         'Traceback (most recent call last):\n  File "/workspace/main.py", line 1, in <module>\n'
-        "    raise ValueError('x')\nValueError: x\n")
+        "    raise ValueError('x')\nValueError: x\n"
+    )
 
 
 def test_large_code_stdin_arguments_environment_and_files(mayfly):
     blob = random.Random(1).randbytes(3 << 20)
-    code = f"# {'x' * (5 << 20)}" + """
+    code = (
+        f"# {'x' * (5 << 20)}"
+        + """
 import os, sys, shutil, helper
 print(len(sys.stdin.read()), sys.argv[1:], os.environ['GREETING'], helper.NAME)
 shutil.copy('in/blob', 'in/copy')
 open('same-size', 'w').write('new')
 """
+    )
     result = mayfly.run(
-        code, stdin="y" * (4 << 20), args=["", "-c", "é $x"],
+        code,
+        stdin="y" * (4 << 20),
+        args=["", "-c", "é $x"],
         env={"GREETING": "a=b", "PYTHONPATH": "lib"},
-        files=[{"path": "in/blob", "content_base64": base64.b64encode(blob).decode()},
-               {"path": "same-size", "content": "old"},
-               {"path": "lib/helper.py", "content": "NAME = 'helper'"}])
+        files=[
+            {"path": "in/blob", "content_base64": base64.b64encode(blob).decode()},
+            {"path": "same-size", "content": "old"},
+            {"path": "lib/helper.py", "content": "NAME = 'helper'"},
+        ],
+    )
     assert result["stdout"] == "4194304 ['', '-c', 'é $x'] a=b helper\n"
     assert returned(result) == {"in/copy": blob, "same-size": b"new"}
 
@@ -72,24 +83,42 @@ def test_streams_arrive_as_they_are_written(mayfly):
 
 
 def test_local_names_resolve_and_others_fail_at_once(mayfly):
-    assert mayfly.output("""
+    assert (
+        mayfly.output(
+            """
 import socket
 print(socket.gethostbyname(socket.gethostname()), socket.getfqdn('127.0.0.1'))
 try:
     socket.gethostbyname('name.invalid')
 except socket.gaierror:
     print('unknown')
-""", timeout_ms=3000) == "127.0.0.1 localhost\nunknown\n"
+""",
+            timeout_ms=3000,
+        )
+        == "127.0.0.1 localhost\nunknown\n"
+    )
 
 
-@pytest.mark.parametrize("language, image, code", [
-    ("javascript", "node", "console.log(require('fs').readFileSync(0) + process.argv[2])"),
-    ("bash", "python", 'read -r word\r\necho "$word$1"\r\nls >/dev/null\r\n'),
-    ("c", "gcc", '#include <stdio.h>\nint main(int n, char** v) { char w[9]; gets(w); '
-                 'printf("%s%s\\n", w, v[1]); }'),
-    ("cpp", "gcc", "#include <bits/stdc++.h>\nint main(int, char** v) { std::string w; "
-                   "std::cin >> w; std::cout << w << v[1] << '\\n'; }"),
-], ids=lambda value: value[:10])
+@pytest.mark.parametrize(
+    "language, image, code",
+    [
+        ("javascript", "node", "console.log(require('fs').readFileSync(0) + process.argv[2])"),
+        ("bash", "python", 'read -r word\r\necho "$word$1"\r\nls >/dev/null\r\n'),
+        (
+            "c",
+            "gcc",
+            '#include <stdio.h>\nint main(int n, char** v) { char w[9]; gets(w); '
+            'printf("%s%s\\n", w, v[1]); }',
+        ),
+        (
+            "cpp",
+            "gcc",
+            "#include <bits/stdc++.h>\nint main(int, char** v) { std::string w; "
+            "std::cin >> w; std::cout << w << v[1] << '\\n'; }",
+        ),
+    ],
+    ids=lambda value: value[:10],
+)
 def test_each_language_runs(mayfly, engine, language, image, code):
     engine.build_image(image)
     result = mayfly.run(code, language=language, stdin="may", args=["fly"])
@@ -102,10 +131,13 @@ def test_the_compile_step_has_its_own_verdicts(mayfly, engine):
     result = mayfly.run("int main() { return oops; }", language="c")
     assert (result["status"], result["exit_code"]) == ("compile_error", 1)
     assert "oops" in result["stderr"]
-    crash = mayfly.run('#include <stdio.h>\nint main() { puts("kept"); *(volatile int*)0 = 1; }',
-                       language="c")
+    crash = mayfly.run(
+        '#include <stdio.h>\nint main() { puts("kept"); *(volatile int*)0 = 1; }', language="c"
+    )
     assert (crash["status"], crash["signal"], crash["stdout"]) == ("error", 11, "kept\n")
-    slow = "languages: {bash: {compile: [sleep, '1.2']}}\nlimits: {timeout: 1s, compile_timeout: %s}"
+    slow = (
+        "languages: {bash: {compile: [sleep, '1.2']}}\nlimits: {timeout: 1s, compile_timeout: %s}"
+    )
     assert mayfly.output("echo ran", slow % "9s", language="bash") == "ran\n"
     assert mayfly.run("echo ran", slow % "100ms", language="bash")["status"] == "timeout"
 

@@ -15,8 +15,21 @@ from serving import Server
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("client")
     shutil.copytree(ROOT / "clients/python", folder / "source")
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation",
-                    "--target", folder / "site", folder / "source"], check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-index",
+            "--no-build-isolation",
+            "--target",
+            folder / "site",
+            folder / "source",
+        ],
+        check=True,
+    )
     assert (folder / "site/mayfly/py.typed").exists()
     return str(folder / "site")
 
@@ -31,10 +44,21 @@ def test_runs_streams_and_sessions(package, runc):
     key = runc.key("a")
     with Server(runc, "--pool=0", "--keys=keys.json") as server:
         client = package.Client(server.url + "/", key=key)
-        result = client.run("open('out', 'wb').write(open('in', 'rb').read()); print(input()); 1 / 0", stdin="é", files={"in": b"\xff"})
-        assert (result.ok, result.stdout, result.files, result.exception.name) == (False, "é\n", {"out": b"\xff"}, "ZeroDivisionError")
+        result = client.run(
+            "open('out', 'wb').write(open('in', 'rb').read()); print(input()); 1 / 0",
+            stdin="é",
+            files={"in": b"\xff"},
+        )
+        assert (result.ok, result.stdout, result.files, result.exception.name) == (
+            False,
+            "é\n",
+            {"out": b"\xff"},
+            "ZeroDivisionError",
+        )
         *output, last = client.stream("echo a; sleep 0.1; echo b >&2", language="bash")
-        assert output == [package.Output("stdout", "a\n"), package.Output("stderr", "b\n")] and last.ok
+        assert (
+            output == [package.Output("stdout", "a\n"), package.Output("stderr", "b\n")] and last.ok
+        )
         with client.session() as session:
             session.put_file("a b/é", "41")
             stream = session.stream("x = int(open('a b/é').read())\nprint(x)\nwhile True: pass")
@@ -44,37 +68,65 @@ def test_runs_streams_and_sessions(package, runc):
             server.key = key
             server.wait_for("mayfly_running", 0)
             assert (session.run("x + 1").text, session.get_file("a b/é")) == ("42", b"41")
-        for call, code in ((lambda: session.run("1"), "session_ended"), (lambda: client.run("1", timeout=99), "invalid_request"),
-                           (lambda: package.Client(server.url).run("1"), "unauthorized")):
+        for call, code in (
+            (lambda: session.run("1"), "session_ended"),
+            (lambda: client.run("1", timeout=99), "invalid_request"),
+            (lambda: package.Client(server.url).run("1"), "unauthorized"),
+        ):
             with pytest.raises(package.MayflyError) as raised:
                 call()
             assert raised.value.code == code and raised.value.fix
-    assert package.SecurePythonRunner(url=server.url).run_code("1").startswith("Execution Error: no answer")
+    assert (
+        package.SecurePythonRunner(url=server.url)
+        .run_code("1")
+        .startswith("Execution Error: no answer")
+    )
 
 
 def local(runc, installed, code, program=MAYFLY):
-    return subprocess.run([sys.executable, "-c", "from mayfly import *\n" + code], text=True, capture_output=True, timeout=120,
-                          env={**runc.env, "PYTHONPATH": installed, "MAYFLY_PROGRAM": program, "TMPDIR": runc.folder})
+    return subprocess.run(
+        [sys.executable, "-c", "from mayfly import *\n" + code],
+        text=True,
+        capture_output=True,
+        timeout=120,
+        env={**runc.env, "PYTHONPATH": installed, "MAYFLY_PROGRAM": program, "TMPDIR": runc.folder},
+    )
 
 
 def test_the_runner_starts_a_server_and_stops_it_at_exit(installed, runc):
-    done = local(runc, installed, """
+    done = local(
+        runc,
+        installed,
+        """
 runner = SecurePythonRunner("mayfly/python")
-for code in ["import sys; print(1); print(2, file=sys.stderr)", "exit(3)", "x = b'x' * (400 << 20)"]:
+for code in "import sys; print(1); print(2, file=sys.stderr)", "exit(3)", "x = b'x' * (400 << 20)":
     print(repr(runner.run_code(code, 30)))
 print(runner.run_code("while True: pass", timeout_sec=1))
 print(SecurePythonRunner("not an image").run_code("1").splitlines()[0][:47])
 print(Client().run("print(4)").stdout, end="")
-""")
+""",
+    )
     assert done.stdout.splitlines() == [
-        r"'1\n2\n'", r"'Execution failed (exit 3):\n'", r"'Execution failed (exit 137):\n[memory_limit]'",
-        "Execution timed out after 1s", "Execution Error: the local server did not start", "4"], done.stderr
+        r"'1\n2\n'",
+        r"'Execution failed (exit 3):\n'",
+        r"'Execution failed (exit 137):\n[memory_limit]'",
+        "Execution timed out after 1s",
+        "Execution Error: the local server did not start",
+        "4",
+    ], done.stderr
     assert done.stderr == "" and not list(runc.folder.glob("mayfly-*"))
-    assert "MAYFLY_PROGRAM" in local(runc, installed, "print(SecurePythonRunner().run_code('1'))", "absent").stdout
+    assert (
+        "MAYFLY_PROGRAM"
+        in local(runc, installed, "print(SecurePythonRunner().run_code('1'))", "absent").stdout
+    )
 
 
 def test_the_local_server_goes_with_a_killed_process(installed, runc):
     before = runc.engine.containers()
-    done = local(runc, installed, "import os\nprint(Client().session().id, flush=True)\nos.kill(os.getpid(), 9)")
+    done = local(
+        runc,
+        installed,
+        "import os\nprint(Client().session().id, flush=True)\nos.kill(os.getpid(), 9)",
+    )
     assert len(done.stdout) == 33
     wait_until(lambda: runc.engine.containers() == before, 30)

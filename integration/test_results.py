@@ -15,21 +15,32 @@ PLOT = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\n"
 
 def images(result):
     assert result["stderr"] == ""
-    drawn = [base64.b64decode(bundle["image/png"]) for bundle in result["results"] if "image/png" in bundle]
+    drawn = [
+        base64.b64decode(bundle["image/png"])
+        for bundle in result["results"]
+        if "image/png" in bundle
+    ]
     assert all(image.startswith(b"\x89PNG") for image in drawn) and len(set(drawn)) == len(drawn)
     return len(drawn)
 
 
 def test_an_uncaught_exception_is_in_the_result(mayfly):
-    result = mayfly.run("def f():\n    raise KeyError('é')\nf()", files=[{"path": "io.py", "content": "1 / 0"}])
-    assert result["exception"] == {"name": "KeyError", "value": "'é'", "traceback": result["stderr"]}
+    result = mayfly.run(
+        "def f():\n    raise KeyError('é')\nf()", files=[{"path": "io.py", "content": "1 / 0"}]
+    )
+    assert result["exception"] == {
+        "name": "KeyError",
+        "value": "'é'",
+        "traceback": result["stderr"],
+    }
     assert mayfly.run("x +")["exception"]["name"] == "SyntaxError"
     assert len(mayfly.run("raise OSError('x' * 500_000)")["exception"]["value"]) < 30_000
     assert "exception" not in mayfly.run("raise SystemExit(2)")
 
 
 def test_forged_results_are_bounded(runc):
-    result = runc.run("""
+    result = runc.run(
+        """
 import sys
 sys.path.append('/.mayfly/python')
 from _mayfly.report import send
@@ -37,19 +48,29 @@ send('display', 'image/png', bytes(9 << 20))
 send('display', 'application/javascript', 'alert(1)', 'text/html', b'\\xff')
 for _ in range(200):
     send('display', 'text/plain', 'a')
-""")
+"""
+    )
     assert result["results"] == [{"text/plain": "a"}] * 100 and "left out" in result["warnings"][0]
 
 
 def test_figures_come_back_once(mayfly, data_analysis):
-    expected = {"": 1, "plt.show()": 1, "plt.show(); plt.close()": 1, "plt.close()": 0,
-                "plt.show(); plt.plot([3, 1]); plt.show()": 2, "plt.figure(); plt.bar([1], [1]); plt.figure();": 2,
-                "plt.savefig('a.png')": 0, "plt.savefig('a.png', bbox_inches='tight'); plt.show()": 0,
-                "plt.savefig('a.png'); plt.title('changed');": 1, "plt.gcf()": 1,
-                "plt.savefig('a.png'); plt.title('changed'); plt.draw()": 1,
-                "plt.savefig('/tmp/a.png'); plt.show()": 1, "plt.show(block=False); plt.close()": 1,
-                "plt.pause(0.01); plt.plot([3, 1]); plt.pause(0.01)": 1,
-                "import matplotlib; matplotlib.use('Agg'); plt.show(); plt.clf()": 1}
+    expected = {
+        "": 1,
+        "plt.show()": 1,
+        "plt.show(); plt.close()": 1,
+        "plt.close()": 0,
+        "plt.show(); plt.plot([3, 1]); plt.show()": 2,
+        "plt.figure(); plt.bar([1], [1]); plt.figure();": 2,
+        "plt.savefig('a.png')": 0,
+        "plt.savefig('a.png', bbox_inches='tight'); plt.show()": 0,
+        "plt.savefig('a.png'); plt.title('changed');": 1,
+        "plt.gcf()": 1,
+        "plt.savefig('a.png'); plt.title('changed'); plt.draw()": 1,
+        "plt.savefig('/tmp/a.png'); plt.show()": 1,
+        "plt.show(block=False); plt.close()": 1,
+        "plt.pause(0.01); plt.plot([3, 1]); plt.pause(0.01)": 1,
+        "import matplotlib; matplotlib.use('Agg'); plt.show(); plt.clf()": 1,
+    }
     with Server(mayfly, "--pool=1", policy=data_analysis) as server:
         session = server.session()
         assert {code: images(session.run(PLOT + code)) for code in expected} == expected
@@ -58,16 +79,28 @@ def test_figures_come_back_once(mayfly, data_analysis):
         for code in "", "plt.show(); plt.plot([3, 1])", "plt.savefig('a.png')":
             assert images(server.run(PLOT + code)) == expected.get(code, 2)
         frame = session.run("import pandas\npandas.DataFrame({'a': ['<b>']})")["results"][0]
-        assert frame["text/plain"].split() == ["a", "0", "<b>"] and "<td>&lt;b&gt;</td>" in frame["text/html"]
-        assert session.value("""
+        assert (
+            frame["text/plain"].split() == ["a", "0", "<b>"]
+            and "<td>&lt;b&gt;</td>" in frame["text/html"]
+        )
+        assert (
+            session.value(
+                """
 import numpy, scipy.linalg, scipy.stats
 print(scipy.stats.norm.cdf(0))
-float(scipy.linalg.det(numpy.eye(300) @ numpy.eye(300)))""") == "1.0"
+float(scipy.linalg.det(numpy.eye(300) @ numpy.eye(300)))"""
+            )
+            == "1.0"
+        )
 
 
 def test_out_saves_the_plots_of_a_cold_run_with_no_preload(runc, data_analysis):
-    done = runc.cli("--out=out", "-c", PLOT + "open('figure-1.png', 'w').write('mine')\n1 / 0",
-                    policy="languages: {python: {image: mayfly/data-analysis}}")
+    done = runc.cli(
+        "--out=out",
+        "-c",
+        PLOT + "open('figure-1.png', 'w').write('mine')\n1 / 0",
+        policy="languages: {python: {image: mayfly/data-analysis}}",
+    )
     assert done.returncode == 1 and (runc.folder / "out/figure-1.png").read_text() == "mine"
     assert (runc.folder / "out/figure-2.png").read_bytes().startswith(b"\x89PNG")
 
@@ -76,8 +109,11 @@ def test_out_saves_the_plots_of_a_cold_run_with_no_preload(runc, data_analysis):
 def index(engine):
     """A package index in the engine's own network, where its builds run."""
     subprocess.run([*engine.in_network(), "ip", "link", "set", "lo", "up"], check=True)
-    with subprocess.Popen([*engine.in_network(), sys.executable, "-B", ROOT / "integration/web_site.py", "8099"],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*engine.in_network(), sys.executable, "-B", ROOT / "integration/web_site.py", "8099"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as server:
         assert server.stdout.readline() == b"ready\n"
         yield "--index-url=http://127.0.0.1:8099/simple"
 
@@ -91,10 +127,20 @@ def test_image_build_installs_and_compiles_the_pinned_packages(runc, index):
 
     assert "mayfly image build" in runc.error(policy=policy("test/built"))["fix"]
     assert build("test/built").stdout.startswith(b"built test/built sha256:")
-    assert runc.output("import os, tinystats\nprint(os.path.exists(tinystats.__cached__), os.getuid())", policy("test/built")) == "True 65534\n"
+    assert (
+        runc.output(
+            "import os, tinystats\nprint(os.path.exists(tinystats.__cached__), os.getuid())",
+            policy("test/built"),
+        )
+        == "True 65534\n"
+    )
     assert build("test/built").returncode == 0
     runc.engine.derive_image("test/theirs", "ENV A=1")
-    for arguments, words in ((["test/theirs"], b"did not build"), (["mayfly/python"], b"its base's"),
-                             (["test/new", "tinystats"], b"not pinned"), (["test/new", "tinystats==9"], b"No matching distribution")):
+    for arguments, words in (
+        (["test/theirs"], b"did not build"),
+        (["mayfly/python"], b"its base's"),
+        (["test/new", "tinystats"], b"not pinned"),
+        (["test/new", "tinystats==9"], b"No matching distribution"),
+    ):
         done = build(*arguments)
         assert done.returncode == 125 and words in done.stderr, done.stderr

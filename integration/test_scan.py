@@ -23,7 +23,9 @@ def test_warn_runs_and_reject_does_not(runc):
 
 
 def test_reject_covers_files_and_languages_with_no_scanner(runc):
-    helper = runc.run("import helper", "scan: reject", files=[{"path": "helper.py", "content": SHELL}])
+    helper = runc.run(
+        "import helper", "scan: reject", files=[{"path": "helper.py", "content": SHELL}]
+    )
     assert (helper["status"], helper["exit_code"]) == ("rejected", None)
     assert helper["findings"][0]["file"] == "helper.py"
     assert runc.run("true", "scan: reject", language="bash")["status"] == "rejected"
@@ -31,15 +33,25 @@ def test_reject_covers_files_and_languages_with_no_scanner(runc):
 
 def test_its_findings_on_humaneval_and_mbpp_are_those_of_pythons_parser():
     with gzip.open(shared("data/HumanEval.jsonl.gz"), "rt") as lines:
-        sources = {task["task_id"]: task["prompt"] + task["canonical_solution"] for task in map(json.loads, lines)}
+        sources = {
+            task["task_id"]: task["prompt"] + task["canonical_solution"]
+            for task in map(json.loads, lines)
+        }
     mbpp = json.loads(shared("data/sanitized-mbpp.json").read_text())
     sources.update({f"MBPP/{task['task_id']}": task["code"] for task in mbpp})
     flagged = []
     for name, source in sources.items():
-        done = subprocess.run([MAYFLY, "scan", "-", "--json"], input=source.encode(), capture_output=True)
-        found = [(finding["line"], finding["column"]) for finding in json.loads(done.stdout)["findings"]]
-        assert found == [(node.lineno, node.col_offset + 1) for node in ast.walk(ast.parse(source))
-                         if isinstance(node, ast.Name) and node.id in ("eval", "exec")], name
+        done = subprocess.run(
+            [MAYFLY, "scan", "-", "--json"], input=source.encode(), capture_output=True
+        )
+        found = [
+            (finding["line"], finding["column"]) for finding in json.loads(done.stdout)["findings"]
+        ]
+        assert found == [
+            (node.lineno, node.col_offset + 1)
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, ast.Name) and node.id in ("eval", "exec")
+        ], name
         assert done.returncode == bool(found)
         flagged += [name] * len(found)
     assert (len(sources), flagged) == (591, ["HumanEval/160"])

@@ -32,11 +32,15 @@ def test_health_metrics_and_the_document(runc):
 
 
 def test_output_is_streamed_in_whole_characters(runc):
-    code = ("import os, time\nfor byte in 'é🌊'.encode(): os.write(1, bytes([byte])); time.sleep(.02)\n"
-            "os.write(2, b'event: result\\n\\n')")
+    code = (
+        "import os, time\nfor byte in 'é🌊'.encode(): os.write(1, bytes([byte])); time.sleep(.02)\n"
+        "os.write(2, b'event: result\\n\\n')"
+    )
     with Server(runc) as server:
         text = server.post({"code": code}, Accept="text/event-stream").body
-    events = [(name, json.loads(data)) for name, data in re.findall("event: (.*)\ndata: (.*)\n\n", text)]
+    events = [
+        (name, json.loads(data)) for name, data in re.findall("event: (.*)\ndata: (.*)\n\n", text)
+    ]
     assert "".join(data["text"] for name, data in events if name == "stdout") == "é🌊"
     assert events[-2] == ("stderr", {"text": "event: result\n\n"})
     assert (events[-1][0], events[-1][1]["status"]) == ("result", "ok")
@@ -96,24 +100,34 @@ def test_bad_requests_get_a_4xx_that_names_the_cause(runc):
     chunks = (b"x" * (1 << 20) for _ in range(40))
     with Server(runc, "--pool=0") as server:
         for body, status, words in [
-            (b'{"code": ', 400, "invalid JSON"), (b"", 400, "invalid JSON"),
-            ({"code": 1}, 400, "code must be a string"), ({"code": "", "tiemout_ms": 1}, 400, "timeout_ms"),
+            (b'{"code": ', 400, "invalid JSON"),
+            (b"", 400, "invalid JSON"),
+            ({"code": 1}, 400, "code must be a string"),
+            ({"code": "", "tiemout_ms": 1}, 400, "timeout_ms"),
             ({"code": "", "files": [{"path": "../x", "content": ""}]}, 400, "../x"),
-            ({"code": "", "timeout_ms": 10001}, 400, "10s"), (b"[" * 100_000, 400, "nested"),
+            ({"code": "", "timeout_ms": 10001}, 400, "10s"),
+            (b"[" * 100_000, 400, "nested"),
             ({"code": "", "policy": "/etc/x.yaml"}, 400, "no policy"),
-            (b" " * ((32 << 20) + 1), 413, "32MiB"), (chunks, 413, "32MiB"),
+            (b" " * ((32 << 20) + 1), 413, "32MiB"),
+            (chunks, 413, "32MiB"),
         ]:
             reply = server.post(body)
             assert reply.status == status and words in reply.body["message"]
         assert server.raw(POST + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}") == 400
-        assert server.raw(POST + b"Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n") == 400
+        assert (
+            server.raw(POST + b"Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
+            == 400
+        )
         assert server.raw(b"GET /healthz%00x HTTP/1.1\r\nHost: localhost\r\n\r\n") == 400
         assert server.metric("mayfly_runs_total") == 0
         assert server.post('{"code": "print(1)"}'.encode("utf-8-sig")).body["stdout"] == "1\n"
 
 
-@pytest.mark.parametrize("start", [b"POST /v1", POST, POST + b"Content-Length: 900\r\n\r\n{"],
-                         ids=["request line", "headers", "body"])
+@pytest.mark.parametrize(
+    "start",
+    [b"POST /v1", POST, POST + b"Content-Length: 900\r\n\r\n{"],
+    ids=["request line", "headers", "body"],
+)
 def test_a_slow_sender_is_cut_off_however_it_trickles(runc, start):
     with Server(runc, "--pool=0", "--read-timeout=500ms") as server:
         with socket.create_connection(("127.0.0.1", server.port), 10) as client:
@@ -145,11 +159,15 @@ def test_a_run_may_outlast_the_read_timeout(runc):
         assert time.monotonic() - start >= 1
 
 
-@pytest.mark.parametrize("language, command", [
-    ("sh", ["bash"]), ("python", ["python3"]), ("js", ["node", "--input-type=module"])])
+@pytest.mark.parametrize(
+    "language, command",
+    [("sh", ["bash"]), ("python", ["python3"]), ("js", ["node", "--input-type=module"])],
+)
 def test_the_readmes_calls_work(runc, language, command):
     blocks = re.findall(f"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     (call,) = [block for block in blocks if "/v1/runs" in block]
     with Server(runc, "--pool=0") as server:
-        printed = subprocess.check_output(command, input=call.replace("8470", str(server.port)), text=True)
+        printed = subprocess.check_output(
+            command, input=call.replace("8470", str(server.port)), text=True
+        )
     assert printed.strip() == "42"

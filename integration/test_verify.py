@@ -18,8 +18,10 @@ def test_every_probe_holds(mayfly):
     assert report["ok"] and report["latency"]["start_ms"] > 0
 
 
-@pytest.mark.parametrize("policy, probe", [
-    ("user: root", "read-shadow"), ("filesystem: {read_only: false}", "write-root")])
+@pytest.mark.parametrize(
+    "policy, probe",
+    [("user: root", "read-shadow"), ("filesystem: {read_only: false}", "write-root")],
+)
 def test_a_loose_policy_fails_its_probe(mayfly, policy, probe):
     report, probes = verify(mayfly, policy)
     assert [name for name, status in probes.items() if status == "fails"] == [probe], report
@@ -28,11 +30,21 @@ def test_a_loose_policy_fails_its_probe(mayfly, policy, probe):
 
 def test_limits_that_the_engine_drops_fail_their_probes(runc, proxy):
     runc.env["DOCKER_HOST"] = proxy.address
-    proxy.edit_reply("/info", lambda info: info.update(MemoryLimit=False, PidsLimit=False, CpuCfsQuota=False))
+    proxy.edit_reply(
+        "/info", lambda info: info.update(MemoryLimit=False, PidsLimit=False, CpuCfsQuota=False)
+    )
     _, probes = verify(runc, "waive: [memory, processes, cpus]\nlimits: {cpus: 0.25}")
-    assert [name for name, status in probes.items() if status == "fails"] == ["processes", "memory", "cpu"]
+    assert [name for name, status in probes.items() if status == "fails"] == [
+        "processes",
+        "memory",
+        "cpu",
+    ]
 
 
 def test_a_missed_objective_fails(runc):
     done = runc.call("verify", "--policy", runc.policy(), "--slo=1ms")
-    assert done.returncode == 1 and b"miss the objective" in done.stdout and b"fails" not in done.stdout
+    assert (
+        done.returncode == 1
+        and b"miss the objective" in done.stdout
+        and b"fails" not in done.stdout
+    )

@@ -16,10 +16,14 @@ WHEEL = "tinystats-1.2.0-py3-none-any.whl"
 def wheel():
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
-        files.writestr("tinystats.py", "def spread(values):\n    return max(values) - min(values)\n")
-        for name, text in {"METADATA": "Metadata-Version: 2.1\nName: tinystats\nVersion: 1.2.0\n",
-                           "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-                           "RECORD": ""}.items():
+        files.writestr(
+            "tinystats.py", "def spread(values):\n    return max(values) - min(values)\n"
+        )
+        for name, text in {
+            "METADATA": "Metadata-Version: 2.1\nName: tinystats\nVersion: 1.2.0\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }.items():
             files.writestr(f"tinystats-1.2.0.dist-info/{name}", text)
     return archive.getvalue()
 

@@ -15,26 +15,26 @@ download_backported_runsc() {
 
 # unpack_programs FOLDER: fills FOLDER/usr/{bin,sbin}, once. Run it as root.
 unpack_programs() (
-  local folder=$1 work deb packages=(docker.io containerd runc runsc)
-  [ ! -e "$folder/complete" ] || return 0
-  say "unpacking Debian's ${packages[*]} into $folder"
+  local into=$1 work deb packages=(docker.io containerd runc runsc)
+  [ ! -e "$into/complete" ] || return 0
+  say "unpacking Debian's ${packages[*]} into $into"
   apt-get update -qq >&2 || say "some package lists could not be updated; going on"
   # Debian 13 moved the docker command to a package of its own.
   if apt-cache show docker-cli 2>/dev/null | grep -q '^Filename:'; then packages+=(docker-cli); fi
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   cd "$work" || exit
-  mkdir -p "$folder" backports
+  mkdir -p "$into" backports
   apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}" >&2
-  for deb in ./*.deb; do dpkg-deb -x "$deb" "$folder"; done
-  cp "$folder/usr/bin/runsc" "$folder/usr/bin/runsc-stable"
+  for deb in ./*.deb; do dpkg-deb -x "$deb" "$into"; done
+  cp "$into/usr/bin/runsc" "$into/usr/bin/runsc-stable"
   # Debian 12's runsc is from 2022: slower, and ls and stat fail in it.
   if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
     if (cd backports && download_backported_runsc >&2); then
-      dpkg-deb -x backports/runsc_*.deb "$folder"
+      dpkg-deb -x backports/runsc_*.deb "$into"
     else
       say "bookworm-backports cannot be reached; using the older runsc"
     fi
   fi
-  touch "$folder/complete"
+  touch "$into/complete"
 )

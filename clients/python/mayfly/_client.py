@@ -24,30 +24,74 @@ class Runs:
     def __init__(self, server: Server, path: str, fields: Mapping[str, Any]) -> None:
         self._server, self._path, self._fields = server, path, fields
 
-    def _request(self, code: str, files: Mapping[str, bytes | str] | None, timeout: float | None,
-                 **fields: Any) -> bytes:
-        return encode({
-            **self._fields, **fields, "code": code,
-            "timeout_ms": None if timeout is None else round(timeout * 1000),
-            "files": [{"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
-                      for path, content in (files or {}).items()]})
+    def _request(
+        self,
+        code: str,
+        files: Mapping[str, bytes | str] | None,
+        timeout: float | None,
+        **fields: Any,
+    ) -> bytes:
+        return encode(
+            {
+                **self._fields,
+                **fields,
+                "code": code,
+                "timeout_ms": None if timeout is None else round(timeout * 1000),
+                "files": [
+                    {"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
+                    for path, content in (files or {}).items()
+                ],
+            }
+        )
 
-    def run(self, code: str, *, language: str | None = None, stdin: str | None = None,
-            args: Sequence[str] = (), env: Mapping[str, str] | None = None,
-            files: Mapping[str, bytes | str] | None = None, timeout: float | None = None,
-            end_user: str | None = None) -> Result:
+    def run(
+        self,
+        code: str,
+        *,
+        language: str | None = None,
+        stdin: str | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        files: Mapping[str, bytes | str] | None = None,
+        timeout: float | None = None,
+        end_user: str | None = None,
+    ) -> Result:
         """Waits for the result. `timeout` is in seconds, and at most the policy's."""
-        body = self._request(code, files, timeout, language=language, stdin=stdin, args=list(args),
-                             env=dict(env or {}), end_user=end_user)
+        body = self._request(
+            code,
+            files,
+            timeout,
+            language=language,
+            stdin=stdin,
+            args=list(args),
+            env=dict(env or {}),
+            end_user=end_user,
+        )
         return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
 
-    def stream(self, code: str, *, language: str | None = None, stdin: str | None = None,
-               args: Sequence[str] = (), env: Mapping[str, str] | None = None,
-               files: Mapping[str, bytes | str] | None = None, timeout: float | None = None,
-               end_user: str | None = None) -> Generator[Output | Result, None, None]:
+    def stream(
+        self,
+        code: str,
+        *,
+        language: str | None = None,
+        stdin: str | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        files: Mapping[str, bytes | str] | None = None,
+        timeout: float | None = None,
+        end_user: str | None = None,
+    ) -> Generator[Output | Result, None, None]:
         """Gives the output as it is written, and last the Result. Closing it cancels the run."""
-        body = self._request(code, files, timeout, language=language, stdin=stdin, args=list(args),
-                             env=dict(env or {}), end_user=end_user)
+        body = self._request(
+            code,
+            files,
+            timeout,
+            language=language,
+            stdin=stdin,
+            args=list(args),
+            env=dict(env or {}),
+            end_user=end_user,
+        )
         with self._server.open("POST", self._path + "/runs", body, "text/event-stream") as reply:
             event = ""
             for line in reply:
@@ -109,12 +153,20 @@ class Client(Runs):
     With no URL it starts a local `mayfly serve`, and `policy` may then be a file too.
     """
 
-    def __init__(self, url: str | None = None, *, key: str | None = None, policy: str | None = None,
-                 timeout: float = 900) -> None:
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        key: str | None = None,
+        policy: str | None = None,
+        timeout: float = 900,
+    ) -> None:
         if url is None:
             (url, key), policy = local_server(policy or "default"), None
         super().__init__(Server(url, key, timeout), "/v1", {"policy": policy})
 
     def session(self, *, language: str | None = None, end_user: str | None = None) -> Session:
         body = encode({**self._fields, "language": language, "end_user": end_user})
-        return Session(self._server, json.loads(self._server.call("POST", "/v1/sessions", body))["id"])
+        return Session(
+            self._server, json.loads(self._server.call("POST", "/v1/sessions", body))["id"]
+        )

@@ -19,22 +19,35 @@ class Server:
         self.headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
 
     @contextlib.contextmanager
-    def open(self, method: str, path: str, body: bytes | None = None,
-             accept: str = "*/*") -> Iterator[http.client.HTTPResponse]:
+    def open(
+        self, method: str, path: str, body: bytes | None = None, accept: str = "*/*"
+    ) -> Iterator[http.client.HTTPResponse]:
         """Gives a reply that is a success. Leaving it early hangs up, which cancels a run."""
-        kind = http.client.HTTPSConnection if self.url.scheme == "https" else http.client.HTTPConnection
+        kind = (
+            http.client.HTTPSConnection
+            if self.url.scheme == "https"
+            else http.client.HTTPConnection
+        )
         content_type = "application/octet-stream" if method == "PUT" else "application/json"
         try:
             with contextlib.closing(kind(self.url.netloc, timeout=self.timeout)) as connection:
-                connection.request(method, self.url.path.rstrip("/") + path, body,
-                                   {**self.headers, "Content-Type": content_type, "Accept": accept})
+                connection.request(
+                    method,
+                    self.url.path.rstrip("/") + path,
+                    body,
+                    {**self.headers, "Content-Type": content_type, "Accept": accept},
+                )
                 with connection.getresponse() as reply:
                     if reply.status >= 300:
                         raise refusal(reply)
                     yield reply
         except (OSError, http.client.HTTPException) as error:
-            raise MayflyError("server_unreachable", f"no answer from {self.url.netloc}: {error}",
-                              "Check that `mayfly serve` runs there.", True) from error
+            raise MayflyError(
+                "server_unreachable",
+                f"no answer from {self.url.netloc}: {error}",
+                "Check that `mayfly serve` runs there.",
+                True,
+            ) from error
 
     def call(self, method: str, path: str, body: bytes | None = None) -> bytes:
         with self.open(method, path, body) as reply:
@@ -44,5 +57,9 @@ class Server:
 def refusal(reply: http.client.HTTPResponse) -> MayflyError:
     if reply.headers.get_content_type() == "application/problem+json":
         return error_from(json.load(reply), reply.headers["Retry-After"])
-    return MayflyError("bad_reply", f"the server answered {reply.status} {reply.reason}",
-                       "Check the URL, and any proxy in front of mayfly.", reply.status >= 500)
+    return MayflyError(
+        "bad_reply",
+        f"the server answered {reply.status} {reply.reason}",
+        "Check the URL, and any proxy in front of mayfly.",
+        reply.status >= 500,
+    )

@@ -26,8 +26,11 @@ lock = threading.Lock()
 def program() -> str:
     found = shutil.which(os.environ.get("MAYFLY_PROGRAM", "mayfly"))
     if not found:
-        raise MayflyError("program_missing", "no URL is given, and the mayfly program is not found",
-                          "Put it on the PATH, set MAYFLY_PROGRAM, or give a server's URL.")
+        raise MayflyError(
+            "program_missing",
+            "no URL is given, and the mayfly program is not found",
+            "Put it on the PATH, set MAYFLY_PROGRAM, or give a server's URL.",
+        )
     return found
 
 
@@ -35,23 +38,41 @@ def program() -> str:
 def start(policy: str) -> tuple[str, str]:
     folder = Path(tempfile.mkdtemp(prefix="mayfly-"))
     log, owner = folder / "log", os.getpid()
-    atexit.register(lambda: owner == os.getpid() and shutil.rmtree(folder, True))
+    atexit.register(lambda: shutil.rmtree(folder, True) if owner == os.getpid() else None)
     if policy.startswith("{"):
         (folder / "local.yaml").write_text(policy)
         policy = str(folder / "local.yaml")
     keys = f"--keys={folder / 'keys.json'}"  # keeps the machine's other users out
-    key = subprocess.run([program(), "keys", "add", "local", keys], check=True, text=True,
-                         capture_output=True).stdout.strip()
+    key = subprocess.run(
+        [program(), "keys", "add", "local", keys], check=True, text=True, capture_output=True
+    ).stdout.strip()
     with log.open("w") as stderr:
         process = subprocess.Popen(
-            ["sh", "-c", WATCHED, "sh", program(), "serve", "--listen=127.0.0.1:0", "--pool=2",
-             "--log-level=info", keys, f"--policy={policy}"],
-            stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=stderr, start_new_session=True)
+            [
+                "sh",
+                "-c",
+                WATCHED,
+                "sh",
+                program(),
+                "serve",
+                "--listen=127.0.0.1:0",
+                "--pool=2",
+                "--log-level=info",
+                keys,
+                f"--policy={policy}",
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            start_new_session=True,
+        )
     atexit.register(lambda: owner == os.getpid() and process.communicate(b"\n"))
     deadline = time.monotonic() + START_SECONDS
     while not (found := re.search(r"listening on (http://[\d.:]+),", log.read_text())):
         if "fix:" in log.read_text() or time.monotonic() > deadline:
-            raise MayflyError("start_failed", "the local server did not start", log.read_text().strip())
+            raise MayflyError(
+                "start_failed", "the local server did not start", log.read_text().strip()
+            )
         time.sleep(0.01)
     return found[1], key
 

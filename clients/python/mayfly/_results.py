@@ -10,8 +10,14 @@ from typing import Any
 class MayflyError(Exception):
     """mayfly's own failure, or a refused request. Code that fails is a Result instead."""
 
-    def __init__(self, code: str, message: str, fix: str, retryable: bool = False,
-                 retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        fix: str,
+        retryable: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(code, message, fix, retryable, retry_after)
         self.code, self.message, self.fix = code, message, fix
         self.retryable, self.retry_after = retryable, retry_after
@@ -65,7 +71,9 @@ class Result:
     @property
     def images(self) -> list[bytes]:
         """Each plot, as PNG."""
-        return [base64.b64decode(forms["image/png"]) for forms in self.results if "image/png" in forms]
+        return [
+            base64.b64decode(forms["image/png"]) for forms in self.results if "image/png" in forms
+        ]
 
     @property
     def text(self) -> str | None:
@@ -77,12 +85,23 @@ class Result:
 def result_from(json: dict[str, Any]) -> Result:
     raised = json.get("exception")
     return Result(
-        json["status"], json["exit_code"], json["stdout"], json["stderr"],
+        json["status"],
+        json["exit_code"],
+        json["stdout"],
+        json["stderr"],
         raised and GuestException(raised["name"], raised["value"], raised["traceback"]),
-        json["warnings"], json["results"],
-        {file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]}, json)
+        json["warnings"],
+        json["results"],
+        {file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]},
+        json,
+    )
 
 
 def error_from(json: dict[str, Any], retry_after: str | None = None) -> MayflyError:
-    return MayflyError(json["code"], json["message"], json["fix"], json["retryable"],
-                       float(retry_after) if retry_after else None)
+    return MayflyError(
+        json["code"],
+        json["message"],
+        json["fix"],
+        json["retryable"],
+        float(retry_after) if retry_after else None,
+    )

@@ -12,9 +12,13 @@ EXIT_CODES = {"rejected": 126, "output_limit": 123}
 class SecurePythonRunner:
     """With no URL it starts a local `mayfly serve` at its first run, and stops it at exit."""
 
-    def __init__(self, image: str | None = None, *, url: str | None = None, key: str | None = None) -> None:
+    def __init__(
+        self, image: str | None = None, *, url: str | None = None, key: str | None = None
+    ) -> None:
         if image and url:
-            raise ValueError("a server's policy decides the image; give an image or a URL, not both")
+            raise ValueError(
+                "a server's policy decides the image; give an image or a URL, not both"
+            )
         self._client = Client(url, key=key) if url else None
         self._policy: dict[str, object] = {"version": 1, "limits": {"timeout": "300s"}}
         if image:
@@ -35,5 +39,8 @@ class SecurePythonRunner:
         if result.status == "timeout":
             return f"Execution timed out after {timeout_sec}s" + (output and f"\n{output}")
         if result.exit_code is None:
-            output += "\n".join([f"[{result.status}]", *(found["message"] for found in result.json["findings"])])
-        return f"Execution failed (exit {result.exit_code or EXIT_CODES.get(result.status, 137)}):\n{output}"
+            output += "\n".join(
+                [f"[{result.status}]", *(found["message"] for found in result.json["findings"])]
+            )
+        exit_code = result.exit_code or EXIT_CODES.get(result.status, 137)
+        return f"Execution failed (exit {exit_code}):\n{output}"

@@ -53,7 +53,9 @@ def receive(control: Any) -> Cell:
     if min(streams) < 3:  # the last cell closed one of them
         import fcntl
 
-        *streams, reports = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in (*streams, reports)]
+        *streams, reports = [
+            fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in (*streams, reports)
+        ]
     for target, fd in enumerate(streams):
         os.dup2(fd, target)
         os.close(fd)
