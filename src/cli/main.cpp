@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -106,10 +107,16 @@ int main(int argc, char** argv) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  int code = mayfly::cli::own_failure;
   try {
-    return mayfly::cli::dispatch({argv + 1, argv + argc});
+    code = mayfly::cli::dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     mayfly::cli::tell(mayfly::printable(error.what()));
-    return mayfly::cli::own_failure;
   }
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  // The TLS libraries' own clean-up would add milliseconds to every run.
+  std::ignore = std::fflush(nullptr);
+  _exit(code);
+#endif
+  return code;
 }

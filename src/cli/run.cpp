@@ -82,7 +82,7 @@ std::vector<File> files_to_save(const Result& result) {
 }
 
 // Prints until the queue closes. If stdout's reader has gone, the run is stopped, as by SIGPIPE.
-Expected<int> print_output(OutputQueue& queue, std::stop_source stop) {
+Expected<int> print_output(OutputQueue& queue, const std::stop_source& stop) {
   while (const auto chunk = queue.pop()) {
     const bool out = chunk->stream == Stream::out;
     if (write_all(out ? STDOUT_FILENO : STDERR_FILENO, chunk->bytes) || !out) continue;

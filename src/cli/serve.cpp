@@ -147,9 +147,9 @@ Expected<Settings> settings_of(const Flags& flags) {
   service.session.max_age = reader.duration("--session-max-age", flags.session_max_age);
   service.session.background_cpu = reader.duration("--session-cpu", flags.session_cpu);
   const Bytes largest{std::ranges::max(*policies, {}, &Policy::memory_bytes).memory_bytes()};
-  service.max_memory = flags.max_memory ? reader.size("--max-memory", *flags.max_memory, largest,
-                                                      {1024 * 1024 * gib})
-                                        : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) * 3 / 4;
+  service.max_memory = flags.max_memory
+                           ? reader.size("--max-memory", *flags.max_memory, largest, {mib * gib})
+                           : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) * 3 / 4;
   // Guests mostly wait or are brief, so there are more of them than cores.
   service.max_waiting = reader.count("--queue", flags.queue, 0, 10'000);
   service.max_running = flags.max_running

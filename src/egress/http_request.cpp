@@ -69,7 +69,8 @@ std::size_t BodyEnd::take(std::string_view bytes) {
     if (part_ == Part::data) {
       const auto count = std::min(left_, std::ssize(bytes) - static_cast<std::ptrdiff_t>(at));
       at += static_cast<std::size_t>(count);
-      if ((left_ -= count) == 0) part_ = chunked_ ? Part::data_end : Part::ended;
+      left_ -= count;
+      if (left_ == 0) part_ = chunked_ ? Part::data_end : Part::ended;
       continue;
     }
     // A server might read a bare line feed otherwise than we do.

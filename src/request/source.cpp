@@ -24,7 +24,8 @@ std::optional<std::string> fenced_text(std::string_view code) {
     const bool is_fence = trim(line).starts_with(fence);
     const bool closes = is_fence && trim(line).find_first_not_of(mark) == std::string_view::npos;
     if (closes && end == std::string_view::npos) return text;
-    if (is_fence && (depth += closes ? -1 : 1) < 0) break;
+    if (is_fence) depth += closes ? -1 : 1;
+    if (depth < 0) break;
     text.append(line.substr(std::min({indent, line.find_first_not_of(' '), line.size()}))) += '\n';
     start = end;
   }

@@ -67,7 +67,7 @@ class Channel {
   std::deque<Outgoing> queue_;
   std::string unsent_;
   wire::FrameReader reader_{wire::max_guest_frame};
-  wire::Frame frame_{};
+  wire::Frame frame_{wire::Type::hello, {}};
   wire::Tunnels tunnels_;
   int unanswered_restarts_ = 0;
   bool ended_ = false;

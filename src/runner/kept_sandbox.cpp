@@ -32,9 +32,9 @@ KeptSandbox::Turn::~Turn() {
   kept_.changed_.notify_all();
 }
 
-KeptSandbox::KeptSandbox(std::unique_ptr<Sandbox> sandbox, const SessionOptions& options,
+KeptSandbox::KeptSandbox(std::unique_ptr<Sandbox> sandbox, SessionOptions options,
                          const Limits& limits, std::function<void(const std::string&)> on_end)
-    : options_(options),
+    : options_(std::move(options)),
       // A brief run can use more cores than its quota, which counts over tenths of a second.
       cores_(static_cast<double>(limits.nano_cpus) / nano_per_cpu + 1),
       on_end_(std::move(on_end)),

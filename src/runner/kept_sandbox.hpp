@@ -39,7 +39,7 @@ class KeptSandbox {
   };
 
   /// `on_end` gets the reason, once, on another thread.
-  KeptSandbox(std::unique_ptr<Sandbox> sandbox, const SessionOptions& options, const Limits& limits,
+  KeptSandbox(std::unique_ptr<Sandbox> sandbox, SessionOptions options, const Limits& limits,
               std::function<void(const std::string&)> on_end);
   ~KeptSandbox() { end("it was closed"); }
   KeptSandbox(const KeptSandbox&) = delete;

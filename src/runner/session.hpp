@@ -26,7 +26,7 @@ class Session::Impl {
   [[nodiscard]] KeptSandbox& kept() { return kept_; }
 
   [[nodiscard]] Expected<void> check(const Request& request) const;
-  [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output,
+  [[nodiscard]] Expected<Result> run(const Request& given, const OutputCallback& on_output,
                                      const std::stop_token& stop);
   void forget(const std::string& context);
   /// With a file, that is put first.

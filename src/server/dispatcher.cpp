@@ -157,8 +157,8 @@ Expected<std::shared_ptr<OpenSession>> Dispatcher::open_session(Exchange& exchan
             return (*runner)->open_session(options, exchange.hung_up);
           });
   if (!session) return refuse(exchange, as_run, session.error());
-  const std::shared_ptr<OpenSession> open(
-      new OpenSession{std::move(*session), policy, key.sha256, options.end_user});
+  auto open =
+      std::make_shared<OpenSession>(std::move(*session), policy, key.sha256, options.end_user);
   sessions_.add(open, {*place, memory});
   return open;
 }
@@ -196,7 +196,7 @@ void Dispatcher::account(const Exchange& exchange, const Error& error) {
 
 Expected<void> Dispatcher::ready() {
   for (Runner& runner : runners_) {
-    const auto ready = runner.ready();
+    auto ready = runner.ready();
     if (ready) continue;
     // Anyone may ask, and the cause can name images and paths.
     if (has_keys_)

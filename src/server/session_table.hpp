@@ -17,6 +17,12 @@ namespace mayfly::server {
 
 /// A session as the server holds it.
 struct OpenSession {
+  OpenSession(Session opened, const Policy& its_policy, std::string key_hash, std::string user)
+      : session(std::move(opened)),
+        policy(its_policy),
+        owner(std::move(key_hash)),
+        end_user(std::move(user)) {}
+
   Session session;
   const Policy& policy;
   const std::string owner;  ///< The key's hash, so that a new key of the same name is a stranger.

@@ -17,7 +17,6 @@ if MYPY:
 
 CONTROL = 3
 FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
-SITE = sys.modules["site"]
 
 
 def hide() -> None:
@@ -47,51 +46,6 @@ def ours(name: str) -> "Any":
         return getattr(__import__("_mayfly." + name), name)
     finally:
         sys.path = path
-
-
-class PyplotFinder:
-    """Stands in the cache for the finder of matplotlib's folder, to see pyplot being imported."""
-
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
-        self.finder: "Any" = None
-
-    def real(self) -> "Any":
-        return sys.modules["_frozen_importlib_external"].PathFinder._path_hooks(self.folder)
-
-    def find_spec(self, name: str, target: "Any" = None) -> "Any":
-        finder = self.finder = self.finder or self.real()
-        spec = finder and finder.find_spec(name, target)
-        if spec and name == "matplotlib.pyplot":
-            sys.path_importer_cache[self.folder] = finder
-            execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda pyplot: (
-                execute(pyplot), ours("figures").install(pyplot))
-        return spec
-
-
-def prepare_imports() -> None:
-    # Python skips a user site that is not there yet, and pip may be about to fill it.
-    if "HTTP_PROXY" in os.environ and SITE.ENABLE_USER_SITE and SITE.USER_SITE not in sys.path:
-        os.makedirs(SITE.USER_SITE, exist_ok=True)
-        system = [at for at, path in enumerate(sys.path) if path.endswith("-packages")]
-        sys.path.insert(min(system + [len(sys.path)]), SITE.USER_SITE)
-    for path in sys.path:
-        finder: "Any" = PyplotFinder(path + "/matplotlib")
-        if path == SITE.USER_SITE or os.path.isdir(finder.folder):
-            sys.path_importer_cache[finder.folder] = finder
-
-
-def preload(names: str) -> None:
-    for name in names.split():
-        try:
-            __import__(name)
-            if name == "matplotlib.pyplot":
-                ours("figures").warm_up()
-        except BaseException as error:
-            sys.stderr.write("cannot preload %s: %r\n" % (name, error))
-            sys.stderr.flush()
-            os._exit(1)
 
 
 def report_exception(pid: int = os.getpid()) -> None:
@@ -132,8 +86,10 @@ def hold() -> None:
         # that site expects.
         __import__(__name__)
     finally:
-        prepare_imports()
-        preload(names)
+        folders = [p for p in sys.path if p.endswith("-packages")] + OTHER_FOLDERS.split(":")
+        folders = [p for p in folders if p and os.path.isdir(p + "/matplotlib")]
+        if names or folders or "HTTP_PROXY" in os.environ:
+            ours("imports").prepare(names, folders, ours)
         freeze()
         wait_for_arguments()
 
