@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <atomic>
@@ -46,6 +47,10 @@ Outcome check_input(const LintInput& input, const LintOptions& options) {
 }
 
 Expected<Summary> check_all(const std::vector<LintInput>& inputs, const LintOptions& options) {
+#ifdef __GLIBC__
+  // Else each thread's heap grows a page at a time, with a system call that stalls the others.
+  mallopt(M_TOP_PAD, 16 * mib);
+#endif
   std::vector<Outcome> outcomes(inputs.size());
   {
     std::atomic<std::size_t> next = 0;

@@ -12,7 +12,11 @@ namespace {
 // Whether the test holds for any of the words, which are separated by spaces.
 template <class Test>
 bool any_word(std::string_view words, Test test) {
-  return std::ranges::any_of(split(words, ' '), test);
+  for (std::size_t end = 0; end != std::string_view::npos; words.remove_prefix(end + 1)) {
+    end = words.find(' ');
+    if (test(words.substr(0, end))) return true;
+  }
+  return false;
 }
 
 bool is_one_of(std::string_view text, std::string_view words) {
