@@ -199,6 +199,9 @@ def test_sandboxfusion(server, runc):
         return body["status"], body[step]["status"], body[step]["return_code"]
 
     assert ending("exit(3)") == ("Failed", "Finished", 3)
+    assert ending("```python\n1\n```") == ("Failed", "Finished", 1)
+    gone = fusion(server, "import os; os.remove('a')", files={"a": ""}, fetch_files=["a"])
+    assert (gone.body["status"], gone.body["files"]) == ("Success", {})
     assert ending("while True: pass", run_timeout=0.3) == ("Failed", "TimeLimitExceeded", None)
     assert ending("x = b'x' * (99 << 20)", memory_limit_MB=50) == ("Failed", "Finished", 137)
     assert ending("int main() {}", "compile_result", language="cpp") == ("Success", "Finished", 0)
@@ -352,6 +355,12 @@ def test_judge0_encodings_and_refusals(server):
     ]
 
 
+def test_judge0_caps_a_batchs_reply(server):
+    token = judge(server, "1", stdin="x" * (2 << 20)).body["token"]
+    path = "/submissions/batch?fields=stdin&tokens="
+    assert [server.call("GET", path + ",".join([token] * n)).status for n in (2, 20)] == [200, 413]
+
+
 def test_judge0_batches_are_polled_by_their_own_key(runc):
     key, other = runc.key("a"), runc.key("b")
     with Server(
@@ -491,6 +500,21 @@ def test_e2b_as_the_python_sdk_calls_it(runc):
         assert sandbox.call("GET", "/files?path=a%22b").body == b"hi"
         runc.call("keys", "revoke", "a", "--keys=keys.json")
         assert sandbox.call("GET", "/files?path=a%22b").status == 401
+
+
+def test_keyless_callers_cannot_find_each_others_sandboxes(runc):
+    with Server(runc, "--compat=e2b", "--open=e2b", "--keys=/dev/null", "--pool=0") as server:
+        assert E2b(server).execute("1")[1]["text"] == "1"
+        assert server.call("GET", "/v2/sandboxes").status == 403
+
+
+def test_mcp_keeps_no_session_that_nobody_can_name(runc):
+    with Server(runc, "--compat=mcp", "--rate=3/h", "--pool=0") as server:
+        path, body, _ = each_protocol("1")["mcp"]
+        for ends in True, False:
+            body["params"]["arguments"].update(session="new", end_session=ends)
+            assert server.call("POST", path, body).body["result"]["isError"] != ends
+            server.wait_for("mayfly_sessions", 0)
 
 
 def test_mcp_refusals_of_the_stateless_era(server):

@@ -96,3 +96,16 @@ def test_a_server_and_the_cli_share_one_log(runc):
     log.write_text(log.read_text().replace('"pass"', '"evil"', 1))
     done = runc.call("audit", "verify", "audit.log")
     assert done.returncode == 1 and done.stdout.startswith(b"audit.log:1: ")
+
+
+def test_no_refusal_logs_a_secret_and_no_forged_end_passes_as_torn(runc):
+    key, log = runc.key("a"), runc.folder / "audit.log"
+    with Server(runc, "--pool=0", "--keys=keys.json", "--audit=audit.log") as server:
+        assert server.call("GET", f"/v1/runs/{key}", key=key).status == 404
+        assert server.post({"code": "1", "env": {"PIN": 123456789}}, key=key).status == 400
+    text = log.read_text()
+    assert text.count("refused_code") == 2 and key[:20] not in text and "123456789" not in text
+    for changed, code in (text.replace("\n", "\r"), 0), (text + '{"version":1,"event":"a"}', 1):
+        log.write_text(changed)
+        done = runc.call("audit", "verify", log)
+        assert done.returncode == code and (b"lines 1 to 2" in done.stdout) == (code == 0)

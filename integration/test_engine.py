@@ -262,3 +262,9 @@ def test_quickstart_starts_an_engine_where_none_answers(engine):
     )
     assert done.stdout == "285\nrunsc\n", done.stderr
     assert "needs root" in done.stderr and "To stop it" in done.stderr
+
+
+def test_doctor_fails_a_policy_whose_image_was_never_built(runc):
+    policy = runc.policy("languages: {python: {image: test/absent, packages: [a==1]}}")
+    done = runc.call("doctor", "--policy", policy)
+    assert done.returncode == 1 and b"mayfly image build" in done.stdout

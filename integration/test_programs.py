@@ -146,3 +146,19 @@ def test_a_new_language_is_only_policy_data(runc):
     policy = "languages: {perl: {image: mayfly/python, file: main.pl, run: [perl, main.pl]}}"
     (runc.folder / "job.pl").write_text("print 6 * 7")
     assert runc.cli("job.pl", policy=policy).stdout == b"42"
+
+
+def test_an_open_file_is_flushed_though_a_loaded_module_holds_the_programs_globals(runc):
+    result = runc.run("import os\nos.path.mine = lambda: 1\nf = open('out', 'w')\nf.write('hello')")
+    assert [file["size"] for file in result["files"]] == [5]
+
+
+def test_a_program_leads_its_group_and_its_helpers_may_finish(mayfly):
+    assert mayfly.output("import os; os.setpgrp(); print(os.getpgrp() == os.getpid())") == "True\n"
+    assert mayfly.output("exec > >(cat); sleep 0.5; echo one", language="bash") == "one\n"
+
+
+def test_a_project_runs_from_its_own_folder(runc):
+    (runc.folder / "main.py").write_text("import helper")
+    (runc.folder / "helper.py").write_text("print(1)")
+    assert runc.cli("main.py", "--file", ".").stdout == b"1\n"

@@ -35,7 +35,8 @@ def test_an_uncaught_exception_is_in_the_result(mayfly):
     }
     assert mayfly.run("x +")["exception"]["name"] == "SyntaxError"
     assert len(mayfly.run("raise OSError('x' * 500_000)")["exception"]["value"]) < 30_000
-    assert "exception" not in mayfly.run("raise SystemExit(2)")
+    handled = "import code\ncode.InteractiveInterpreter().runsource('1 / 0')\nexit(2)"
+    assert "exception" not in mayfly.run(handled)
 
 
 def test_forged_results_are_bounded(runc):
@@ -76,6 +77,11 @@ def test_figures_come_back_once(mayfly, data_analysis):
         assert {code: images(session.run(PLOT + code)) for code in expected} == expected
         assert session.run(PLOT + "while True: pass", timeout_ms=1000)["status"] == "timeout"
         assert images(session.run("1")) == 0
+        sizes = [
+            session.run(PLOT + f"{show}; plt.savefig('b.png')")["files"][0]["size"]
+            for show in ("pass", "plt.show()")
+        ]
+        assert sizes[0] == sizes[1]
         for code in "", "plt.show(); plt.plot([3, 1])", "plt.savefig('a.png')":
             assert images(server.run(PLOT + code)) == expected.get(code, 2)
         frame = session.run("import pandas\npandas.DataFrame({'a': ['<b>']})")["results"][0]

@@ -171,3 +171,26 @@ def test_the_readmes_calls_work(runc, language, command):
             command, input=call.replace("8470", str(server.port)), text=True
         )
     assert printed.strip() == "42"
+
+
+def test_readers_that_stall_keep_only_what_they_are_owed(runc):
+    with Server(runc, "--pool=0", "--max-in-flight=64MiB") as server:
+        body = {"code": "print(chr(0) * 1_000_000)"}
+        stalled = [
+            server.open("POST", "/v1/runs", body, Accept="text/event-stream") for _ in "1234"
+        ]
+        wait_until(lambda: server.metric("mayfly_runs_total") == 4)
+        assert server.run("print(1)")["stdout"] == "1\n"
+        for connection in stalled:
+            connection.close()
+
+
+def test_a_full_queue_costs_the_caller_none_of_its_rate(runc):
+    with Server(runc, "--pool=0", "--rate=1/h", "--max-running=1", "--queue=0") as server:
+        first = server.open("POST", "/v1/runs", {"code": "while True: pass", "end_user": "a"})
+        server.wait_for("mayfly_running", 1)
+        assert [server.post({"code": "1"}).status for _ in range(2)] == [503, 503]
+        first.close()
+        server.wait_for("mayfly_running", 0)
+        assert [server.post({"code": "1"}).status for _ in range(2)] == [200, 429]
+        assert server.call("GET", "/v1/runs").headers["Allow"] == "POST"

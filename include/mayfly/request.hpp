@@ -40,7 +40,8 @@ struct Request {
   /// time has the status `timeout`; its children count once it has waited for them.
   std::optional<std::chrono::milliseconds> compile_timeout{};
   std::optional<std::chrono::milliseconds> cpu_time{};
-  bool network = true;  ///< False closes the policy's allowlist.
+  bool network = true;       ///< False closes the policy's allowlist.
+  bool unwrap_fence = true;  ///< False for a grader, to which a Markdown fence is a wrong answer.
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

@@ -48,6 +48,7 @@ struct Result {
   bool stopped_compiling = false;  ///< That step failed or reached a limit, so nothing ran.
   std::vector<File> files;
   std::vector<OmittedFile> files_omitted;
+  std::vector<std::string> files_removed;  ///< The first 1,000. Not in the JSON.
   std::vector<Finding> findings;
   std::vector<std::string> warnings;
   double wall_ms = 0;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -19,6 +20,8 @@ struct SessionOptions {
   std::string language = "python";
   std::string end_user{};  ///< These two are as in a Request, and stand for those that it lacks.
   std::string caller{};
+  /// For every run, below its own. Python gets them once, and its code may change them.
+  std::map<std::string, std::string> env{};
   std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);
   /// At most 24 hours. Past one hour, the sandbox is not taken from the pool.
   std::chrono::milliseconds max_age = std::chrono::hours(1);

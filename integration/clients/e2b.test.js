@@ -15,6 +15,8 @@ test("runCode keeps state, and gives logs, results and errors", async () => {
   const failed = await sandbox.runCode("print('w', file=sys.stderr)\n1 / 0");
   assert.deepEqual([failed.error.name, failed.error.value], ["ZeroDivisionError", "division by zero"]);
   assert.deepEqual(failed.logs.stderr, ["w\n"]);
+  await sandbox.runCode("os.environ['SHARED'] = 'mine'");
+  assert.equal((await sandbox.runCode("os.environ['SHARED']")).text, "'mine'");
   assert.equal((await sandbox.runCode("exit(3)")).error.name, "SystemExit");
   assert.match((await sandbox.runCode("1", { language: "r" })).error.value, /no language 'r'/);
   assert.deepEqual((await sandbox.runCode("pwd; ls", { language: "bash" })).logs.stdout, ["/home/user\n"]);
@@ -44,6 +46,8 @@ test("contexts have their own variables and folder", async () => {
   assert.equal(await value("'z' in globals()"), "False");
   await sandbox.removeCodeContext(context);
   await assert.rejects(value("1"), /not found/);
+  const closed = await sandbox.createCodeContext({ cwd: "/data" });
+  assert.match((await sandbox.runCode("1", { context: closed })).error.value, /\/data/);
   await assert.rejects(sandbox.createCodeContext({ language: "javascript" }), /501/);
 });
 
@@ -86,6 +90,9 @@ test("sandboxes are listed, timed and killed, by their own key alone", async () 
   const pages = BaseSandbox.list({ limit: 1 });
   assert.deepEqual([await ids(pages), await ids(pages), pages.hasNext], [[other.sandboxId], [sandbox.sandboxId], false]);
   assert.deepEqual(await ids(BaseSandbox.list({ query: { metadata: { "user id": "é&=%20+" } } })), [sandbox.sandboxId]);
+  assert.deepEqual(await ids(BaseSandbox.list({ order: "asc", limit: 1 })), [sandbox.sandboxId]);
+  assert.deepEqual(await ids(BaseSandbox.list({ query: { template: "base" } })), [other.sandboxId]);
+  assert.deepEqual(await ids(BaseSandbox.list({ query: { startedAfter: new Date(Date.now() + 9000) } })), []);
   const stranger = { apiKey: process.env.OTHER_KEY };
   assert.deepEqual([await ids(BaseSandbox.list(stranger)), await BaseSandbox.kill(other.sandboxId, stranger)], [[], false]);
   await assert.rejects(BaseSandbox.connect(other.sandboxId, stranger), NotFoundError);

@@ -14,7 +14,17 @@ Json digests(const std::vector<File>& files) {
   return list;
 }
 
-Json error_json(const Error& error) { return {{"code", error.code}, {"message", error.message}}; }
+// A message may quote a path or a header in which a caller has put its key.
+Json error_json(const Error& error) {
+  std::string message = error.message;
+  for (std::size_t at = 0; (at = message.find("mayfly_", at)) != std::string::npos;) {
+    at += std::string_view("mayfly_").size();
+    const std::size_t digits =
+        std::min(message.find_first_not_of("0123456789abcdef", at), message.size()) - at;
+    if (digits >= 8) message.replace(at, digits, "...");
+  }
+  return {{"code", error.code}, {"message", message}};
+}
 
 }  // namespace
 
@@ -28,6 +38,12 @@ Json excerpt(std::string_view bytes) {
   return record;
 }
 
+Json names_of(const std::map<std::string, std::string>& env) {
+  Json names = Json::array();
+  for (const auto& variable : env) names.push_back(variable.first);
+  return names;
+}
+
 Json start_record(const std::string& id, const Request& request, const Policy& policy) {
   Json record{{"event", "start"},
               {"id", id},
@@ -37,13 +53,13 @@ Json start_record(const std::string& id, const Request& request, const Policy& p
               {"policy_hash", policy.hash()},
               {"language", request.language.empty() ? "python" : request.language},
               {"args", request.args},
-              {"env", Json::array()},
+              {"env", names_of(request.env)},
               {"stdin", digest(request.stdin_data)},
               {"files", digests(request.files)},
               {"timeout_ms", request.timeout.value_or(policy.timeout()).count()}};
   put_bytes(record, "code", request.code);
   if (!request.context.empty()) record["context"] = request.context;
-  for (const auto& variable : request.env) record["env"].push_back(variable.first);
+
   return record;
 }
 

@@ -16,6 +16,9 @@ namespace mayfly::audit {
 /// Those, and the first 64 KiB of them.
 [[nodiscard]] Json excerpt(std::string_view bytes);
 
+/// Variables are logged by name only.
+[[nodiscard]] Json names_of(const std::map<std::string, std::string>& env);
+
 [[nodiscard]] Json start_record(const std::string& id, const Request& request,
                                 const Policy& policy);
 [[nodiscard]] Json result_record(const Result& result);

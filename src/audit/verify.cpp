@@ -10,6 +10,7 @@
 #include "audit/line.hpp"
 #include "base/fail.hpp"
 #include "base/fd.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -93,8 +94,9 @@ Expected<Verification> verify(const std::vector<std::string>& files, const std::
     const auto read = each_line(entry.second, [&](std::string_view line, bool ended) {
       ++number;
       const auto link = link_of(line);
-      found.torn =
-          !ended && !link && (last || line_start.starts_with(line.substr(0, line_start.size())));
+      // A crash cannot leave a whole JSON object with no hash.
+      found.torn = !ended && !link && !Json::accept(line) &&
+                   (last || line_start.starts_with(line.substr(0, line_start.size())));
       if (found.torn) return false;
       if (const std::string fault = fault_of(line, link, last); !fault.empty()) {
         found.problem = fmt::format("{}:{}: {}", printable(entry.second), number, fault);

@@ -82,19 +82,21 @@ class Checkup {
       if (!passes("image " + name, image)) continue;
       if (*image) {
         add("image " + name, "ok", (*image)->name);
-        if (language.compile.empty() && (trial.empty() || name == "python")) trial = name;
+        if (trial.empty() || name == "python") trial = name;
       } else {
-        add("image " + name, "warning",
+        add("image " + name, language.packages.empty() ? "warning" : "failed",
             fmt::format("no {}{}", join(language.images, " or "),
                         language.packages.empty() ? "; the first run tries to pull it" : ""),
             language.packages.empty() ? docker::how_to_get_image(language.images)
                                       : docker::not_built(language).value().fix);
       }
     }
+    if (spec_of(policy_).languages.empty())
+      add("languages", "failed", "the policy has none", "Leave one in.");
     if (trial.empty() || !ok()) return;
     const auto result = Runner(policy_, options_).run({.language = trial});
     if (!passes("sandbox", result)) return;
-    const bool ran = result->status == Status::ok;
+    const bool ran = result->status == Status::ok || result->status == Status::compile_error;
     add("sandbox", ran ? "ok" : "failed",
         fmt::format("an empty {} program ended with '{}' under {}", trial,
                     to_string(result->status), result->runtime),

@@ -33,7 +33,9 @@ std::string language_of(const fs::path& file, const PolicySpec& policy) {
 }
 
 // A path below the working directory keeps its place; any other goes to the workspace's top.
-Expected<void> add_files(const std::string& given, std::int64_t& room, Request& request) {
+// A folder comes without the source, which is the code.
+Expected<void> add_files(const std::string& given, const std::string& source, std::int64_t& room,
+                         Request& request) {
   fs::path path = fs::path(given).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   const fs::path name = path == "." || is_workspace_path(path.string()) ? path : path.filename();
@@ -44,7 +46,8 @@ Expected<void> add_files(const std::string& given, std::int64_t& room, Request& 
   } else {
     for (fs::recursive_directory_iterator entry(path, error), end;
          !error && entry != end && found.size() <= 1000; entry.increment(error)) {
-      if (!entry->is_symlink(ignored) && entry->is_regular_file(ignored))
+      if (!entry->is_symlink(ignored) && entry->is_regular_file(ignored) &&
+          !fs::equivalent(*entry, source, ignored))
         found.push_back(entry->path());
     }
   }
@@ -99,7 +102,8 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
   request->args.insert(request->args.end(), args.begin(), args.end());
   std::int64_t room = std::min(spec_of(policy).filesystem.workspace, max_request_size).count;
   for (const std::string& path : flags.files) {
-    if (const auto added = add_files(path, room, *request); !added) return failure(added);
+    if (const auto added = add_files(path, flags.source.value_or(""), room, *request); !added)
+      return failure(added);
   }
   return request;
 }

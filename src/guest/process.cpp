@@ -51,6 +51,17 @@ void add_usage(wire::Exit& exit, const rusage& usage) {
   exit.peak_memory = std::max<wire::Number>(exit.peak_memory, usage.ru_maxrss * 1024);
 }
 
+// For such as the `tee` of `exec > >(tee log)`, which ends by itself just after the program.
+void wait_a_moment(wire::Exit& total) {
+  rusage usage{};
+  for (int looks = 0; looks < 30; ++looks) {
+    const pid_t pid = wait4(-1, nullptr, __WALL | WNOHANG, &usage);
+    if (pid < 0) return;
+    if (pid > 0) add_usage(total, usage);
+    if (pid == 0) usleep(5000);
+  }
+}
+
 void set_status(wire::Exit& exit, int status) {
   exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
   exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -73,7 +84,7 @@ int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   wire::Texts argv = spawn.argv;
   wire::Texts env = environment_for(spawn);
@@ -96,7 +107,7 @@ std::optional<wire::Exit> reap_all(pid_t main, bool force) {
     add_usage(total, usage);
     if (pid == main) {
       set_status(total, status);
-      ending = true;
+      if (!std::exchange(ending, true)) wait_a_moment(total);
     }
     // Again after each one, for a process that was being forked the last time.
     if (ending) kill(-1, SIGKILL);

@@ -10,7 +10,7 @@
 
 namespace mayfly::guest {
 
-/// Starts the program in a session of its own, with these as its descriptors 0, 1 and so on.
+/// Starts the program in a process group of its own, with these as its descriptors 0, 1 and so on.
 /// Returns 0, or an errno.
 [[nodiscard]] int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors,
                                 pid_t& pid);

@@ -56,7 +56,7 @@ void Workspace::send_changes(Link& link, wire::Number byte_limit) {
   wire::Number unlisted = 0;
   const wire::Number unreached = visit_files([&](const std::string& path, struct stat& status) {
     const Stamp now{status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    if (const auto old = before_.find(path); old != before_.end() && old->second == now) return;
+    if (const auto old = before_.extract(path); old && old.mapped() == now) return;
     const char* reason = sent == wire::max_files           ? "too_many"
                          : status.st_size > byte_limit     ? "too_large"
                          : !send_whole(link, path, status) ? "unreadable"
@@ -70,6 +70,10 @@ void Workspace::send_changes(Link& link, wire::Number byte_limit) {
       ++unlisted;
     }
   });
+  std::size_t removed = 0;
+  for (const auto& entry : before_) {
+    if (unreached == 0 && ++removed <= wire::max_files) link.send(wire::Type::removed, entry.first);
+  }
   link.send(wire::Type::done, wire::encode(wire::Count{unlisted + unreached}));
 }
 

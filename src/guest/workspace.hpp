@@ -13,7 +13,7 @@ class Workspace {
  public:
   /// Notes the files that are there now.
   void snapshot(const std::string& code_file);
-  /// Sends those that are new or changed since, then `done`.
+  /// Sends those that are new, changed or gone since, then `done`.
   void send_changes(Link& link, wire::Number byte_limit);
 
  private:

@@ -21,10 +21,11 @@ struct Malformed : std::runtime_error {
 
 void require(bool holds, const std::string& field, const char* expected, const Json& value) {
   if (holds) return;
-  throw Malformed(
-      fmt::format("{} must be {}, but is {}", field, expected,
-                  value.is_number() ? dump(value) : fmt::format("of type {}", value.type_name())),
-      fmt::format("Send {} as {}.", field, expected));
+  throw Malformed(fmt::format("{} must be {}, but is {}", field, expected,
+                              value.is_number() && field == "timeout_ms"
+                                  ? dump(value)
+                                  : fmt::format("of type {}", value.type_name())),
+                  fmt::format("Send {} as {}.", field, expected));
 }
 
 // A null is the same as a field that is left out.

@@ -34,7 +34,7 @@ std::optional<std::string> fenced_text(std::string_view code) {
 
 }  // namespace
 
-std::string source_text(std::string_view code) {
+std::string source_text(std::string_view code, bool unwrap_fence) {
   if (code.starts_with("\xEF\xBB\xBF")) code.remove_prefix(3);
   // Python, JavaScript and C read CRLF as LF even inside literals; Bash would choke on it.
   std::string text;
@@ -43,7 +43,7 @@ std::string source_text(std::string_view code) {
     text += code.substr(0, at);
   }
   text += code;
-  auto inner = fenced_text(text);
+  auto inner = unwrap_fence ? fenced_text(text) : std::nullopt;
   return inner ? std::move(*inner) : std::move(text);
 }
 

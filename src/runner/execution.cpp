@@ -89,15 +89,8 @@ class Execution {
     return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->facts()));
   }
 
-  [[nodiscard]] wire::Texts variables() const {
-    wire::Texts entries;
-    for (const auto& [name, value] : job_.request.env)
-      entries.push_back(fmt::format("{}={}", name, value));
-    return entries;
-  }
-
   void spawn(wire::Spawn program) {
-    program.env = variables();
+    program.env = entries_of(job_.request.env);
     program.directory = job_.request.directory;
     channel_.send(Type::spawn, wire::encode(std::move(program)));
   }
@@ -138,7 +131,7 @@ class Execution {
     if (!program.hold) program.argv.insert(program.argv.end(), args.begin(), args.end());
     if (std::optional<wire::Cell> cell = job_.cell) {
       cell->args = args;
-      cell->env = variables();
+      cell->env = entries_of(job_.request.env);
       channel_.send(Type::cell, wire::encode(std::move(*cell)));
     } else if (!sandbox_.interpreter_waits) {
       spawn(std::move(program));
@@ -270,6 +263,12 @@ class Execution {
 };
 
 }  // namespace
+
+wire::Texts entries_of(const Environment& env) {
+  wire::Texts entries;
+  for (const auto& [name, value] : env) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
 
 Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
   const SandboxFacts& facts = sandbox.lease->facts();

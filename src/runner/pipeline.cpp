@@ -66,7 +66,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   }
   const std::string name = find_language(spec(), request.language);
   const Language& language = spec().languages.at(name);
-  const std::string source = source_text(request.code);
+  const std::string source = source_text(request.code, request.unwrap_fence);
   Input input(request);
   Job job{spec(),
           language,

@@ -13,6 +13,12 @@ bool ReturnedFiles::take(const wire::Frame& frame) {
   if (frame.type == wire::Type::omitted) incoming_.reset();
   if (incoming_) return frame.type == wire::Type::file_data && append(frame.payload);
   if (frame.type == wire::Type::file) return open(frame.payload);
+  if (frame.type == wire::Type::removed) {
+    if (!is_workspace_path(frame.payload) || result_.files_removed.size() >= wire::max_files)
+      return false;
+    result_.files_removed.emplace_back(frame.payload);
+    return true;
+  }
   if (frame.type == wire::Type::omitted) {
     const auto omitted = wire::decode<wire::Omitted>(frame.payload);
     if (!omitted || !is_workspace_path(omitted->path) || omitted->reason.size() > 16 ||

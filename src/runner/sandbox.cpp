@@ -18,7 +18,8 @@ constexpr auto hello_limit = 20s;
 // Whether the command is a Python that will import our sitecustomize.
 bool takes_bootstrap(const Language& language) {
   return is_python(language) &&
-         std::none_of(language.run.begin() + 1, language.run.end(),
+         std::none_of(language.run.begin() + 1,
+                      std::find(language.run.begin() + 1, language.run.end(), language.file),
                       [](const std::string& argument) {
                         return argument.starts_with('-') &&
                                argument.find_first_of("IES") != std::string::npos;
@@ -191,6 +192,10 @@ Error explain_fault(std::string_view payload, const SandboxFacts& facts) {
   const wire::Fault fault = wire::decode<wire::Fault>(payload).value_or(wire::Fault{});
   const std::string cause =
       errno_text(static_cast<int>(std::min<wire::Number>(fault.error, INT16_MAX)));
+  if (fault.spawning && (fault.error == EAGAIN || fault.error == ENOMEM)) {
+    return {"start_failed", fmt::format("cannot start {}: {}", quote(fault.name), cause),
+            "Raise limits.processes or limits.memory in the policy.", false};
+  }
   if (fault.spawning) {
     return {
         "program_missing",

@@ -23,9 +23,11 @@ Expected<void> check_options(const SessionOptions& options, const PolicySpec& po
                 "a session's idle timeout or maximum age is not between 1ms and 24h",
                 "Give a time in that range.");
   }
-  return check_request(
-      {.language = options.language, .end_user = options.end_user, .caller = options.caller},
-      policy);
+  return check_request({.language = options.language,
+                        .env = options.env,
+                        .end_user = options.end_user,
+                        .caller = options.caller},
+                       policy);
 }
 
 Expected<void> check_access(const Access& access, const File* file, const PolicySpec& policy) {
@@ -80,6 +82,7 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
                                         {"policy", policy.name},
                                         {"policy_hash", pipeline->policy().hash()},
                                         {"language", options.language},
+                                        {"env", audit::names_of(options.env)},
                                         {"sandbox_id", sandbox.lease->facts().id}});
   if (!logged) return failure(logged);
   return std::make_shared<Impl>(pipeline, id, options, **loan);
@@ -96,10 +99,17 @@ Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, std::string id,
             pipeline_->record({{"event", "session_end"}, {"session", id_}, {"reason", reason}});
       }) {}
 
+bool Session::Impl::is_for_kernel(const Request& request) const {
+  const PolicySpec& policy = pipeline_->spec();
+  return find_language(policy, request.language) == options_.language &&
+         is_python(policy.languages.at(options_.language));
+}
+
 Request Session::Impl::completed(Request request) const {
   if (request.language.empty()) request.language = options_.language;
   if (request.end_user.empty()) request.end_user = options_.end_user;
   if (request.caller.empty()) request.caller = options_.caller;
+  if (!is_for_kernel(request)) request.env.insert(options_.env.begin(), options_.env.end());
   return request;
 }
 
@@ -134,18 +144,18 @@ Expected<Result> Session::Impl::run(const Request& given, const OutputCallback& 
   const Pipeline::Within within{id_, names_};
   return pipeline_->run(
       completed(given), on_output, (*turn)->stop(),
-      [&](const std::string& language, Job& job, Result& result) {
-        return execute_in_turn(**turn, language, job, result);
+      [&](const std::string& /*language*/, Job& job, Result& result) {
+        return execute_in_turn(**turn, job, result);
       },
       &within);
 }
 
-Expected<void> Session::Impl::execute_in_turn(KeptSandbox::Turn& turn, const std::string& language,
-                                              Job& job, Result& result) {
-  if (language == options_.language && is_python(job.language)) {
+Expected<void> Session::Impl::execute_in_turn(KeptSandbox::Turn& turn, Job& job, Result& result) {
+  if (is_for_kernel(job.request)) {
     const std::lock_guard lock(mutex_);
     contexts_.insert(job.request.context);
-    job.cell = {job.request.context, job.request.directory, {}, {}, std::exchange(forgotten_, {})};
+    job.cell = {job.request.context,           job.request.directory,   {}, {},
+                std::exchange(forgotten_, {}), entries_of(options_.env)};
   }
   job.abort = kept_.ended();
   result.warm = std::exchange(warm_, true);

@@ -34,9 +34,9 @@ class Session::Impl {
                                           const File* file = nullptr);
 
  private:
+  [[nodiscard]] bool is_for_kernel(const Request& request) const;
   [[nodiscard]] Request completed(Request request) const;
-  [[nodiscard]] Expected<void> execute_in_turn(KeptSandbox::Turn& turn, const std::string& language,
-                                               Job& job, Result& result);
+  [[nodiscard]] Expected<void> execute_in_turn(KeptSandbox::Turn& turn, Job& job, Result& result);
   [[nodiscard]] Expected<void> record_access(const wire::Access& access, const File* file,
                                              const Accessed* got);
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.hpp"
+#include "base/time.hpp"
+
 namespace mayfly::server {
 
 bool Budget::Share::add_body(std::int64_t bytes) {
@@ -14,16 +17,20 @@ bool Budget::Share::add_body(std::int64_t bytes) {
   return true;
 }
 
-bool Budget::Share::reserve_result(std::int64_t bytes, const std::stop_token& stop) {
+Expected<void> Budget::Share::reserve_result(std::int64_t bytes, const std::stop_token& stop) {
   bytes = std::min(bytes, budget_.total_ / 2);
   std::unique_lock lock(budget_.mutex_);
   const auto has_room = [&] {
     return budget_.bodies_ + budget_.results_ + bytes <= budget_.total_;
   };
-  if (!budget_.freed_.wait(lock, stop, has_room)) return false;
+  if (!budget_.freed_.wait_for(lock, stop, 2min, has_room)) {
+    if (stop.stop_requested()) return cancelled();
+    return fail_for_now("overloaded", "the server holds too many bytes of other replies",
+                        "Try again shortly, or raise --max-in-flight.");
+  }
   budget_.results_ += bytes;
   result_ += bytes;
-  return true;
+  return {};
 }
 
 void Budget::Share::hold_reply(std::int64_t bytes) {

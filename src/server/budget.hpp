@@ -5,6 +5,8 @@
 #include <mutex>
 #include <stop_token>
 
+#include "mayfly/error.hpp"
+
 namespace mayfly::server {
 
 /// Bounds the bytes of request bodies and results that the server holds. Bodies may take half of
@@ -21,8 +23,9 @@ class Budget {
 
     /// False if there is no room now.
     [[nodiscard]] bool add_body(std::int64_t bytes);
-    /// Waits for room for the largest result that the run could have. False if stopped.
-    [[nodiscard]] bool reserve_result(std::int64_t bytes, const std::stop_token& stop);
+    /// Waits a while for room for the largest result that there could be. Fails with "overloaded"
+    /// or "cancelled".
+    [[nodiscard]] Expected<void> reserve_result(std::int64_t bytes, const std::stop_token& stop);
     /// From now on it holds just the reply.
     void hold_reply(std::int64_t bytes);
 

@@ -59,17 +59,23 @@ Expected<Runner*> Dispatcher::usual_runner(const Key& key) {
 Expected<void> Dispatcher::count_rate(Exchange& exchange, const std::string& end_user) {
   const auto wait = limiter_.admit(exchange.key->name, end_user, Clock::now());
   if (wait <= 0s) return {};
-  exchange.retry_after_seconds = std::chrono::ceil<std::chrono::seconds>(wait).count();
+  const std::string seconds = std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count());
+  exchange.refusal_headers["Retry-After"] = seconds;
   return fail_for_now("rate_limited", "this key or end user has passed its rate",
-                      fmt::format("Try again in {}s.", *exchange.retry_after_seconds));
+                      fmt::format("Try again in {}s.", seconds));
 }
 
 Expected<Queue::Slot> Dispatcher::wait_for_slot(Exchange& exchange, const std::string& end_user,
                                                 const Policy& policy, std::int64_t memory) {
   auto slot = queue_.enter(exchange.key->name, end_user, exchange.hung_up, memory);
-  if (slot && !exchange.share.reserve_result(policy.max_result_bytes(), exchange.hung_up))
-    return cancelled();
-  return slot;
+  const auto room = slot.and_then([&](const Queue::Slot& /*slot*/) {
+    return exchange.share.reserve_result(policy.max_result_bytes(), exchange.hung_up);
+  });
+  if (room) return slot;
+  // The server's overload is not the caller's use. With no method, nobody waits: it is tried again.
+  if (room.error().code != "cancelled" && !exchange.method.empty())
+    limiter_.refund(exchange.key->name, end_user);
+  return failure(room);
 }
 
 Expected<Runner*> Dispatcher::accept(Exchange& exchange, Request& request) {
@@ -131,8 +137,10 @@ Expected<std::shared_ptr<OpenSession>> Dispatcher::open_session(Exchange& exchan
                                                                 SessionOptions options) {
   const Key& key = *exchange.key;
   options.caller = key.name;
-  const Request as_run{
-      .language = options.language, .end_user = options.end_user, .caller = key.name};
+  const Request as_run{.language = options.language,
+                       .env = options.env,
+                       .end_user = options.end_user,
+                       .caller = key.name};
   const auto runner = runner_for(key, policy_name);
   const auto place =
       runner.and_then([&](Runner* found) { return found->check(as_run); }).and_then([&] {

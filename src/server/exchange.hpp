@@ -64,7 +64,8 @@ struct Exchange {
   std::function<Response(const Error&)> refusal = problem;
   /// Whether its failure is in the metrics and the audit log already.
   bool accounted = false;
-  std::optional<std::int64_t> retry_after_seconds;
+  /// For its refusal, such as Retry-After.
+  Fields refusal_headers;
 };
 
 /// What is served. Its calls come from many threads.

@@ -18,12 +18,12 @@ std::string event(std::string_view name, const std::string& json) {
   return fmt::format("event: {}\ndata: {}\n\n", name, json);
 }
 
-Expected<Response> answer_run(const Exchange& exchange, Expected<Job> job) {
+Expected<Response> answer_run(Exchange& exchange, Expected<Job> job) {
   if (!job) return failure(job);
   if (!contains(to_lower(exchange.header("accept")), "text/event-stream"))
     return (*job)({}).map([](const Result& result) { return Response{.body = to_json(result)}; });
   return stream_run(
-      std::move(*job),
+      exchange, std::move(*job),
       {.content_type = "text/event-stream",
        .on_output = as_text([](Stream stream, const std::string& text) {
          return event(stream == Stream::out ? "stdout" : "stderr", dump({{"text", text}}));
@@ -91,8 +91,10 @@ Expected<Response> access_file(Exchange& exchange, const Open& open) {
         .map(no_content);
   if (exchange.method == "DELETE")
     return open->session.remove_file(path, exchange.hung_up).map(no_content);
-  if (!exchange.share.reserve_result(open->policy.max_result_bytes(), exchange.hung_up))
-    return cancelled();
+  if (const auto room =
+          exchange.share.reserve_result(open->policy.max_result_bytes(), exchange.hung_up);
+      !room)
+    return failure(room);
   return open->session.get_file(path, exchange.hung_up).map(download);
 }
 

@@ -34,4 +34,10 @@ struct Protocol {
   std::string open_as{};
 };
 
+/// The one key of all who call an open adapter with none. No real key's name has brackets.
+[[nodiscard]] inline std::string shared_name(std::string_view adapter) {
+  return "(" + std::string(adapter) + ")";
+}
+[[nodiscard]] inline bool is_shared(const Key& key) { return key.name.starts_with('('); }
+
 }  // namespace mayfly::server

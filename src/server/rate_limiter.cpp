@@ -50,6 +50,13 @@ Clock::duration RateLimiter::admit(const std::string& key, const std::string& en
   return 0s;
 }
 
+void RateLimiter::refund(const std::string& key, const std::string& end_user) {
+  const std::string user = sha256(key + '\0' + end_user);
+  const std::lock_guard lock(mutex_);
+  if (per_user_ && users_.contains(user)) users_[user] -= per_user_->period / per_user_->count;
+  if (per_key_ && keys_.contains(key)) keys_[key] -= per_key_->period / per_key_->count;
+}
+
 std::size_t RateLimiter::users() const {
   const std::lock_guard lock(mutex_);
   return users_.size();

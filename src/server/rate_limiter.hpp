@@ -32,6 +32,8 @@ class RateLimiter {
   /// Counts a run and returns zero, or counts nothing and returns how long to wait.
   [[nodiscard]] Clock::duration admit(const std::string& key, const std::string& end_user,
                                       Deadline now);
+  /// Takes back one run that was counted and never started.
+  void refund(const std::string& key, const std::string& end_user);
   [[nodiscard]] std::size_t users() const;
 
  private:

@@ -9,15 +9,28 @@
 namespace mayfly::server {
 namespace {
 
+std::int64_t size_of(const Result& result) {
+  std::size_t size = result.stdout_data.size() + result.stderr_data.size();
+  for (const File& file : result.files) size += file.content.size();
+  for (const Bundle& bundle : result.results) {
+    for (const auto& form : bundle.forms) size += form.second.size();
+  }
+  return static_cast<std::int64_t>(size);
+}
+
 class RunStream {
  public:
-  RunStream(Job job, StreamFormat format)
+  RunStream(Budget::Share& share, Job job, StreamFormat format)
       : format_(std::move(format)),
-        outcome_(std::async(std::launch::async, [this, job = std::move(job)]() mutable {
+        outcome_(std::async(std::launch::async, [this, &share, job = std::move(job)]() mutable {
           const OutputQueue::Closer closer(&queue_);
           // Taken out, so that what the job holds is let go as soon as it ends.
-          return std::exchange(job, {})(
+          auto result = std::exchange(job, {})(
               [this](Stream stream, std::string_view bytes) { queue_.push(stream, bytes); });
+          // A slow reader then keeps only what it is owed: the result, and as much again on its
+          // way.
+          share.hold_reply(result ? 2 * size_of(*result) : 0);
+          return result;
         })) {}
 
   std::optional<std::string> next() {
@@ -48,11 +61,12 @@ OutputWording as_text(OutputWording word) {
   };
 }
 
-Response stream_run(Job job, StreamFormat format) {
+Response stream_run(Exchange& exchange, Job job, StreamFormat format) {
   Response response{.content_type = format.content_type, .headers = {{"X-Accel-Buffering", "no"}}};
-  response.next_piece = [stream = std::make_shared<RunStream>(std::move(job), std::move(format))] {
-    return stream->next();
-  };
+  response.next_piece =
+      [stream = std::make_shared<RunStream>(exchange.share, std::move(job), std::move(format))] {
+        return stream->next();
+      };
   return response;
 }
 

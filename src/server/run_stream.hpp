@@ -23,6 +23,6 @@ struct StreamFormat {
 [[nodiscard]] OutputWording as_text(OutputWording word);
 
 /// Starts the job on a thread of its own. Destroying the response waits for it.
-[[nodiscard]] Response stream_run(Job job, StreamFormat format);
+[[nodiscard]] Response stream_run(Exchange& exchange, Job job, StreamFormat format);
 
 }  // namespace mayfly::server

@@ -74,9 +74,8 @@ Service::Service(const ServiceOptions& options, Budget& budget)
   for (const Adapter& adapter : adapters()) {
     if (std::ranges::count(options.adapters, adapter.name) == 0) continue;
     for (Protocol& protocol : adapter.make(dispatcher_, budget)) {
-      // No key's name has brackets.
       if (std::ranges::count(options.open_adapters, adapter.name) > 0)
-        protocol.open_as = fmt::format("({})", adapter.name);
+        protocol.open_as = shared_name(adapter.name);
       protocols_.push_back(std::move(protocol));
     }
   }
@@ -127,6 +126,7 @@ Expected<Handler::Answer> Service::route(Exchange& exchange) {
   if (methods.empty())
     return fail("not_found", "there is no route " + quote(exchange.path),
                 "See /openapi.json. Another product's routes need --compat.");
+  exchange.refusal_headers["Allow"] = join(methods);
   return fail("method_not_allowed",
               fmt::format("{} does not take {}", quote(exchange.path), quote(exchange.method)),
               "Use " + join(methods, " or ") + ".");
@@ -179,8 +179,7 @@ Expected<void> Service::authenticate(Exchange& exchange, const Protocol& protoco
 Response Service::refuse(const Exchange& exchange, const Error& error) {
   dispatcher_.account(exchange, error);
   Response response = exchange.refusal(error);
-  if (exchange.retry_after_seconds)
-    response.headers["Retry-After"] = std::to_string(*exchange.retry_after_seconds);
+  for (const auto& [name, value] : exchange.refusal_headers) response.headers[name] = value;
   return response;
 }
 

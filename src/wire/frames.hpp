@@ -58,6 +58,7 @@ enum class Type : std::uint8_t {
   input_taken,  // Count
   exit,         // Exit
   omitted,      // Omitted
+  removed,      // the path of a file that is gone
   done,         // Count of the files left unlisted; the last frame of a run
   fault,        // Fault
 };

@@ -52,8 +52,9 @@ struct Cell {
   std::string directory;
   Texts args;
   Texts env;
-  Texts forget;  ///< Contexts to drop first.
-  auto fields() { return std::tie(context, directory, args, env, forget); }
+  Texts forget;       ///< Contexts to drop first.
+  Texts session_env;  ///< The same each time; only the first cell's is applied.
+  auto fields() { return std::tie(context, directory, args, env, forget, session_env); }
 };
 
 /// One thing to do with a session's files.

@@ -9,5 +9,13 @@ from ._client import Client, Session
 from ._results import FileInfo, GuestException, MayflyError, Output, Result
 from ._runner import SecurePythonRunner
 
-__all__ = ["Client", "FileInfo", "GuestException", "MayflyError", "Output", "Result",
-           "SecurePythonRunner", "Session"]
+__all__ = [
+    "Client",
+    "FileInfo",
+    "GuestException",
+    "MayflyError",
+    "Output",
+    "Result",
+    "SecurePythonRunner",
+    "Session",
+]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import functools
 import json
 import os
 import re
@@ -14,6 +13,7 @@ import threading
 import time
 from pathlib import Path
 
+from ._http import Server
 from ._results import MayflyError
 
 # The server ends once its stdin has a line or closes, which it does even if we are killed.
@@ -21,6 +21,7 @@ WATCHED = '"$@" & read -r _; kill $!; wait'
 START_SECONDS = 30
 
 lock = threading.Lock()
+started: dict[str, tuple[str, str]] = {}
 
 
 def program() -> str:
@@ -34,7 +35,6 @@ def program() -> str:
     return found
 
 
-@functools.lru_cache(maxsize=None)
 def start(policy: str) -> tuple[str, str]:
     folder = Path(tempfile.mkdtemp(prefix="mayfly-"))
     log, owner = folder / "log", os.getpid()
@@ -43,24 +43,13 @@ def start(policy: str) -> tuple[str, str]:
         (folder / "local.yaml").write_text(policy)
         policy = str(folder / "local.yaml")
     keys = f"--keys={folder / 'keys.json'}"  # keeps the machine's other users out
-    key = subprocess.run(
-        [program(), "keys", "add", "local", keys], check=True, text=True, capture_output=True
-    ).stdout.strip()
+    made = subprocess.run([program(), "keys", "add", "local", keys], text=True, capture_output=True)
+    if made.returncode != 0:
+        raise not_started(made.stderr)
+    serve = [program(), "serve", "--listen=127.0.0.1:0", "--pool=2", "--log-level=info", keys]
     with log.open("w") as stderr:
         process = subprocess.Popen(
-            [
-                "sh",
-                "-c",
-                WATCHED,
-                "sh",
-                program(),
-                "serve",
-                "--listen=127.0.0.1:0",
-                "--pool=2",
-                "--log-level=info",
-                keys,
-                f"--policy={policy}",
-            ],
+            ["sh", "-c", WATCHED, "sh", *serve, f"--policy={policy}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=stderr,
@@ -70,14 +59,26 @@ def start(policy: str) -> tuple[str, str]:
     deadline = time.monotonic() + START_SECONDS
     while not (found := re.search(r"listening on (http://[\d.:]+),", log.read_text())):
         if "fix:" in log.read_text() or time.monotonic() > deadline:
-            raise MayflyError(
-                "start_failed", "the local server did not start", log.read_text().strip()
-            )
+            raise not_started(log.read_text())
         time.sleep(0.01)
-    return found[1], key
+    return found[1], made.stdout.strip()
+
+
+def not_started(words: str) -> MayflyError:
+    return MayflyError("start_failed", "the local server did not start", words.strip())
+
+
+def answers(url: str, key: str) -> bool:
+    try:
+        return bool(Server(url, key, START_SECONDS).call("GET", "/v1/policies"))
+    except MayflyError:
+        return False
 
 
 def local_server(policy: str | dict[str, object]) -> tuple[str, str]:
-    """The URL and key of a server with this policy. It is started once, and stopped at exit."""
+    """The URL and key of a server with this policy, which is started unless it runs."""
+    text = policy if isinstance(policy, str) else json.dumps(policy)
     with lock:
-        return start(policy if isinstance(policy, str) else json.dumps(policy))
+        if text not in started or not answers(*started[text]):
+            started[text] = start(text)
+        return started[text]

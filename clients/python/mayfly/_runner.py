@@ -19,7 +19,7 @@ class SecurePythonRunner:
             raise ValueError(
                 "a server's policy decides the image; give an image or a URL, not both"
             )
-        self._client = Client(url, key=key) if url else None
+        self._server = (url, key) if url else None
         self._policy: dict[str, object] = {"version": 1, "limits": {"timeout": "300s"}}
         if image:
             self._policy["languages"] = {"python": {"image": image}}
@@ -27,11 +27,9 @@ class SecurePythonRunner:
     def run_code(self, code: str, timeout_sec: float = 5) -> str:
         """Gives stdout and stderr, or else text that says what went wrong."""
         try:
-            if self._client is None:
-                url, key = local_server(self._policy)
-                self._client = Client(url, key=key)
-            result = self._client.run(code, timeout=timeout_sec)
-        except MayflyError as error:
+            url, key = self._server or local_server(self._policy)
+            result = Client(url, key=key).run(code, timeout=timeout_sec)
+        except (MayflyError, OSError, OverflowError, ValueError) as error:
             return f"Execution Error: {error}"
         output = result.stdout + result.stderr
         if result.ok:

@@ -48,19 +48,25 @@ def ours(name: str) -> "Any":
         sys.path = path
 
 
-def report_exception(pid: int = os.getpid()) -> None:
+def at_exit(gc: "Any", pid: int) -> None:
+    # Something frozen may refer to the program's objects, which would then never be finalized.
+    young = gc.get_objects() if hasattr(gc, "freeze") else []
+    kinds = {kind for kind in set(map(type, young)) if hasattr(kind, "__del__")}
+    streams = sys.modules["_io"]._IOBase
+    finalized = [one for one in young if type(one) in kinds] if kinds else []
     try:
         if hasattr(sys, "last_value") and pid == os.getpid():
             ours("report").send_uncaught(sys.last_value)
+        if all(isinstance(one, streams) and one.closed for one in finalized):
+            return
     except Exception:
         pass
+    getattr(gc, "unfreeze", int)()
 
 
-def freeze() -> None:
+def freeze(gc: "Any") -> None:
     """Spares the collections at exit from walking everything that is loaded by now."""
-    gc = borrow("gc")
-    if hasattr(gc, "freeze"):
-        gc.freeze()
+    getattr(gc, "freeze", int)()  # PyPy has none
     # Frozen globals would never be collected, and the program's open files never flushed.
     main = type(sys)("__main__")
     vars(main).update(vars(sys.modules["__main__"]))
@@ -80,7 +86,8 @@ def hold() -> None:
     hide()
     names = os.environ.pop("_MAYFLY_PRELOAD")
     del sys.modules[__name__]
-    borrow("atexit").register(report_exception)
+    gc = borrow("gc")
+    borrow("atexit").register(at_exit, gc, os.getpid())
     try:
         # The image's own module takes our place. If there is none, the ImportError is the one
         # that site expects.
@@ -90,7 +97,7 @@ def hold() -> None:
         folders = [p for p in folders if p and os.path.isdir(p + "/matplotlib")]
         if names or folders or "HTTP_PROXY" in os.environ:
             ours("imports").prepare(names, folders, ours)
-        freeze()
+        freeze(gc)
         wait_for_arguments()
 
 

@@ -146,7 +146,9 @@ Expected<Response> execute(Dispatcher& dispatcher, Exchange& exchange) {
   const std::string asked = reader.required_text("language");
   const std::string version = reader.has("version") ? reader.text("version") : "*";
   const std::string language = asked.empty() ? "" : find_language(policy, asked);
-  const std::string major(split(version, '.').front());
+  const std::string major(
+      split(version.substr(std::min(version.find_first_not_of("^~=v "), version.size())), '.')
+          .front());
   if (language.empty() || (language == "python" && parse_whole(major).value_or(3) != 3))
     reader.complain(asked + "-" + version, "runtime is unknown");
   const Limits& most = policy.limits;
@@ -156,7 +158,8 @@ Expected<Response> execute(Dispatcher& dispatcher, Exchange& exchange) {
                   .timeout = read_time(reader, "run_timeout", most.timeout),
                   .policy = policy.name,
                   .compile_timeout = read_time(reader, "compile_timeout", most.compile_timeout),
-                  .cpu_time = read_time(reader, "run_cpu_time", most.timeout)};
+                  .cpu_time = read_time(reader, "run_cpu_time", most.timeout),
+                  .unwrap_fence = false};
   if (!request.stdin_data.ends_with('\n')) request.stdin_data += '\n';
   const auto memory = read_limit(reader, "run_memory_limit", most.memory.count);
   std::ignore = read_limit(reader, "compile_memory_limit", most.memory.count);

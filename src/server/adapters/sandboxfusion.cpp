@@ -55,6 +55,7 @@ Json reply(const Result& result, const std::vector<std::string>& wanted,
   }
   for (const std::string& name : wanted) {
     const std::string path = plain_path(name);
+    if (std::ranges::count(result.files_removed, path) > 0) continue;
     for (const std::vector<File>* files : {&sent, &result.files}) {
       if (const auto found = std::ranges::find(*files, path, &File::path); found != files->end())
         body["files"][name] = to_base64(found->content);
@@ -80,7 +81,9 @@ Expected<Response> run(Dispatcher& dispatcher, Exchange& exchange) {
                   .timeout = lowered(reader.number("run_timeout").value_or(10), policy.timeout()),
                   .policy = policy.name(),
                   .compile_timeout = lowered(reader.number("compile_timeout"),
-                                             spec_of(policy).limits.compile_timeout)};
+                                             spec_of(policy).limits.compile_timeout),
+                  .unwrap_fence = false};
+  if (request.language.empty()) reader.complain("language", "must not be empty");
   if (!request.timeout) reader.complain("run_timeout", "must be greater than 0");
   const double memory = reader.number("memory_limit_MB").value_or(-1) * mib;
   std::vector<std::string> wanted = reader.texts("fetch_files");

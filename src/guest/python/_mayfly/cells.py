@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import io
 import linecache
 import os
@@ -45,6 +46,18 @@ class Context:
             task.cancel()
 
     def run(self, code: str) -> None:
+        try:
+            os.chdir(self.directory)
+        except FileNotFoundError:
+            os.makedirs(self.directory)
+            os.chdir(self.directory)
+        try:
+            self.run_cell(code)
+        finally:
+            with contextlib.suppress(OSError):
+                self.directory = os.getcwd()
+
+    def run_cell(self, code: str) -> None:
         Context.cells += 1
         name = f"{PREFIX}{Context.cells}>"
         lines = io.StringIO(code + "\n").readlines()

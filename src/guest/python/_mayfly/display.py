@@ -7,9 +7,14 @@ from typing import Any
 
 from . import report
 
-FORMS = {"text/html": "_repr_html_", "text/markdown": "_repr_markdown_",
-         "text/latex": "_repr_latex_", "image/svg+xml": "_repr_svg_",
-         "image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
+FORMS = {
+    "text/html": "_repr_html_",
+    "text/markdown": "_repr_markdown_",
+    "text/latex": "_repr_latex_",
+    "image/svg+xml": "_repr_svg_",
+    "image/png": "_repr_png_",
+    "image/jpeg": "_repr_jpeg_",
+}
 
 
 def bundle_of(value: Any) -> dict[str, str | bytes]:

@@ -15,6 +15,7 @@ from . import report
 
 # Figures that were saved or sent and have not changed since, each with where it was saved to.
 unchanged: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+last_closed: list[Any] = []
 
 
 def install(pyplot: Any) -> None:
@@ -29,6 +30,13 @@ def install(pyplot: Any) -> None:
             figure.stale_callback = forgetting(figure.stale_callback)
         return result
 
+    @functools.wraps(pyplot.savefig)
+    def save_current(*args: Any, **options: Any) -> Any:
+        # pyplot's own draws once more, for a screen. And after show, there is no figure to save
+        # but the one that was shown.
+        figure = last_closed[0] if last_closed and not managers() else pyplot.gcf()
+        return figure.savefig(*args, **options)
+
     @functools.wraps(pyplot.show)
     def show(*args: Any, block: bool | None = None, **options: Any) -> None:
         if sys._getframe(1).f_globals is vars(pyplot):  # pause, for a frame of an animation
@@ -42,7 +50,8 @@ def install(pyplot: Any) -> None:
     def show_figure(figure: Any, warn: bool = True) -> None:
         send(figure, shown=True)
 
-    pyplot.Figure.savefig, pyplot.Figure.show, pyplot.show = savefig, show_figure, show
+    pyplot.Figure.savefig, pyplot.Figure.show = savefig, show_figure
+    pyplot.savefig, pyplot.show = save_current, show
     # After matplotlib's own, which closes the figures, and so it runs before that.
     pid = os.getpid()
     atexit.register(lambda: send_open_figures() if pid == os.getpid() else None)
@@ -50,6 +59,7 @@ def install(pyplot: Any) -> None:
 
 def forgetting(before: Any) -> Any:
     """What matplotlib is to call at any change to a figure or what is in it."""
+
     def callback(figure: Any, stale: bool) -> None:
         unchanged.pop(figure, None)
         if before:
@@ -103,6 +113,7 @@ def send_open_figures(shown: bool = False) -> None:
 
 def close_all() -> None:
     if managers():
+        last_closed[:] = [managers()[-1].canvas.figure]
         sys.modules["matplotlib.pyplot"].close("all")
 
 

@@ -15,15 +15,25 @@ class PyplotFinder:
         self.folder, self.ours = folder, ours
         self.finder: "Any" = None
 
-    def find_spec(self, name: str, target: "Any" = None) -> "Any":
+    def real(self) -> "Any":
         paths = sys.modules["_frozen_importlib_external"].PathFinder
         self.finder = self.finder or paths._path_hooks(self.folder)
-        spec = self.finder and self.finder.find_spec(name, target)
+        return self.finder
+
+    def iter_modules(self, prefix: str = "") -> "Any":
+        return sys.modules["pkgutil"].iter_importer_modules(self.real(), prefix)
+
+    def find_spec(self, name: str, target: "Any" = None) -> "Any":
+        spec = self.real() and self.finder.find_spec(name, target)
         if spec and name == "matplotlib.pyplot":
-            sys.path_importer_cache[self.folder] = self.finder
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda pyplot: (
-                execute(pyplot), self.ours("figures").install(pyplot))
+
+            def execute_and_wrap(pyplot: "Any") -> None:
+                execute(pyplot)
+                sys.path_importer_cache[self.folder] = self.finder
+                self.ours("figures").install(pyplot)
+
+            spec.loader.exec_module = execute_and_wrap
         return spec
 
 

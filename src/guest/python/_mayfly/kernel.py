@@ -22,7 +22,8 @@ class Cell:
     def __init__(self, data: bytes) -> None:
         self.rest = io.BytesIO(data)
         self.context, self.directory = self.text(), self.text()
-        self.args, self.env, self.forget = self.texts(), self.texts(), self.texts()
+        self.args, self.env = self.texts(), self.variables()
+        self.forget, self.session_env = self.texts(), self.variables()
         self.code = self.rest.read().decode(errors="surrogateescape")
 
     def number(self) -> int:
@@ -33,6 +34,9 @@ class Cell:
 
     def texts(self) -> list[str]:
         return [self.text() for _ in range(self.number())]
+
+    def variables(self) -> dict[str, str]:
+        return {name: value for name, _, value in (text.partition("=") for text in self.texts())}
 
 
 def wait_for_cell(control: Any) -> Any:
@@ -78,16 +82,13 @@ def setting_of(cell: Cell, context: cells.Context) -> Iterator[None]:
             setattr(sys, name, open(number, "w", 1, "utf-8", closefd=False))
     sys.argv = ["", *cell.args]
     sys.modules["__main__"] = context.module
-    given = dict(entry.split("=", 1) for entry in cell.env)
-    before = {name: os.environ.get(name) for name in given}
-    os.environ.update(given)
-    with contextlib.suppress(OSError):
-        os.chdir(context.directory)
+    if cells.Context.cells == 0:
+        os.environ.update(cell.session_env)
+    before = {name: os.environ.get(name) for name in cell.env}
+    os.environ.update(cell.env)
     try:
         yield
     finally:
-        with contextlib.suppress(OSError):
-            context.directory = os.getcwd()
         for name, value in before.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
@@ -141,11 +142,7 @@ def main() -> None:
         for name in cell.forget:
             contexts.pop(name, None)
         if cell.context not in contexts:
-            contexts[cell.context] = cells.Context("/workspace")
-            if cell.directory:
-                with contextlib.suppress(OSError):
-                    os.makedirs(cell.directory, exist_ok=True)
-                contexts[cell.context].directory = cell.directory
+            contexts[cell.context] = cells.Context(cell.directory or "/workspace")
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
         if os.getpid() != report.owner:  # a child that the cell forked

@@ -53,7 +53,7 @@ def send_bundle(bundle: dict[str, str | bytes], is_value: bool = False) -> None:
 def shortened(text: str) -> str:
     if len(text) <= MAX_TEXT:
         return text
-    return text[:MAX_TEXT // 2] + "\n[...]\n" + text[-MAX_TEXT // 2:]
+    return text[: MAX_TEXT // 2] + "\n[...]\n" + text[-MAX_TEXT // 2:]
 
 
 def send_exception(error: BaseException, traceback: str) -> None:
@@ -68,6 +68,10 @@ def send_uncaught(error: BaseException) -> None:
     """Has the interpreter word it again, which is exact and needs no slow import."""
     import io
 
+    # One that some interactive tool only printed did not come out of the program's top level.
+    top = error.__traceback__
+    if top and top.tb_frame.f_code.co_name not in ("<module>", "_run_module_as_main"):
+        return
     stderr, sys.stderr = sys.stderr, io.StringIO()
     try:
         sys.__excepthook__(type(error), error, error.__traceback__)

@@ -62,19 +62,19 @@ std::string ending_line(const Result& result) {
 }
 
 // Passes output on in whole lines, as Jupyter does. A traceback belongs to the error and not to
-// stderr, so from what may be one onwards, stderr waits for the end.
+// stderr, and the kernel writes it last and in one piece. So what may be one waits for the next
+// piece, or the end.
 class Events {
  public:
   std::string output(Stream stream, const std::string& text) {
     std::string& held = stream == Stream::out ? out_ : err_;
+    const std::size_t old = held.size();
     held += text;
-    if (!contains(text, "\n") || (stream == Stream::err && in_traceback_)) return {};
+    if (!contains(text, "\n")) return {};
     std::size_t ready = held.rfind('\n') + 1;
     for (const char* start :
          {"Traceback (most recent call last):", "  File \"<cell ", "  + Exception Group"}) {
-      const std::size_t at = stream == Stream::err ? held.find(start) : std::string::npos;
-      in_traceback_ = in_traceback_ || at != std::string::npos;
-      ready = std::min(ready, at);
+      if (stream == Stream::err) ready = std::min(ready, held.find(start, old));
     }
     const std::string lines = held.substr(0, ready);
     held.erase(0, ready);
@@ -93,7 +93,6 @@ class Events {
  private:
   std::string out_;
   std::string err_;
-  bool in_traceback_ = false;
 };
 
 Failure no_context(const std::string& id) {
@@ -130,7 +129,7 @@ Expected<Response> execute(Dispatcher& dispatcher, Exchange& exchange, const Sha
   // The JavaScript client shows the body of no status but 404 and 502.
   if (!job) return Response{200, type, error_line("PolicyError", sentence(job.error()))};
   const auto events = std::make_shared<Events>();
-  return stream_run(std::move(*job),
+  return stream_run(exchange, std::move(*job),
                     {type, opening, as_text(std::bind_front(&Events::output, events)),
                      std::bind_front(&Events::end, events)});
 }

@@ -92,6 +92,7 @@ Expected<Response> start(Dispatcher& dispatcher, Exchange& exchange, const Share
                : event("data", {{stream == Stream::out ? "stdout" : "stderr", to_base64(bytes)}});
   };
   return stream_run(
+      exchange,
       [listed, run = std::move(*job)](const OutputCallback& output) { return run(output); },
       {connect::stream_type, event("start", {{"pid", listed->pid()}}), on_output, ending});
 }

@@ -74,6 +74,16 @@ bool has_metadata(const Sandbox& sandbox, const std::string& query) {
   });
 }
 
+bool is_wanted(const Sandbox& sandbox, const Fields& query) {
+  const std::string state = field(query, "state");
+  const std::string template_id = field(query, "template");
+  // The clients send a time in UTC, which compares as text.
+  return (state.empty() || contains(state, "running")) &&
+         (template_id.empty() || template_id == sandbox.template_id) &&
+         details_of(sandbox)["startedAt"] >= field(query, "startedAfter") &&
+         has_metadata(sandbox, field(query, "metadata"));
+}
+
 Expected<void> check_features(const Json& body) {
   for (const char* name : {"autoPause", "autoResume", "mcp", "iam", "volumeMounts", "network"}) {
     Json value = member(body, name);
@@ -98,7 +108,9 @@ class Control {
     sandbox->token = random_hex(24);
     sandbox->template_id = reader.required_text("templateID");
     sandbox->metadata = reader.text_map("metadata");
-    sandbox->env = reader.text_map("envVars");
+    SessionOptions options = dispatcher_.session_limits();
+    options.idle_timeout = options.max_age;
+    options.env = reader.text_map("envVars");
     sandbox->network = reader.flag("allow_internet_access", true);
     sandbox->contexts["default"];
     const double timeout = reader.number("timeout").value_or(usual_timeout);
@@ -110,13 +122,9 @@ class Control {
       return stock ? dispatcher_.usual_runner(*exchange.key)
                    : dispatcher_.runner_for(*exchange.key, sandbox->template_id);
     });
-    SessionOptions options = dispatcher_.session_limits();
-    options.idle_timeout = options.max_age;
-    const auto open =
-        runner.and_then([&](Runner* found) { return found->check({.env = sandbox->env}); })
-            .and_then([&] {
-              return dispatcher_.open_session(exchange, (*runner)->policy().name(), options);
-            });
+    const auto open = runner.and_then([&](Runner* found) {
+      return dispatcher_.open_session(exchange, found->policy().name(), options);
+    });
     if (!open) return failure(open);
     sandbox->open = *open;
     sandbox->open->ends_at = end_after(*sandbox, timeout);
@@ -125,17 +133,24 @@ class Control {
   }
 
   Expected<Response> list(Exchange& exchange) {
-    const std::string state = field(exchange.query, "state");
+    if (is_shared(*exchange.key)) {
+      return fail("forbidden",
+                  "callers with no key may not list sandboxes, since they would see each other's",
+                  "Send a key.");
+    }
     const auto limit = static_cast<std::size_t>(
         std::max<std::int64_t>(parse_whole(field(exchange.query, "limit")).value_or(100), 1));
-    const std::int64_t before = parse_whole(field(exchange.query, "nextToken")).value_or(INT64_MAX);
+    const bool ascending = field(exchange.query, "order") == "asc";
+    const auto after = parse_whole(field(exchange.query, "nextToken"));
+    auto owned = sandboxes_->owned_by(*exchange.key);
+    if (ascending) std::reverse(owned.begin(), owned.end());
     Json page = Json::array();
     Response response;
     std::int64_t last = 0;
-    for (const auto& sandbox : sandboxes_->owned_by(*exchange.key)) {
+    for (const auto& sandbox : owned) {
       const std::int64_t started = sandbox->started.time_since_epoch().count();
-      if (started >= before || !(state.empty() || contains(state, "running")) ||
-          !has_metadata(*sandbox, field(exchange.query, "metadata")))
+      if ((after && (ascending ? started <= *after : started >= *after)) ||
+          !is_wanted(*sandbox, exchange.query))
         continue;
       if (page.size() == limit) {
         response.headers["X-Next-Token"] = std::to_string(last);
@@ -215,6 +230,12 @@ std::vector<Route> control_routes(Dispatcher& dispatcher,
                           return unsupported(quote(exchange.parameters.at(1)));
                         }});
     }
+  }
+  for (const char* method : {"GET", "POST", "DELETE"}) {
+    for (const char* pattern :
+         {"/templates{*}", "/{}/templates{*}", "/volumes{*}", "/snapshots{*}"})
+      routes.push_back({method, pattern, Body::any,
+                        [](Exchange& exchange) { return unsupported(quote(exchange.path)); }});
   }
   return routes;
 }

@@ -16,8 +16,10 @@ std::string name_of(const std::string& path) { return path.substr(path.rfind('/'
 
 Expected<Response> read_file(Exchange& exchange, const Shared& sandbox) {
   OpenSession& open = *sandbox->open;
-  if (!exchange.share.reserve_result(open.policy.max_result_bytes(), exchange.hung_up))
-    return cancelled();
+  if (const auto room =
+          exchange.share.reserve_result(open.policy.max_result_bytes(), exchange.hung_up);
+      !room)
+    return failure(room);
   return open.session.get_file(resolved(field(exchange.query, "path")), exchange.hung_up)
       .map(download);
 }

@@ -41,7 +41,6 @@ Expected<std::shared_ptr<Sandbox>> Sandboxes::find(const std::string& id) {
 }
 
 Request request_in(const Sandbox& sandbox, Fields env) {
-  env.insert(sandbox.env.begin(), sandbox.env.end());
   return {.env = std::move(env), .network = sandbox.network};
 }
 

@@ -31,7 +31,6 @@ struct Sandbox {
   std::string token;
   std::string template_id;
   Fields metadata;
-  Fields env;
   bool network = true;
   Deadline started = Clock::now();
 
@@ -64,7 +63,7 @@ struct SandboxRoute {
   SandboxCall answer;
 };
 
-/// A request in the sandbox, with its variables below these.
+/// A request in the sandbox.
 [[nodiscard]] Request request_in(const Sandbox& sandbox, Fields env);
 /// An absolute path for one that may start at the home folder.
 [[nodiscard]] std::string resolved(const std::string& path);

@@ -15,6 +15,7 @@ namespace {
 using Body = Route::Body;
 
 constexpr std::size_t max_batch = 20;
+constexpr std::int64_t max_batch_reply = 32 * mib;
 constexpr const char* not_utf8 =
     "some attributes cannot be converted to UTF-8, use base64_encoded=true query parameter";
 
@@ -100,13 +101,20 @@ class Judge0 {
     const auto tokens = split(listed, ',');
     if (const auto checked = check_batch(listed.empty() ? 0 : tokens.size()); !checked)
       return failure(checked);
-    Json views = Json::array();
+    if (const auto room = exchange.share.reserve_result(max_batch_reply, exchange.hung_up); !room)
+      return failure(room);
+    Response response{.body = R"({"submissions":[)"};
     for (const std::string_view token : tokens) {
       auto view = view_of(exchange, std::string(trim(token)));
       if (!view) return failure(view);
-      views.push_back(std::move(*view));
+      response.body.append(dump(*view)) += ',';
+      if (std::ssize(response.body) > max_batch_reply)
+        return fail("request_too_large",
+                    "the reply would be larger than " + format_size({max_batch_reply}),
+                    "Ask for fewer submissions or fields.");
     }
-    return json_reply({{"submissions", std::move(views)}});
+    response.body.replace(response.body.size() - 1, 1, "]}");
+    return response;
   }
 
   Expected<Response> list_languages(Exchange& exchange) {
@@ -222,6 +230,9 @@ std::vector<Protocol> judge0_protocols(Dispatcher& dispatcher, Budget& budget) {
   using judge0::Body;
   using judge0::Judge0;
   const auto judge = std::make_shared<Judge0>(dispatcher, budget);
+  const auto unsupported = [](Exchange& exchange) {
+    return fail("unsupported", "mayfly does not support " + quote(exchange.path), "");
+  };
   const auto to = [&](auto method) { return std::bind_front(method, judge); };
   return {{{{"POST", "/submissions", Body::any, to(&Judge0::create)},
             {"POST", "/submissions/", Body::any, to(&Judge0::create)},
@@ -231,6 +242,10 @@ std::vector<Protocol> judge0_protocols(Dispatcher& dispatcher, Budget& budget) {
             {"GET", "/languages", Body::none, to(&Judge0::list_languages)},
             {"GET", "/languages/{}", Body::none, to(&Judge0::list_languages)},
             {"GET", "/statuses", Body::none, judge0::list_statuses},
+            {"GET", "/about", Body::none, unsupported},
+            {"GET", "/config_info", Body::none, unsupported},
+            {"GET", "/system_info", Body::none, unsupported},
+            {"GET", "/workers", Body::none, unsupported},
             {"POST", "/authenticate", Body::any,
              [](Exchange& /*exchange*/) { return json_reply(Json::object()); }}},
            [](const Error& error) {

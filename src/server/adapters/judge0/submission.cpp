@@ -122,8 +122,9 @@ Json status_json(int id) {
 }
 
 Submission read_submission(Reader& reader, const PolicySpec& policy, bool base64) {
-  Submission submission{
-      {.policy = policy.name}, Json::object(), reader.flag("redirect_stderr_to_stdout")};
+  Submission submission{{.policy = policy.name, .unwrap_fence = false},
+                        Json::object(),
+                        reader.flag("redirect_stderr_to_stdout")};
   Request& request = submission.request;
   Json& record = submission.record;
   for (const char* name : {"source_code", "stdin", "expected_output"}) {

@@ -114,7 +114,8 @@ Json result_of(const Result& result, const std::string& session, bool session_is
 Expected<Json> RunCodeTool::describe(const Key& key) {
   return dispatcher_.usual_runner(key).map([&](const Runner* runner) -> Json {
     const PolicySpec& policy = spec_of(runner->policy());
-    Json language = typed("string", "By default python.");
+    Json language = typed(
+        "string", "By default python. A session runs the language that it began with, and bash.");
     language["enum"] = runner->policy().languages();
     const Json session = typed("string",
                                "Give \"new\" to open a session, and then the name that comes back "
@@ -130,7 +131,9 @@ Expected<Json> RunCodeTool::describe(const Key& key) {
               {"properties",
                {{"code", typed("string", "A whole program.")},
                 {"language", language},
-                {"session", session}}}}},
+                {"session", session},
+                {"end_session",
+                 typed("boolean", "Ends the session after this run; only a few can be open.")}}}}},
             {"outputSchema", output_schema()},
             {"annotations",
              {{"destructiveHint", !policy.network.allow.empty()},
@@ -171,18 +174,25 @@ Expected<Json> RunCodeTool::try_call(Exchange& exchange, const std::string& scop
                   .language = reader.text("language"),
                   .policy = (*runner)->policy().name()};
   const std::string asked = reader.text("session");
+  const bool ends = reader.flag("end_session");
   if (asked.size() > 256) reader.complain("session", "must have at most 256 bytes");
   if (const auto read = reader.outcome(); !read) return failure(read);
+  const auto run = [](const Job& job) { return job({}); };
+  if (asked.empty()) {
+    return dispatcher_.admit(exchange, std::move(request))
+        .and_then(run)
+        .map([](const Result& result) { return result_of(result, "", false); });
+  }
   const std::string name = asked == "new" ? random_hex(12) : asked;
   bool is_new = false;
-  const auto job =
-      name.empty()
-          ? dispatcher_.admit(exchange, std::move(request))
-          : session_for(exchange, scope, name, request, is_new).and_then([&](const Open& open) {
-              return dispatcher_.admit(exchange, std::move(request), open, true);
-            });
-  return job.and_then([](const Job& admitted) { return admitted({}); })
-      .map([&](const Result& result) { return result_of(result, name, is_new && asked != "new"); });
+  const auto open = session_for(exchange, scope, name, request, is_new);
+  if (!open) return failure(open);
+  auto result = dispatcher_.admit(exchange, std::move(request), *open, true).and_then(run);
+  // Without a result, the caller would not learn the name of a new one.
+  if (result ? ends : asked == "new") (*open)->session.close();
+  if (!result) return failure(result);
+  if (ends) result->session_alive = false;
+  return result_of(*result, name, is_new && asked != "new");
 }
 
 Json RunCodeTool::call(Exchange& exchange, const std::string& scope, const Json& arguments) {
