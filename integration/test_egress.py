@@ -181,10 +181,9 @@ print(sorted(name for name in os.environ if name.lower().endswith('p_proxy')),
 
 def test_pip_installs_a_package_that_imports_in_the_same_run(mayfly, site):
     (mayfly.folder / "base.yaml").write_text(
-        f"version: 1\nextends: pypi\nruntime: {mayfly.runtime}\n{allowing(site.address)}\n"(
-            f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}\n"
-            f"languages: {{python: {{image: mayfly/python}}}}"
-        )
+        f"version: 1\nextends: pypi\nruntime: {mayfly.runtime}\n{allowing(site.address)}\n"
+        f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}\n"
+        "languages: {python: {image: mayfly/python}}"
     )
     assert (
         mayfly.output(

@@ -66,7 +66,7 @@ def test_it_is_a_whole_python(server):
     assert session.value("asyncio.run(asyncio.sleep(0, 8))") == "8"
     session.value("import inspect, multiprocessing, os\ndef square(n):\n    return n * n")
     assert session.value("multiprocessing.Pool(2).map(square, [2, 3])") == "[4, 9]"
-    assert session.value("inspect.getsource(square)") == repr("def square(n):\n    return n * n")
+    assert session.value("inspect.getsource(square)") == repr("def square(n):\n    return n * n\n")
     assert session.value("if os.fork():\n    os.wait()\n5") == "5"
     result = session.run("class A:\n    def _repr_html_(self): return '<b>a</b>'\ndisplay(A(), 1)")
     assert [result["results"][0]["text/html"], result["results"][1]] == [

@@ -77,5 +77,14 @@ TEST(Owner, IsGoneOnlyWhereThatCanBeSeen) {
   EXPECT_FALSE(owner_is_gone("junk"));
 }
 
+TEST(Verdict, AProgramThatEndedNearItsMemoryLimitIsWaitedFor) {
+  Limits limits;
+  limits.memory = {100 * mib};
+  Ending ending{false, false, false, wire::Exit{.code = 1, .peak_memory = 95 * mib}};
+  EXPECT_EQ(suspicion(ending, limits, 0, 1s), Suspicion::likely);
+  ending.lives_on = true;
+  EXPECT_EQ(suspicion(ending, limits, 0, 1s), Suspicion::possible);
+}
+
 }  // namespace
 }  // namespace mayfly

@@ -35,6 +35,7 @@ class Execution {
     if (ran && !job_.language.compile.empty()) ran = compile();
     if (ran && !ending_.compiling) ran = run_program();
     if (!ran) return ran;
+    ending_.lives_on = job_.cell && ending_.exit && !ending_.exit->kernel_ended;
     const std::int64_t loaded = sandbox_.interpreter_memory + uploaded_;
     const auto killed = sandbox_.lease->killed_for_memory(
         suspicion(ending_, limits_, loaded, Clock::now() - first_sent_));

@@ -24,6 +24,10 @@ Suspicion suspicion(const Ending& ending, const Limits& limits, std::int64_t loa
       (!ending.exit || (ending.exit->signal == SIGKILL && !ending.exit->memory_kill))) {
     return Suspicion::likely;
   }
+  // Under gVisor the kill can look like exit 1, and on a busy host its report can come after that.
+  if (!we_killed && !ending.lives_on && !ending.exit->memory_kill &&
+      ending.exit->peak_memory > limits.memory.count / 4 * 3)
+    return Suspicion::likely;
   // A parent can exit 0 after its child was killed, unless there was no time to fill the memory.
   const double cores = std::max(1.0, static_cast<double>(limits.nano_cpus) / nano_per_cpu);
   const auto room = static_cast<double>(limits.memory.count - runtime_memory - loaded);

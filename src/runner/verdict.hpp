@@ -15,6 +15,7 @@ struct Ending {
   bool flooded = false;
   std::optional<wire::Exit> exit;  ///< None where the supervisor died, or broke the protocol.
   bool cancelled = false;
+  bool lives_on = false;  ///< A cell ended, and its interpreter did not.
 };
 
 [[nodiscard]] bool is_clean(const Ending& ending);

@@ -5,7 +5,7 @@
 namespace mayfly::docker {
 namespace {
 
-constexpr Millis late_report = 150ms;
+constexpr Millis late_report = 400ms;
 
 }  // namespace
 
