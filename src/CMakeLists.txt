@@ -3,7 +3,7 @@ target_include_directories(mayfly_api INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(mayfly_api INTERFACE cxx_std_20)
 target_link_libraries(mayfly_api INTERFACE tl::expected Threads::Threads)
 if(MAYFLY_SANITIZE)
-  target_compile_options(mayfly_api INTERFACE -fsanitize=${MAYFLY_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_options(mayfly_api INTERFACE -fsanitize=${MAYFLY_SANITIZE} -fno-sanitize-recover=all -O0)
   target_link_options(mayfly_api INTERFACE -fsanitize=${MAYFLY_SANITIZE})
 endif()
 

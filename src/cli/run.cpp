@@ -101,17 +101,13 @@ Expected<int> run_into(OutputQueue& queue, const Flags& flags, Runner runner,
   const OutputCallback relay = [&](Stream stream, std::string_view bytes) {
     queue.push(stream, bytes);
   };
-  auto result = runner.run(request, flags.json ? OutputCallback() : relay, stop);
+  const auto result = runner.run(request, flags.json ? OutputCallback() : relay, stop);
   if (!result) return failure(result);
   Expected<int> code = exit_code(*result);
   for (const File& file : out ? files_to_save(*result) : std::vector<File>()) {
-    const auto saved = save_file(out, file);
-    if (saved) continue;
-    // The result has the file too, so it is still printed.
-    if (flags.json) result->warnings.push_back(saved.error().message);
-    code = flags.json ? Expected<int>(own_failure) : failure(saved);
+    if (const auto saved = save_file(out, file); !saved) code = failure(saved);
   }
-  if (flags.json) queue.push(Stream::out, to_json(*result) + "\n");
+  if (flags.json && code) queue.push(Stream::out, to_json(*result) + "\n");
   if (!flags.json)
     queue.push(Stream::err, remarks(*result, spec_of(runner.policy()).limits, !flags.out.empty()));
   return code;
