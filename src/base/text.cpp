@@ -80,6 +80,10 @@ std::string shift_letters(std::string_view text, char from, char to) {
 std::size_t valid_utf8_prefix(std::string_view bytes) {
   std::size_t at = 0;
   while (at < bytes.size()) {
+    if (byte_at(bytes, at) < 0x80) {
+      ++at;
+      continue;
+    }
     const Character next = first_character(bytes.substr(at));
     if (next.needed == 0 || next.valid < next.needed) break;
     at += next.needed;
@@ -127,7 +131,11 @@ std::string decode_text(std::string_view bytes) {
 }
 
 std::string printable(std::string_view text, std::size_t limit) {
-  std::string out;
+  const std::string_view start = text.substr(0, limit);
+  std::string out(start.begin(), std::ranges::find_if(start, [](unsigned char byte) {
+                    return byte < 0x20 || byte >= 0x7F;
+                  }));
+  text.remove_prefix(out.size());
   while (!text.empty() && out.size() < limit) {
     const Character next = first_character(text);
     const unsigned lead = byte_at(text, 0);

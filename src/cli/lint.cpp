@@ -68,9 +68,13 @@ Expected<Summary> check_all(const std::vector<LintInput>& inputs, const LintOpti
   // A value in a file that others extend is found once for each of them.
   std::set<std::string_view> names;
   std::set<std::string> inherited;
+  std::size_t entries = 0;
   for (std::size_t at = 0; at < inputs.size(); ++at) {
-    if (outcomes[at] && *outcomes[at]) names.insert(inputs[at].name);
+    if (!outcomes[at] || !*outcomes[at]) continue;
+    names.insert(inputs[at].name);
+    entries += (*outcomes[at])->entries.size();
   }
+  summary.findings.reserve(entries);
   for (std::size_t at = 0; at < inputs.size(); ++at) {
     if (!outcomes[at]) return failure(outcomes[at]);
     std::optional<FileReport>& report = *outcomes[at];
@@ -134,7 +138,8 @@ Expected<int> lint(const Flags& flags) {
     if (!live) return failure(live);
     inputs->insert(inputs->end(), live->begin(), live->end());
   }
-  const auto summary = check_all(*inputs, options);
+  // Static, since the program ends without freeing those, and that would take a twentieth longer.
+  static const auto summary = check_all(*inputs, options);
   if (!summary) return failure(summary);
   if (!write_all(STDOUT_FILENO, formats.at(flags.format)(*summary)) && errno != EPIPE) {
     return fail("unwritable_file", "cannot write the report: " + errno_text(errno),

@@ -76,19 +76,22 @@ std::string json_list(const std::vector<Entry>& entries, Convert convert) {
 
 std::string as_text(const Summary& summary) {
   std::string text;
+  text.reserve(summary.findings.size() * 256);
   std::array<int, 3> counts{};
   for (const auto& [found, line, reason] : summary.findings) {
     ++counts.at(static_cast<std::size_t>(found.severity));
-    text += describe(found) + "\n";
+    text.append(describe(found)) += '\n';
     if (std::string shown = line; !shown.empty()) {
       std::ranges::replace(shown, '\t', ' ');
-      text += fmt::format("    {}\n    {:>{}}\n", printable(shown), "^", found.column);
+      text.append("    ").append(printable(shown)) += '\n';
+      text.append(static_cast<std::size_t>(found.column) + 3, ' ') += "^\n";
     }
     text.append("  fix: ").append(found.fix) += '\n';
   }
-  return text + fmt::format("files: {}, errors: {}, warnings: {}, notes: {}, ignored: {}\n",
-                            summary.checked.size(), counts[2], counts[1], counts[0],
-                            summary.suppressed.size());
+  return std::move(text) +
+         fmt::format("files: {}, errors: {}, warnings: {}, notes: {}, ignored: {}\n",
+                     summary.checked.size(), counts[2], counts[1], counts[0],
+                     summary.suppressed.size());
 }
 
 std::string as_json(const Summary& summary) {

@@ -48,16 +48,21 @@ def ours(name: str) -> "Any":
         sys.path = path
 
 
+def is_spent(one: "Any") -> bool:
+    """Whether nothing hangs on its finalizer: a closed file, or a library's generator."""
+    if isinstance(one, sys.modules["_io"]._IOBase):
+        return bool(one.closed)
+    return type(one).__name__ == "generator" and "-packages/" in one.gi_code.co_filename
+
+
 def at_exit(gc: "Any", pid: int) -> None:
     # Something frozen may refer to the program's objects, which would then never be finalized.
     young = gc.get_objects() if hasattr(gc, "freeze") else []
     kinds = {kind for kind in set(map(type, young)) if hasattr(kind, "__del__")}
-    streams = sys.modules["_io"]._IOBase
-    finalized = [one for one in young if type(one) in kinds] if kinds else []
     try:
         if hasattr(sys, "last_value") and pid == os.getpid():
             ours("report").send_uncaught(sys.last_value)
-        if all(isinstance(one, streams) and one.closed for one in finalized):
+        if all(is_spent(one) for one in young if kinds and type(one) in kinds):
             return
     except Exception:
         pass
