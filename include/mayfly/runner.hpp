@@ -16,24 +16,29 @@
 
 namespace mayfly {
 
+/// Who starts an OCI runtime such as runc or runsc. `docker` is Podman too, and `oci` is no daemon.
+enum class EngineKind { docker, containerd, oci };
+
 struct RunnerOptions {
   /// How many sandboxes to keep started ahead: for Python at once, and for another language from
   /// its first use. Each still serves one run.
   std::size_t pool_size = 0;
   /// Where to append the audit log; empty for none. If it cannot be written, nothing runs.
   std::string audit_file{};
-  /// "unix:///path" or "tcp://host:port". Empty: found as the docker command finds it.
+  /// "unix:///path" or "tcp://host:port". Empty: found as docker, or ctr, finds it.
   std::string engine_address{};
   /// How long the engine may take over one call.
   std::chrono::milliseconds engine_timeout = std::chrono::seconds(20);
-  /// Gets a line of text now and then while an image is pulled, on any thread.
+  /// Gets a line of text now and then while an image is pulled or unpacked, on any thread.
   std::function<void(std::string_view)> on_pull_progress{};
+  EngineKind engine = EngineKind::docker;
 };
 
 /// Runs code under one policy, each time in a new sandbox.
 ///
 /// Safe to share between threads. Its containers are gone when the destructor returns, which must
-/// not be before every call has. It installs no signal handler and starts no child process.
+/// not be before every call has. It installs no signal handler. Except on Docker, each
+/// sandbox has a child process, which the runner waits for by its id.
 class Runner {
  public:
   /// Never fails: an engine that is down is reported by run, and used once it is up.

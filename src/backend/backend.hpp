@@ -5,8 +5,10 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "backend/checkup.hpp"
 #include "base/embedded.hpp"
 #include "base/time.hpp"
 #include "mayfly/error.hpp"
@@ -41,6 +43,7 @@ class Lease {
 
   /// To poll, once read or write could do nothing.
   [[nodiscard]] virtual int fd() const = 0;
+  [[nodiscard]] virtual int write_fd() const { return fd(); }
   /// Appends some of what has arrived, without waiting. False once the stream has ended.
   [[nodiscard]] virtual bool read(std::string& bytes) = 0;
   /// Returns how many bytes were taken, without waiting.
@@ -67,6 +70,8 @@ struct Launch {
   std::chrono::seconds lifetime{};
   /// Takes the slower start that leaves loopback and its name to the engine.
   bool engine_loopback = false;
+  /// To add to the sandbox's own.
+  std::vector<std::string> warnings{};
 };
 
 /// Makes sandboxes for one policy. Thread-safe. Its destructor waits until they are removed.
@@ -81,7 +86,14 @@ class Backend {
                                         const std::stop_token& stop) = 0;
   /// Fails if the engine does not answer.
   [[nodiscard]] virtual Expected<void> ping() = 0;
+  /// Says what the host has and lacks for the policy. It starts no sandbox.
+  virtual void examine(Checkup& checkup) = 0;
 };
+
+/// More launches at once would only stretch each towards its deadline.
+[[nodiscard]] inline std::size_t max_launches() {
+  return std::max(8U, 2 * std::thread::hardware_concurrency());
+}
 
 /// The supervisor, and each language's bootstrap, by their paths in the sandbox's volume.
 EmbeddedFiles guest_files();

@@ -10,9 +10,12 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace mayfly {
 namespace {
+
+constexpr const char* expiry_label = "mayfly.expires";
 
 struct ProcessState {
   std::string pid;
@@ -59,6 +62,16 @@ bool owner_is_gone(const std::string& owner) {
   if (kill(static_cast<pid_t>(*pid), 0) != 0 && errno == ESRCH) return true;
   const auto state = state_of(parts[2]);
   return state && (state->zombie || state->start_time != parts[3]);
+}
+
+Labels owner_labels(std::chrono::seconds lifetime) {
+  return {{owner_label, this_owner()},
+          {expiry_label, std::to_string(unix_seconds() + lifetime.count())}};
+}
+
+bool is_abandoned(Labels labels) {
+  const auto expiry = parse_whole(labels[expiry_label]);
+  return expiry && (*expiry < unix_seconds() || owner_is_gone(labels[owner_label]));
 }
 
 }  // namespace mayfly

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cerrno>
@@ -10,20 +11,19 @@
 #include "base/fail.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "base/write_all.hpp"
 
 namespace mayfly {
-namespace {
 
-Failure unreadable(const std::string& name, int error) {
-  return fail("unreadable_file", fmt::format("cannot read {}: {}", quote(name), errno_text(error)),
+Failure unreadable(const std::string& name) {
+  const std::string cause = errno_text(errno);
+  return fail("unreadable_file", fmt::format("cannot read {}: {}", quote(name), cause),
               "Check the path and its permissions.");
 }
 
-}  // namespace
-
 Expected<std::string> read_file(const std::string& path, Bytes limit) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return unreadable(path, errno);
+  if (!file) return unreadable(path);
   return read_to_end(file.get(), path, limit);
 }
 
@@ -34,7 +34,7 @@ Expected<std::string> read_to_end(int fd, const std::string& name, Bytes limit) 
     const ssize_t count = read(fd, buffer.data(), buffer.size());
     if (count == 0) return bytes;
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return unreadable(name, errno);
+    if (count < 0) return unreadable(name);
     if (std::ssize(bytes) + count > limit.count) {
       return fail("too_large",
                   fmt::format("{} is larger than the limit of {}", quote(name), format_size(limit)),
@@ -42,6 +42,34 @@ Expected<std::string> read_to_end(int fd, const std::string& name, Bytes limit) 
     }
     bytes.append(buffer.data(), static_cast<std::size_t>(count));
   }
+}
+
+Failure unwritable(const std::string& path) {
+  const std::string cause = errno_text(errno);
+  return fail("unwritable_file", fmt::format("cannot write '{}': {}", printable(path), cause),
+              "Check the folder's permissions, and the room on its disk.");
+}
+
+Expected<void> create_file(const std::string& path, std::string_view bytes, unsigned mode) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file && fchmod(file.get(), mode) == 0 && write_all(file.get(), bytes)) return {};
+  return unwritable(path);
+}
+
+std::string find_program(const std::string& name) {
+  // The last two are where scripts/quickstart unpacks its own.
+  const std::string folders = environment("PATH") +
+                              ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+                              ":/var/lib/mayfly/programs/usr/sbin:/var/lib/mayfly/programs/usr/bin";
+  for (const std::string_view folder : split(folders, ':')) {
+    std::string path = fmt::format("{}/{}", folder, name);
+    struct stat status {};
+    if (folder.starts_with('/') && stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        access(path.c_str(), X_OK) == 0) {
+      return path;
+    }
+  }
+  return {};
 }
 
 std::string environment(const char* name) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -32,19 +34,31 @@ Option values(std::string name, std::vector<std::string>& target, std::string he
 }
 
 void EngineFlags::add_to(Command& command) {
-  command.options.push_back(value("--engine", engine, "Who starts the sandboxes"));
+  command.options.push_back(
+      value("--engine", engine, "Who starts an OCI runtime: docker, containerd or oci"));
   command.options.push_back(
       value("--engine-timeout", timeout, "How long the engine may take over one call"));
 }
 
 Expected<RunnerOptions> EngineFlags::options() const {
-  if (engine != "docker") {
+  const std::map<std::string, EngineKind> kinds{{"docker", EngineKind::docker},
+                                                {"containerd", EngineKind::containerd},
+                                                {"oci", EngineKind::oci}};
+  if (!kinds.contains(engine)) {
     return fail("usage", fmt::format("this mayfly has no engine {}", quote(engine)),
-                "Use --engine docker.");
+                "Use docker (for Podman too), containerd or oci. A runtime such as bubblewrap or "
+                "qemu goes in the policy's `runtime`.");
   }
-  return duration_flag("--engine-timeout", timeout).map([](auto time) {
-    return RunnerOptions{.engine_timeout = time, .on_pull_progress = tell};
+  return duration_flag("--engine-timeout", timeout).map([&](auto time) {
+    return RunnerOptions{
+        .engine_timeout = time, .on_pull_progress = tell, .engine = kinds.at(engine)};
   });
+}
+
+Expected<RunnerOptions> EngineFlags::docker_options(std::string_view what) const {
+  auto given = options();
+  if (!given || given->engine == EngineKind::docker) return given;
+  return fail("usage", fmt::format("{} needs Docker or Podman", what), "Leave out --engine.");
 }
 
 Option policy_option(std::string& target) {

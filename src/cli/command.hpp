@@ -46,6 +46,8 @@ struct EngineFlags {
 
   void add_to(Command& command);
   [[nodiscard]] Expected<RunnerOptions> options() const;
+  /// For what only Docker's API can do.
+  [[nodiscard]] Expected<RunnerOptions> docker_options(std::string_view what) const;
 };
 
 [[nodiscard]] Option policy_option(std::string& target);
@@ -69,6 +71,7 @@ Command scan_command();
 Command verify_command();
 Command mcp_command();
 Command image_build_command();
+std::vector<Command> image_cache_commands();
 std::vector<Command> keys_commands();
 
 }  // namespace mayfly::cli

@@ -134,7 +134,7 @@ Expected<int> lint(const Flags& flags) {
   auto inputs = find_inputs(flags.paths);
   if (!inputs) return failure(inputs);
   if (flags.running) {
-    const auto live = flags.engine.options().and_then(running_containers);
+    const auto live = flags.engine.docker_options("lint --running").and_then(running_containers);
     if (!live) return failure(live);
     inputs->insert(inputs->end(), live->begin(), live->end());
   }

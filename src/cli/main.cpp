@@ -66,7 +66,8 @@ int dispatch(std::vector<std::string> arguments) {
                                 doctor_command(), sweep_command(),       lint_command(),
                                 verify_command(), scan_command(),        schema_command(),
                                 audit_command(),  image_build_command(), mcp_command()};
-  for (Command& command : keys_commands()) commands.push_back(std::move(command));
+  for (const auto& group : {image_cache_commands(), keys_commands()})
+    commands.insert(commands.end(), group.begin(), group.end());
   CLI::App app("Runs untrusted code in a sandbox that lives for one run.", "mayfly");
   app.set_version_flag("--version", "mayfly " MAYFLY_VERSION);
   app.require_subcommand(1);

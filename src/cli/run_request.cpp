@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "policy/wasi.hpp"
 #include "request/limits.hpp"
 
 namespace mayfly::cli {
@@ -18,7 +19,9 @@ namespace fs = std::filesystem;
 
 Expected<std::string> read_text(const std::string& path, Bytes limit) {
   return (path == "-" ? read_to_end(STDIN_FILENO, "standard input", limit) : read_file(path, limit))
-      .map(decode_text);
+      .map([](const std::string& bytes) {
+        return bytes.starts_with(wasi::magic) ? bytes : decode_text(bytes);
+      });
 }
 
 // The language whose own file has the same ending; Python if none has.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backend/containerd/containerd.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 
@@ -13,29 +14,53 @@ struct Flags {
   bool all = false;
 };
 
+using Names = std::vector<std::string>;
+
+auto report(const char* kind) {
+  return [kind](const Names& names) {
+    for (const std::string& name : names) print("removed " + printable(name));
+    print(fmt::format("{} removed: {}", kind, names.size()));
+    return 0;
+  };
+}
+
+Expected<int> sweep_docker(const RunnerOptions& options, bool all) {
+  docker::Engine engine(options.engine_address, options.engine_timeout);
+  auto swept = docker::sweep_containers(engine).map(report("containers"));
+  return swept && all ? docker::sweep_volumes(engine).map(report("volumes")) : swept;
+}
+
+Names sweep_cache() {
+  Names removed = images::collect();
+  for (const std::string& path : cache::entries(cache::folder("programs").value_or(""))) {
+    if (const cache::Held unused = cache::seize(path); unused.lock)
+      cache::remove_tree(removed.emplace_back(path));
+  }
+  return removed;
+}
+
 Expected<int> sweep(const Flags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
-  docker::Engine engine(options->engine_address, options->engine_timeout);
-  const auto report = [](const char* kind) {
-    return [kind](const std::vector<std::string>& names) {
-      for (const std::string& name : names) print("removed " + printable(name));
-      print(fmt::format("{} removed: {}", kind, names.size()));
-      return 0;
-    };
-  };
-  auto swept = docker::sweep_containers(engine).map(report("containers"));
-  return swept && flags.all ? docker::sweep_volumes(engine).map(report("volumes")) : swept;
+  // A runtime such as bubblewrap may have been used beside any engine.
+  if (options->engine != EngineKind::docker || cache::exists("sandboxes")) {
+    if (auto swept = local::sweep_sandboxes().map(report("sandboxes")); !swept) return swept;
+    if (flags.all) report("cache folders")(sweep_cache());
+  }
+  if (options->engine == EngineKind::docker) return sweep_docker(*options, flags.all);
+  if (options->engine == EngineKind::oci) return 0;
+  return containerd::make_driver("runc", *options)->sweep().map(report("containers"));
 }
 
 }  // namespace
 
 Command sweep_command() {
   const auto flags = std::make_shared<Flags>();
-  Command command{"sweep",
-                  "Remove containers that have expired, or whose mayfly is gone",
-                  {flag("--all", flags->all, "Also remove mayfly's unused volumes")},
-                  [flags](const auto& /*rest*/) { return sweep(*flags); }};
+  Command command{
+      "sweep",
+      "Remove sandboxes that have expired, or whose mayfly is gone",
+      {flag("--all", flags->all, "Also remove mayfly's unused volumes and cache folders")},
+      [flags](const auto& /*rest*/) { return sweep(*flags); }};
   flags->engine.add_to(command);
   return command;
 }

@@ -10,7 +10,7 @@
 #include <ctime>
 #include <map>
 
-#include "guest/survey.hpp"
+#include "base/kernel_files.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::guest {

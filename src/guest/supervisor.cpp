@@ -1,17 +1,14 @@
-// PID 1 of every sandbox. It starts the guest, relays its streams and files as frames over stdin
-// and stdout, and exits, which ends the sandbox, when the host goes or its deadline passes.
-// Usage: supervisor LIFETIME_SECONDS
+#include "guest/supervisor.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
+#include "base/kernel_files.hpp"
 #include "guest/deadline.hpp"
 #include "guest/file_access.hpp"
 #include "guest/incoming_file.hpp"
@@ -281,16 +278,7 @@ class Supervisor {
 };
 
 }  // namespace
-}  // namespace mayfly::guest
 
-int main(int argc, char** argv) {
-  // It kills every process that it can see, which only the first one of a sandbox may do.
-  if (getpid() != 1 || argc != 2) {
-    mayfly::write_all(STDERR_FILENO, "the supervisor runs only as PID 1 of a sandbox\n");
-    return 2;
-  }
-  // Closes /proc/1/fd and /proc/1/mem to the guest, which has the same uid.
-  prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-  mayfly::guest::exit_within(std::strtol(argv[1], nullptr, 10));
-  mayfly::guest::Supervisor().run();
-}
+void supervise() { Supervisor().run(); }
+
+}  // namespace mayfly::guest

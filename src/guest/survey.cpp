@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fd.hpp"
+#include "base/kernel_files.hpp"
 
 namespace mayfly::guest {
 namespace {
@@ -78,22 +78,9 @@ wire::Hello survey() {
   return hello;
 }
 
-std::string read_small_file(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 4096> bytes;
-  const ssize_t count = file ? read(file.get(), bytes.data(), bytes.size()) : 0;
-  return {bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
-}
-
 bool cgroup_saw_memory_kill() {
-  constexpr std::string_view key = "\noom_kill ";
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {
-    const std::string text = read_small_file(path);
-    if (const auto at = text.find(key); at != std::string::npos)
-      return text[at + key.size()] != '0';
-  }
-  return false;
+  return read_counter("/sys/fs/cgroup/memory.events", "oom_kill") > 0 ||
+         read_counter("/sys/fs/cgroup/memory/memory.oom_control", "oom_kill") > 0;
 }
 
 }  // namespace mayfly::guest

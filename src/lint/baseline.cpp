@@ -48,8 +48,8 @@ class Comparison {
     for (const auto& [name, place] : container_.capabilities)
       subset(place, "capabilities", name, baseline_.capabilities);
     for (const auto& [runtime, place] : container_.runtimes) {
-      const bool stronger =
-          is_gvisor(runtime) && std::ranges::any_of(baseline_.runtimes, shares_kernel);
+      const bool stronger = has_own_kernel(runtime) && weakness_of(runtime).empty() &&
+                            std::ranges::any_of(baseline_.runtimes, shares_kernel);
       if (!stronger)
         subset(place, "runtime", runtime.empty() ? "runc" : runtime, baseline_.runtimes);
     }

@@ -142,6 +142,14 @@ void shared_kernel(const Container& container, const Report& report) {
   }
 }
 
+void weak_runtime(const Container& container, const Report& report) {
+  for (const auto& [runtime, place] : container.runtimes) {
+    if (container.policy && needs_no_engine(runtime) && !weakness_of(runtime).empty())
+      report(place,
+             fmt::format("can run under {}, which {}", quote(runtime), weakness_of(runtime)));
+  }
+}
+
 void unpinned_image(const Container& container, const Report& report) {
   for (const auto& [image, place] : container.images) {
     if (contains(image, "sha256:") || image.ends_with(unknown)) continue;

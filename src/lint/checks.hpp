@@ -27,6 +27,7 @@ void no_process_limit(const Container& container, const Report& report);
 void swap(const Container& container, const Report& report);
 void long_timeout(const Container& container, const Report& report);
 void shared_kernel(const Container& container, const Report& report);
+void weak_runtime(const Container& container, const Report& report);
 void unpinned_image(const Container& container, const Report& report);
 void unpinned_package(const Container& container, const Report& report);
 void secret(const Container& container, const Report& report);

@@ -12,7 +12,7 @@ namespace {
 using enum Severity;
 
 // Ids are for good: a new rule goes at the end.
-constexpr std::array<Rule, 32> table{{
+constexpr std::array<Rule, 33> table{{
     {"MF000", "invalid-file", error, error,
      "The file cannot be read as what it seems to be, so it cannot be checked in full.",
      "Correct the file.", "", nullptr},
@@ -121,6 +121,9 @@ constexpr std::array<Rule, 32> table{{
     {"MF031", "bad-ignore", warning, warning,
      "An ignore with no reason, or of an unknown rule, ignores nothing.",
      "Write: # mayfly: ignore RULE -- the reason", "", nullptr},
+    {"MF032", "weak-runtime", warning, warning,
+     "This runtime is for development and tests, and is not built to hold a stranger's code.",
+     "In production, use runsc or qemu.", "", check::weak_runtime},
 }};
 
 }  // namespace

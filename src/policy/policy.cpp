@@ -10,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "policy/load.hpp"
+#include "policy/wasi.hpp"
 
 namespace mayfly {
 namespace {
@@ -45,6 +46,7 @@ Expected<PolicySpec> read_text(std::string_view bytes, const std::string& file) 
   const auto root = yaml::parse(decode_text(bytes));
   if (!root) return fail("invalid_policy", describe(file, root.error()), root.error().fix);
   ResolvedPolicy resolved = resolve_policy(**root, file);
+  wasi::settle_languages(resolved.spec);
   if (resolved.problems.empty()) return std::move(resolved.spec);
   const Problem& first = resolved.problems.front();
   const std::size_t more = resolved.problems.size() - 1;

@@ -198,6 +198,10 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
       {"runtime",
        [&](auto& value) {
          value.read_list(spec.runtimes, "a runtime's name, such as runsc", word_of("._-"), true);
+         if (spec.runtimes.size() > 1 && std::ranges::count(spec.runtimes, "wasm") > 0) {
+           value.complain_of_key("wasm has languages of its own, so it is no fallback and has none",
+                                 "Give it a policy of its own, with `runtime: wasm`.");
+         }
        }},
       {"user",
        [&](auto& value) { value.read(spec.user, "nobody, root or UID[:GID]", parse_user); }},

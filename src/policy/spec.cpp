@@ -24,6 +24,22 @@ bool shares_kernel(std::string_view runtime) {
          runtime == "bubblewrap" || runtime == "firejail";
 }
 
+bool has_own_kernel(std::string_view runtime) {
+  return is_gvisor(runtime) || runtime == "qemu" || runtime == "qemu-emulated";
+}
+
+bool needs_no_engine(std::string_view runtime) {
+  return runtime == "bubblewrap" || runtime == "firejail" || runtime == "qemu" ||
+         runtime == "qemu-emulated" || runtime == "wasm";
+}
+
+std::string weakness_of(std::string_view runtime) {
+  if (runtime == "qemu-emulated") return "QEMU's makers do not count as a security boundary";
+  if (runtime == "bubblewrap" || runtime == "firejail")
+    return "is for development, and shares the host's kernel";
+  return shares_kernel(runtime) ? "shares the host's kernel" : "";
+}
+
 const std::vector<std::string>& capability_names() {
   static const std::vector<std::string> names = [] {
     const auto parts = split(
@@ -37,6 +53,21 @@ const std::vector<std::string>& capability_names() {
     return std::vector<std::string>(parts.begin(), parts.end());
   }();
   return names;
+}
+
+std::uint64_t capability_bits(const PolicySpec& spec) {
+  const auto& names = capability_names();
+  std::uint64_t bits = 0;
+  for (const std::string& name : spec.capabilities)
+    bits |=
+        std::uint64_t{1} << static_cast<unsigned>(std::ranges::find(names, name) - names.begin());
+  return bits;
+}
+
+std::vector<std::string> entries_of(const Environment& env) {
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : env) entries.emplace_back(name).append("=").append(value);
+  return entries;
 }
 
 Environment guest_environment(const PolicySpec& spec) {

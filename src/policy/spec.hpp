@@ -98,8 +98,20 @@ const PolicySpec& spec_of(const Policy& policy);
 /// Whether it is known to run the guest on the host's own kernel.
 [[nodiscard]] bool shares_kernel(std::string_view runtime);
 
+/// Whether it is known to give the guest a kernel of its own.
+[[nodiscard]] bool has_own_kernel(std::string_view runtime);
+/// Whether mayfly starts it itself, whatever the engine.
+[[nodiscard]] bool needs_no_engine(std::string_view runtime);
+/// Why it is not for code from strangers, to follow "which"; empty where no reason is known.
+[[nodiscard]] std::string weakness_of(std::string_view runtime);
+
 /// Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
+
+[[nodiscard]] std::uint64_t capability_bits(const PolicySpec& spec);
+
+/// Each as NAME=value.
+[[nodiscard]] std::vector<std::string> entries_of(const Environment& env);
 
 /// The variables that every guest of the policy gets: mayfly's own, then the policy's.
 [[nodiscard]] Environment guest_environment(const PolicySpec& spec);

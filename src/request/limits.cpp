@@ -7,6 +7,8 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "policy/wasi.hpp"
+#include "request/source.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly {
@@ -151,7 +153,9 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
     for (const auto& entry : policy.languages) names.push_back(entry.first);
     return invalid(fmt::format("the policy has no language {}",
                                quote(request.language.empty() ? "python" : request.language)),
-                   fmt::format("Use one of: {}. Or add it to the policy.", join(names)));
+                   fmt::format("Use one of: {}. {}", join(names),
+                               wasi::is_runtime_of(policy) ? "The runtime wasm runs no other."
+                                                           : "Or add it to the policy."));
   }
   if (request.timeout &&
       (request.timeout->count() < 1 || *request.timeout > policy.limits.timeout)) {
@@ -176,6 +180,11 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
   }
   if (std::ssize(request.code) > max_code_size.count)
     return too_large("the code is", max_code_size, "Send data as files.");
+  if (wasi::is_runtime_of(policy) && language == "wasm" &&
+      !wasi::module_in(source_text(request.code, request.unwrap_fence))) {
+    return invalid("the code is no WebAssembly module",
+                   "Send a binary module, in JSON as base64, or one in the text format.");
+  }
   return check_strings(request).and_then([&] { return check_env(request, policy); }).and_then([&] {
     return check_files(request, policy, policy.languages.at(language).file);
   });
@@ -187,7 +196,7 @@ const std::map<std::string, std::string>& language_aliases() {
       {"node", "javascript"}, {"nodejs", "javascript"}, {"sh", "bash"},
       {"shell", "bash"},      {"c++", "cpp"},           {"cc", "cpp"},
       {"cxx", "cpp"},         {"g++", "cpp"},           {"gcc", "c"},
-      {"py3", "python"}};
+      {"py3", "python"},      {"wat", "wasm"}};
   return aliases;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "policy/wasi.hpp"
 
 namespace mayfly {
 namespace {
@@ -35,6 +36,7 @@ std::optional<std::string> fenced_text(std::string_view code) {
 }  // namespace
 
 std::string source_text(std::string_view code, bool unwrap_fence) {
+  if (code.starts_with(wasi::magic)) return std::string(code);
   if (code.starts_with("\xEF\xBB\xBF")) code.remove_prefix(3);
   // Python, JavaScript and C read CRLF as LF even inside literals; Bash would choke on it.
   std::string text;

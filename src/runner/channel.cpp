@@ -54,14 +54,13 @@ bool Channel::wait(Deadline deadline, const std::stop_token& stop, int input_fd)
   const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
   // More is taken in only once the last has left, whatever the supervisor claims.
   const bool taking = unsent_.empty();
-  std::vector watched{
-      pollfd{lease_.fd(), static_cast<short>(taking ? POLLIN : POLLIN | POLLOUT), 0},
-      pollfd{wake_.get(), POLLIN, 0}, pollfd{taking ? input_fd : -1, POLLIN, 0}};
+  std::vector watched{pollfd{lease_.fd(), POLLIN, 0}, pollfd{wake_.get(), POLLIN, 0},
+                      taking ? pollfd{input_fd, POLLIN, 0} : pollfd{lease_.write_fd(), POLLOUT, 0}};
   if (taking) tunnels_.watch(watched);
   poll(watched.data(), watched.size(), taking && tunnels_.overdue() ? 0 : millis_until(deadline));
   if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
   tunnels_.serve(std::span(watched).subspan(3));
-  return watched[2].revents != 0;
+  return taking && watched[2].revents != 0;
 }
 
 // Finds the next frame that is for the caller.

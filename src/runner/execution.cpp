@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/fail.hpp"
+#include "policy/wasi.hpp"
 #include "runner/reports.hpp"
 #include "runner/returned_files.hpp"
 #include "runner/verdict.hpp"
@@ -91,7 +92,12 @@ class Execution {
   }
 
   void spawn(wire::Spawn program) {
-    program.env = entries_of(job_.request.env);
+    if (!wasi::is_runtime_of(job_.policy)) {
+      program.env = entries_of(job_.request.env);
+    } else if (!ending_.compiling) {
+      program.argv = wasi::with_variables(wasi::with_variables(program.argv, job_.policy.env),
+                                          job_.request.env);
+    }
     program.directory = job_.request.directory;
     channel_.send(Type::spawn, wire::encode(std::move(program)));
   }
@@ -264,12 +270,6 @@ class Execution {
 };
 
 }  // namespace
-
-wire::Texts entries_of(const Environment& env) {
-  wire::Texts entries;
-  for (const auto& [name, value] : env) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
-}
 
 Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
   const SandboxFacts& facts = sandbox.lease->facts();

@@ -25,9 +25,6 @@ struct Job {
   std::stop_token abort{};
 };
 
-/// Each as NAME=value.
-[[nodiscard]] wire::Texts entries_of(const Environment& env);
-
 /// Runs the job and fills in the result. The sandbox is used up, unless it is a session's and
 /// `finished` afterwards.
 [[nodiscard]] Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result);

@@ -1,7 +1,8 @@
 #include "mayfly/runner.hpp"
 
-#include "backend/docker/docker_backend.hpp"
+#include "backend/engines.hpp"
 #include "base/fail.hpp"
+#include "policy/wasi.hpp"
 #include "request/limits.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/pool.hpp"
@@ -13,7 +14,7 @@ class Runner::Impl {
  public:
   Impl(Policy policy, const RunnerOptions& options)
       : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
-        backend_(docker::make_backend(pipeline_->policy(), options)),
+        backend_(make_backend(pipeline_->spec(), options)),
         pool_(*backend_, pipeline_->spec(), options.pool_size) {}
 
   ~Impl() {
@@ -35,6 +36,10 @@ class Runner::Impl {
   }
 
   Expected<Session> open_session(const SessionOptions& options, const std::stop_token& stop) {
+    if (wasi::is_runtime_of(pipeline_->spec())) {
+      return fail("policy_unsupported", "the runtime wasm has no sessions",
+                  "Send single runs, or use a policy with another runtime.");
+    }
     const auto session = Session::Impl::open(pipeline_, pool_, options, stop);
     if (!session) return failure(session);
     const std::lock_guard lock(mutex_);

@@ -169,12 +169,7 @@ std::vector<std::string> looseness(const wire::Hello& found, const PolicySpec& p
   if (found.uid != policy.user.uid || found.gid != policy.user.gid) {
     loose.push_back(fmt::format("it runs as user {}:{}", found.uid, found.gid));
   }
-  const auto& names = capability_names();
-  auto extra = static_cast<std::uint64_t>(found.capabilities);
-  for (const std::string& name : policy.capabilities) {
-    extra &= ~(
-        std::uint64_t{1} << static_cast<unsigned>(std::ranges::find(names, name) - names.begin()));
-  }
+  const auto extra = static_cast<std::uint64_t>(found.capabilities) & ~capability_bits(policy);
   if (extra != 0) loose.push_back(fmt::format("it has the capabilities {:#x}", extra));
   if (!found.no_new_privileges) loose.emplace_back("it can gain privileges");
   if (policy.filesystem.read_only && !found.read_only_root)

@@ -118,7 +118,7 @@ Expected<Proof> prove(const Policy& policy, const RunnerOptions& options,
   if (!spec_of(policy).languages.contains("python")) {
     return fail("policy_unsupported",
                 "the probes are Python programs, and the policy has no python",
-                "Verify a policy that extends this one and adds python.");
+                "Verify a policy that extends this one and adds python; wasm cannot run it.");
   }
   setenv(variable, random_hex(8).c_str(), 1);
   const Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));

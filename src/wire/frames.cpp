@@ -9,6 +9,12 @@ void append_frame(std::string& out, Type type, std::string_view payload) {
   out += payload;
 }
 
+std::size_t payload_size(std::string_view header) {
+  std::size_t size = 0;
+  for (std::size_t at = 4; at > 0; --at) size = size << 8U | static_cast<unsigned char>(header[at]);
+  return size;
+}
+
 void FrameReader::feed(std::string_view bytes) {
   if (broken_) return;
   buffer_.erase(0, used_);
@@ -20,8 +26,7 @@ std::optional<Frame> FrameReader::next() {
   const std::string_view rest = std::string_view(buffer_).substr(used_);
   if (broken_ || rest.size() < header_size) return std::nullopt;
   const auto type = static_cast<Type>(rest[0]);
-  std::size_t size = 0;
-  for (std::size_t at = 4; at > 0; --at) size = size << 8U | static_cast<unsigned char>(rest[at]);
+  const std::size_t size = payload_size(rest);
   broken_ = type < Type::file || type > Type::fault || size > max_payload_;
   if (broken_ || rest.size() < header_size + size) return std::nullopt;
   used_ += header_size + size;

@@ -37,6 +37,7 @@ enum class Type : std::uint8_t {
   tunnel_end,    // the sender has no more to send
   tunnel_drop,   // the sender can take no more
   // From the host.
+  confine,    // Confinement
   spawn,      // Spawn
   discard,    // end the waiting interpreter, and report nothing of it
   begin,      // Begin
@@ -69,6 +70,9 @@ struct Frame {
 };
 
 void append_frame(std::string& out, Type type, std::string_view payload = {});
+
+/// The size that a frame's header gives.
+[[nodiscard]] std::size_t payload_size(std::string_view header);
 
 /// Cuts a byte stream into frames.
 class FrameReader {

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backend/fit.hpp"
 #include "base/text.hpp"
+#include "wire/confinement.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::docker {
@@ -37,17 +39,13 @@ Json ulimit(const char* name, std::int64_t value) {
 
 void add_limits(Json& host, const Limits& limits, const Placement& placement) {
   const auto enforced = [&](const char* limit) { return !placement.unenforced.contains(limit); };
-  host["Ulimits"] = Json::array({ulimit("core", 0), ulimit("nofile", 4096)});
+  host["Ulimits"] = Json::array({ulimit("core", 0), ulimit("nofile", wire::max_descriptors)});
   if (enforced("memory")) host["Memory"] = limits.memory.count;
   // Docker counts memory plus swap here; unset, it grants as much again in swap.
   if (enforced("memory") && enforced("swap")) host["MemorySwap"] = limits.memory.count;
   if (enforced("cpus")) host["NanoCpus"] = limits.nano_cpus;
-  // Under gVisor, PidsLimit counts the sandbox's host threads, and reaching it kills the sandbox;
-  // nproc gives the guest a clean EAGAIN. Under runc, nproc would count across containers.
-  const bool gvisor = is_gvisor(placement.runtime);
-  if (gvisor) host["Ulimits"].push_back(ulimit("nproc", limits.processes));
-  if (enforced("processes"))
-    host["PidsLimit"] = gvisor ? 64 + 8 * limits.processes : limits.processes;
+  if (is_gvisor(placement.runtime)) host["Ulimits"].push_back(ulimit("nproc", limits.processes));
+  if (enforced("processes")) host["PidsLimit"] = host_tasks(limits, placement.runtime);
 }
 
 bool is_empty(const Json& value) { return value.empty() || value == false; }
@@ -96,9 +94,6 @@ Json create_body(const PolicySpec& policy, const Placement& placement) {
   };
   add_limits(host, policy.limits, placement);
   if (placement.engine_loopback) host["ExtraHosts"] = Json::array({"sandbox:127.0.0.1"});
-  Json env = Json::array();
-  for (const auto& [name, value] : guest_environment(policy))
-    env.push_back(fmt::format("{}={}", name, value));
   return {
       {"Image", placement.image},
       // An entry point of our own drops the image's CMD too.
@@ -109,7 +104,7 @@ Json create_body(const PolicySpec& policy, const Placement& placement) {
       {"User", fmt::format("{}:{}", policy.user.uid, policy.user.gid)},
       {"Hostname", "sandbox"},
       {"WorkingDir", "/workspace"},
-      {"Env", std::move(env)},
+      {"Env", entries_of(guest_environment(policy))},
       // Skips the engine's network set-up, which is half of a start.
       {"NetworkDisabled", !placement.engine_loopback},
       {"OpenStdin", true},

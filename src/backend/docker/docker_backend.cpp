@@ -6,6 +6,7 @@
 
 #include "backend/docker/container.hpp"
 #include "backend/docker/create_body.hpp"
+#include "backend/docker/examine.hpp"
 #include "backend/docker/host.hpp"
 #include "backend/docker/images.hpp"
 #include "backend/docker/supervisor_volume.hpp"
@@ -18,8 +19,8 @@ namespace {
 
 class DockerBackend : public Backend {
  public:
-  DockerBackend(Policy policy, const RunnerOptions& options)
-      : policy_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
+  DockerBackend(PolicySpec policy, const RunnerOptions& options)
+      : spec_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
 
   Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
                                           const std::stop_token& stop) override {
@@ -60,6 +61,8 @@ class DockerBackend : public Backend {
     return fleet_.engine.json("answer a ping", {.path = "/_ping", .timeout = 3s})
         .map([](auto&& /*pong*/) {});
   }
+
+  void examine(Checkup& checkup) override { docker::examine(fleet_.engine, spec_, checkup); }
 
  private:
   struct Plan {
@@ -107,8 +110,9 @@ class DockerBackend : public Backend {
         spec, {image.id, image.volumes, fit.runtime, supervisor_volume(), launch.lifetime,
                launch.engine_loopback || fit.engine_loopback, fit.unenforced});
     body["Labels"] = owner_labels(launch.lifetime);
-    auto container = std::make_unique<Container>(
-        fleet_, SandboxFacts{"", fit.runtime, image.name, image.id, fit.warnings});
+    SandboxFacts facts{"", fit.runtime, image.name, image.id, launch.warnings};
+    facts.warnings.insert(facts.warnings.end(), fit.warnings.begin(), fit.warnings.end());
+    auto container = std::make_unique<Container>(fleet_, std::move(facts));
     return container->create(body, stop).map([&] { return std::move(container); });
   }
 
@@ -132,12 +136,10 @@ class DockerBackend : public Backend {
     } while (sleep_for(2s, stop));
   }
 
-  const Policy policy_;
-  const PolicySpec& spec_ = spec_of(policy_);
+  const PolicySpec spec_;
   const std::function<void(std::string_view)> on_pull_progress_;
   Fleet fleet_;
-  // More launches at once would only stretch each towards its deadline.
-  Gate launches_{std::max(8U, 2 * std::thread::hardware_concurrency())};
+  Gate launches_{max_launches()};
   std::mutex mutex_;
   std::map<std::string, Plan> plans_;
   std::uint64_t filled_in_epoch_ = 0;
@@ -146,7 +148,7 @@ class DockerBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Policy& policy, const RunnerOptions& options) {
+std::unique_ptr<Backend> make_backend(const PolicySpec& policy, const RunnerOptions& options) {
   return std::make_unique<DockerBackend>(policy, options);
 }
 

@@ -7,7 +7,7 @@
 namespace mayfly::docker {
 
 /// A backend on the Docker Engine API. It sweeps when it is made, and every minute after.
-[[nodiscard]] std::unique_ptr<Backend> make_backend(const Policy& policy,
+[[nodiscard]] std::unique_ptr<Backend> make_backend(const PolicySpec& policy,
                                                     const RunnerOptions& options);
 
 }  // namespace mayfly::docker

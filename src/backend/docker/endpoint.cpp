@@ -17,9 +17,17 @@
 namespace mayfly::docker {
 namespace {
 
+constexpr Advice advice{
+    "the Docker engine",
+    "See whether `docker info` answers, and restart the engine if it hangs. For one that is only "
+    "slow, raise --engine-timeout.",
+    "Join the socket's group (sudo usermod -aG docker $USER, then log in again) or use sudo. "
+    "Either is as good as root.",
+    "Start the engine, or point DOCKER_HOST at one that runs."};
+
 Expected<Endpoint> parse_address(const std::string& address, const std::string& tls_folder) {
   if (address.starts_with("unix://") && address.size() > 7) {
-    return Endpoint{address, address.substr(7), "http://localhost", ""};
+    return Endpoint{address, address.substr(7), "http://localhost", "", advice};
   }
   std::string host = address.starts_with("tcp://") ? address.substr(6) : address;
   if (host.ends_with('/')) host.pop_back();
@@ -30,7 +38,8 @@ Expected<Endpoint> parse_address(const std::string& address, const std::string& 
                 "socket with ssh -L.");
   }
   if (!contains(host, ":") || host.ends_with(']')) host += tls_folder.empty() ? ":2375" : ":2376";
-  return Endpoint{address, "", (tls_folder.empty() ? "http://" : "https://") + host, tls_folder};
+  return Endpoint{address, "", (tls_folder.empty() ? "http://" : "https://") + host, tls_folder,
+                  advice};
 }
 
 Json read_json(const std::string& path) {

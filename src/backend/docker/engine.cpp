@@ -21,12 +21,12 @@ Expected<Engine::Agreement> Engine::agree(const std::stop_token& stop) {
   const auto endpoint = find_endpoint(address_);
   if (!endpoint) return failure(endpoint);
   auto connection = std::make_unique<Connection>(*endpoint);
-  const auto pong =
+  auto pong =
       connection->perform({.path = "/_ping",
                            .timeout = std::max(std::min(timeout_, ping_timeout), timeout_ / 4),
                            .stop = stop});
   if (!pong) return failure(pong);
-  const std::string& version = pong->api_version;
+  const std::string& version = pong->headers["api-version"];
   const auto minor = version.starts_with("1.") ? parse_whole(version.substr(2)) : std::nullopt;
   if (!minor) {
     return fail("engine_unreachable",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/docker/connection.hpp"
+#include "backend/docker/endpoint.hpp"
 #include "base/fail.hpp"
 #include "base/json.hpp"
 

@@ -29,18 +29,12 @@ Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit) 
                                     {"cpus", "CpuCfsQuota"},
                                     {"processes", "PidsLimit"}}) {
     if (member(info, flag) == true) continue;
-    if (!waives(policy, limit)) {
-      return fail(
-          "limit_unenforceable",
-          fmt::format("the engine cannot enforce the {} limit: it reports no {}", limit, flag),
-          fmt::format("Enable the cgroup controller (on cgroup v1, boot with cgroup_enable=memory "
-                      "swapaccount=1; for rootless Docker, delegate it), or accept the risk with "
-                      "`waive: [{}]`.",
-                      limit));
-    }
-    fit.unenforced.insert(limit);
-    fit.warnings.push_back(
-        fmt::format("the {} limit is waived, and this engine does not enforce it", limit));
+    auto waived =
+        go_without(policy, limit, fmt::format("it reports no {}", flag),
+                   "Enable the cgroup controller (on cgroup v1, boot with cgroup_enable=memory "
+                   "swapaccount=1; for a rootless engine, delegate it on cgroup v2)",
+                   fit);
+    if (!waived) return waived;
   }
   fit.nano_cpus = policy.limits.nano_cpus;
   if (const Json& cores = member(info, "NCPU");

@@ -1,24 +1,9 @@
 #pragma once
 
-#include <set>
-#include <string>
-#include <vector>
-
+#include "backend/fit.hpp"
 #include "base/json.hpp"
-#include "policy/spec.hpp"
 
 namespace mayfly::docker {
-
-/// How a policy is run on one engine.
-struct Fit {
-  std::string runtime;
-  std::int64_t nano_cpus = 0;  ///< The policy's, or all that the host has if that is less.
-  bool engine_loopback = false;
-  std::set<std::string> unenforced;
-  std::vector<std::string> warnings;
-
-  bool operator==(const Fit&) const = default;
-};
 
 /// These read the engine's GET /info. Each fails where the engine lacks what the policy needs.
 [[nodiscard]] Expected<void> check_platform(const Json& info);

@@ -42,8 +42,8 @@ void release(Engine& engine, const std::string& filler, const std::string& token
   const auto found =
       engine.json("inspect a container", {.path = "/containers/" + filler + "/json"});
   if (!found) return;
-  const Json& labels = member(member(*found, "Config"), "Labels");
-  if (member(labels, token_label) == token || is_abandoned(labels)) {
+  Labels labels = labels_of(member(*found, "Config"));
+  if (labels[token_label] == token || is_abandoned(labels)) {
     std::ignore = engine.remove(url_escape(text_of(member(*found, "Id"))));
   }
 }

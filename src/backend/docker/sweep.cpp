@@ -1,14 +1,11 @@
 #include "backend/docker/sweep.hpp"
 
 #include "backend/docker/create_body.hpp"
-#include "backend/owner.hpp"
+
 #include "base/text.hpp"
 
 namespace mayfly::docker {
 namespace {
-
-constexpr const char* owner_label = "mayfly.owner";
-constexpr const char* expiry_label = "mayfly.expires";
 
 std::string filter_by(const char* label) {
   return "filters=" + url_escape(dump({{"label", Json::array({label})}}));
@@ -16,15 +13,11 @@ std::string filter_by(const char* label) {
 
 }  // namespace
 
-Json owner_labels(std::chrono::seconds lifetime) {
-  return {{owner_label, this_owner()},
-          {expiry_label, std::to_string(unix_seconds() + lifetime.count())}};
-}
-
-bool is_abandoned(const Json& labels) {
-  const auto expiry = parse_whole(text_of(member(labels, expiry_label)));
-  return expiry &&
-         (*expiry < unix_seconds() || owner_is_gone(text_of(member(labels, owner_label))));
+Labels labels_of(const Json& holder) {
+  Labels labels;
+  for (const auto& label : member(holder, "Labels").items())
+    labels[label.key()] = text_of(label.value());
+  return labels;
 }
 
 Expected<std::vector<std::string>> sweep_containers(
@@ -38,7 +31,7 @@ Expected<std::vector<std::string>> sweep_containers(
     // `docker commit` copies labels into an image, and so into other people's containers.
     if (names.empty() || !text_of(names.front()).starts_with("/mayfly-")) continue;
     const std::string name = text_of(names.front()).substr(1);
-    if (!is_abandoned(member(container, "Labels")) && !(disowned && disowned(name))) continue;
+    if (!is_abandoned(labels_of(container)) && !(disowned && disowned(name))) continue;
     // One that will not go must not shield the rest.
     const auto gone = engine.remove(url_escape(text_of(member(container, "Id"))));
     if (!gone) removed = failure(gone);

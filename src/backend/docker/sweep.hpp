@@ -1,19 +1,16 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "backend/docker/engine.hpp"
+#include "backend/owner.hpp"
 
 namespace mayfly::docker {
 
-/// The labels by which a container of this process is swept once nobody can own it.
-[[nodiscard]] Json owner_labels(std::chrono::seconds lifetime);
-
-/// Whether labels are ours, and have expired or name an owner that is gone.
-[[nodiscard]] bool is_abandoned(const Json& labels);
+/// The "Labels" of a container in a list, or of an inspected one's "Config".
+[[nodiscard]] Labels labels_of(const Json& holder);
 
 /// Removes abandoned containers, and those whose name `disowned` accepts. Returns their names.
 [[nodiscard]] Expected<std::vector<std::string>> sweep_containers(

@@ -1,4 +1,4 @@
-#include "backend/docker/connection.hpp"
+#include "backend/connection.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -15,7 +15,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 
-namespace mayfly::docker {
+namespace mayfly {
 namespace {
 
 constexpr std::size_t max_reply = 64 * mib;
@@ -63,10 +63,16 @@ struct Receiver {
   void header(std::string_view line) {
     if (line.starts_with("HTTP/"))
       reply.status = parse_whole(line.substr(line.find(' ') + 1, 3)).value_or(0);
-    if (to_lower(line).starts_with("api-version:")) reply.api_version = trim(line.substr(12));
+    if (const std::size_t colon = line.find(':'); colon != std::string_view::npos)
+      reply.headers[to_lower(line.substr(0, colon))] = trim(line.substr(colon + 1));
     if (trim(line).empty() && streaming()) call.on_line("");
   }
   void body(std::string_view bytes) {
+    if (call.on_bytes && reply.status == 200) {
+      if (!call.on_bytes(bytes)) throw std::length_error("reply");
+      deadline = Clock::now() + call.timeout;
+      return;
+    }
     reply.body += bytes;
     if (reply.body.size() > max_reply) throw std::length_error("reply");
     if (!streaming()) return;
@@ -107,7 +113,10 @@ void Connection::prepare(const std::string& path) {
   curl_easy_setopt(easy_, CURLOPT_URL, (endpoint_.url + path).c_str());
   curl_easy_setopt(easy_, CURLOPT_PROXY, "");
   curl_easy_setopt(easy_, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(easy_, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(easy_, CURLOPT_HTTP_VERSION,
+                   endpoint_.http2 ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_1_1);
+  // libcurl 7.88 breaks the second request on such a connection.
+  if (endpoint_.http2) curl_easy_setopt(easy_, CURLOPT_FORBID_REUSE, 1L);
   curl_easy_setopt(easy_, CURLOPT_ERRORBUFFER, detail_.data());
   curl_easy_setopt(easy_, CURLOPT_OPENSOCKETFUNCTION, open_socket);
   if (!endpoint_.socket_path.empty()) {
@@ -141,7 +150,8 @@ Expected<void> Connection::drive(const Call& call, const Deadline& deadline) {
 }
 
 Error Connection::explain(CURLcode code, const Call& call) const {
-  const std::string engine = "the Docker engine at " + printable(endpoint_.address);
+  const Advice& advice = endpoint_.advice;
+  const std::string engine = fmt::format("{} at {}", advice.engine, printable(endpoint_.address));
   long os_error = 0;
   curl_easy_getinfo(easy_, CURLINFO_OS_ERRNO, &os_error);
   if (code == CURLE_OPERATION_TIMEDOUT) {
@@ -149,22 +159,17 @@ Error Connection::explain(CURLcode code, const Call& call) const {
             fmt::format("{} did not answer {} {} within {}", engine, call.method,
                         printable(call.path.substr(0, call.path.find('?'))),
                         format_duration(call.timeout)),
-            "See whether `docker info` answers, and restart the engine if it hangs. For one that "
-            "is only slow, raise --engine-timeout.",
-            true};
+            advice.if_slow, true};
   }
   if (os_error == EACCES) {
-    return {"engine_denied", "this user may not use " + engine,
-            "Join the socket's group (sudo usermod -aG docker $USER, then log in again) or use "
-            "sudo. Either is as good as root.",
-            false};
+    return {"engine_denied", "this user may not use " + engine, advice.if_denied, false};
   }
   const std::string cause = os_error != 0     ? errno_text(static_cast<int>(os_error))
                             : detail_[0] != 0 ? detail_.substr(0, detail_.find('\0'))
                                               : curl_easy_strerror(code);
   return {"engine_unreachable", fmt::format("cannot reach {}: {}", engine, printable(cause)),
           endpoint_.tls_folder.empty()
-              ? "Start the engine, or point DOCKER_HOST at one that runs."
+              ? advice.if_unreachable
               : "Check that it runs, and ca.pem, cert.pem and key.pem in " +
                     printable(endpoint_.tls_folder) + ".",
           true};
@@ -177,6 +182,7 @@ Expected<Reply> Connection::perform(const Call& call) {
       curl_slist_append(curl_slist_append(nullptr, "Expect:"),
                         ("Content-Type: " + call.content_type).c_str()),
       curl_slist_free_all);
+  for (const std::string& header : call.headers) curl_slist_append(headers.get(), header.c_str());
   curl_easy_setopt(easy_, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(easy_, CURLOPT_CUSTOMREQUEST, call.method.c_str());
   if (call.method == "HEAD") curl_easy_setopt(easy_, CURLOPT_NOBODY, 1L);
@@ -234,4 +240,4 @@ std::ptrdiff_t Connection::send(std::string_view bytes) {
   return code == CURLE_OK || code == CURLE_AGAIN ? static_cast<std::ptrdiff_t>(count) : -1;
 }
 
-}  // namespace mayfly::docker
+}  // namespace mayfly

@@ -3,35 +3,57 @@
 #include <curl/curl.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <stop_token>
 #include <string>
+#include <vector>
 
-#include "backend/docker/endpoint.hpp"
 #include "base/time.hpp"
 #include "mayfly/error.hpp"
 
-namespace mayfly::docker {
+namespace mayfly {
+
+/// What an error calls an engine, and what it tells the user to do.
+struct Advice {
+  const char* engine;
+  const char* if_slow;
+  const char* if_denied;
+  const char* if_unreachable;
+};
+
+/// Where an engine listens.
+struct Endpoint {
+  std::string address;      ///< As a user writes it.
+  std::string socket_path;  ///< Empty for TCP.
+  std::string url;
+  std::string tls_folder;  ///< With ca.pem, cert.pem and key.pem; empty without TLS.
+  Advice advice;
+  bool http2 = false;
+};
 
 struct Call {
   std::string method = "GET";
   std::string path{};
   std::string body{};
   std::string content_type = "application/json";
-  /// For the whole call, or with `on_line` for each silence. Zero means the engine's usual one.
+  std::vector<std::string> headers{};
+  /// For the whole call, or when it streams for each silence. Zero means the engine's usual one.
   Millis timeout{};
   std::stop_token stop{};
   /// How long a stop request waits for the reply. A create that is abandoned may still happen.
   Millis stop_grace{};
   /// Gets the lines of a 200 reply as they come, and an empty one when the reply starts.
   std::function<void(std::string_view)> on_line{};
+  /// Or its bytes. False breaks the call off.
+  std::function<bool(std::string_view)> on_bytes{};
 };
 
 struct Reply {
   long status = 0;
   std::string body;
-  std::string api_version;
+  std::map<std::string, std::string> headers;  ///< And trailers, by their lower-case names.
 };
 
 /// One libcurl connection to the engine, for one thread at a time.
@@ -64,4 +86,4 @@ class Connection {
   int fd_ = -1;
 };
 
-}  // namespace mayfly::docker
+}  // namespace mayfly

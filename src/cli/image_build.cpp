@@ -29,7 +29,8 @@ Expected<void> check_flags(const Flags& flags) {
 }
 
 Expected<int> build(const Flags& flags) {
-  const auto options = check_flags(flags).and_then([&] { return flags.engine.options(); });
+  const auto options =
+      check_flags(flags).and_then([&] { return flags.engine.docker_options("image build"); });
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);

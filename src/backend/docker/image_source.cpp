@@ -1,0 +1,64 @@
+#include "backend/docker/image_source.hpp"
+
+#include <fcntl.h>
+
+#include "backend/docker/images.hpp"
+#include "base/files.hpp"
+#include "base/write_all.hpp"
+
+namespace mayfly::docker {
+namespace {
+
+class ImageSource : public images::Source {
+ public:
+  explicit ImageSource(const RunnerOptions& options)
+      : engine_(options.engine == EngineKind::containerd ? "" : options.engine_address,
+                options.engine_timeout),
+        on_progress_(options.on_pull_progress) {}
+
+  [[nodiscard]] std::string engine() const override { return "Docker"; }
+
+  std::string version_of(const std::string& name, const std::stop_token& stop) override {
+    const auto image = find_image(engine_, {name}, stop).value_or(std::nullopt);
+    return image ? image->id : "";
+  }
+
+  Expected<images::Settings> unpack(const std::string& name, const std::string& version,
+                                    const std::string& folder,
+                                    const std::stop_token& stop) override {
+    const std::string path = folder + "/saved.tar";
+    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    Expected<void> written = file ? Expected<void>() : unwritable(path);
+    const auto keep = [&](std::string_view bytes) {
+      if (written && !write_all(file.get(), bytes)) written = unwritable(path);
+      return written.has_value();
+    };
+    // The engine is silent while it gathers the layers.
+    const auto saved =
+        engine_.json("save the image " + name, {.path = "/images/" + url_escape(version) + "/get",
+                                                .timeout = 10min,
+                                                .stop = stop,
+                                                .on_bytes = keep});
+    if (!written) return failure(written);
+    if (!saved) return failure(saved);
+    auto settings = images::unpack_archive(path, name, folder, stop);
+    unlink(path.c_str());
+    return settings;
+  }
+
+  bool pull(const std::string& name, const std::stop_token& stop) override {
+    return pull_image(engine_, {name}, on_progress_, stop).has_value();
+  }
+
+ private:
+  Engine engine_;
+  const std::function<void(std::string_view)> on_progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<images::Source> make_image_source(const RunnerOptions& options) {
+  return std::make_unique<ImageSource>(options);
+}
+
+}  // namespace mayfly::docker

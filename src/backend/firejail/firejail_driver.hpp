@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backend/local/driver.hpp"
+
+namespace mayfly::firejail {
+
+/// For `runtime: firejail`. firejail makes the network namespace and a jail; since it is itself the
+/// jail's PID 1, the supervisor makes the rest inside.
+[[nodiscard]] std::unique_ptr<local::Driver> make_driver();
+
+}  // namespace mayfly::firejail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "mayfly/error.hpp"
+
+/// From an archive, or a content store, to "root" in a folder.
+namespace mayfly::images {
+
+/// What an image has beside its files.
+struct Settings {
+  std::string id;
+  std::vector<std::string> env;
+};
+
+/// As containerd spells it, such as docker.io/library/python:3.12-slim.
+[[nodiscard]] std::string full_name(const std::string& name);
+
+/// A root filesystem's tar, the output of `docker save`, or an OCI archive. Of several images in
+/// it, the one called `name` is taken.
+[[nodiscard]] Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
+                                                const std::string& folder,
+                                                const std::stop_token& stop);
+
+using BlobReader = std::function<Expected<Fd>(const std::string& digest)>;
+
+/// The image whose manifest, or index of platforms, has the digest.
+[[nodiscard]] Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& digest,
+                                              const std::string& name, const std::string& folder,
+                                              const std::stop_token& stop);
+
+}  // namespace mayfly::images

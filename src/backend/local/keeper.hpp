@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+
+#include "backend/cache.hpp"
+#include "wire/keeping.hpp"
+
+namespace mayfly::local {
+
+/// The host's ends of a sandbox's standard streams. None of them blocks.
+struct Streams {
+  Fd output;
+  Fd input;  ///< None where `output` is a socket, which goes both ways.
+  Fd errors;
+};
+
+/// Holds the cache's copy of the programs in this library: `keeper`, and in "layer/.mayfly" the
+/// supervisor and its bootstraps.
+[[nodiscard]] Expected<cache::Held> install_programs();
+
+/// A keeper process, which owns a sandbox's folder and removes the sandbox; see keeper/main.cpp.
+class Keeper {
+ public:
+  /// The folder must have its leftovers file. `streams` gets the other ends of the keeper's own.
+  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(const cache::Held& programs,
+                                                               const cache::Held& folder,
+                                                               Streams& streams);
+  ~Keeper() { std::ignore = finish(); }
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+
+  /// A failure shows as a line on the error stream, and the output's end.
+  void start(const wire::Start& order);
+  /// Says that the leftovers' commands are not needed.
+  void dismiss_commands();
+  /// Has the sandbox removed, and waits. False if something is left.
+  [[nodiscard]] bool finish();
+
+ private:
+  Keeper(pid_t pid, Fd lifeline) : pid_(pid), lifeline_(std::move(lifeline)) {}
+
+  pid_t pid_;
+  Fd lifeline_;
+};
+
+/// Removes the sandboxes whose mayfly and keeper are both gone. Returns their names.
+[[nodiscard]] Expected<std::vector<std::string>> sweep_sandboxes();
+
+}  // namespace mayfly::local

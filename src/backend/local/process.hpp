@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "mayfly/error.hpp"
+
+namespace mayfly::local {
+
+/// Starts a program in a session of its own. It gets the descriptors as 0, 1, 2 and so on, and
+/// nothing else of this process: no other descriptor, no variable and no signal setting.
+[[nodiscard]] Expected<pid_t> spawn(std::vector<std::string> argv,
+                                    const std::vector<int>& descriptors);
+
+/// Waits for that child alone. False if it is known to have failed.
+[[nodiscard]] bool wait_for(pid_t child);
+
+/// Runs a program to its end, and gives what it printed. Fails with that unless it exits with 0.
+[[nodiscard]] Expected<std::string> run_tool(const std::vector<std::string>& argv);
+
+}  // namespace mayfly::local

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backend/local/driver.hpp"
+
+namespace mayfly::oci {
+
+/// Starts runc, runsc or their like as a child of the keeper, with no daemon.
+[[nodiscard]] std::unique_ptr<local::Driver> make_driver(const std::string& runtime);
+
+}  // namespace mayfly::oci

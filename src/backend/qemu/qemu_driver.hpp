@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backend/local/driver.hpp"
+
+namespace mayfly::qemu {
+
+/// For `runtime: qemu`, a microVM on KVM, and `qemu-emulated`, the same without it. The machine's
+/// kernel enforces the policy's limits, and the host's cgroup holds the machine as a whole.
+[[nodiscard]] std::unique_ptr<local::Driver> make_driver(const std::string& runtime);
+
+}  // namespace mayfly::qemu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "wire/confinement.hpp"
+
+/// What Docker would have done, for a supervisor that another runtime started. A step that fails
+/// ends the process.
+namespace mayfly::guest {
+
+/// Reads the first frame from stdin, and nothing past it.
+[[nodiscard]] wire::Confinement read_confinement();
+
+/// Takes on the environment, the limits, the user and the filter.
+void confine(const wire::Confinement& confinement);
+
+}  // namespace mayfly::guest

@@ -1,0 +1,49 @@
+// PID 1 of every sandbox.
+// Usage: supervisor LIFETIME_SECONDS   in a container that Docker has locked down
+//        supervisor confine            where the first frame says what is left to do
+//        supervisor boot               likewise, as a virtual machine's init
+
+#include <sys/prctl.h>
+
+#include <cstdlib>
+
+#include "base/write_all.hpp"
+#include "guest/confine.hpp"
+#include "guest/deadline.hpp"
+#include "guest/machine.hpp"
+#include "guest/root.hpp"
+#include "guest/supervisor.hpp"
+
+namespace mayfly::guest {
+namespace {
+
+// Returns the sandbox's lifetime in seconds.
+wire::Number set_up(const std::string& argument) {
+  const bool is_init = argument == "boot" && getpid() == 1;
+  if (!is_init && argument != "confine") return std::strtol(argument.c_str(), nullptr, 10);
+  if (is_init) machine::boot();
+  const wire::Confinement confinement = read_confinement();
+  if (is_init) machine::furnish(confinement);
+  if (confinement.work == wire::Confinement::root && !enter_root(confinement)) {
+    if (is_init) machine::power_off();
+    _exit(0);
+  }
+  confine(confinement);
+  return confinement.lifetime_seconds;
+}
+
+}  // namespace
+}  // namespace mayfly::guest
+
+int main(int argc, char** argv) {
+  const auto lifetime = argc == 2 ? mayfly::guest::set_up(argv[1]) : 0;
+  // It kills every process that it can see, which only the first one of a sandbox may do.
+  if (getpid() != 1 || argc != 2) {
+    mayfly::write_all(STDERR_FILENO, "the supervisor runs only as PID 1 of a sandbox\n");
+    return 2;
+  }
+  // Closes /proc/1/fd and /proc/1/mem to the guest, which has the same uid.
+  prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+  mayfly::guest::exit_within(lifetime);
+  mayfly::guest::supervise();
+}
