@@ -2,9 +2,11 @@ import contextlib
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
+from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
 from harness import ROOT, RUNTIMES, Engine, Mayfly
 from web_site import Site
@@ -54,6 +56,60 @@ def mayfly(request, engine, tmp_path):
 def runc(engine, tmp_path):
     """For what does not depend on the runtime."""
     yield from leaving_nothing(engine, "runc", tmp_path)
+
+
+@pytest.fixture(scope="session")
+def podman():
+    with private_engine("--kind", "podman") as started:
+        started.build_image("python")
+        yield started
+
+
+@pytest.fixture(scope="session")
+def containerd():
+    with private_engine("--kind", "containerd") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def open_folder():
+    """One that any user can enter, unlike pytest's."""
+    with tempfile.TemporaryDirectory(prefix="mayfly-", dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture
+def on_backend(request, open_folder):
+    """Gives the CLI on the named backend, and fails a test that leaves anything there."""
+    made = []
+
+    def make(name):
+        engine = request.getfixturevalue("podman" if name.startswith("podman") else "engine")
+        caches = {"rootless": "user's cache", "containerd": "plain cache"}
+        cache = open_folder / caches.get(name.partition("-")[0], "cache, shared")
+        cache.mkdir(exist_ok=True)
+        backend = Backend(name, engine, Path(tempfile.mkdtemp(dir=open_folder)), cache)
+        if backend.kind == "containerd":
+            backend.use_containerd(request.getfixturevalue("containerd"))
+        if name == "rootless":
+            delegation = Delegation(backend.folder.name)
+            stack.callback(delegation.remove)
+            backend.drop_root(delegation.command)
+        elif backend.kind in ("oci", "containerd"):
+            # Here, since the first run would tell of it on stderr.
+            assert backend.call("image", "import", "mayfly/python").returncode == 0
+        made.append(backend)
+        return backend
+
+    with contextlib.ExitStack() as stack:
+        yield make
+        assert [path for backend in made for path in backend.leftovers()] == []
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, on_backend):
+    return on_backend(request.param)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ BUILD = ROOT / os.environ.get("MAYFLY_BUILD", "build")
 MAYFLY = str(BUILD / "mayfly")
 SHARED = ROOT.parent / "shared"
 NODE = os.environ.get("MAYFLY_NODE", "node")
+PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 RUNTIMES = ["runc", "runsc"]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
@@ -23,6 +24,12 @@ def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"../shared/{name} is absent")
     return SHARED / name
+
+
+def need(present, what):
+    """Skips the test where something is missing that only some machines can get. In CI it fails."""
+    if not present:
+        (pytest.fail if os.environ.get("MAYFLY_CI") else pytest.skip)(f"this needs {what}")
 
 
 def wait_until(condition, seconds=15):
@@ -60,7 +67,7 @@ class Engine:
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith("DOCKER_")}
         self.env["DOCKER_HOST"] = f"unix://{self.socket}"
-        self.env["PATH"] += ":/var/lib/mayfly/programs/usr/bin"
+        self.env["PATH"] = f"{PROGRAMS}/usr/bin:{PROGRAMS}/usr/sbin:{self.env['PATH']}"
 
     def start(self):
         subprocess.run([ROOT / "scripts/engine", "start", self.folder, *self.options], check=True)
@@ -74,6 +81,10 @@ class Engine:
     def docker(self, *arguments):
         return subprocess.run(["docker", *arguments], env=self.env, check=True, timeout=120,
                               stdout=subprocess.PIPE, text=True).stdout.strip()
+
+    def ctr(self, *arguments):
+        return subprocess.check_output(["ctr", "-a", self.socket, "-n", "mayfly", *arguments],
+                                       env=self.env, timeout=120, text=True)
 
     def containers(self, *filters):
         return self.docker("ps", "-aq", "--no-trunc", *(f"--filter={f}" for f in filters)).split()
@@ -93,7 +104,7 @@ class Mayfly:
 
     def __init__(self, engine, runtime, folder):
         self.engine, self.runtime, self.folder = engine, runtime, folder
-        self.env = dict(engine.env)
+        self.env, self.program = dict(engine.env), [MAYFLY]
         languages = {name: {"image": image} for name, image in IMAGES.items()}
         (folder / "base.yaml").write_text(
             json.dumps({"version": 1, "runtime": runtime, "languages": languages}))
@@ -104,7 +115,7 @@ class Mayfly:
         return str(path)
 
     def call(self, *arguments, input=b""):
-        return subprocess.run([MAYFLY, *map(str, arguments)], input=input, env=self.env,
+        return subprocess.run([*self.program, *map(str, arguments)], input=input, env=self.env,
                               cwd=self.folder, capture_output=True, timeout=120)
 
     def key(self, name, *flags):
@@ -132,7 +143,7 @@ class Mayfly:
         return error
 
     def spawn(self, code, policy=""):
-        return subprocess.Popen([MAYFLY, "run", "--policy", self.policy(policy), "-c", code],
+        return subprocess.Popen([*self.program, "run", "--policy", self.policy(policy), "-c", code],
                                 env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def sleeper(self, policy=""):

@@ -9,7 +9,7 @@ from collections import namedtuple
 
 import jsonschema
 
-from harness import MAYFLY, ROOT, wait_until
+from harness import ROOT, wait_until
 
 Reply = namedtuple("Reply", "status headers body")
 
@@ -46,7 +46,7 @@ class Server:
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [
-                    MAYFLY,
+                    *mayfly.program,
                     "serve",
                     "--listen=127.0.0.1:0",
                     "--policy",

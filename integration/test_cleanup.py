@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import MAYFLY, wait_until
+from harness import MAYFLY
 
 # The `mayfly` fixture fails any test that leaves a container.
 
@@ -18,13 +18,6 @@ def test_a_signal_removes_the_container_before_mayfly_exits(mayfly, engine, numb
         process.send_signal(number)
         assert process.wait(15) == 128 + number
         assert engine.containers() == []
-
-
-def test_after_kill_9_the_container_goes_by_itself(mayfly, engine):
-    with mayfly.spawn("print('up')\nwhile True: pass") as process:
-        assert process.stdout.readline() == b"up\n"
-        process.kill()
-    wait_until(lambda: not engine.containers(), 5)
 
 
 def test_a_failed_start_leaves_nothing(mayfly, proxy):

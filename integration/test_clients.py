@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import MAYFLY, NODE, ROOT, Mayfly
+from harness import MAYFLY, NODE, ROOT, Mayfly, need
 from serving import Server
 
 CLIENTS = ROOT / "integration/clients"
@@ -18,10 +18,7 @@ NO_PRELOAD = (
 @pytest.fixture(autouse=True)
 def installed():
     version = subprocess.check_output([NODE, "-p", "parseInt(process.versions.node)"])
-    if int(version) < 22 or not (CLIENTS / "node_modules").exists():
-        (pytest.fail if os.environ.get("MAYFLY_CI") else pytest.skip)(
-            "the npm clients need Node.js 22 and scripts/test"
-        )
+    need(int(version) >= 22 and (CLIENTS / "node_modules").exists(), "Node.js 22 and scripts/test")
 
 
 def node(mayfly, *arguments, **variables):

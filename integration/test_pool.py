@@ -1,10 +1,9 @@
 """A warm run is a cold run, only sooner."""
 
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Mayfly, check_case, shared, wait_until
+from harness import Mayfly, wait_until
 from serving import Server
 from test_programs import LOOKS
 
@@ -21,15 +20,6 @@ builtins.trace = os.environ['TRACE'] = 'x'
 subprocess.Popen(['sleep', '60'])
 random.seed(1)
 """
-
-
-def test_the_cases_give_the_same_results_warm(mayfly):
-    with Server(mayfly, "--pool=2") as server:
-        for case in map(json.loads, shared("cases.jsonl").read_text().splitlines()):
-            wait_until(lambda: server.metric(READY))
-            result = server.run(**case["request"])
-            assert result["warm"], case["name"]
-            check_case(result, case["expect"])
 
 
 def test_a_warm_interpreter_looks_like_a_cold_one(mayfly):

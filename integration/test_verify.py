@@ -1,4 +1,4 @@
-"""`mayfly verify` holds on a tight policy, and can fail."""
+"""`mayfly verify` can fail. The conformance suite shows that it holds on a tight policy."""
 
 import json
 
@@ -10,12 +10,6 @@ def verify(mayfly, policy, *flags):
     report = json.loads(done.stdout)
     assert done.returncode == (0 if report["ok"] else 1)
     return report, {probe["name"]: probe["status"] for probe in report["probes"]}
-
-
-def test_every_probe_holds(mayfly):
-    report, probes = verify(mayfly, "limits: {memory: 100m, cpus: 0.25}\nscan: reject", "--slo=1m")
-    assert list(probes.values()) == ["holds"] * 8, report
-    assert report["ok"] and report["latency"]["start_ms"] > 0
 
 
 @pytest.mark.parametrize(

@@ -38,3 +38,27 @@ unpack_programs() (
   fi
   touch "$into/complete"
 )
+
+# Prints the path of Debian's cloud kernel. It is unpacked into the cache, and not installed.
+cloud_kernel() (
+  local folder
+  folder=$(cache_folder)/kernel
+  if [ ! -e "$folder/complete" ]; then
+    mkdir -p "$folder" && cd "$folder" || exit
+    apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-/ { print $2 }' |
+      xargs apt-get -qq -o APT::Sandbox::User=root download >&2
+    for deb in ./*.deb; do dpkg-deb -x "$deb" .; done
+    rm ./*.deb && touch complete
+  fi
+  printf '%s\n' "$folder"/boot/vmlinuz-*
+)
+
+# Prints a PATH that has wasmer if it can be had. Without it the WASI tests skip, or in CI fail.
+path_with_wasmer() {
+  local folder
+  folder=$(cache_folder)/wasmer
+  if ! command -v wasmer >/dev/null && command -v micromamba >/dev/null; then
+    [ -x "$folder/bin/wasmer" ] || micromamba create -q -y -p "$folder" -c conda-forge 'wasmer>=7' >&2
+  fi
+  printf '%s\n' "$PATH:$folder/bin"
+}

@@ -222,9 +222,13 @@ Expected<void> Connection::upgrade(const Call& call) {
     if (count == 0) poll(&readable, 1, std::min(millis_until(deadline), 100));
   }
   if (head.starts_with("HTTP/1.1 101") || head.starts_with("HTTP/1.1 200")) return {};
-  return fail_for_now("engine_error",
-                      "the engine refused to attach: " + printable(head.substr(0, head.find('\r'))),
-                      "A proxy in front of the engine must allow connection upgrades.");
+  // Podman has the runtime create the container at this call, and gives that one's complaint.
+  const std::size_t body = std::min(head.find("\r\n\r\n"), head.size());
+  return fail_for_now(
+      "engine_error",
+      fmt::format("the engine refused to attach: {} {}", printable(head.substr(0, head.find('\r'))),
+                  printable(trim(head.substr(body)))),
+      "Look at the engine's log. A proxy in front of it must allow connection upgrades.");
 }
 
 std::ptrdiff_t Connection::receive(std::span<char> bytes) {

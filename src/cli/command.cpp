@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/write_all.hpp"
@@ -34,6 +35,7 @@ Option values(std::string name, std::vector<std::string>& target, std::string he
 }
 
 void EngineFlags::add_to(Command& command) {
+  if (std::string given = environment("MAYFLY_ENGINE"); !given.empty()) engine = std::move(given);
   command.options.push_back(
       value("--engine", engine, "Who starts an OCI runtime: docker, containerd or oci"));
   command.options.push_back(
@@ -58,7 +60,7 @@ Expected<RunnerOptions> EngineFlags::options() const {
 Expected<RunnerOptions> EngineFlags::docker_options(std::string_view what) const {
   auto given = options();
   if (!given || given->engine == EngineKind::docker) return given;
-  return fail("usage", fmt::format("{} needs Docker or Podman", what), "Leave out --engine.");
+  return fail("usage", fmt::format("{} needs Docker or Podman", what), "Give --engine docker.");
 }
 
 Option policy_option(std::string& target) {

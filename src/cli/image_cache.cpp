@@ -26,8 +26,7 @@ Expected<int> import_image(const Flags& flags) {
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   const auto unpack = [&](const std::string& folder) {
-    return images::unpack_archive(flags.file == "-" ? "/dev/stdin" : *flags.file, flags.name,
-                                  folder, stop.get_token());
+    return images::unpack_archive(*flags.file, flags.name, folder, stop.get_token());
   };
   const auto image =
       flags.file ? images::add(flags.name, {}, unpack)

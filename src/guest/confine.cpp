@@ -15,6 +15,7 @@
 
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
+#include "guest/root.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::guest {
@@ -40,6 +41,17 @@ void open_low_ports() {
     require(umount("/tmp/proc") == 0, "unmount /tmp/proc");
   }
   rmdir("/tmp/proc");
+}
+
+// The devices are bind mounts of the host's own, whose modes a guest that is root could change.
+void seal_devices() {
+  std::vector paths{"/dev/null",   "/dev/zero",    "/dev/full",
+                    "/dev/random", "/dev/urandom", "/dev/tty"};
+  paths.insert(paths.end(), wire::masked_paths.begin(), wire::masked_paths.end());
+  for (const char* path : paths) {
+    if (struct stat status{}; stat(path, &status) == 0 && S_ISCHR(status.st_mode))
+      must_mount("", path, nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID);
+  }
 }
 
 void become_guest(const wire::Confinement& confinement) {
@@ -99,6 +111,7 @@ void confine(const wire::Confinement& confinement) {
   lower(RLIMIT_NOFILE, wire::max_descriptors);
   if (confinement.work >= wire::Confinement::user) {
     open_low_ports();
+    if (confinement.uid == 0 || confinement.capabilities != 0) seal_devices();
     become_guest(confinement);
   }
   require(chdir("/workspace") == 0, "enter the workspace");

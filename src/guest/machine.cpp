@@ -5,6 +5,7 @@
 #include <sys/reboot.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <termios.h>
 
 #include "base/kernel_files.hpp"
@@ -30,15 +31,27 @@ void await(Condition holds, const char* what) {
   }
 }
 
+// Which needs which differs between kernels, so those that fail are tried again after the others.
 void load_modules() {
-  for (int number = 0;; ++number) {
-    const std::string path = wire::modules_folder + ("/" + std::to_string(number));
+  std::vector<std::string> paths;
+  for (std::string path;
+       access((path = wire::modules_folder + ("/" + std::to_string(paths.size()))).c_str(), F_OK) ==
+       0;)
+    paths.push_back(path);
+  const auto load = [](const std::string& path) {
     const Fd module(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!module) return;
-    require(syscall(SYS_finit_module, module.get(), "", 0) == 0 || errno == EEXIST,
-            "load the kernel module " + path);
-    unlink(path.c_str());
-  }
+    return syscall(SYS_finit_module, module.get(), "", 0) == 0 || errno == EEXIST;
+  };
+  while (!paths.empty()) require(std::erase_if(paths, load) > 0, "load a kernel module");
+}
+
+[[noreturn]] void power_off_after(pid_t child) {
+  waitpid(child, nullptr, 0);
+  if (read_counter(cgroup + std::string("memory.events"), "oom_kill") > 0)
+    write_all(STDERR_FILENO, std::string(wire::out_of_memory_line) + "\n");
+  tcdrain(STDERR_FILENO);
+  // QEMU is told to end at a reboot.
+  _exit(reboot(RB_AUTOBOOT));
 }
 
 // The port's name has the number of its virtio device.
@@ -63,6 +76,7 @@ void mount_image(bool read_only) {
 }  // namespace
 
 void boot() {
+  if (const pid_t child = fork(); child != 0) power_off_after(child);
   mount_new("devtmpfs", "/dev", "devtmpfs");
   load_modules();
   Fd port;
@@ -89,14 +103,6 @@ void furnish(const wire::Confinement& confinement) {
                                     {"cpu.max", confinement.cpu_quota},
                                     {"cgroup.procs", 0}})
     require(set_value(cgroup + std::string(file), std::to_string(value)), "set a limit");
-}
-
-void power_off() {
-  if (read_counter(cgroup + std::string("memory.events"), "oom_kill") > 0)
-    write_all(STDERR_FILENO, std::string(wire::out_of_memory_line) + "\n");
-  tcdrain(STDERR_FILENO);
-  // QEMU is told to end at a reboot.
-  reboot(RB_AUTOBOOT);
 }
 
 }  // namespace mayfly::guest::machine

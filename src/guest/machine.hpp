@@ -5,13 +5,11 @@
 /// What the supervisor does as a virtual machine's init. A step that fails ends the machine.
 namespace mayfly::guest::machine {
 
-/// Loads the drivers, and makes the host's stream stdin and stdout.
+/// Returns in a child, with the drivers loaded and the host's stream as stdin and stdout. When that
+/// child ends, init tells the host of any kill for memory and ends the machine.
 void boot();
 
 /// Mounts the image's disk, and enters a cgroup with the limits.
 void furnish(const wire::Confinement& confinement);
-
-/// Tells the host of a kill for memory, and ends the machine.
-void power_off();
 
 }  // namespace mayfly::guest::machine

@@ -24,10 +24,7 @@ wire::Number set_up(const std::string& argument) {
   if (is_init) machine::boot();
   const wire::Confinement confinement = read_confinement();
   if (is_init) machine::furnish(confinement);
-  if (confinement.work == wire::Confinement::root && !enter_root(confinement)) {
-    if (is_init) machine::power_off();
-    _exit(0);
-  }
+  if (confinement.work == wire::Confinement::root && !enter_root(confinement)) _exit(0);
   confine(confinement);
   return confinement.lifetime_seconds;
 }

@@ -13,11 +13,13 @@ void settle_languages(PolicySpec& policy) {
   if (!is_runtime_of(policy)) return;
   Language module;
   module.file = "main.wasm";
-  module.run = {wasmer_path,        "run",         "--quiet", "--volume=/workspace",
-                "--cwd=/workspace", "./main.wasm", "--"};
+  // At "/" too, where a module looks for a relative path; but what it writes there is not kept.
+  module.run = {wasmer_path,   "run", "--quiet", "--volume=/workspace", "--volume=/workspace:/",
+                "./main.wasm", "--"};
   Language c = module;
   c.file = "main.c";
-  c.compile = {"clang", "--target=wasm32-wasi", "-O2", "-o", module.file, c.file, "-lm"};
+  c.compile = {"clang", "--target=wasm32-wasi", "-O2", "-o", module.file,
+               c.file,  prologue_path,          "-lm"};
   const bool has_c = policy.languages.contains("c");
   policy.languages = {{"wasm", module}};
   if (has_c) policy.languages["c"] = c;
@@ -27,6 +29,13 @@ std::vector<std::string> with_variables(std::vector<std::string> command, const 
   for (const std::string& entry : entries_of(env))
     command.insert(command.begin() + 2, "--env=" + entry);
   return command;
+}
+
+std::optional<std::string> unfit_variable(const Environment& env) {
+  for (const auto& [name, value] : env) {
+    if (value.empty() || trim(value.substr(value.size() - 1)).empty()) return name;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> module_in(std::string_view code) {

@@ -128,6 +128,23 @@ Expected<void> check_files(const Request& request, const PolicySpec& policy,
   return {};
 }
 
+Expected<void> check_for_wasi(const Request& request, const PolicySpec& policy,
+                              const std::string& language) {
+  if (!wasi::is_runtime_of(policy)) return {};
+  for (const Environment* env : {&policy.env, &request.env}) {
+    if (const auto name = wasi::unfit_variable(*env)) {
+      return invalid(
+          fmt::format("env: {} is empty or ends in white space, which wasmer cannot pass on",
+                      quote(*name)),
+          "Leave it out, or send it as a file.");
+    }
+  }
+  if (language != "wasm" || wasi::module_in(source_text(request.code, request.unwrap_fence)))
+    return {};
+  return invalid("the code is no WebAssembly module",
+                 "Send a binary module, in JSON as base64, or one in the text format.");
+}
+
 }  // namespace
 
 Expected<void> check_request(const Request& request, const PolicySpec& policy, bool in_session) {
@@ -180,11 +197,7 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
   }
   if (std::ssize(request.code) > max_code_size.count)
     return too_large("the code is", max_code_size, "Send data as files.");
-  if (wasi::is_runtime_of(policy) && language == "wasm" &&
-      !wasi::module_in(source_text(request.code, request.unwrap_fence))) {
-    return invalid("the code is no WebAssembly module",
-                   "Send a binary module, in JSON as base64, or one in the text format.");
-  }
+  if (auto fit = check_for_wasi(request, policy, language); !fit) return fit;
   return check_strings(request).and_then([&] { return check_env(request, policy); }).and_then([&] {
     return check_files(request, policy, policy.languages.at(language).file);
   });

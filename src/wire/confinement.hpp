@@ -83,7 +83,7 @@ inline constexpr std::array read_only_paths{"/proc/bus", "/proc/fs", "/proc/irq"
 
 /// Where a supervisor whose work is `root` finds the image's files.
 constexpr const char* image_folder = "/root";
-/// In a virtual machine's first file system: kernel modules named 0, 1 and so on, to load in turn.
+/// In a virtual machine's first file system: kernel modules named 0, 1 and so on.
 constexpr const char* modules_folder = "/modules";
 
 /// What a virtual machine prints on its console if it ends after a kill for memory.

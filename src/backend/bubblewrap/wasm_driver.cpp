@@ -40,8 +40,10 @@ class WasmDriver : public local::Driver {
   Expected<void> start(const local::Plan& plan, local::Keeper& keeper, local::Streams& /*streams*/,
                        const std::stop_token& /*stop*/) override {
     const std::string hosts = plan.folder + "/hosts";
-    const auto wasmer =
-        create_file(hosts, "127.0.0.1 localhost sandbox\n", 0644).and_then(find_wasmer);
+    const std::string prologue = plan.folder + "/prologue.c";
+    const auto wasmer = create_file(hosts, "127.0.0.1 localhost sandbox\n", 0644)
+                            .and_then([&] { return create_file(prologue, wasi::prologue, 0644); })
+                            .and_then(find_wasmer);
     if (!wasmer) return failure(wasmer);
     wire::Texts root;
     const auto lend = [&](const std::string& source, const fs::path& target) {
@@ -51,6 +53,7 @@ class WasmDriver : public local::Driver {
     for (const char* path : {"/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache"})
       lend(path, path);
     lend(hosts, "/etc/hosts");
+    lend(prologue, wasi::prologue_path);
     // A packaged wasmer finds its libraries beside its own folder.
     const auto libraries = [](const fs::path& program) {
       return program.parent_path().parent_path() / "lib";

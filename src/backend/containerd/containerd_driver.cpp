@@ -43,6 +43,10 @@ Expected<void> make_fifos(const std::string& folder, local::Streams& streams) {
 
 Expected<std::string> writable_root(const local::Plan& plan) {
   const std::string& at = plan.folder;
+  if (at.find_first_of(",:\\") != std::string::npos) {
+    return fail("cache_unusable", "containerd can mount no writable root from " + quote(at),
+                "Set MAYFLY_CACHE to a path with no comma, colon or backslash.");
+  }
   if (mkdir((at + "/upper").c_str(), 0755) != 0 || chmod((at + "/upper").c_str(), 0755) != 0 ||
       mkdir((at + "/work").c_str(), 0755) != 0)
     return unwritable(at);

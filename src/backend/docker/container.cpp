@@ -5,6 +5,7 @@
 #include <array>
 
 #include "backend/docker/create_body.hpp"
+#include "backend/docker/podman.hpp"
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -72,8 +73,10 @@ Container::~Container() {
   });
 }
 
-Expected<void> Container::create(const Json& body, const std::stop_token& stop) {
+Expected<void> Container::create(Json body, const std::stop_token& stop) {
   if (stop.stop_requested()) return cancelled();
+  const bool on_podman = fleet_.engine.is_podman();
+  if (on_podman) body = podman::translate(std::move(body));
   state_ = State::uncertain;
   const auto reply = fleet_.engine.call({.method = "POST",
                                          .path = "/containers/create?name=" + name_,
@@ -97,7 +100,8 @@ Expected<void> Container::create(const Json& body, const std::stop_token& stop) 
   const auto inspected = fleet_.engine.json(
       "inspect the container", {.path = "/containers/" + name_ + "/json", .stop = stop});
   if (!inspected) return failure(inspected);
-  if (const auto found = differences(body, *inspected); !found.empty()) return dropped(found);
+  const auto found = differences(body, on_podman ? podman::respell(*inspected, body) : *inspected);
+  if (!found.empty()) return dropped(found);
   return {};
 }
 

@@ -39,7 +39,7 @@ class Container : public Lease {
   Container& operator=(const Container&) = delete;
 
   /// Fails if the engine dropped or changed anything that the body asks for.
-  [[nodiscard]] Expected<void> create(const Json& body, const std::stop_token& stop);
+  [[nodiscard]] Expected<void> create(Json body, const std::stop_token& stop);
   [[nodiscard]] Expected<void> start(const std::stop_token& stop);
 
   [[nodiscard]] const SandboxFacts& facts() const override { return facts_; }

@@ -83,9 +83,7 @@ class DockerBackend : public Backend {
       first = known == plans_.end();
       if (!first && epoch != 0 && known->second.epoch == epoch) return known->second;
     }
-    auto info = std::async(std::launch::async, [&] {
-      return fleet_.engine.json("describe itself", {.path = "/info", .stop = stop});
-    });
+    auto info = std::async(std::launch::async, [&] { return fleet_.engine.describe(stop); });
     const auto& names = spec_.languages.at(language).images;
     const auto present = find_image(fleet_.engine, names, stop);
     if (first && meanwhile && present && *present) meanwhile(**present);
@@ -113,7 +111,7 @@ class DockerBackend : public Backend {
     SandboxFacts facts{"", fit.runtime, image.name, image.id, launch.warnings};
     facts.warnings.insert(facts.warnings.end(), fit.warnings.begin(), fit.warnings.end());
     auto container = std::make_unique<Container>(fleet_, std::move(facts));
-    return container->create(body, stop).map([&] { return std::move(container); });
+    return container->create(std::move(body), stop).map([&] { return std::move(container); });
   }
 
   // A volume that a live container of ours uses cannot have been pruned.

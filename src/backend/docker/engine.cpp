@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "backend/docker/podman.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
@@ -39,6 +40,7 @@ Expected<Engine::Agreement> Engine::agree(const std::stop_token& stop) {
                 fmt::format("the engine's API is {}, and mayfly needs 1.{}", version, oldest_minor),
                 "Upgrade to Docker 20.10 or later.");
   }
+  podman_ = pong->headers.contains("libpod-api-version");
   const std::lock_guard lock(mutex_);
   if (idle_.size() < max_idle) idle_.push_back(std::move(connection));
   agreement_ = {*endpoint, fmt::format("/v1.{}", std::min(*minor, newest_minor))};
@@ -98,6 +100,12 @@ Expected<bool> Engine::remove(const std::string& container) {
     if (Clock::now() >= deadline) return refusal("remove the container " + container, *reply);
     std::this_thread::sleep_for(reply->status == 409 ? 10ms : 200ms);
   }
+}
+
+Expected<Json> Engine::describe(const std::stop_token& stop) {
+  auto info = json("describe itself", {.path = "/info", .stop = stop});
+  if (info && podman_ && info->is_object()) podman::narrow_runtimes(*info);
+  return info;
 }
 
 Expected<std::string> Engine::address() {

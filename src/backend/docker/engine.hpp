@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,11 @@ class Engine {
   /// Removes a container by force and waits until it is gone. False if there was none.
   [[nodiscard]] Expected<bool> remove(const std::string& container);
 
+  /// GET /info, without the runtimes that the engine lists but would not use.
+  [[nodiscard]] Expected<Json> describe(const std::stop_token& stop = {});
+  /// Whether it is Podman. False until a call has reached it.
+  [[nodiscard]] bool is_podman() const { return podman_; }
+
   /// Where it was found.
   [[nodiscard]] Expected<std::string> address();
   /// Forgets open connections, so that the next call shows whether the engine still listens.
@@ -42,6 +48,7 @@ class Engine {
 
   const std::string address_;
   const Millis timeout_;
+  std::atomic<bool> podman_ = false;
   std::mutex mutex_;
   std::optional<Agreement> agreement_;
   std::vector<std::unique_ptr<Connection>> idle_;

@@ -20,8 +20,9 @@ void Events::forget(const std::string& container_id) {
 }
 
 void Events::follow(const std::stop_token& stop) {
-  const Json filters{
-      {"event", {"oom", "tag", "untag", "delete", "pull", "load", "import", "reload"}}};
+  const Json filters{{"event",
+                      {"oom", "tag", "untag", "delete", "pull", "load", "import", "reload",
+                       "commit", "build", "loadfromarchive"}}};
   std::uint64_t changes = 0;
   const auto on_line = [&](std::string_view line) {
     const Json event = parse_reply(line);
@@ -69,6 +70,11 @@ Expected<bool> Events::ask(const std::string& container_id) {
 
 Expected<bool> Events::killed_for_memory(const std::string& container_id, Suspicion suspicion) {
   if (noted(container_id)) return true;
+  // Podman has no such event. The sandbox may have ended with the engine, though.
+  if (engine_.is_podman()) {
+    if (suspicion != Suspicion::likely) return false;
+    return engine_.call({.path = "/_ping"}).map([](auto&& /*pong*/) { return false; });
+  }
   if (suspicion == Suspicion::none && epoch_ != 0) return false;
   auto found = ask(container_id);
   if (!found || *found || suspicion != Suspicion::likely) return found;

@@ -16,7 +16,7 @@ void examine_runtime(const PolicySpec& policy, const Json& info, Checkup& checku
   checkup.checks.push_back(
       {"runtime", "warning",
        fit.runtime + ", which shares the host's kernel" + (has_gvisor ? "" : "; there is no runsc"),
-       has_gvisor ? "Put runsc first in the policy's `runtime`." : how_to_get_gvisor});
+       has_gvisor ? "Put runsc first in the policy's `runtime`." : advice_for("runsc", info)});
 }
 
 void examine_images(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
@@ -39,12 +39,13 @@ void examine_images(Engine& engine, const PolicySpec& policy, Checkup& checkup) 
 }  // namespace
 
 void examine(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
-  const auto info = engine.json("describe itself", {.path = "/info"});
+  const auto info = engine.describe();
   if (!checkup.passes("engine", info)) return;
   checkup.address = engine.address().value_or("");
-  checkup.checks.push_back({"engine", "ok",
-                            fmt::format("Docker {} at {}; this user may use it",
-                                        text_of(member(*info, "ServerVersion")), checkup.address)});
+  checkup.checks.push_back(
+      {"engine", "ok",
+       fmt::format("{} {} at {}; this user may use it", engine.is_podman() ? "Podman" : "Docker",
+                   text_of(member(*info, "ServerVersion")), checkup.address)});
   if (checkup.passes("architecture", check_platform(*info)))
     checkup.checks.push_back({"architecture", "ok", text_of(member(*info, "Architecture"))});
   if (Fit fit; checkup.passes("cgroups", fit_limits(policy, *info, fit)))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/docker/podman.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 
@@ -24,13 +25,19 @@ Expected<void> check_platform(const Json& info) {
 }
 
 Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit) {
+  // Such an engine may report what the kernel has, and then ignore every limit.
+  const bool without_cgroups =
+      member(info, "CgroupDriver") == "none" ||
+      (member(info, "Rootless") == true && member(info, "CgroupVersion") == "1");
   for (const auto& [limit, flag] : {std::pair{"memory", "MemoryLimit"},
                                     {"swap", "SwapLimit"},
                                     {"cpus", "CpuCfsQuota"},
                                     {"processes", "PidsLimit"}}) {
-    if (member(info, flag) == true) continue;
+    if (!without_cgroups && member(info, flag) == true) continue;
     auto waived =
-        go_without(policy, limit, fmt::format("it reports no {}", flag),
+        go_without(policy, limit,
+                   without_cgroups ? "it is rootless, and has no cgroups"
+                                   : fmt::format("it reports no {}", flag),
                    "Enable the cgroup controller (on cgroup v1, boot with cgroup_enable=memory "
                    "swapaccount=1; for a rootless engine, delegate it on cgroup v2)",
                    fit);
@@ -44,28 +51,34 @@ Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit) 
   return {};
 }
 
+const char* advice_for(const std::string& runtime, const Json& info) {
+  if (info.contains("BuildahVersion")) return podman::how_to_choose_runtime;
+  if (!is_gvisor(runtime))
+    return "Register it under \"runtimes\" in daemon.json, or list another in the policy.";
+  return "Install gVisor (apt-get install runsc, or see gvisor.dev/docs/user_guide/install), then "
+         "run: sudo runsc install -- --network=none && sudo systemctl reload docker";
+}
+
 Expected<void> fit_runtime(const PolicySpec& policy, const Json& info, Fit& fit) {
   const Json& runtimes = member(info, "Runtimes");
   const auto chosen =
       std::ranges::find_if(policy.runtimes, [&](auto& name) { return runtimes.contains(name); });
   const std::string& wanted = policy.runtimes.front();
+  const char* fix = advice_for(wanted, info);
   if (chosen == policy.runtimes.end()) {
     std::vector<std::string> names;
     for (const auto& entry : runtimes.items()) names.push_back(printable(entry.key()));
-    return fail(
-        "runtime_missing",
-        fmt::format("the policy needs the runtime {}, and the engine has only {}",
-                    join(policy.runtimes, " or "), join(names)),
-        is_gvisor(wanted)
-            ? how_to_get_gvisor
-            : "Register it under \"runtimes\" in daemon.json, or list another in the policy.");
+    return fail("runtime_missing",
+                fmt::format("the policy needs the runtime {}, and the engine has only {}",
+                            join(policy.runtimes, " or "),
+                            names.empty() ? "ones that mayfly cannot use" : join(names)),
+                fix);
   }
   fit.runtime = *chosen;
   if (fit.runtime != wanted) {
     fit.warnings.push_back(
         fmt::format("the engine has no {}, so {} is used{}. {}", wanted, fit.runtime,
-                    shares_kernel(fit.runtime) ? ", which shares the host's kernel" : "",
-                    is_gvisor(wanted) ? how_to_get_gvisor : "Register it in daemon.json."));
+                    shares_kernel(fit.runtime) ? ", which shares the host's kernel" : "", fix));
   }
   // With a network stack of its own to set up, gVisor copies only the interfaces that are up.
   const std::string arguments = dump(member(runtimes[fit.runtime], "runtimeArgs"));

@@ -12,8 +12,7 @@ namespace mayfly::docker {
 /// All three.
 [[nodiscard]] Expected<Fit> fit_policy(const PolicySpec& policy, const Json& info);
 
-constexpr const char* how_to_get_gvisor =
-    "Install gVisor (apt-get install runsc, or see gvisor.dev/docs/user_guide/install), then run: "
-    "sudo runsc install -- --network=none && sudo systemctl reload docker";
+/// How to get a runtime that the engine lacks.
+[[nodiscard]] const char* advice_for(const std::string& runtime, const Json& info);
 
 }  // namespace mayfly::docker

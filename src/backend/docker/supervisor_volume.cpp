@@ -4,9 +4,11 @@
 
 #include "backend/backend.hpp"
 #include "backend/docker/create_body.hpp"
+#include "backend/docker/podman.hpp"
 #include "backend/docker/sweep.hpp"
 #include "backend/docker/tar.hpp"
 #include "base/crypto.hpp"
+#include "base/text.hpp"
 #include "policy/load.hpp"
 #include "wire/frames.hpp"
 
@@ -52,13 +54,15 @@ void release(Engine& engine, const std::string& filler, const std::string& token
 // the supervisor under sandboxes that already run it. False if someone else holds it.
 Expected<bool> try_to_fill(Engine& engine, const std::string& filler, const Json& body,
                            const std::stop_token& stop) {
-  const auto created = engine.call({.method = "POST",
-                                    .path = "/containers/create?name=" + filler,
-                                    .body = dump(body),
-                                    .stop = stop,
-                                    .stop_grace = 2s});
+  const auto created =
+      engine.call({.method = "POST",
+                   .path = "/containers/create?name=" + filler,
+                   .body = dump(engine.is_podman() ? podman::translate(body) : body),
+                   .stop = stop,
+                   .stop_grace = 2s});
   if (!created) return failure(created);
-  if (created->status == 409) return false;
+  // Podman 4 says so with a 500.
+  if (created->status == 409 || contains(message_of(*created), "already in use")) return false;
   if (!succeeded(*created))
     return refusal("create the container that fills the supervisor's volume", *created);
   auto filled = is_filled(engine, filler, stop);

@@ -161,7 +161,8 @@ Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& diges
 
 Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
                                   const std::string& folder, const std::stop_token& stop) {
-  const Fd tar(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd tar(file == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                           : open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!tar) return unreadable(file);
   const std::string outer = folder + "/archive";
   Tree archive(outer);

@@ -21,7 +21,7 @@ struct Settings {
 [[nodiscard]] std::string full_name(const std::string& name);
 
 /// A root filesystem's tar, the output of `docker save`, or an OCI archive. Of several images in
-/// it, the one called `name` is taken.
+/// it, the one called `name` is taken. The file "-" is stdin.
 [[nodiscard]] Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
                                                 const std::string& folder,
                                                 const std::stop_token& stop);

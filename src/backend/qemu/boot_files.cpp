@@ -21,10 +21,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each after those that it needs. One that the kernel has no file for is built in.
-constexpr std::array module_names{"virtio",         "virtio_ring", "virtio_mmio",    "virtio_blk",
-                                  "virtio_console", "crc16",       "crc32c_generic", "mbcache",
-                                  "jbd2",           "ext4",        "overlay"};
+// One that the kernel has no file for is built in.
+constexpr std::array module_names{"virtio_ring",    "virtio", "virtio_mmio",    "virtio_blk",
+                                  "virtio_console", "crc16",  "crc32c_generic", "mbcache",
+                                  "jbd2",           "ext4",   "overlay"};
 
 Failure no_kernel(const std::string& why) {
   return fail("runtime_missing", "the runtime qemu needs a kernel, and " + why,

@@ -1,0 +1,163 @@
+"""What the backends without Docker refuse, fall back to and clean up after."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from backends import UNIFIED, with_file
+from harness import MAYFLY, ROOT, wait_until
+from serving import Server
+
+LIMITS = "waive: [memory, swap, cpus, processes]"
+
+
+def doctor(backend, policy=""):
+    report = json.loads(backend.call("doctor", "--json", "--policy", backend.policy(policy)).stdout)
+    return report["ok"], {check["name"]: check for check in report["checks"]}
+
+
+def keeper_of(process):
+    children = "".join(path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
+    (keeper,) = map(int, children.split())
+    return keeper
+
+
+def test_a_user_with_no_cgroups_must_waive_each_limit(on_backend):
+    backend = on_backend("rootless")
+    backend.drop_root()
+    error = backend.error()
+    assert error["code"] == "limit_unenforceable" and "waive: [memory]" in error["fix"]
+    assert "processes" in backend.error(policy="waive: [memory, swap, cpus]")["message"]
+    result = backend.run("print(1)", LIMITS)
+    assert (result["stdout"], len(result["warnings"])) == ("1\n", 4)
+    with backend.sleeper(LIMITS) as process:
+        process.kill()
+    wait_until(lambda: not backend.leftovers())
+
+
+@pytest.mark.parametrize("runtime", ["runc", "firejail", "qemu-emulated"])
+def test_what_needs_root_says_so(on_backend, runtime):
+    error = on_backend("rootless").error(policy=f"runtime: {runtime}")
+    assert error["code"] == "runtime_missing" and "needs root" in error["message"]
+
+
+def test_firejail_asks_for_the_admins_consent_and_edits_nothing(on_backend):
+    backend = on_backend("bubblewrap")
+    config = backend.folder / "closed.config"
+    config.write_text("# chroot yes\nchroot no\n")
+    backend.program[:0] = with_file(config, "/etc/firejail/firejail.config")
+    ok, checks = doctor(backend, "runtime: firejail")
+    assert not ok and "`chroot yes`" in checks["runtime"]["fix"]
+    assert backend.error(policy="runtime: firejail")["code"] == "runtime_missing"
+    assert config.read_text() == "# chroot yes\nchroot no\n"
+
+
+@pytest.mark.parametrize("name", ["oci-runc", "containerd-runc", "docker-runc", "podman-runc"])
+def test_nothing_falls_back_unless_the_policy_lists_it(on_backend, name):
+    backend = on_backend(name)
+    assert backend.error(policy="runtime: kata")["code"] == "runtime_missing"
+    result = backend.run("print(1)", "runtime: [kata, bubblewrap]")
+    assert result["runtime"] == "bubblewrap" and "for development" in result["warnings"][0]
+
+
+def test_qemu_is_never_emulated_unasked(on_backend):
+    backend = on_backend("bubblewrap")
+    (backend.folder / "cpuinfo").write_text("flags: fpu\n")
+    backend.program[:0] = with_file(backend.folder / "cpuinfo", "/proc/cpuinfo")
+    error = backend.error(policy="runtime: qemu")
+    assert error["code"] == "runtime_missing" and "KVM" in error["message"]
+
+
+def test_a_runtime_that_the_engine_has_registered_passes_through(new_engine, on_backend):
+    backend = on_backend("docker-runc")
+    runtimes = {"runtimes": {"vendor": {"path": "runc"}}}
+    engine = new_engine("--config", json.dumps(runtimes))
+    engine.build_image("python")
+    backend.env.update(engine.env)
+    result = backend.run("print(1)", "runtime: vendor")
+    assert (result["runtime"], result["stdout"], engine.containers()) == ("vendor", "1\n", [])
+
+
+def test_podman_has_its_default_runtime_alone(on_backend):
+    backend = on_backend("podman-runc")
+    error = backend.error(policy="runtime: runsc")
+    assert error["code"] == "runtime_missing" and "--engine oci" in error["fix"]
+    assert backend.run("print(1)", "runtime: [runsc, runc]")["runtime"] == "runc"
+    assert doctor(backend)[1]["engine"]["detail"].startswith("Podman")
+
+
+@pytest.mark.parametrize("facts", [{"CgroupDriver": "none"}, {"Rootless": True, "CgroupVersion": "1"}])
+def test_a_rootless_engine_with_no_cgroups_is_refused(runc, proxy, facts):
+    runc.env["DOCKER_HOST"] = proxy.address
+    proxy.edit_reply("/info", lambda info: info.update(facts))
+    error = runc.error()
+    assert error["code"] == "limit_unenforceable" and "rootless" in error["message"]
+
+
+@pytest.mark.parametrize("name", ["containerd-runsc", "oci-runsc", "bubblewrap"])
+def test_doctor_tries_a_sandbox(on_backend, name):
+    ok, checks = doctor(on_backend(name))
+    assert ok and checks["sandbox"]["status"] == "ok"
+    assert checks["cgroups"]["detail"].startswith("v2" if UNIFIED else "v1")
+    assert checks["runtime"]["status"] == ("warning" if name == "bubblewrap" else "ok")
+
+
+@pytest.mark.parametrize("name", ["containerd-runc", "oci-runc", "oci-runsc", "bubblewrap", "firejail"])
+def test_the_sweep_takes_a_sandbox_whose_keeper_died_too_and_no_other(on_backend, name):
+    backend = on_backend(name)
+    with backend.sleeper() as living:
+        kept = set(backend.leftovers())
+        with backend.spawn("print('up')\nwhile True: pass") as process:
+            assert process.stdout.readline() == b"up\n"
+            process.send_signal(signal.SIGSTOP)
+            os.kill(keeper_of(process), signal.SIGKILL)
+            process.kill()
+        assert set(backend.leftovers()) > kept
+        assert b"sandboxes removed: 1" in backend.call("sweep").stdout
+        assert set(backend.leftovers()) == kept
+    assert living.returncode == 0
+
+
+def test_a_guest_that_stops_its_supervisor_goes_all_the_same(on_backend):
+    backend = on_backend("oci-runsc")
+    code = "import os, time; print('up'); time.sleep(0.3); os.kill(1, 19)\nwhile True: pass"
+    with backend.spawn(code) as process:
+        assert process.stdout.readline() == b"up\n"
+        time.sleep(1)
+        process.kill()
+    wait_until(lambda: not backend.leftovers())
+
+
+def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend):
+    backend = on_backend("containerd-runc")
+    backend.use_containerd(containerd := new_engine("--kind", "containerd"))
+    with Server(backend, "--pool=0") as server:
+        session = server.session()
+        containerd.stop()
+        assert server.call("GET", "/readyz").status == 503
+        assert server.post({"code": ""}).body["code"] == "engine_unreachable"
+        session.call("DELETE")
+        containerd.start()
+        assert server.run("print(1)")["stdout"] == "1\n"
+    assert backend.call("sweep").returncode == 0
+
+
+def test_a_cache_that_others_could_change_is_refused(on_backend):
+    backend = on_backend("bubblewrap")
+    (backend.folder / "open").mkdir()
+    (backend.folder / "open").chmod(0o777)
+    backend.env["MAYFLY_CACHE"] = str(backend.folder / "open")
+    assert backend.error()["code"] == "cache_unusable"
+
+
+def test_explain_prints_the_oci_spec_with_no_engine():
+    spec = json.loads(subprocess.check_output(
+        [MAYFLY, "explain", "--engine=oci", "--runtime=runc", "--json"], env={}, cwd=ROOT))
+    assert spec["root"]["readonly"] and spec["process"]["noNewPrivileges"]
+    assert spec["linux"]["resources"]["memory"] == {"limit": 256 << 20, "swap": 256 << 20}
+    assert {"type": "network"} in spec["linux"]["namespaces"]

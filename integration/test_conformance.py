@@ -1,0 +1,141 @@
+"""One suite for every backend: the same policy and request give the same result on each."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import cases, check_case, shared, wait_until
+from serving import Server
+from test_isolation import ERRNO, HOG
+from test_pool import LEAVE_TRACES, READY
+from test_verify import verify
+
+KERNEL_DOORS = """
+import ctypes, errno, os, platform
+libc = ctypes.CDLL(None, use_errno=True)
+keyctl = {'x86_64': 250, 'aarch64': 219}[platform.machine()]
+print(*[line.split()[1] for line in open('/proc/self/status') if line.startswith('Seccomp:')])
+print(libc.unshare(0x10000000), libc.syscall(keyctl, 0, -3, 1) < 0)
+print([name for name in ['kcore', 'keys', 'timer_list']
+       if os.path.isfile('/proc/' + name)], os.access('/proc/sys/kernel/core_pattern', os.W_OK))
+"""
+SURROUNDINGS = """
+import os, socket, resource
+print(os.getuid(), os.getgid(), os.getcwd(), socket.gethostname(), oct(os.umask(0)))
+print(*sorted(name for name in os.environ if not name.endswith('_THREADS')))
+print(socket.gethostbyname('localhost'), [name for _, name in socket.if_nameindex()])
+print([os.statvfs(path).f_blocks * os.statvfs(path).f_frsize >> 20
+       for path in ['/workspace', '/home/user', '/tmp', '/dev/shm']])
+print(resource.getrlimit(resource.RLIMIT_NOFILE), sorted(os.listdir('/proc/self/fd')))
+print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
+       if os.access(path, os.W_OK) and not os.statvfs(path).f_flag & os.ST_RDONLY])
+"""
+
+
+def slow(backend, yaml=""):
+    """An emulated machine needs many times as long."""
+    return f"limits: {{timeout: 100s, {yaml}}}" if "emulated" in backend.name else f"limits: {{{yaml}}}"
+
+
+@pytest.mark.parametrize("case", cases())
+def test_case_gives_its_expected_result(backend, case):
+    check_case(backend.run(**case["request"]), case["expect"])
+
+
+def test_the_cases_give_the_same_results_warm(backend):
+    with Server(backend, "--pool=2") as server:
+        for case in map(json.loads, shared("cases.jsonl").read_text().splitlines()):
+            wait_until(lambda: server.metric(READY), 60)
+            result = server.run(**case["request"])
+            assert result["warm"], case["name"]
+            check_case(result, case["expect"])
+
+
+def test_every_probe_of_verify_holds(backend):
+    policy = slow(backend, "memory: 100m, cpus: 0.5") + "\nscan: reject"
+    report, probes = verify(backend, policy, "--slo=1m")
+    assert list(probes.values()) == ["holds"] * 8, report
+    assert report["ok"] and report["latency"]["start_ms"] > 0
+
+
+def test_the_guest_finds_the_same_surroundings(backend):
+    backend.env["HOST_SECRET"] = "hunter2"
+    assert backend.output(SURROUNDINGS).splitlines() == [
+        "65534 65534 /workspace sandbox 0o22", "HOME HOSTNAME LANG PATH PYTHONUNBUFFERED",
+        "127.0.0.1 ['lo']", "[64, 64, 16, 16]", "(4096, 4096) ['0', '1', '2', '3']", "[]"]
+
+
+@pytest.mark.parametrize("user", ["nobody", "root"])
+def test_a_shared_kernel_is_behind_a_filter_and_masks(backend, user):
+    if backend.runtime in ("runsc", "qemu-emulated"):
+        version = backend.output("import os; print(os.uname().release)", f"user: {user}")
+        assert version.strip() != os.uname().release
+    else:
+        assert backend.output(KERNEL_DOORS, f"user: {user}") == "2\n-1 True\n[] False\n"
+
+
+def test_root_in_the_sandbox_cannot_touch_the_hosts_devices(backend):
+    before = os.stat("/dev/full").st_ctime_ns
+    backend.run(ERRNO.format("import os; os.chmod('/dev/full', 0o666)"), "user: root")
+    assert os.stat("/dev/full").st_ctime_ns == before
+
+
+def test_a_writable_root_is_the_runs_own(backend):
+    policy = "user: root\nfilesystem: {read_only: false}"
+    if backend.name == "rootless":
+        assert backend.error(policy=policy)["code"] == "policy_unsupported"
+        return
+    code = "import os; print(os.path.exists('/new')); open('/new', 'w')"
+    assert [backend.output(code, policy) for _ in range(2)] == ["False\n"] * 2
+
+
+@pytest.mark.parametrize("code", [HOG, f"import os; os.system('python3 -c \"' + {HOG!r} + '\"')"],
+                         ids=["itself", "child"])
+def test_a_memory_hog_is_named(backend, code):
+    result = backend.run(code, slow(backend, "memory: 100m"))
+    assert (result["status"], result["exit_code"]) == ("memory_limit", None)
+
+
+def test_a_session_and_the_allowlist_work(backend, site):
+    fetch = f"import urllib.request as u; u.urlopen('http://{site.address}/').status"
+    policy = slow(backend) + f"\nnetwork: {{allow: ['{site.address}']}}"
+    with Server(backend, "--pool=0", policy=policy) as server:
+        session = server.session()
+        assert session.value("x = 6") is None
+        assert (session.value("x * 7"), session.value(fetch)) == ("42", "200")
+
+
+def test_nothing_passes_between_pooled_runs(backend):
+    with Server(backend, "--pool=2", policy=slow(backend)) as server, ThreadPoolExecutor(2) as callers:
+        results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
+    seen, dice = zip(*(result["stdout"].splitlines() for result in results))
+    assert set(seen) == {"[['main.py'], [], [], []] 2 False False"}
+    assert len({number for line in dice for number in line.split()}) == 16
+
+
+def test_a_signal_removes_the_sandbox_before_mayfly_exits(backend):
+    with backend.sleeper() as process:
+        assert backend.sandboxes()
+        process.terminate()
+        assert process.wait(15) == 128 + signal.SIGTERM
+        assert backend.leftovers() == []
+
+
+def test_after_kill_9_the_sandbox_goes_by_itself(backend):
+    with backend.spawn("print('up')\nwhile True: pass") as process:
+        assert process.stdout.readline() == b"up\n"
+        process.kill()
+    wait_until(lambda: not backend.leftovers(), 10)
+
+
+def test_kill_9_of_a_busy_server_leaves_nothing_past_the_next_start(backend):
+    with Server(backend) as server:
+        server.wait_for(READY, 4)
+        callers = [server.open("POST", "/v1/runs", {"code": "while True: pass"}) for _ in range(6)]
+        server.wait_for("mayfly_running", len(callers))
+        server.process.kill()
+    # A start that the engine had under way may end after the first sweep.
+    wait_until(lambda: backend.call("sweep").returncode == 0 and not backend.leftovers(), 30)

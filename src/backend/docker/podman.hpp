@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/json.hpp"
+
+/// Where Podman's API differs from Docker's.
+namespace mayfly::docker::podman {
+
+/// Leaves in the reply to GET /info only the runtime that mayfly can use there, if any.
+void narrow_runtimes(Json& info);
+
+/// A create body that gives the same sandbox as this one does on Docker.
+[[nodiscard]] Json translate(Json body);
+
+/// An inspected container as Docker would show it. What Podman does not tell is taken from the
+/// body, and left to the supervisor's report.
+[[nodiscard]] Json respell(Json inspected, const Json& body);
+
+constexpr const char* how_to_choose_runtime =
+    "Podman starts every container with its default runtime, so list that one in the policy. It "
+    "does not report gVisor's kills for memory: for runsc, use --engine oci.";
+
+}  // namespace mayfly::docker::podman
