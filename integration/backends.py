@@ -89,4 +89,7 @@ class Backend(Mayfly):
     def leftovers(self):
         """A process or a mount would keep its cgroup or its folder."""
         records = self.containerd.ctr("containers", "list", "-q").split() if self.containerd else []
-        return [*self.sandboxes(), *records, *self.cgroups() - self.before]
+        # Those of a keeper that lives are either in `sandboxes`, or another mayfly's.
+        cgroups = self.cgroups() - self.before
+        keepers = subprocess.run(["pgrep", "-ax", "keeper"], capture_output=True, text=True).stdout
+        return [*self.sandboxes(), *records, *(path for path in cgroups if Path(path).name not in keepers and os.path.exists(path))]

@@ -14,6 +14,8 @@ MAYFLY = str(BUILD / "mayfly")
 SHARED = ROOT.parent / "shared"
 NODE = os.environ.get("MAYFLY_NODE", "node")
 PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
+# The tests themselves run in a machine that is many times slower.
+EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
 RUNTIMES = ["runc", "runsc"]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
@@ -33,7 +35,7 @@ def need(present, what):
 
 
 def wait_until(condition, seconds=15):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * (10 if EMULATED else 1)
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(0.05)
@@ -106,8 +108,10 @@ class Mayfly:
         self.engine, self.runtime, self.folder = engine, runtime, folder
         self.env, self.program = dict(engine.env), [MAYFLY]
         languages = {name: {"image": image} for name, image in IMAGES.items()}
-        (folder / "base.yaml").write_text(
-            json.dumps({"version": 1, "runtime": runtime, "languages": languages}))
+        base = {"version": 1, "runtime": runtime, "languages": languages}
+        if EMULATED or "emulated" in runtime:
+            base["limits"] = {"timeout": "100s"}
+        (folder / "base.yaml").write_text(json.dumps(base))
 
     def policy(self, yaml="", name="test"):
         path = self.folder / f"{name}.yaml"
@@ -116,7 +120,7 @@ class Mayfly:
 
     def call(self, *arguments, input=b""):
         return subprocess.run([*self.program, *map(str, arguments)], input=input, env=self.env,
-                              cwd=self.folder, capture_output=True, timeout=120)
+                              cwd=self.folder, capture_output=True, timeout=900 if EMULATED else 240)
 
     def key(self, name, *flags):
         return self.call("keys", "add", name, "--keys=keys.json", *flags).stdout.decode().strip()

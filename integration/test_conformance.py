@@ -35,11 +35,6 @@ print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
 """
 
 
-def slow(backend, yaml=""):
-    """An emulated machine needs many times as long."""
-    return f"limits: {{timeout: 100s, {yaml}}}" if "emulated" in backend.name else f"limits: {{{yaml}}}"
-
-
 @pytest.mark.parametrize("case", cases())
 def test_case_gives_its_expected_result(backend, case):
     check_case(backend.run(**case["request"]), case["expect"])
@@ -55,7 +50,7 @@ def test_the_cases_give_the_same_results_warm(backend):
 
 
 def test_every_probe_of_verify_holds(backend):
-    policy = slow(backend, "memory: 100m, cpus: 0.5") + "\nscan: reject"
+    policy = "limits: {memory: 100m, cpus: 0.5}\nscan: reject"
     report, probes = verify(backend, policy, "--slo=1m")
     assert list(probes.values()) == ["holds"] * 8, report
     assert report["ok"] and report["latency"]["start_ms"] > 0
@@ -95,13 +90,13 @@ def test_a_writable_root_is_the_runs_own(backend):
 @pytest.mark.parametrize("code", [HOG, f"import os; os.system('python3 -c \"' + {HOG!r} + '\"')"],
                          ids=["itself", "child"])
 def test_a_memory_hog_is_named(backend, code):
-    result = backend.run(code, slow(backend, "memory: 100m"))
+    result = backend.run(code, "limits: {memory: 100m}")
     assert (result["status"], result["exit_code"]) == ("memory_limit", None)
 
 
 def test_a_session_and_the_allowlist_work(backend, site):
     fetch = f"import urllib.request as u; u.urlopen('http://{site.address}/').status"
-    policy = slow(backend) + f"\nnetwork: {{allow: ['{site.address}']}}"
+    policy = f"network: {{allow: ['{site.address}']}}"
     with Server(backend, "--pool=0", policy=policy) as server:
         session = server.session()
         assert session.value("x = 6") is None
@@ -109,7 +104,7 @@ def test_a_session_and_the_allowlist_work(backend, site):
 
 
 def test_nothing_passes_between_pooled_runs(backend):
-    with Server(backend, "--pool=2", policy=slow(backend)) as server, ThreadPoolExecutor(2) as callers:
+    with Server(backend, "--pool=2") as server, ThreadPoolExecutor(2) as callers:
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
     assert set(seen) == {"[['main.py'], [], [], []] 2 False False"}

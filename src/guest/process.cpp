@@ -23,7 +23,6 @@ wire::Texts environment_for(const wire::Spawn& spawn) {
     variables[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
   };
   for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
-  std::erase_if(variables, [](const auto& entry) { return entry.second == wire::unset_value; });
   for (const std::string& entry : spawn.env) add(entry);
   if (spawn.hold) {
     // The bootstrap takes both out again; see python/sitecustomize.py.

@@ -24,8 +24,6 @@ constexpr std::size_t max_listed = 10'000;
 
 /// Where the supervisor's volume is mounted.
 constexpr std::string_view volume_path = "/.mayfly";
-/// The supervisor passes on no variable of its own that has this value.
-constexpr std::string_view unset_value = "_MAYFLY_UNSET";
 
 enum class Type : std::uint8_t {
   // Both ways.

@@ -6,6 +6,7 @@
 
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/podman.hpp"
+#include "backend/greeting.hpp"
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -14,8 +15,6 @@ namespace mayfly::docker {
 namespace {
 
 using State = Container::State;
-
-constexpr std::size_t chunk_header_size = 8;
 
 bool remove(Engine& engine, const std::string& name, State state) {
   if (state == State::exiting) {
@@ -102,7 +101,10 @@ Expected<void> Container::create(Json body, const std::stop_token& stop) {
   if (!inspected) return failure(inspected);
   const auto found = differences(body, on_podman ? podman::respell(*inspected, body) : *inspected);
   if (!found.empty()) return dropped(found);
-  return {};
+  if (!on_podman) return {};
+  return podman::confinement(body, *inspected).map([&](wire::Confinement wanted) {
+    greeting_ = std::move(wanted);
+  });
 }
 
 Expected<void> Container::start(const std::stop_token& stop) {
@@ -125,6 +127,7 @@ Expected<void> Container::start(const std::stop_token& stop) {
             : "Check that the policy's memory and processes leave room for the runtime, and "
               "look at the engine's log.");
   }
+  if (greeting_) greet(*this, *greeting_);
   const std::lock_guard lock(fleet_.mutex);
   fleet_.started.insert(name_);
   return {};
@@ -137,24 +140,7 @@ bool Container::read(std::string& bytes) {
     const std::ptrdiff_t count = stream_->receive(buffer);
     if (count <= 0) return count == 0;
     const std::size_t before = bytes.size();
-    // The engine's chunks: a stream number, three zeros, a big-endian size, and the data.
-    for (std::string_view rest(buffer.data(), static_cast<std::size_t>(count)); !rest.empty();) {
-      const bool in_header = chunk_header_.size() < chunk_header_size;
-      const auto part =
-          rest.substr(0, in_header ? chunk_header_size - chunk_header_.size() : chunk_left_);
-      rest.remove_prefix(part.size());
-      if (in_header) {
-        chunk_header_ += part;
-        if (chunk_header_.size() < chunk_header_size) break;
-        for (const unsigned char byte : chunk_header_.substr(4))
-          chunk_left_ = chunk_left_ << 8U | byte;
-      } else {
-        chunk_left_ -= part.size();
-        if (chunk_header_[0] == 1) bytes += part;
-        if (chunk_header_[0] != 1) diagnostics_ += part.substr(0, kib - diagnostics_.size());
-      }
-      if (chunk_left_ == 0) chunk_header_.clear();
-    }
+    chunks_.take({buffer.data(), static_cast<std::size_t>(count)}, bytes);
     if (bytes.size() > before) break;
   }
   return true;

@@ -5,9 +5,11 @@
 #include <string>
 
 #include "backend/backend.hpp"
+#include "backend/docker/chunks.hpp"
 #include "backend/docker/engine.hpp"
 #include "backend/docker/events.hpp"
 #include "backend/remover.hpp"
+#include "wire/confinement.hpp"
 
 namespace mayfly::docker {
 
@@ -46,7 +48,7 @@ class Container : public Lease {
   [[nodiscard]] int fd() const override { return stream_->fd(); }
   [[nodiscard]] bool read(std::string& bytes) override;
   [[nodiscard]] std::size_t write(std::string_view bytes) override;
-  [[nodiscard]] std::string diagnostics() const override { return diagnostics_; }
+  [[nodiscard]] std::string diagnostics() const override { return chunks_.errors(); }
   [[nodiscard]] Expected<bool> killed_for_memory(Suspicion suspicion) override;
   [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
   void expect_clean_exit() override { state_ = State::exiting; }
@@ -59,9 +61,8 @@ class Container : public Lease {
   std::string name_;
   State state_ = State::absent;
   std::unique_ptr<Connection> stream_;
-  std::string chunk_header_;
-  std::size_t chunk_left_ = 0;
-  std::string diagnostics_;
+  Chunks chunks_;
+  std::optional<wire::Confinement> greeting_;
 };
 
 }  // namespace mayfly::docker

@@ -4,11 +4,22 @@
 
 #include <algorithm>
 
+#include "backend/filter.hpp"
 #include "base/text.hpp"
 #include "policy/spec.hpp"
-#include "wire/frames.hpp"
 
 namespace mayfly::docker::podman {
+
+namespace {
+
+constexpr const char* lifetime_label = "mayfly.lifetime";
+
+bool is_podmans_own(const std::string& entry) {
+  const std::string name = to_lower(entry.substr(0, entry.find('=')));
+  return name == "container" || name == "term" || name.ends_with("_proxy");
+}
+
+}  // namespace
 
 void narrow_runtimes(Json& info) {
   // It lists every runtime that it has heard of. Only the supervisor can tell of a kill for memory,
@@ -36,10 +47,7 @@ Json translate(Json body) {
   getrlimit(RLIMIT_NPROC, &processes);
   const auto most = std::min<rlim_t>(processes.rlim_max, 32768);
   host["Ulimits"].push_back({{"Name", "nproc"}, {"Soft", most}, {"Hard", most}});
-  // It adds these, the proxies from its own environment, unless they are set. The last one counts.
-  for (const std::string name : {"container", "TERM", "http_proxy", "https_proxy", "ftp_proxy",
-                                 "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "NO_PROXY"})
-    body["Env"].insert(body["Env"].begin(), name + "=" + std::string(wire::unset_value));
+  body["Labels"][lifetime_label] = std::exchange(body["Entrypoint"][1], "confine");
   return body;
 }
 
@@ -62,6 +70,20 @@ Json respell(Json inspected, const Json& body) {
       host["Tmpfs"][mount.key()] = asked;
   }
   return inspected;
+}
+
+Expected<wire::Confinement> confinement(const Json& body, const Json& inspected) {
+  wire::Confinement wanted;
+  wanted.lifetime_seconds = parse_whole(text_of(body["Labels"][lifetime_label])).value_or(0);
+  wanted.env = {"HOSTNAME=sandbox"};
+  for (const Json& entry : member(member(inspected, "Config"), "Env")) {
+    if (!is_podmans_own(text_of(entry))) wanted.env.push_back(text_of(entry));
+  }
+  for (const Json& entry : body["Env"]) wanted.env.push_back(text_of(entry));
+  return compile_filter(body["HostConfig"]["CapAdd"]).map([&](std::string filter) {
+    wanted.filter = std::move(filter);
+    return wanted;
+  });
 }
 
 }  // namespace mayfly::docker::podman

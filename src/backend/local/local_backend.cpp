@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "backend/local/filter.hpp"
+#include "backend/filter.hpp"
 #include "backend/local/sandbox.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"

@@ -1,15 +1,14 @@
 #include "backend/local/sandbox.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
 
+#include "backend/greeting.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "wire/frames.hpp"
 
 namespace mayfly::local {
 
@@ -39,7 +38,7 @@ Expected<void> Sandbox::start(Plan plan, const std::stop_token& stop) {
 
   return site_.cgroups->create(plan.name, plan.limits)
       .and_then([&] { return site_.driver->start(plan, *keeper_, streams_, stop); })
-      .map([&] { greet(plan.confinement); });
+      .map([&] { greet(*this, plan.confinement); });
 }
 
 // A stream that has ended swallows them; read reports the end, after what came before it.
@@ -48,17 +47,6 @@ std::size_t Sandbox::write(std::string_view bytes) {
                                        : send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (count >= 0) return static_cast<std::size_t>(count);
   return errno == EAGAIN || errno == EINTR ? 0 : bytes.size();
-}
-
-// Only a policy with a very large `env` has a greeting that does not fit into the stream at once.
-void Sandbox::greet(const wire::Confinement& confinement) {
-  std::string frame;
-  wire::append_frame(frame, wire::Type::confine, wire::encode(confinement));
-  for (const Deadline end = Clock::now() + 20s; !frame.empty() && Clock::now() < end;) {
-    frame.erase(0, write(frame));
-    pollfd writable{write_fd(), POLLOUT, 0};
-    if (!frame.empty()) poll(&writable, 1, millis_until(end));
-  }
 }
 
 bool Sandbox::read(std::string& bytes) {

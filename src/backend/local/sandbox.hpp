@@ -39,8 +39,6 @@ class Sandbox : public Lease {
   void expect_clean_exit() override {}
 
  private:
-  void greet(const wire::Confinement& confinement);
-
   Site& site_;
   SandboxFacts facts_;
   images::ImagePtr image_;

@@ -5,10 +5,10 @@
 
 #include "mayfly/error.hpp"
 
-namespace mayfly::local {
+namespace mayfly {
 
 /// The seccomp program for a guest on the host's kernel: an allowlist, which a capability widens by
 /// the calls that it is for. Capabilities are named without "CAP_".
 [[nodiscard]] Expected<std::string> compile_filter(const std::vector<std::string>& capabilities);
 
-}  // namespace mayfly::local
+}  // namespace mayfly

@@ -1,4 +1,4 @@
-#include "backend/local/filter.hpp"
+#include "backend/filter.hpp"
 
 #include <sched.h>
 #include <seccomp.h>
@@ -16,7 +16,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace mayfly::local {
+namespace mayfly {
 namespace {
 
 // A name that this architecture or libseccomp lacks is skipped.
@@ -135,4 +135,4 @@ Expected<std::string> compile_filter(const std::vector<std::string>& capabilitie
   return read_to_end(program.get(), "the system-call filter", {mib});
 }
 
-}  // namespace mayfly::local
+}  // namespace mayfly
