@@ -16,15 +16,27 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build mayfly, unless it is on the PATH
+        - name: Get mayfly from the PATH, else from this release's image, else by building it
       shell: bash
+      env:
+        RELEASE_IMAGE: ghcr.io/${{ github.action_repository }}:${{ github.action_ref }}
       run: |
         if command -v mayfly; then exit 0; fi
+        mkdir -p "$RUNNER_TEMP/mayfly"
+        echo "$RUNNER_TEMP/mayfly" >>"$GITHUB_PATH"
+        name=${RELEASE_IMAGE%:*}
+        image=${name,,}:${RELEASE_IMAGE##*:}
+        if docker image inspect "$image" &>/dev/null || docker pull --quiet "$image"; then
+          # shellcheck disable=SC2016  # the script that is written expands these
+          printf '#!/bin/bash\nexec docker run --rm --network none --user "$UID" -v "$PWD:$PWD:ro" -w "$PWD" %q "$@"\n' \
+            "$image" >"$RUNNER_TEMP/mayfly/mayfly"
+          chmod +x "$RUNNER_TEMP/mayfly/mayfly"
+          exit 0
+        fi
         . "$GITHUB_ACTION_PATH/scripts/lib/common.sh"
         install_packages "${build_packages[@]}"
         cmake -S "$GITHUB_ACTION_PATH" -B "$RUNNER_TEMP/mayfly"
         cmake --build "$RUNNER_TEMP/mayfly" --parallel "$(nproc)" --target mayfly_program
-        echo "$RUNNER_TEMP/mayfly" >>"$GITHUB_PATH"
     - name: Lint
       shell: bash
       # Inputs pass through variables, so that none is read as shell.

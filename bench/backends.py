@@ -12,7 +12,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import JOB, MAYFLY, RUNTIMES, Contender, baseline, host_python, interleave, judge, write_policy
+from common import (
+    JOB,
+    MAYFLY,
+    RUNTIMES,
+    Contender,
+    baseline,
+    host_python,
+    interleave,
+    judge,
+    write_policy,
+)
 from serving import Client, serve
 from sustained import BATCH, CALLERS, seconds_for
 
@@ -32,7 +42,11 @@ class Backend:
             engine, runtime = "oci", name
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="mayfly-", dir="/tmp"))
         self.rival = "baseline " + ("runsc" if runtime == "runsc" else "runc")
-        self.job = {"language": "c", "code": C_JOB} if name == "wasm" else {"language": "python", "code": JOB}
+        self.job = (
+            {"language": "c", "code": C_JOB}
+            if name == "wasm"
+            else {"language": "python", "code": JOB}
+        )
         self.policy = write_policy(folder, runtime)
         self.program = ["env", "MAYFLY_ENGINE=" + engine.replace("podman", "docker")]
         if engine in ("podman", "containerd"):
@@ -40,7 +54,9 @@ class Backend:
             stack.callback(subprocess.run, [ENGINE, "stop", folder])
             variable = "DOCKER_HOST" if engine == "podman" else "CONTAINERD_ADDRESS"
             self.program.append(f"{variable}=unix://{folder}/docker.sock")
-            subprocess.run([*self.program, ENGINE.replace("/engine", "/build-image"), "python"], check=True)
+            subprocess.run(
+                [*self.program, ENGINE.replace("/engine", "/build-image"), "python"], check=True
+            )
         if name == "firejail":
             # The admin's setting, for these processes alone.
             Path(folder, "config").write_text("chroot yes\n")
@@ -51,8 +67,18 @@ class Backend:
         self.client = Client(self.port)
 
     def cold(self) -> str:
-        command = ["run", "--policy", self.policy, "--language", self.job["language"], "-c", self.job["code"]]
-        return subprocess.check_output([*self.program, *command], stdin=subprocess.DEVNULL, text=True)
+        command = [
+            "run",
+            "--policy",
+            self.policy,
+            "--language",
+            self.job["language"],
+            "-c",
+            self.job["code"],
+        ]
+        return subprocess.check_output(
+            [*self.program, *command], stdin=subprocess.DEVNULL, text=True
+        )
 
     def warm(self) -> str:
         return self.client.run(**self.job)
@@ -69,7 +95,9 @@ def main(rounds: int, names: list[str]) -> bool:
     with contextlib.ExitStack() as stack:
         os.environ["MAYFLY_CACHE"] = stack.enter_context(tempfile.TemporaryDirectory())
         backends = {name: Backend(name, stack) for name in names}
-        contenders: dict[str, Contender] = {f"baseline {runtime}": baseline(runtime) for runtime in RUNTIMES}
+        contenders: dict[str, Contender] = {
+            f"baseline {runtime}": baseline(runtime) for runtime in RUNTIMES
+        }
         contenders["no sandbox"] = host_python
         for name, backend in backends.items():
             contenders.update({f"{name} cold": backend.cold, name: backend.warm})
@@ -80,23 +108,41 @@ def main(rounds: int, names: list[str]) -> bool:
                 backend.client.wait_until_full()
             time.sleep(0.05)
 
-        p50 = {name: statistics.median(times) for name, times in interleave(contenders, rounds, settle).items()}
+        p50 = {
+            name: statistics.median(times)
+            for name, times in interleave(contenders, rounds, settle).items()
+        }
         batches = max(1, rounds // 8)
-        seconds = dict.fromkeys([*backends, "no sandbox", *(f"baseline {r}" for r in RUNTIMES)], 0.0)
+        seconds = dict.fromkeys(
+            [*backends, "no sandbox", *(f"baseline {r}" for r in RUNTIMES)], 0.0
+        )
         for _ in range(batches):
             for name in seconds:
-                seconds[name] += (backends[name].batch_seconds() if name in backends
-                                  else seconds_for(BATCH, [contenders[name]] * CALLERS))
+                seconds[name] += (
+                    backends[name].batch_seconds()
+                    if name in backends
+                    else seconds_for(BATCH, [contenders[name]] * CALLERS)
+                )
     for name, taken in seconds.items():
         cold = p50.get(f"{name} cold", p50[name])
         warm = f"{p50[name]:6.1f} ms" if name in backends else ""
-        print(f"{name:<18} cold {cold:6.0f} ms   warm {warm:9}   {batches * BATCH / taken:5.1f} runs/s")
+        print(
+            f"{name:<18} cold {cold:6.0f} ms   warm {warm:9}   {batches * BATCH / taken:5.1f} runs/s"
+        )
     held = []
     for name in [name for name in names if name in TARGETS]:
         rival = backends[name].rival
-        held += [judge(f"{name}, sustained / {rival}", seconds[rival] / seconds[name], least=TARGETS[name]),
-                 judge(f"{name}, {rival} / warm", p50[rival] / p50[name], least=30 if "runsc" in name else 25),
-                 judge(f"{name}, warm / host python", p50[name] / p50["no sandbox"], most=1.0)]
+        held += [
+            judge(
+                f"{name}, sustained / {rival}", seconds[rival] / seconds[name], least=TARGETS[name]
+            ),
+            judge(
+                f"{name}, {rival} / warm",
+                p50[rival] / p50[name],
+                least=30 if "runsc" in name else 25,
+            ),
+            judge(f"{name}, warm / host python", p50[name] / p50["no sandbox"], most=1.0),
+        ]
     return all(held)
 
 

@@ -9,8 +9,18 @@ from pathlib import Path
 from harness import MAYFLY, Mayfly
 
 # As ENGINE-RUNTIME, or the runtime alone where no engine has a part.
-BACKENDS = ["docker-runc", "docker-runsc", "podman-runc", "containerd-runc", "containerd-runsc",
-            "oci-runc", "oci-runsc", "bubblewrap", "rootless", "firejail"]
+BACKENDS = [
+    "docker-runc",
+    "docker-runsc",
+    "podman-runc",
+    "containerd-runc",
+    "containerd-runsc",
+    "oci-runc",
+    "oci-runsc",
+    "bubblewrap",
+    "rootless",
+    "firejail",
+]
 if os.environ.get("MAYFLY_KERNEL"):
     BACKENDS.append("qemu-emulated")
 USER = 54321
@@ -21,16 +31,29 @@ UNIFIED = (CGROUPS / "cgroup.controllers").exists()
 
 def with_file(content, target):
     """The start of a command that alone sees one file in the place of another."""
-    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"',
-            str(content), target]
+    return [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" "$1" && shift && exec "$@"',
+        str(content),
+        target,
+    ]
 
 
 class Delegation:
     """Cgroups that are the test user's own, as systemd would give them."""
 
     def __init__(self, name):
-        tops = [CGROUPS] if UNIFIED else {(CGROUPS / controller).resolve() for controller in
-                                          ["memory", "cpu", "cpuacct", "pids"]}
+        tops = (
+            [CGROUPS]
+            if UNIFIED
+            else {
+                (CGROUPS / controller).resolve()
+                for controller in ["memory", "cpu", "cpuacct", "pids"]
+            }
+        )
         self.folders = [top / name for top in tops]
         if UNIFIED:
             (CGROUPS / "cgroup.subtree_control").write_text("+memory +cpu +pids")
@@ -59,7 +82,9 @@ class Backend(Mayfly):
         self.before = self.cgroups()
         if name == "firejail":
             (folder / "firejail.config").write_text("chroot yes\n")
-            self.program[:0] = with_file(folder / "firejail.config", "/etc/firejail/firejail.config")
+            self.program[:0] = with_file(
+                folder / "firejail.config", "/etc/firejail/firejail.config"
+            )
 
     def use_containerd(self, containerd):
         self.containerd = containerd
@@ -78,8 +103,11 @@ class Backend(Mayfly):
 
     @staticmethod
     def cgroups():
-        return {path for depth in ("", "*/", "*/*/")
-                for path in glob.glob(f"{CGROUPS}/{depth}mayfly/mayfly-*")}
+        return {
+            path
+            for depth in ("", "*/", "*/*/")
+            for path in glob.glob(f"{CGROUPS}/{depth}mayfly/mayfly-*")
+        }
 
     def sandboxes(self):
         if self.kind in ("docker", "podman"):
@@ -92,4 +120,8 @@ class Backend(Mayfly):
         # Those of a keeper that lives are either in `sandboxes`, or another mayfly's.
         cgroups = self.cgroups() - self.before
         keepers = subprocess.run(["pgrep", "-ax", "keeper"], capture_output=True, text=True).stdout
-        return [*self.sandboxes(), *records, *(path for path in cgroups if Path(path).name not in keepers and os.path.exists(path))]
+        return [
+            *self.sandboxes(),
+            *records,
+            *(path for path in cgroups if Path(path).name not in keepers and os.path.exists(path)),
+        ]

@@ -11,11 +11,14 @@ from fault_proxy import FaultProxy
 from harness import ROOT, RUNTIMES, Engine, Mayfly
 from web_site import Site
 
+# These try the packages, which scripts/test-install builds.
+collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
+
 
 @contextlib.contextmanager
-def private_engine(*options):
+def private_engine(*options, within=()):
     # Not under pytest's folder: socket paths must be short.
-    engine = Engine(tempfile.mkdtemp(prefix="mayfly-", dir="/tmp"), *options)
+    engine = Engine(tempfile.mkdtemp(prefix="mayfly-", dir="/tmp"), *options, within=within)
     try:
         engine.start()
         yield engine
@@ -35,7 +38,7 @@ def engine():
 @pytest.fixture
 def new_engine():
     with contextlib.ExitStack() as stack:
-        yield lambda *options: stack.enter_context(private_engine(*options))
+        yield lambda *options, **more: stack.enter_context(private_engine(*options, **more))
 
 
 def leaving_nothing(engine, runtime, folder):

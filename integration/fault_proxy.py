@@ -10,13 +10,13 @@ import threading
 
 
 class Exchange:
-    def __init__(self, head, body, client, engine_socket):
-        self.head, self.body, self.client = head, body, client
-        self.engine_socket = engine_socket
+    def __init__(self, head, body, client, proxy):
+        self.head, self.body, self.client, self.proxy = head, body, client, proxy
 
     def send(self):
+        self.proxy.flowing.wait()
         upstream = socket.socket(socket.AF_UNIX)
-        upstream.connect(self.engine_socket)
+        upstream.connect(self.proxy.engine_socket)
         head = re.sub(rb"Content-Length: \d+", b"Content-Length: %d" % len(self.body), self.head)
         if b"Upgrade" not in head:  # HTTP/1.0 has one reply to a connection, and no chunks
             head = head.replace(b"HTTP/1.1", b"HTTP/1.0", 1)
@@ -35,6 +35,7 @@ class Exchange:
         def copy(source, target):
             with contextlib.suppress(OSError):
                 while data := source.recv(65536):
+                    self.proxy.flowing.wait()
                     target.sendall(data)
             with contextlib.suppress(OSError):
                 target.shutdown(socket.SHUT_RDWR)
@@ -46,9 +47,12 @@ class Exchange:
 
 class FaultProxy(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
+    request_queue_size = 128
 
     def __init__(self, engine_socket):
         self.engine_socket, self.rules = engine_socket, {}
+        self.clients, self.flowing = set(), threading.Event()  # clear it to stall every call
+        self.flowing.set()
         super().__init__(engine_socket + ".proxy", None)
         self.address = f"unix://{self.server_address}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -57,6 +61,11 @@ class FaultProxy(socketserver.ThreadingUnixStreamServer):
         self.shutdown()
         self.server_close()
         os.unlink(self.server_address)
+
+    def cut(self):
+        for client in self.clients.copy():
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def edit_reply(self, pattern, edit):
         def rule(exchange):
@@ -85,5 +94,7 @@ class FaultProxy(socketserver.ThreadingUnixStreamServer):
         call = head.split(b"\r\n")[0].decode()
         rule = next((rule for pattern, rule in self.rules.items() if re.search(pattern, call)),
                     Exchange.forward)
+        self.clients.add(client)
         with contextlib.suppress(OSError):
-            rule(Exchange(head, body, client, self.engine_socket))
+            rule(Exchange(head, body, client, self))
+        self.clients.discard(client)

@@ -63,8 +63,9 @@ def cases():
 
 
 class Engine:
-    def __init__(self, folder, *options):
-        self.folder, self.options = Path(folder), options
+    def __init__(self, folder, *options, within=()):
+        """`within` is the start of a command that gives the daemon namespaces of its own."""
+        self.folder, self.options, self.within = Path(folder), options, within
         self.socket = f"{folder}/docker.sock"
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith("DOCKER_")}
@@ -72,7 +73,7 @@ class Engine:
         self.env["PATH"] = f"{PROGRAMS}/usr/bin:{PROGRAMS}/usr/sbin:{self.env['PATH']}"
 
     def start(self):
-        subprocess.run([ROOT / "scripts/engine", "start", self.folder, *self.options], check=True)
+        subprocess.run([*self.within, ROOT / "scripts/engine", "start", self.folder, *self.options], check=True)
 
     def stop(self):
         subprocess.run([ROOT / "scripts/engine", "stop", self.folder], check=True)
@@ -98,7 +99,10 @@ class Engine:
 
     def in_network(self):
         """The start of a command that runs in the engine's own network namespace."""
-        return ["nsenter", f"--net=/proc/{(self.folder / 'docker.pid').read_text().strip()}/ns/net"]
+        return ["nsenter", f"--net=/proc/{self.pid()}/ns/net"]
+
+    def pid(self):
+        return (self.folder / "docker.pid").read_text().strip()
 
 
 class Mayfly:

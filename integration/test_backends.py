@@ -22,7 +22,9 @@ def doctor(backend, policy=""):
 
 
 def keeper_of(process):
-    children = "".join(path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
+    children = "".join(
+        path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")
+    )
     (keeper,) = map(int, children.split())
     return keeper
 
@@ -61,7 +63,9 @@ def test_firejail_asks_for_the_admins_consent_and_edits_nothing(on_backend):
 def test_nothing_falls_back_unless_the_policy_lists_it(on_backend, name):
     backend = on_backend(name)
     assert backend.error(policy="runtime: kata")["code"] == "runtime_missing"
-    result = backend.run("print(1)", "runtime: [kata, bubblewrap]")
+    result = json.loads(
+        backend.cli("--json", "-c", "", policy="runtime: [kata, bubblewrap]").stdout
+    )
     assert result["runtime"] == "bubblewrap" and "for development" in result["warnings"][0]
 
 
@@ -91,7 +95,9 @@ def test_podman_has_its_default_runtime_alone(on_backend):
     assert doctor(backend)[1]["engine"]["detail"].startswith("Podman")
 
 
-@pytest.mark.parametrize("facts", [{"CgroupDriver": "none"}, {"Rootless": True, "CgroupVersion": "1"}])
+@pytest.mark.parametrize(
+    "facts", [{"CgroupDriver": "none"}, {"Rootless": True, "CgroupVersion": "1"}]
+)
 def test_a_rootless_engine_with_no_cgroups_is_refused(runc, proxy, facts):
     runc.env["DOCKER_HOST"] = proxy.address
     proxy.edit_reply("/info", lambda info: info.update(facts))
@@ -107,7 +113,9 @@ def test_doctor_tries_a_sandbox(on_backend, name):
     assert checks["runtime"]["status"] == ("warning" if name == "bubblewrap" else "ok")
 
 
-@pytest.mark.parametrize("name", ["containerd-runc", "oci-runc", "oci-runsc", "bubblewrap", "firejail"])
+@pytest.mark.parametrize(
+    "name", ["containerd-runc", "oci-runc", "oci-runsc", "bubblewrap", "firejail"]
+)
 def test_the_sweep_takes_a_sandbox_whose_keeper_died_too_and_no_other(on_backend, name):
     backend = on_backend(name)
     with backend.sleeper() as living:
@@ -156,8 +164,11 @@ def test_a_cache_that_others_could_change_is_refused(on_backend):
 
 
 def test_explain_prints_the_oci_spec_with_no_engine():
-    spec = json.loads(subprocess.check_output(
-        [MAYFLY, "explain", "--engine=oci", "--runtime=runc", "--json"], env={}, cwd=ROOT))
+    spec = json.loads(
+        subprocess.check_output(
+            [MAYFLY, "explain", "--engine=oci", "--runtime=runc", "--json"], env={}, cwd=ROOT
+        )
+    )
     assert spec["root"]["readonly"] and spec["process"]["noNewPrivileges"]
     assert spec["linux"]["resources"]["memory"] == {"limit": 256 << 20, "swap": 256 << 20}
     assert {"type": "network"} in spec["linux"]["namespaces"]

@@ -59,8 +59,13 @@ def test_every_probe_of_verify_holds(backend):
 def test_the_guest_finds_the_same_surroundings(backend):
     backend.env["HOST_SECRET"] = "hunter2"
     assert backend.output(SURROUNDINGS).splitlines() == [
-        "65534 65534 /workspace sandbox 0o22", "HOME HOSTNAME LANG PATH PYTHONUNBUFFERED",
-        "127.0.0.1 ['lo']", "[64, 64, 16, 16]", "(4096, 4096) ['0', '1', '2', '3']", "[]"]
+        "65534 65534 /workspace sandbox 0o22",
+        "HOME HOSTNAME LANG PATH PYTHONUNBUFFERED",
+        "127.0.0.1 ['lo']",
+        "[64, 64, 16, 16]",
+        "(4096, 4096) ['0', '1', '2', '3']",
+        "[]",
+    ]
 
 
 @pytest.mark.parametrize("user", ["nobody", "root"])
@@ -83,12 +88,15 @@ def test_a_writable_root_is_the_runs_own(backend):
     if backend.name == "rootless":
         assert backend.error(policy=policy)["code"] == "policy_unsupported"
         return
-    code = "import os; print(os.path.exists('/new')); open('/new', 'w')"
+    code = "import os; print(os.path.exists('/etc/new')); open('/etc/new', 'w')"
     assert [backend.output(code, policy) for _ in range(2)] == ["False\n"] * 2
 
 
-@pytest.mark.parametrize("code", [HOG, f"import os; os.system('python3 -c \"' + {HOG!r} + '\"')"],
-                         ids=["itself", "child"])
+@pytest.mark.parametrize(
+    "code",
+    [HOG, f"import os; os.system('python3 -c \"' + {HOG!r} + '\"')"],
+    ids=["itself", "child"],
+)
 def test_a_memory_hog_is_named(backend, code):
     result = backend.run(code, "limits: {memory: 100m}")
     assert (result["status"], result["exit_code"]) == ("memory_limit", None)

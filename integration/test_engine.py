@@ -268,3 +268,10 @@ def test_doctor_fails_a_policy_whose_image_was_never_built(runc):
     policy = runc.policy("languages: {python: {image: test/absent, packages: [a==1]}}")
     done = runc.call("doctor", "--policy", policy)
     assert done.returncode == 1 and b"mayfly image build" in done.stdout
+
+
+def test_a_cut_stream_is_an_error_and_not_the_guests_doing(mayfly, proxy):
+    mayfly.env["DOCKER_HOST"] = proxy.address
+    with mayfly.sleeper() as process:
+        proxy.cut()
+        assert process.wait(30) == 125

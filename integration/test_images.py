@@ -44,16 +44,25 @@ def oci_archive(*layers):
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         digest = hashlib.sha256(content).hexdigest()
         blobs[f"blobs/sha256/{digest}"] = content
-        return {"mediaType": f"application/vnd.oci.image.{kind}", "size": len(content),
-                "digest": f"sha256:{digest}"}
+        return {
+            "mediaType": f"application/vnd.oci.image.{kind}",
+            "size": len(content),
+            "digest": f"sha256:{digest}",
+        }
 
     parts = [blob("layer.v1.tar", layer) for layer in layers]
-    config = {"os": "linux", "config": {"Env": ["PATH=/usr/bin", "EDITION=oci"]},
-              "rootfs": {"type": "layers", "diff_ids": [part["digest"] for part in parts]}}
+    config = {
+        "os": "linux",
+        "config": {"Env": ["PATH=/usr/bin", "EDITION=oci"]},
+        "rootfs": {"type": "layers", "diff_ids": [part["digest"] for part in parts]},
+    }
     manifest = {"schemaVersion": 2, "config": blob("config.v1+json", config), "layers": parts}
     index = {"schemaVersion": 2, "manifests": [blob("manifest.v1+json", manifest)]}
-    return tar(("oci-layout", b'{"imageLayoutVersion": "1.0.0"}'),
-               ("index.json", json.dumps(index).encode()), *blobs.items())
+    return tar(
+        ("oci-layout", b'{"imageLayoutVersion": "1.0.0"}'),
+        ("index.json", json.dumps(index).encode()),
+        *blobs.items(),
+    )
 
 
 def imports(cli, archive):
@@ -73,7 +82,9 @@ def root_tar(engine):
     return exported
 
 
-@pytest.mark.parametrize("kind, edition", [("rootfs", None), ("zstd", None), ("save", "1"), ("oci", "oci")])
+@pytest.mark.parametrize(
+    "kind, edition", [("rootfs", None), ("zstd", None), ("save", "1"), ("oci", "oci")]
+)
 def test_each_kind_of_archive_runs_with_no_engine(cli, engine, root_tar, kind, edition):
     file = cli.folder / "image.tar"
     if kind == "save":
@@ -88,7 +99,9 @@ def test_each_kind_of_archive_runs_with_no_engine(cli, engine, root_tar, kind, e
     file.unlink()
     assert cli.output(EDITION, POLICY) == f"{edition}\n"
     assert cli.call("image", "remove", "test/imported").returncode == 0
-    assert cli.error(policy=POLICY)["code"] == "image_missing" and not list(cli.cache.glob("images/*"))
+    assert cli.error(policy=POLICY)["code"] == "image_missing" and not list(
+        cli.cache.glob("images/*")
+    )
 
 
 def test_containerds_own_image_is_found_by_its_name(cli, engine, containerd):
@@ -124,33 +137,54 @@ def test_a_session_keeps_its_files_when_the_image_is_removed(cli, root_tar):
 
 
 def test_layers_obey_whiteouts_and_lose_setuid_and_devices(cli):
-    lower = tar(("usr/gone", b""), ("usr/kept", b""), ("opt/old", b""), ("usr/disk", tarfile.BLKTYPE, ""))
+    lower = tar(
+        ("usr/gone", b""), ("usr/kept", b""), ("opt/old", b""), ("usr/disk", tarfile.BLKTYPE, "")
+    )
     upper = tar(("usr/.wh.gone", b""), ("opt/new", b""), ("opt/.wh..wh..opq", b""))
     assert imports(cli, oci_archive(lower, upper)).returncode == 0
     found = [path for folder in ("opt", "usr") for path in (root_of(cli) / folder).iterdir()]
-    assert [(path.name, path.stat().st_mode & 0o7777) for path in found] == [("new", 0o755), ("kept", 0o755)]
+    assert [(path.name, path.stat().st_mode & 0o7777) for path in found] == [
+        ("new", 0o755),
+        ("kept", 0o755),
+    ]
 
 
-@pytest.mark.parametrize("entries", [
-    lambda outside: [("../" * 9 + f"{outside}/file", b"changed")],
-    lambda outside: [(f"{outside}/file", b"changed")],
-    lambda outside: [("door", tarfile.SYMTYPE, outside), ("door/file", b"changed")],
-    lambda outside: [("door", tarfile.SYMTYPE, "../" * 9 + outside), ("door/.wh.file", b"")],
-    lambda outside: [("door", tarfile.LNKTYPE, f"{outside}/file"), ("door", b"changed")],
-    lambda outside: [("etc", tarfile.SYMTYPE, outside)],
-    lambda outside: [("etc/hosts", tarfile.SYMTYPE, f"{outside}/file")]])
+@pytest.mark.parametrize(
+    "entries",
+    [
+        lambda outside: [("../" * 9 + f"{outside}/file", b"changed")],
+        lambda outside: [(f"{outside}/file", b"changed")],
+        lambda outside: [("door", tarfile.SYMTYPE, outside), ("door/file", b"changed")],
+        lambda outside: [("door", tarfile.SYMTYPE, "../" * 9 + outside), ("door/.wh.file", b"")],
+        lambda outside: [("door", tarfile.LNKTYPE, f"{outside}/file"), ("door", b"changed")],
+        lambda outside: [("etc", tarfile.SYMTYPE, outside)],
+        lambda outside: [("etc/hosts", tarfile.SYMTYPE, f"{outside}/file")],
+    ],
+)
 def test_nothing_is_written_outside_the_cache(cli, entries):
     (outside := cli.folder / "outside").mkdir()
     (outside / "file").write_text("mine")
-    assert imports(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside))))).returncode in (0, 125)
-    assert [(path.name, path.read_text(), path.stat().st_nlink) for path in outside.iterdir()] == [("file", "mine", 1)]
+    assert imports(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside))))).returncode in (
+        0,
+        125,
+    )
+    assert [(path.name, path.read_text(), path.stat().st_nlink) for path in outside.iterdir()] == [
+        ("file", "mine", 1)
+    ]
 
 
-@pytest.mark.parametrize("archive", [
-    b"", b"not an archive", tar(("notes.txt", b"")), tar(("usr/a", bytes(9000)))[:2000],
-    tar(("oci-layout", b""), ("index.json", b'{"manifests": [7]}')),
-    tar(("manifest.json", b'[{"Config": "c.json", "Layers": ["../x"]}]'), ("c.json", b"{}"))],
-    ids=["empty", "text", "no-root", "cut", "bad-index", "no-layer"])
+@pytest.mark.parametrize(
+    "archive",
+    [
+        b"",
+        b"not an archive",
+        tar(("notes.txt", b"")),
+        tar(("usr/a", bytes(9000)))[:2000],
+        tar(("oci-layout", b""), ("index.json", b'{"manifests": [7]}')),
+        tar(("manifest.json", b'[{"Config": "c.json", "Layers": ["../x"]}]'), ("c.json", b"{}")),
+    ],
+    ids=["empty", "text", "no-root", "cut", "bad-index", "no-layer"],
+)
 def test_a_bad_archive_is_named_and_the_old_image_stays(cli, archive):
     imports(cli, tar(("usr/old", b"")))
     done = imports(cli, archive)

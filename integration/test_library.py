@@ -1,8 +1,9 @@
 """The C++ API, through the examples and tests/library/."""
 
+import shutil
 import subprocess
 
-from harness import BUILD
+from harness import BUILD, ROOT
 
 
 def run(mayfly, program, *arguments):
@@ -18,3 +19,13 @@ def test_the_examples_run(runc):
 def test_the_library_keeps_its_promises(mayfly):
     mayfly.env["MAYFLY_TEST_POLICY"] = mayfly.policy()
     assert "[  PASSED  ]" in run(mayfly, "tests/library_tests")
+
+
+def test_the_examples_build_on_their_own_against_an_installed_mayfly(runc, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "source")
+    for arguments in (["--install", BUILD, "--prefix", "prefix"],
+                      ["-S", "source", "-B", "out", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"],
+                      ["--build", "out", "--target", "hello"]):
+        subprocess.run(["cmake", *arguments], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
+    assert run(runc, tmp_path / "out/hello") == "285\n"
+    assert run(runc, tmp_path / "prefix/bin/mayfly", "--version").startswith("mayfly 0.")

@@ -25,17 +25,26 @@ def wasm(on_backend):
 
 
 def run_c(wasm, body, policy="", **request):
-    return wasm.run(HEAD + "int main(int argc, char** argv) {" + body + "}", policy, language="c", **request)
+    return wasm.run(
+        HEAD + "int main(int argc, char** argv) {" + body + "}", policy, language="c", **request
+    )
 
 
 def test_c_has_its_input_arguments_variables_and_files(wasm):
-    result = run_c(wasm, """
+    result = run_c(
+        wasm,
+        """
         char line[9], cell[9];
         fgets(line, 9, stdin), fgets(cell, 9, fopen("in/a.txt", "r"));
         printf("%s %s %s %s %s %g", line, cell, argv[1], getenv("A"), getenv("B"), sqrt(argc + 7));
         fputs("made", fopen("out.txt", "w")), fputs("oh", stderr);
-        return 3;""", "env: {B: '2'}", stdin="in", args=["--net"], env={"A": "x=1"},
-                   files=[{"path": "in/a.txt", "content": "cell"}])
+        return 3;""",
+        "env: {B: '2'}",
+        stdin="in",
+        args=["--net"],
+        env={"A": "x=1"},
+        files=[{"path": "in/a.txt", "content": "cell"}],
+    )
     assert (result["stdout"], result["stderr"]) == ("in cell --net x=1 2 3", "oh")
     assert (result["status"], result["exit_code"], result["runtime"]) == ("error", 3, "wasm")
     assert result["files"] == [{"path": "out.txt", "size": 4, "content_base64": "bWFkZQ=="}]
@@ -51,7 +60,13 @@ def test_a_module_is_text_base64_or_a_file(wasm):
 
 
 def test_a_module_sees_no_file_but_the_workspaces(wasm):
-    paths = ["main.c", "/usr/bin/clang", "../usr/bin/clang", "/proc/self/maps", "/.mayfly/supervisor"]
+    paths = [
+        "main.c",
+        "/usr/bin/clang",
+        "../usr/bin/clang",
+        "/proc/self/maps",
+        "/.mayfly/supervisor",
+    ]
     body = "".join(f'printf("%d", fopen("{path}", "r") != 0);' for path in paths)
     assert run_c(wasm, body)["stdout"] == "10000"
 
@@ -59,27 +74,43 @@ def test_a_module_sees_no_file_but_the_workspaces(wasm):
 def test_variables_reach_the_module_and_not_wasmer_or_clang(wasm):
     env = {"LD_PRELOAD": "/absent.so", "CCC_OVERRIDE_OPTIONS": "+--absent"}
     result = run_c(wasm, 'puts(getenv("LD_PRELOAD"));', "env: {LD_AUDIT: /absent.so}", env=env)
-    assert (result["stdout"], result["stderr"], result["compile_output"]) == ("/absent.so\n", "", "")
+    assert (result["stdout"], result["stderr"], result["compile_output"]) == (
+        "/absent.so\n",
+        "",
+        "",
+    )
 
 
-@pytest.mark.parametrize("body, status", [
-    ("oops", "compile_error"), ("abort();", "error"), ("for (volatile int i = 0;; i++);", "timeout"),
-    ('for (;;) printf("%9999d", 1);', "output_limit"),
-    ('for (int i = 0; i < 40; i++) { char* volatile p = malloc(1 << 24); memset(p, 1, 1 << 24); }',
-     "memory_limit")])
+@pytest.mark.parametrize(
+    "body, status",
+    [
+        ("oops", "compile_error"),
+        ("abort();", "error"),
+        ("for (volatile int i = 0;; i++);", "timeout"),
+        ('for (;;) printf("%9999d", 1);', "output_limit"),
+        (
+            'for (int i = 0; i < 40; i++) { char* volatile p = malloc(1 << 24); memset(p, 1, 1 << 24); }',
+            "memory_limit",
+        ),
+    ],
+)
 def test_it_has_the_same_statuses(wasm, body, status):
     result = run_c(wasm, 'puts("so far");' + body, "limits: {timeout: 2s, output: 64k}")
     assert result["status"] == status
     assert result["stdout"].startswith("so far\n") == (status != "compile_error")
 
 
-@pytest.mark.parametrize("request_, policy, code", [
-    ({"code": "print(1)"}, "", "invalid_request"),
-    ({"code": "wasmer-universal\0", "language": "wasm"}, "", "invalid_request"),
-    ({"code": HELLO, "language": "wasm", "env": {"A": ""}}, "", "invalid_request"),
-    ({"code": "", "language": "c"}, "languages: {c: null}", "invalid_request"),
-    ({"code": "", "language": "c"}, "network: {allow: ['127.0.0.1:9']}", "policy_unsupported"),
-    ({"code": "", "language": "c"}, "runtime: [runsc, wasm]", "invalid_policy")])
+@pytest.mark.parametrize(
+    "request_, policy, code",
+    [
+        ({"code": "print(1)"}, "", "invalid_request"),
+        ({"code": "wasmer-universal\0", "language": "wasm"}, "", "invalid_request"),
+        ({"code": HELLO, "language": "wasm", "env": {"A": ""}}, "", "invalid_request"),
+        ({"code": "", "language": "c"}, "languages: {c: null}", "invalid_request"),
+        ({"code": "", "language": "c"}, "network: {allow: ['127.0.0.1:9']}", "policy_unsupported"),
+        ({"code": "", "language": "c"}, "runtime: [runsc, wasm]", "invalid_policy"),
+    ],
+)
 def test_it_refuses_what_it_cannot_do(wasm, request_, policy, code):
     (wasm.folder / "request.json").write_text(json.dumps(request_))
     assert wasm.error("--request", "request.json", policy=policy)["code"] == code
@@ -90,7 +121,9 @@ def test_it_is_pooled_has_no_sessions_and_goes_after_kill_9(wasm):
         server.run(HELLO, language="wasm")
         server.wait_for("mayfly_pool_ready", 1)
         assert server.run(HELLO, language="wasm")["warm"]
-        assert "no sessions" in server.call("POST", "/v1/sessions", {"language": "c"}).body["message"]
+        assert (
+            "no sessions" in server.call("POST", "/v1/sessions", {"language": "c"}).body["message"]
+        )
         server.wait_for("mayfly_pool_ready", 1)
         server.process.kill()
     wait_until(lambda: not wasm.leftovers())

@@ -27,6 +27,8 @@ struct SessionOptions {
   std::chrono::milliseconds max_age = std::chrono::hours(1);
   /// The CPU time that the session may use in all while no run is under way.
   std::chrono::milliseconds background_cpu = std::chrono::seconds(10);
+  /// The start of its id, by which a balancer can find its host. At most 64 bytes.
+  std::string id_prefix{};
 };
 
 struct FileInfo {

@@ -53,12 +53,16 @@ cloud_kernel() (
   printf '%s\n' "$folder"/boot/vmlinuz-*
 )
 
-# Prints a PATH that has wasmer if it can be had. Without it the WASI tests skip, or in CI fail.
-path_with_wasmer() {
-  local folder
-  folder=$(cache_folder)/wasmer
-  if ! command -v wasmer >/dev/null && command -v micromamba >/dev/null; then
-    [ -x "$folder/bin/wasmer" ] || micromamba create -q -y -p "$folder" -c conda-forge 'wasmer>=7' >&2
-  fi
-  printf '%s\n' "$PATH:$folder/bin"
+# Prints a PATH that has the named programs, from conda-forge where they are missing and micromamba
+# is there. The tests of one that cannot be had skip, or in CI fail.
+path_with_conda() {
+  local program folder path=$PATH
+  for program in "$@"; do
+    folder=$(cache_folder)/$program
+    if ! command -v "$program" >/dev/null && command -v micromamba >/dev/null; then
+      [ -d "$folder/bin" ] || micromamba create -q -y -p "$folder" -c conda-forge "$program" >&2
+      path+=:$folder/bin
+    fi
+  done
+  printf '%s\n' "$path"
 }

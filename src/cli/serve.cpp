@@ -45,6 +45,7 @@ struct Flags {
   Text rate;
   Text key_rate;
   Text audit;
+  Text node_name;
 };
 
 struct Settings {
@@ -146,6 +147,12 @@ Expected<Settings> settings_of(const Flags& flags) {
   service.session.idle_timeout = reader.duration("--session-idle", flags.session_idle);
   service.session.max_age = reader.duration("--session-max-age", flags.session_max_age);
   service.session.background_cpu = reader.duration("--session-cpu", flags.session_cpu);
+  if (const Text& name = flags.node_name) {
+    const bool good = name->size() < 64 && is_word(*name, "._-");
+    service.session.id_prefix = reader.take("--node-name", *name, good ? name : std::nullopt,
+                                            "a name of up to 63 letters, digits and . _ -") +
+                                "-";
+  }
   const Bytes largest{std::ranges::max(*policies, {}, &Policy::memory_bytes).memory_bytes()};
   service.max_memory = flags.max_memory
                            ? reader.size("--max-memory", *flags.max_memory, largest, {mib * gib})
@@ -243,6 +250,8 @@ Command serve_command() {
        value("--session-max-age", flags->session_max_age, "How long a session may last"),
        value("--session-cpu", flags->session_cpu,
              "CPU time that a session may use between its runs"),
+       value("--node-name", flags->node_name,
+             "Starts each session's id, so that a balancer can find this host"),
        value("--queue", flags->queue, "Requests that may wait"),
        value("--keys", flags->keys, "A key file; every caller then needs a key"),
        value("--rate", flags->rate, "Runs for each key and end_user, such as 60/min"),

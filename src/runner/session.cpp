@@ -23,6 +23,12 @@ Expected<void> check_options(const SessionOptions& options, const PolicySpec& po
                 "a session's idle timeout or maximum age is not between 1ms and 24h",
                 "Give a time in that range.");
   }
+  if (!options.id_prefix.empty() &&
+      (options.id_prefix.size() > 64 || !is_word(options.id_prefix, "._-"))) {
+    return fail("invalid_request",
+                "the id_prefix " + quote(options.id_prefix) + " does not fit in a URL",
+                "Use at most 64 letters, digits and . _ -");
+  }
   return check_request({.language = options.language,
                         .env = options.env,
                         .end_user = options.end_user,
@@ -74,7 +80,7 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
   const auto kept =
       keep(sandbox, policy.languages.at(options.language), lifetime + startup_limit, stop);
   if (!kept) return failure(kept);
-  const std::string id = random_hex(16);
+  const std::string id = options.id_prefix + random_hex(16);
   const auto logged = pipeline->record({{"event", "session_start"},
                                         {"session", id},
                                         {"caller", options.caller},

@@ -18,7 +18,7 @@ namespace mayfly::server {
 struct DispatchOptions {
   std::vector<Policy> policies;  ///< The first is the default.
   RunnerOptions runner;
-  SessionOptions session{};  ///< Only its limits count.
+  SessionOptions session{};  ///< Only its limits and its id prefix count.
   bool has_keys = false;
   std::optional<Rate> user_rate{};
   std::optional<Rate> key_rate{};

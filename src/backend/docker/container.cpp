@@ -138,7 +138,8 @@ bool Container::read(std::string& bytes) {
   // A read that holds none of stdout must not look like an empty socket: TLS may have more.
   for (int reads = 0; reads < 16; ++reads) {
     const std::ptrdiff_t count = stream_->receive(buffer);
-    if (count <= 0) return count == 0;
+    ended_ = count < 0;
+    if (count <= 0) return !ended_;
     const std::size_t before = bytes.size();
     chunks_.take({buffer.data(), static_cast<std::size_t>(count)}, bytes);
     if (bytes.size() > before) break;
@@ -165,7 +166,15 @@ Expected<std::chrono::nanoseconds> Container::cpu_time(const std::stop_token& st
 }
 
 Expected<bool> Container::killed_for_memory(Suspicion suspicion) {
-  return fleet_.events.killed_for_memory(facts_.id, suspicion);
+  auto killed = fleet_.events.killed_for_memory(facts_.id, suspicion);
+  if (killed != false || !ended_ || suspicion != Suspicion::likely) return killed;
+  // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
+  const auto code = fleet_.events.exit_code(facts_.id);
+  if (!code) return failure(code);
+  if (code->value_or(0) != 0) return false;
+  return fail_for_now(
+      "engine_error", "the connection to the sandbox was cut",
+      "Check the engine and any proxy in front of it. The code may have run in part.");
 }
 
 }  // namespace mayfly::docker

@@ -61,6 +61,7 @@ class Container : public Lease {
   std::string name_;
   State state_ = State::absent;
   std::unique_ptr<Connection> stream_;
+  bool ended_ = false;
   Chunks chunks_;
   std::optional<wire::Confinement> greeting_;
 };

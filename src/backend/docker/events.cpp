@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+
 namespace mayfly::docker {
 namespace {
 
@@ -49,11 +51,11 @@ bool Events::noted(const std::string& container_id) {
   return killed_[container_id];
 }
 
-Expected<bool> Events::ask(const std::string& container_id) {
-  const Json filters{{"container", Json::array({container_id})}, {"event", Json::array({"oom"})}};
+Expected<Json> Events::latest(const std::string& container_id, const char* kind) {
+  const Json filters{{"container", Json::array({container_id})}, {"event", Json::array({kind})}};
   const auto now =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  bool found = false;
+  Json found;
   bool answered = false;
   const auto reply = engine_.call(
       {.path = fmt::format("/events?since=1&until={}.{:09}&filters={}", now / std::nano::den,
@@ -61,7 +63,7 @@ Expected<bool> Events::ask(const std::string& container_id) {
        .timeout = 3s,
        .on_line = [&](std::string_view line) {
          answered = true;
-         found = found || !line.empty();
+         if (!line.empty()) found = parse_reply(line);
        }});
   // An engine whose clock is behind ours tells the past at once, and then keeps the reply open.
   if (answered) return found;
@@ -70,13 +72,13 @@ Expected<bool> Events::ask(const std::string& container_id) {
 
 Expected<bool> Events::killed_for_memory(const std::string& container_id, Suspicion suspicion) {
   if (noted(container_id)) return true;
-  // Podman has no such event. The sandbox may have ended with the engine, though.
-  if (engine_.is_podman()) {
-    if (suspicion != Suspicion::likely) return false;
-    return engine_.call({.path = "/_ping"}).map([](auto&& /*pong*/) { return false; });
-  }
+  // Podman has no such event.
+  if (engine_.is_podman()) return false;
   if (suspicion == Suspicion::none && epoch_ != 0) return false;
-  auto found = ask(container_id);
+  const auto ask = [&] {
+    return latest(container_id, "oom").map([](const Json& event) { return !event.is_null(); });
+  };
+  auto found = ask();
   if (!found || *found || suspicion != Suspicion::likely) return found;
   for (const Deadline end = Clock::now() + late_report; Clock::now() < end;) {
     if (noted(container_id)) return true;
@@ -84,7 +86,17 @@ Expected<bool> Events::killed_for_memory(const std::string& container_id, Suspic
   }
   // The sandbox may have died with its engine, which stops listening before it closes connections.
   engine_.disconnect();
-  return ask(container_id);
+  return ask();
+}
+
+Expected<std::optional<std::int64_t>> Events::exit_code(const std::string& container_id) {
+  const auto waited = engine_.call(
+      {.method = "POST", .path = "/containers/" + container_id + "/wait", .timeout = 5s});
+  if (!waited) return failure(waited);
+  if (succeeded(*waited)) return parse_whole(dump(member(parse_reply(waited->body), "StatusCode")));
+  return latest(container_id, "die").map([](const Json& event) {
+    return parse_whole(text_of(member(member(member(event, "Actor"), "Attributes"), "exitCode")));
+  });
 }
 
 }  // namespace mayfly::docker

@@ -23,13 +23,17 @@ class Events {
   [[nodiscard]] Expected<bool> killed_for_memory(const std::string& container_id,
                                                  Suspicion suspicion);
 
+  /// Waits for the container's end. None if the engine has forgotten it.
+  [[nodiscard]] Expected<std::optional<std::int64_t>> exit_code(const std::string& container_id);
+
   /// Changes whenever an image or the engine's configuration may have. 0 while events are missed.
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
 
  private:
   void follow(const std::stop_token& stop);
   [[nodiscard]] bool noted(const std::string& container_id);
-  [[nodiscard]] Expected<bool> ask(const std::string& container_id);
+  /// The container's latest event of a kind; null if it had none.
+  [[nodiscard]] Expected<Json> latest(const std::string& container_id, const char* kind);
 
   Engine& engine_;
   std::mutex mutex_;

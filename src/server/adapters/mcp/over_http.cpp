@@ -51,7 +51,7 @@ unsigned status_of(const Json& reply, bool stateless) {
   return code == mcp::invalid_request || code == mcp::unsupported_version || about_meta ? 400 : 200;
 }
 
-Expected<Response> post(mcp::Rpc& rpc, Exchange& exchange) {
+Expected<Response> post(mcp::Rpc& rpc, const std::string& id_prefix, Exchange& exchange) {
   const auto message = parse_json(decode_text(std::exchange(exchange.body, {})), 10'000);
   if (!message) return failure(message);
   if (const auto refusal = refuse_headers(exchange, *message)) return json_reply(*refusal, 400);
@@ -66,7 +66,7 @@ Expected<Response> post(mcp::Rpc& rpc, Exchange& exchange) {
     return pending->stop_requested() ? Response{200, "text/event-stream"} : Response{202};
   Response response = json_reply(reply, status_of(reply, stateless));
   if (member(*message, "method") == "initialize")
-    response.headers["Mcp-Session-Id"] = random_hex(16);
+    response.headers["Mcp-Session-Id"] = id_prefix + random_hex(16);
   return response;
 }
 
@@ -79,7 +79,9 @@ std::vector<Protocol> mcp_protocols(Dispatcher& dispatcher, Budget& /*budget*/) 
     return Response{204};
   };
   return {{{{"POST", "/mcp", Route::Body::json,
-             [rpc](Exchange& exchange) { return post(*rpc, exchange); }},
+             [rpc, &dispatcher](Exchange& exchange) {
+               return post(*rpc, dispatcher.session_limits().id_prefix, exchange);
+             }},
             {"DELETE", "/mcp", Route::Body::none, end, true, "mcp-session-id"}},
            [](const Error& error) {
              return reworded(error, error_reply(nullptr,

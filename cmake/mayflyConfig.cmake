@@ -1,0 +1,13 @@
+# Read by find_package(mayfly). The library is static, so its users link what it does.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(tl-expected)
+find_dependency(CURL)
+find_dependency(OpenSSL COMPONENTS Crypto)
+find_dependency(yaml-cpp)
+find_dependency(fmt)
+find_dependency(spdlog)
+find_dependency(LibArchive)
+find_dependency(PkgConfig)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+include(${CMAKE_CURRENT_LIST_DIR}/mayflyTargets.cmake)

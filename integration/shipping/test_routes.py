@@ -1,0 +1,182 @@
+"""Each way to install mayfly runs the main job, outside the checkout."""
+
+import os
+import pty
+import select
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from harness import ROOT, need, wait_until
+from packages import ANSWER, JOB, PACKAGES, call, output, with_images
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """Both packages, unpacked."""
+    folder = tmp_path_factory.mktemp("root")
+    for package in PACKAGES.glob("*.deb"):
+        output("dpkg-deb", "-x", package, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def host(engine):
+    return with_images(engine)
+
+
+def build_and_run(engine, source, *options):
+    output("cmake", "-S", source, "-B", source / "out", *options)
+    output(
+        "cmake", "--build", source / "out", "--parallel", str(os.cpu_count()), "--target", "hello"
+    )
+    return output(source / "out/hello", env=engine.env)
+
+
+def test_find_package_has_the_library_of_the_deb(engine, root, tmp_path):
+    source = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert build_and_run(engine, source, f"-DCMAKE_PREFIX_PATH={root}/usr") == ANSWER
+
+
+def test_fetch_content_has_it_from_a_git_url(engine, tmp_path):
+    shutil.copy(ROOT / "examples/hello.cpp", tmp_path)
+    commit = output("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""
+cmake_minimum_required(VERSION 3.22)
+project(app CXX)
+include(FetchContent)
+FetchContent_Declare(mayfly GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
+FetchContent_MakeAvailable(mayfly)
+add_executable(hello hello.cpp)
+target_link_libraries(hello PRIVATE mayfly::mayfly)
+"""
+    )
+    assert build_and_run(engine, tmp_path) == ANSWER
+
+
+def test_the_deb_runs_in_a_new_debian_with_its_policies(host):
+    assert (
+        host.docker(
+            "run",
+            "--rm",
+            "--network=none",
+            "--group-add=0",
+            f"-v{host.socket}:/var/run/docker.sock",
+            "mayfly/server",
+            "run",
+            "--policy=/usr/share/mayfly/policies/strict.yaml",
+            "-c",
+            JOB,
+        )
+        == ANSWER.strip()
+    )
+
+
+def test_the_unit_is_valid_and_hardened(root):
+    unit = root / "lib/systemd/system/mayfly.service"
+    said = subprocess.run(
+        ["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True
+    ).stderr
+    assert [
+        line for line in said.splitlines() if "mayfly" in line and "is not executable" not in line
+    ] == []
+    assert " OK" in output("systemd-analyze", "security", "--offline=yes", "--threshold=25", unit)
+
+
+def test_the_man_page_has_every_flag_and_no_warning(root):
+    done = subprocess.run(
+        ["man", "--warnings", "-l", root / "usr/share/man/man1/mayfly.1.gz"],
+        env={**os.environ, "MANWIDTH": "200", "LC_ALL": "C"},
+        capture_output=True,
+        text=True,
+    )
+    lines = (ROOT / "tests/samples/command-line.txt").read_text().splitlines()
+    assert {word for line in lines for word in line.split() if word not in done.stdout} == set()
+    assert not done.stderr
+
+
+@pytest.mark.parametrize(
+    "shell, setup",
+    [
+        ("bash --norc", ". {}/bash-completion/completions/mayfly"),
+        ("zsh -f", "fpath+={}/zsh/vendor-completions; autoload compinit; compinit -uD"),
+        ("fish --no-config", "source {}/fish/vendor_completions.d/mayfly.fish"),
+    ],
+)
+def test_a_shell_completes_commands_and_flags(root, tmp_path, shell, setup):
+    ours, theirs = pty.openpty()
+    env = {"PATH": f"{root}/usr/bin:/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "xterm"}
+    with subprocess.Popen(
+        shell.split(),
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=env,
+        cwd=tmp_path,
+        start_new_session=True,
+    ) as process:
+        for keys in [
+            setup.format(root / "usr/share") + "\n",
+            "mayfly ke\t",
+            "ad\t",
+            "me --ke\t",
+            "made.json\n",
+        ]:
+            os.write(ours, keys.encode())
+            while select.select([ours], [], [], 2)[0]:
+                os.read(ours, 9999)
+        process.kill()
+    assert '"me"' in (tmp_path / "made.json").read_text()
+
+
+def test_compose_serves_with_a_first_key_and_turns_healthy(host):
+    need(shutil.which("docker-compose"), "docker-compose")
+    os.chown(host.socket, 0, 4321)
+    env = {**host.env, "DOCKER_SOCKET": host.socket, "DOCKER_GID": "4321"}
+
+    def compose(*arguments):
+        return output("docker-compose", "-f", ROOT / "packaging/compose.yaml", *arguments, env=env)
+
+    def run(key):
+        return call(host.in_network(), "http://127.0.0.1:8470/v1/runs", key, {"code": JOB})
+
+    try:
+        compose("up", "--detach", "--wait", "--no-build")
+        assert run("none")[0] == 401
+        key = compose("exec", "-T", "mayfly", "mayfly", "keys", "add", "first").strip()
+        assert run(key)[1]["stdout"] == ANSWER
+        compose("up", "--detach", "--wait", "--no-build", "--force-recreate")
+        assert run(key)[1]["runtime"] == "runsc"
+        compose("exec", "-T", "mayfly", "mayfly", "audit", "verify", "audit.log")
+    finally:
+        compose("down", "--volumes")
+    wait_until(lambda: not host.containers())
+
+
+def test_the_action_lints_with_a_releases_image_and_no_compiler(host, tmp_path):
+    host.docker("tag", "mayfly/server", "localhost/owner/mayfly:v1")
+    (tmp_path / "compose.yaml").write_text("services: {a: {image: 'a:1', privileged: true}}")
+    env = {
+        **host.env,
+        "RELEASE_IMAGE": "localhost/Owner/mayfly:v1",
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_PATH": str(tmp_path / "path"),
+        "LINT_PATHS": ".",
+        "LINT_FAIL_ON": "error",
+    }
+    get, lint = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    output("bash", "-ec", get["run"], env=env)
+    env["PATH"] = (tmp_path / "path").read_text().strip() + ":" + env["PATH"]
+    done = subprocess.run(
+        ["bash", "-ec", lint["run"]], env=env, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "MF001" in done.stdout, done.stderr
+
+
+def test_the_release_workflow_and_the_deployments_pass_their_linters(root):
+    need(shutil.which("actionlint"), "actionlint")
+    assert output("actionlint", ROOT / ".github/workflows/release.yml", cwd=ROOT) == ""
+    output(root / "usr/bin/mayfly", "lint", ROOT / "packaging")

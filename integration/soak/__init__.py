@@ -1,0 +1,1 @@
+"""The soak; scripts/soak runs it."""

@@ -1,0 +1,30 @@
+# The server on one Docker host. docs/install.md has the three commands.
+name: mayfly
+services:
+  mayfly:
+    image: ${MAYFLY_IMAGE:-mayfly/server}
+    build:
+      context: ..
+      dockerfile: packaging/Dockerfile
+    # The group that owns the socket: stat -c %g /var/run/docker.sock, or 0 on Docker Desktop.
+    group_add: ["${DOCKER_GID:-0}"]
+    volumes:
+      # mayfly: ignore docker-socket -- it starts the sandboxes, and runs no guest itself
+      - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - data:/data
+    ports: ["127.0.0.1:8470:8470"]
+    environment:
+      MAYFLY_POLICY: ${MAYFLY_POLICY:-default}
+    user: "8470:8470"
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    mem_limit: 2g
+    memswap_limit: 2g
+    cpus: 2
+    pids_limit: 4096
+    restart: unless-stopped
+    # Accepted requests finish first.
+    stop_grace_period: 13m
+volumes:
+  data:
