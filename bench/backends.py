@@ -5,6 +5,7 @@ Usage: bench/run backends [ROUNDS [BACKEND...]]
 
 import contextlib
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -23,7 +24,7 @@ from common import (
     judge,
     write_policy,
 )
-from serving import Client, serve
+from serving import POOL, Client, serve
 from sustained import BATCH, CALLERS, seconds_for
 
 ENGINE = str(Path(__file__).resolve().parent.parent / "scripts/engine")
@@ -31,6 +32,19 @@ ENGINE = str(Path(__file__).resolve().parent.parent / "scripts/engine")
 TARGETS = {"containerd-runc": 1.2, "oci-runc": 3, "oci-runsc": 1.5, "bubblewrap": 5}
 USUAL = ["docker-runc", "docker-runsc", "podman-runc", "containerd-runsc", "firejail", *TARGETS]
 C_JOB = '#include <stdio.h>\nint main() { printf("%d\\n", 285); }'
+
+
+def busy_seconds() -> float:
+    """The CPU time that the whole host has used, the callers' included."""
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def held_mib() -> float:
+    """The host's memory that is no cache, once it has settled."""
+    time.sleep(3)
+    table = dict(re.findall(r"(\w+):\s*(\d+)", Path("/proc/meminfo").read_text()))
+    return sum(int(table[row]) for row in ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "KernelStack")) / 1024
 
 
 class Backend:
@@ -63,7 +77,10 @@ class Backend:
             mount = 'mount --bind "$0" /etc/firejail/firejail.config && exec "$@"'
             self.program += ["unshare", "--mount", "sh", "-c", mount, f"{folder}/config"]
         self.program.append(MAYFLY)
+        self.cold()  # unpacks the image
+        before = held_mib()
         self.port = stack.enter_context(serve(self.policy, program=self.program, first=self.job))[0]
+        self.mib = (held_mib() - before) / POOL
         self.client = Client(self.port)
 
     def cold(self) -> str:
@@ -108,27 +125,23 @@ def main(rounds: int, names: list[str]) -> bool:
                 backend.client.wait_until_full()
             time.sleep(0.05)
 
-        p50 = {
-            name: statistics.median(times)
-            for name, times in interleave(contenders, rounds, settle).items()
-        }
+                times = interleave(contenders, rounds, settle)
+        p50 = {name: statistics.median(taken) for name, taken in times.items()}
         batches = max(1, rounds // 8)
-        seconds = dict.fromkeys(
-            [*backends, "no sandbox", *(f"baseline {r}" for r in RUNTIMES)], 0.0
-        )
-        for _ in range(batches):
-            for name in seconds:
-                seconds[name] += (
-                    backends[name].batch_seconds()
-                    if name in backends
-                    else seconds_for(BATCH, [contenders[name]] * CALLERS)
-                )
-    for name, taken in seconds.items():
-        cold = p50.get(f"{name} cold", p50[name])
-        warm = f"{p50[name]:6.1f} ms" if name in backends else ""
-        print(
-            f"{name:<18} cold {cold:6.0f} ms   warm {warm:9}   {batches * BATCH / taken:5.1f} runs/s"
-        )
+        rows = [*backends, "no sandbox", *(f"baseline {runtime}" for runtime in RUNTIMES)]
+        seconds, cpu = dict.fromkeys(rows, 0.0), dict.fromkeys(rows, 0.0)
+        for name in rows * batches:
+            cpu[name] -= busy_seconds()
+            if name in backends:
+                seconds[name] += backends[name].batch_seconds()
+            else:
+                seconds[name] += seconds_for(BATCH, [contenders[name]] * CALLERS)
+            cpu[name] += busy_seconds()
+    runs = batches * BATCH
+    for name in rows:
+        pooled = f"warm {p50[name]:.1f} ms, {backends[name].mib:.0f} MiB" if name in backends else ""
+        print(f"{name:<18} cold {p50.get(f'{name} cold', p50[name]):4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
+              f"{1000 * cpu[name] / runs:4.0f} ms of CPU each; {pooled}")
     held = []
     for name in [name for name in names if name in TARGETS]:
         rival = backends[name].rival

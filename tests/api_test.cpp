@@ -158,7 +158,7 @@ TEST(Api, PoliciesAndLintKeepTheirCalls) {
   EXPECT_GT(policy.memory_bytes(), policy.max_result_bytes());
   is<Texts>(policy.languages());
   EXPECT_EQ(lint("version: 1", "a.yaml")->front().severity, Severity::note);
-  EXPECT_EQ(lint("version: 2", "a.yaml", {.baseline = policy, .services = {"*"}})->front().severity,
+  EXPECT_EQ(lint("version: 1\nuser: root", "a.yaml", {.baseline = policy, .services = {"*"}})->back().severity,
             Severity::error);
 }
 
