@@ -44,7 +44,13 @@ def held_mib() -> float:
     """The host's memory that is no cache, once it has settled."""
     time.sleep(3)
     table = dict(re.findall(r"(\w+):\s*(\d+)", Path("/proc/meminfo").read_text()))
-    return sum(int(table[row]) for row in ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "KernelStack")) / 1024
+    return (
+        sum(
+            int(table[row])
+            for row in ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "KernelStack")
+        )
+        / 1024
+    )
 
 
 class Backend:
@@ -125,7 +131,7 @@ def main(rounds: int, names: list[str]) -> bool:
                 backend.client.wait_until_full()
             time.sleep(0.05)
 
-                times = interleave(contenders, rounds, settle)
+        times = interleave(contenders, rounds, settle)
         p50 = {name: statistics.median(taken) for name, taken in times.items()}
         batches = max(1, rounds // 8)
         rows = [*backends, "no sandbox", *(f"baseline {runtime}" for runtime in RUNTIMES)]
@@ -139,9 +145,13 @@ def main(rounds: int, names: list[str]) -> bool:
             cpu[name] += busy_seconds()
     runs = batches * BATCH
     for name in rows:
-        pooled = f"warm {p50[name]:.1f} ms, {backends[name].mib:.0f} MiB" if name in backends else ""
-        print(f"{name:<18} cold {p50.get(f'{name} cold', p50[name]):4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
-              f"{1000 * cpu[name] / runs:4.0f} ms of CPU each; {pooled}")
+        pooled = (
+            f"warm {p50[name]:.1f} ms, {backends[name].mib:.0f} MiB" if name in backends else ""
+        )
+        print(
+            f"{name:<18} cold {p50.get(f'{name} cold', p50[name]):4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
+            f"{1000 * cpu[name] / runs:4.0f} ms of CPU each; {pooled}",
+        )
     held = []
     for name in [name for name in names if name in TARGETS]:
         rival = backends[name].rival

@@ -73,7 +73,8 @@ class Engine:
         self.env["PATH"] = f"{PROGRAMS}/usr/bin:{PROGRAMS}/usr/sbin:{self.env['PATH']}"
 
     def start(self):
-        subprocess.run([*self.within, ROOT / "scripts/engine", "start", self.folder, *self.options], check=True)
+        subprocess.run([*self.within, ROOT / "scripts/engine", "start", self.folder, *self.options],
+                       check=True)
 
     def stop(self):
         subprocess.run([ROOT / "scripts/engine", "stop", self.folder], check=True)
@@ -124,7 +125,8 @@ class Mayfly:
 
     def call(self, *arguments, input=b""):
         return subprocess.run([*self.program, *map(str, arguments)], input=input, env=self.env,
-                              cwd=self.folder, capture_output=True, timeout=900 if EMULATED else 240)
+                              cwd=self.folder, capture_output=True,
+                              timeout=900 if EMULATED else 240)
 
     def key(self, name, *flags):
         return self.call("keys", "add", name, "--keys=keys.json", *flags).stdout.decode().strip()

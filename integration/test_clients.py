@@ -1,6 +1,5 @@
 """The adapters, with the unmodified npm clients; their own tests are in clients/."""
 
-import os
 import subprocess
 
 import pytest

@@ -283,7 +283,8 @@ def test_a_sessions_id_starts_with_the_nodes_name(runc):
     with Server(runc, "--pool=0", "--node-name=rack-1.b", "--audit=log", "--compat=mcp") as server:
         session = server.session()
         assert session.id[:-32] == "rack-1.b-" and session.value("1") == "1"
-        greeting = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}}
+        greeting = {"jsonrpc": "2.0", "id": 1, "method": "initialize",
+                    "params": {"protocolVersion": "2025-06-18"}}
         assert server.call("POST", "/mcp", greeting).headers["Mcp-Session-Id"][:-32] == "rack-1.b-"
     assert session.id in (runc.folder / "log").read_text()
     assert b"--node-name" in runc.call("serve", "--node-name=a/b").stderr

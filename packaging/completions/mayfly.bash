@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Commands and flags come from --help, so they are those of the installed program.
 _mayfly() {
-  local word path=() pattern='/^Subcommands:/,$s/^  \([a-z]*\) .*/\1/p' current=${COMP_WORDS[COMP_CWORD]}
+  local word path=() current=${COMP_WORDS[COMP_CWORD]}
+  local pattern='1,/^Subcommands:/d; s/^  \([a-z]*\) .*/\1/p'
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     [[ $word =~ ^[a-z]+$ ]] || break
     path+=("$word")
