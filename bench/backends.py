@@ -71,7 +71,7 @@ class Backend:
         self.program = ["env", "MAYFLY_ENGINE=" + engine.replace("podman", "docker")]
         if engine in ("podman", "containerd"):
             subprocess.run([ENGINE, "start", folder, "--kind", engine], check=True)
-            stack.callback(subprocess.run, [ENGINE, "stop", folder])
+            stack.callback(subprocess.check_call, [ENGINE, "stop", folder])
             variable = "DOCKER_HOST" if engine == "podman" else "CONTAINERD_ADDRESS"
             self.program.append(f"{variable}=unix://{folder}/docker.sock")
             subprocess.run(
@@ -148,8 +148,9 @@ def main(rounds: int, names: list[str]) -> bool:
         pooled = (
             f"warm {p50[name]:.1f} ms, {backends[name].mib:.0f} MiB" if name in backends else ""
         )
+        cold = p50.get(f"{name} cold", p50[name])
         print(
-            f"{name:<18} cold {p50.get(f'{name} cold', p50[name]):4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
+            f"{name:<18} cold {cold:4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
             f"{1000 * cpu[name] / runs:4.0f} ms of CPU each; {pooled}",
         )
     held = []

@@ -89,7 +89,7 @@ def test_variables_reach_the_module_and_not_wasmer_or_clang(wasm):
         ("for (volatile int i = 0;; i++);", "timeout"),
         ('for (;;) printf("%9999d", 1);', "output_limit"),
         (
-            'for (int i = 0; i < 40; i++) { char* volatile p = malloc(1 << 24); memset(p, 1, 1 << 24); }',
+            'for (int i = 0; i < 40; i++) { char* volatile p = malloc(1e7); memset(p, 1, 1e7); }',
             "memory_limit",
         ),
     ],

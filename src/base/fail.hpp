@@ -30,6 +30,10 @@ template <class T>
   return fail_for_now("cancelled", "the run was cancelled", "Send it again if it is still wanted.");
 }
 
+[[nodiscard]] inline Failure session_busy() {
+  return fail_for_now("session_busy", "the session has a run under way", "Wait for it to end.");
+}
+
 [[nodiscard]] inline std::string errno_text(int number) {
   return std::generic_category().message(number);
 }

@@ -185,6 +185,10 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return out;
 }
 
+bool is_one_of(std::string_view word, std::string_view list, char separator) {
+  return std::ranges::count(split(list, separator), word) > 0;
+}
+
 bool is_word(std::string_view text, std::string_view extra) {
   return !text.empty() && std::ranges::all_of(text, [&](char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||

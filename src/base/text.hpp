@@ -38,6 +38,7 @@ void append_utf8(std::string& out, char32_t code_point);
 [[nodiscard]] inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
+[[nodiscard]] bool is_one_of(std::string_view word, std::string_view list, char separator = ' ');
 /// Whether the text is not empty and has only ASCII letters, digits and the extra characters.
 [[nodiscard]] bool is_word(std::string_view text, std::string_view extra);
 

@@ -19,10 +19,6 @@ bool any_word(std::string_view words, Test test) {
   return false;
 }
 
-bool is_one_of(std::string_view text, std::string_view words) {
-  return any_word(words, [&](std::string_view word) { return word == text; });
-}
-
 }  // namespace
 
 MountKind judge_mount(const Mount& mount) {

@@ -137,7 +137,7 @@ void Session::Impl::forget(const std::string& context) {
 Expected<Result> Session::Impl::run(const Request& given, const OutputCallback& on_output,
                                     const std::stop_token& stop) {
   if (running_.exchange(true)) {
-    return fail_for_now("session_busy", "the session has a run under way", "Wait for it to end.");
+    return session_busy();
   }
   const auto leave = [](std::atomic<bool>* running) { *running = false; };
   const std::unique_ptr<std::atomic<bool>, decltype(leave)> running(&running_, leave);

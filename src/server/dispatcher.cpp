@@ -114,9 +114,7 @@ Expected<Job> Dispatcher::admit(Exchange& exchange, Request request,
     return refuse(exchange, request, checked.error());
   // The turn keeps its session, since it is given back to it.
   Gate::Turn taken = wait ? open->turn.enter(exchange.hung_up) : open->turn.try_enter();
-  if (!taken)
-    return refuse(exchange, request,
-                  {"session_busy", "the session has a run under way", "Wait for it to end.", true});
+  if (!taken) return refuse(exchange, request, session_busy().value());
   const auto turn =
       std::make_shared<std::pair<std::shared_ptr<OpenSession>, Gate::Turn>>(open, std::move(taken));
   auto slot = count_rate(exchange, request.end_user).and_then([&] {

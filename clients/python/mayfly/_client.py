@@ -27,15 +27,23 @@ class Runs:
     def _request(
         self,
         code: str,
+        language: str | None,
+        stdin: str | None,
+        args: Sequence[str],
+        env: Mapping[str, str] | None,
         files: Mapping[str, bytes | str] | None,
         timeout: float | None,
-        **fields: Any,
+        end_user: str | None,
     ) -> bytes:
         return encode(
             {
                 **self._fields,
-                **fields,
                 "code": code,
+                "language": language,
+                "stdin": stdin,
+                "args": list(args),
+                "env": dict(env or {}),
+                "end_user": end_user,
                 "timeout_ms": None if timeout is None else round(timeout * 1000),
                 "files": [
                     {"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
@@ -57,16 +65,7 @@ class Runs:
         end_user: str | None = None,
     ) -> Result:
         """Waits for the result. `timeout` is in seconds, and at most the policy's."""
-        body = self._request(
-            code,
-            files,
-            timeout,
-            language=language,
-            stdin=stdin,
-            args=list(args),
-            env=dict(env or {}),
-            end_user=end_user,
-        )
+        body = self._request(code, language, stdin, args, env, files, timeout, end_user)
         return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
 
     def stream(
@@ -82,16 +81,7 @@ class Runs:
         end_user: str | None = None,
     ) -> Generator[Output | Result, None, None]:
         """Gives the output as it is written, and last the Result. Closing it cancels the run."""
-        body = self._request(
-            code,
-            files,
-            timeout,
-            language=language,
-            stdin=stdin,
-            args=list(args),
-            env=dict(env or {}),
-            end_user=end_user,
-        )
+        body = self._request(code, language, stdin, args, env, files, timeout, end_user)
         with self._server.open("POST", self._path + "/runs", body, "text/event-stream") as reply:
             event = ""
             for line in reply:

@@ -16,17 +16,13 @@ namespace {
 
 constexpr std::string_view top = "/sys/fs/cgroup";
 
-bool lists(std::string_view list, char separator, std::string_view word) {
-  return std::ranges::count(split(trim(list), separator), word) > 0;
-}
-
 // This process's cgroup and those above it, the topmost first. v2's has no controller's name.
 std::vector<std::string> ancestry(const std::string& controller) {
   std::vector<std::string> paths{""};
   const std::string table = read_small_file("/proc/self/cgroup");
   for (const std::string_view line : split(table, '\n')) {
     const auto fields = split(line, ':');
-    if (fields.size() != 3 || (fields[1] != controller && !lists(fields[1], ',', controller)))
+    if (fields.size() != 3 || (fields[1] != controller && !is_one_of(controller, fields[1], ',')))
       continue;
     for (const std::string_view part : split(fields[2], '/')) {
       if (part == "..") return {""};
@@ -45,7 +41,7 @@ bool make_parent(const std::string& path) {
 
 bool hands_down(const std::string& cgroup, const std::string& controller) {
   const std::string file = cgroup + "/cgroup.subtree_control";
-  return lists(read_small_file(file), ' ', controller) || set_value(file, "+" + controller);
+  return is_one_of(controller, trim(read_small_file(file))) || set_value(file, "+" + controller);
 }
 
 }  // namespace
@@ -59,7 +55,7 @@ Cgroups::Cgroups() {
     const std::string& mount = mounts_.emplace_back(fields[1]);
     unified_ = unified_ || (fields[2] == "cgroup2" && mount == top);
     for (const char* controller : {"memory", "cpu", "cpuacct", "pids"}) {
-      if (lists(fields[3], ',', controller)) find_v1(mount, controller);
+      if (is_one_of(controller, fields[3], ',')) find_v1(mount, controller);
     }
   }
   if (unified_) find_v2(std::string(top));

@@ -24,10 +24,6 @@ constexpr std::string_view other_fields =
 constexpr std::string_view encoded_fields =
     "source_code,stdin,expected_output,stdout,stderr,compile_output,message";
 
-bool is_among(std::string_view name, std::string_view names) {
-  return std::ranges::count(split(names, ','), name) > 0;
-}
-
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 // As a shell would, but that nothing is expanded.
@@ -213,7 +209,7 @@ Expected<std::vector<std::string>> read_fields(const std::string& parameter) {
   for (const std::string_view name : split(
            parameter.empty() ? usual_fields : std::string_view(parameter == "*" ? all : parameter),
            ',')) {
-    if (!is_among(name, all))
+    if (!is_one_of(name, all, ','))
       return fail("invalid_request", fmt::format("invalid fields: [{}]", printable(name, 100)), "");
     if (std::ranges::count(fields, name) == 0) fields.emplace_back(name);
   }
@@ -225,7 +221,7 @@ std::optional<Json> shown(const Json& record, const std::vector<std::string>& fi
   for (const std::string& name : fields) {
     Json& value = view[name] =
         name == "status" ? status_json(member(record, "status_id")) : member(record, name);
-    if (!value.is_string() || !is_among(name, encoded_fields)) continue;
+    if (!value.is_string() || !is_one_of(name, encoded_fields, ',')) continue;
     if (base64) value = to_base64(text_of(value));
     if (!is_utf8(value.get_ref<const std::string&>())) return std::nullopt;
   }
