@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from backends import UNIFIED, with_file
-from harness import MAYFLY, ROOT, wait_until
+from harness import MAYFLY, PROGRAMS, ROOT, wait_until
 from serving import Server
 
 LIMITS = "waive: [memory, swap, cpus, processes]"
@@ -141,8 +141,44 @@ def test_a_guest_that_stops_its_supervisor_goes_all_the_same(on_backend):
     wait_until(lambda: not backend.leftovers())
 
 
-def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend):
-    backend = on_backend("containerd-runc")
+def test_a_keeper_outlasts_sigterm(on_backend):
+    with on_backend("bubblewrap").sleeper() as process:
+        os.kill(keeper_of(process), signal.SIGTERM)
+        time.sleep(0.3)
+    assert process.returncode == 0
+
+
+def test_the_mount_that_newer_gvisor_makes_is_removed(on_backend):
+    backend = on_backend("oci-runsc")
+    wrapper = backend.folder / "runsc"
+    wrapper.write_text(
+        '#!/bin/sh\ntouch "$2/null-netns" && mount --bind /dev/null "$2/null-netns" &&\n'
+        f'exec {PROGRAMS}/usr/bin/runsc "$@"'
+    )
+    wrapper.chmod(0o755)
+    backend.env["PATH"] = f"{backend.folder}:{backend.env['PATH']}"
+    assert backend.output("print(1)") == "1\n" and backend.leftovers() == []
+
+
+def test_the_sweep_needs_no_docker_and_the_cache_no_umask(on_backend):
+    backend = on_backend("bubblewrap")
+    backend.program[:0] = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'umask 0; mount -t tmpfs run /run; exec "$@"',
+        "sh",
+    ]
+    backend.env = {"PATH": os.environ["PATH"], "MAYFLY_CACHE": str(backend.folder / "new")}
+    assert backend.call("sweep", "--engine=oci").returncode == 0
+    done = backend.call("sweep")
+    assert done.returncode == 0 and b"no containers are swept" in done.stderr
+
+
+@pytest.mark.parametrize("runtime", ["runc", "runsc"])
+def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend, runtime):
+    backend = on_backend(f"containerd-{runtime}")
     backend.use_containerd(containerd := new_engine("--kind", "containerd"))
     with Server(backend, "--pool=0") as server:
         session = server.session()
@@ -150,6 +186,7 @@ def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend):
         assert server.call("GET", "/readyz").status == 503
         assert server.post({"code": ""}).body["code"] == "engine_unreachable"
         session.call("DELETE")
+        wait_until(lambda: not backend.sandboxes(), 30)
         containerd.start()
         assert server.run("print(1)")["stdout"] == "1\n"
     assert backend.call("sweep").returncode == 0

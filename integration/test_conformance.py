@@ -22,6 +22,13 @@ print(libc.unshare(0x10000000), libc.syscall(keyctl, 0, -3, 1) < 0)
 print([name for name in ['kcore', 'keys', 'timer_list']
        if os.path.isfile('/proc/' + name)], os.access('/proc/sys/kernel/core_pattern', os.W_OK))
 """
+LIMITS_SEEN = """
+import glob, resource, sys
+print(resource.getrlimit(resource.RLIMIT_CPU)[0], resource.getrlimit(resource.RLIMIT_STACK)[0])
+if sys.argv[1] != 'runsc':
+    files = glob.glob('/sys/fs/cgroup/memory.max') + glob.glob('/sys/fs/*/memory/memory.limit_*')
+    print(open(files[0]).read(), end='')
+"""
 SURROUNDINGS = """
 import os, socket, resource
 print(os.getuid(), os.getgid(), os.getcwd(), socket.gethostname(), oct(os.umask(0)))
@@ -66,6 +73,13 @@ def test_the_guest_finds_the_same_surroundings(backend):
         "(4096, 4096) ['0', '1', '2', '3']",
         "[]",
     ]
+
+
+def test_the_callers_umask_and_limits_do_not_reach_the_guest(backend):
+    backend.program[:0] = ["bash", "-c", 'umask 077; ulimit -St 500 -Ss 4000; exec "$@"', "sh"]
+    assert backend.output(LIMITS_SEEN, args=[backend.runtime]) == "-1 8388608\n" + (
+        "" if backend.runtime == "runsc" else "268435456\n"
+    )
 
 
 @pytest.mark.parametrize("user", ["nobody", "root"])

@@ -126,6 +126,13 @@ def test_first_runs_at_once_share_a_copy_which_follows_the_engine(cli, engine):
     assert cli.call(*command).stdout == b"2\n"
 
 
+def test_an_earlier_name_in_the_engine_beats_a_later_one_in_the_cache(cli, engine):
+    engine.derive_image("test/first", "ENV EDITION=first")
+    assert cli.call("image", "import", "mayfly/python").returncode == 0
+    policy = "languages: {python: {image: [test/first, mayfly/python]}}"
+    assert cli.cli("-c", EDITION, policy=policy).stdout == b"first\n"
+
+
 def test_a_session_keeps_its_files_when_the_image_is_removed(cli, root_tar):
     imports(cli, root_tar)
     with Server(cli, "--pool=0", policy=POLICY) as server:

@@ -40,7 +40,7 @@ Held lock(const std::string& path, int how) {
 
 Expected<std::string> folder(const std::string& name) {
   std::error_code error;
-  fs::create_directories(location(), error);
+  if (fs::create_directories(location(), error)) chmod(location().c_str(), 0755);
   const fs::path top = error ? fs::path() : fs::canonical(location(), error);
   const std::string path = top / name;
   if (!error && mkdir(path.c_str(), 0700) != 0 && errno != EEXIST)
@@ -82,6 +82,10 @@ Expected<Held> find_or_fill(const std::string& kind, const std::string& name,
   if (!parent) return failure(parent);
   const std::string path = *parent + "/" + name;
   if (Held held = hold(path); held.lock) return held;
+  for (const std::string& other : entries(*parent)) {
+    if (!other.starts_with(*parent + "/partial-")) continue;
+    if (const Held abandoned = seize(other); abandoned.lock) remove_tree(other);
+  }
   auto fresh = make(kind, "partial-" + random_hex(8));
   if (!fresh) return fresh;
   const auto filled = fill(fresh->path);

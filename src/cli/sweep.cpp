@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "backend/containerd/containerd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 
@@ -43,11 +44,20 @@ Expected<int> sweep(const Flags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
   // A runtime such as bubblewrap may have been used beside any engine.
-  if (options->engine != EngineKind::docker || cache::exists("sandboxes")) {
+  const bool local = options->engine != EngineKind::docker || cache::exists("sandboxes");
+  if (local) {
     if (auto swept = local::sweep_sandboxes().map(report("sandboxes")); !swept) return swept;
     if (flags.all) report("cache folders")(sweep_cache());
   }
-  if (options->engine == EngineKind::docker) return sweep_docker(*options, flags.all);
+  if (options->engine == EngineKind::docker) {
+    auto swept = sweep_docker(*options, flags.all);
+    // Whoever uses only such runtimes may have no Docker.
+    if (swept || !local || !environment("DOCKER_HOST").empty() ||
+        !is_one_of(swept.error().code, "engine_unreachable engine_denied"))
+      return swept;
+    tell("no containers are swept: " + swept.error().message);
+    return 0;
+  }
   if (options->engine == EngineKind::oci) return 0;
   return containerd::make_driver("runc", *options)->sweep().map(report("containers"));
 }

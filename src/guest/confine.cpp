@@ -75,10 +75,11 @@ void become_guest(const wire::Confinement& confinement) {
   require(syscall(SYS_capset, &header, sets.data()) == 0, "set the capabilities");
 }
 
-void lower(int resource, rlim_t most) {
+// As near as the hard limit allows.
+void set_limit(int resource, rlim_t soft, rlim_t hard) {
   rlimit limit{};
   getrlimit(resource, &limit);
-  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_max, most);
+  limit = {std::min(limit.rlim_max, soft), std::min(limit.rlim_max, hard)};
   require(setrlimit(resource, &limit) == 0, "set a resource limit");
 }
 
@@ -107,8 +108,12 @@ void confine(const wire::Confinement& confinement) {
     setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 1);
   }
   umask(022);
-  lower(RLIMIT_CORE, 0);
-  lower(RLIMIT_NOFILE, wire::max_descriptors);
+  set_limit(RLIMIT_CORE, 0, 0);
+  set_limit(RLIMIT_NOFILE, wire::max_descriptors, wire::max_descriptors);
+  // Those of the shell that started mayfly are no part of the policy.
+  set_limit(RLIMIT_STACK, 8U << 20U, RLIM_INFINITY);
+  for (const int resource : {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA})
+    set_limit(resource, RLIM_INFINITY, RLIM_INFINITY);
   if (confinement.work >= wire::Confinement::user) {
     open_low_ports();
     if (confinement.uid == 0 || confinement.capabilities != 0) seal_devices();

@@ -1,6 +1,7 @@
 #include "keeper/clean_up.hpp"
 
 #include <ftw.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -82,6 +83,9 @@ bool clean_up(const std::string& folder, const wire::Leftovers& leftovers) {
     return alone && cgroups.empty();
   });
   for (const std::string& file : leftovers.files) unlink(file.c_str());
+  // Newer gVisor keeps a network namespace mounted in its state folder.
+  while (umount2("null-netns", MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+  }
   return gone && nftw(folder.c_str(), remove_entry, 64, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0;
 }
 

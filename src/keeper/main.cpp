@@ -29,7 +29,8 @@ class Keeper {
     for (bool wanted = true; wanted && Clock::now() < end;) {
       std::array watched{pollfd{wire::lifeline_fd, POLLIN, 0}, pollfd{signals_.get(), POLLIN, 0}};
       if (poll(watched.data(), watched.size(), 5000) <= 0) continue;
-      wanted = watched[0].revents != 0 ? hear_host() : hear_signal();
+      if (watched[0].revents != 0) wanted = hear_host();
+      if (watched[1].revents != 0) reap();
     }
     if (runtime_ != 0) kill(-runtime_, SIGKILL);
     return clean_up(folder, leftovers_);
@@ -60,13 +61,13 @@ class Keeper {
     return true;
   }
 
-  bool hear_signal() {
+  // No signal ends it: a service manager sends SIGTERM to keepers too, while mayfly still drains.
+  void reap() {
     signalfd_siginfo signal{};
-    if (read(signals_.get(), &signal, sizeof signal) != sizeof signal) return true;
+    if (read(signals_.get(), &signal, sizeof signal) != sizeof signal) return;
     for (pid_t pid = 0; (pid = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0;) {
       if (pid == runtime_) runtime_ = 0;
     }
-    return signal.ssi_signo != SIGTERM;
   }
 
   wire::Leftovers leftovers_;

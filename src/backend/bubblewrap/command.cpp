@@ -35,7 +35,7 @@ void add_cgroup(wire::Texts& argv, const local::Plan& plan) {
   for (const fs::path file : plan.joins) {
     const bool unified = file.filename() == "cgroup.procs";
     if (!unified && !file.native().starts_with("/sys/fs/cgroup/memory/")) continue;
-    add(argv, {"--tmpfs", "/sys", "--ro-bind", file.parent_path(),
+    add(argv, {"--tmpfs", "/sys", "--dir", "/sys/fs/cgroup", "--ro-bind", file.parent_path(),
                unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory", "--remount-ro", "/sys"});
   }
 }
@@ -49,6 +49,7 @@ Expected<std::string> find_bwrap(const std::string& runtime) {
       local::run_tool({*path, "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc",
                        "/proc", "--size", "4096", "--tmpfs", "/sys", *path, "--version"});
   if (tried) return path;
+  if (tried.error().retryable) return tried;
   return fail("runtime_missing", tried.error().message,
               "mayfly needs bubblewrap 0.7 or later, and without root a kernel and AppArmor "
               "profile that allow it user namespaces.");

@@ -8,6 +8,7 @@
 #include "backend/containerd/containerd.hpp"
 #include "backend/oci/spec.hpp"
 #include "backend/owner.hpp"
+#include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -57,6 +58,18 @@ Expected<std::string> writable_root(const local::Plan& plan) {
                   {4, "workdir=" + at + "/work"}});
 }
 
+// The shim passes no flags of ours, so it gets a script. That is never swept, since containerd
+// needs it to remove a container. The link spares the script a path to quote.
+Expected<std::string> without_network(const std::string& runsc) {
+  const auto write = [&](const std::string& folder) -> Expected<void> {
+    if (symlink(runsc.c_str(), (folder + "/runsc.real").c_str()) != 0) return unwritable(folder);
+    return create_file(folder + "/runsc", "#!/bin/sh\nexec \"$0.real\" --network=none \"$@\"\n",
+                       0700);
+  };
+  return cache::find_or_fill("scripts", sha256(runsc).substr(0, 24), write)
+      .map([](const cache::Held& held) { return held.path + "/runsc"; });
+}
+
 class ContainerdDriver : public local::Driver {
  public:
   ContainerdDriver(std::string runtime, const RunnerOptions& options)
@@ -94,8 +107,7 @@ class ContainerdDriver : public local::Driver {
                             {4, plan.folder + "/stdin"},
                             {5, plan.folder + "/stdout"},
                             {6, plan.folder + "/stderr"}};
-    const auto runtime =
-        make_fifos(plan.folder, streams).and_then([&] { return runtime_of(plan); });
+    const auto runtime = make_fifos(plan.folder, streams).and_then([&] { return runtime_field(); });
     if (!runtime) return failure(runtime);
     if (!read_only) {
       const auto root = writable_root(plan);
@@ -161,19 +173,14 @@ class ContainerdDriver : public local::Driver {
         });
   }
 
-  [[nodiscard]] Expected<std::string> runtime_of(const local::Plan& plan) const {
+  [[nodiscard]] Expected<std::string> runtime_field() const {
     auto shim = choose_shim();
     if (!shim) return failure(shim);
     if (shim->program.empty()) return message({{1, shim->name}});
     if (is_gvisor(runtime_)) {
-      // The shim passes no flags of ours. The link spares the script a path to quote.
-      const std::string script = plan.folder + "/runtime";
-      if (symlink(shim->program.c_str(), (script + ".real").c_str()) != 0)
-        return unwritable(script);
-      const auto made =
-          create_file(script, "#!/bin/sh\nexec \"$0.real\" --network=none \"$@\"\n", 0700);
-      if (!made) return failure(made);
-      shim->program = script;
+      const auto script = without_network(shim->program);
+      if (!script) return failure(script);
+      shim->program = *script;
     }
     return message(
         {{1, shim->name}, {2, any("containerd.runc.v1.Options", message({{6, shim->program}}))}});

@@ -61,12 +61,9 @@ Expected<ImagePtr> Finder::look_up(const Language& language, const std::stop_tok
   for (const std::string& name : language.images) {
     auto cached = find(name);
     if (!cached || (*cached && (*cached)->origin.engine.empty())) return cached;
-    if (!*cached) continue;
     auto current = copy(sources_, name, on_progress_, stop);
-    return !current || *current ? current : cached;
-  }
-  for (const std::string& name : language.images) {
-    if (auto copied = copy(sources_, name, on_progress_, stop); !copied || *copied) return copied;
+    if (!current || *current) return current;
+    if (*cached) return cached;
   }
   // A name with packages may be a stranger's in the registry.
   const std::string& first = language.images.front();
@@ -96,11 +93,9 @@ Expected<std::string> Finder::peek(const Language& language) {
   for (const std::string& name : language.images) {
     const auto cached = find(name);
     if (!cached) return failure(cached);
-    if (*cached) return name;
-  }
-  for (const std::string& name : language.images) {
-    if (std::ranges::any_of(sources_,
-                            [&](auto& source) { return !source->version_of(name, {}).empty(); }))
+    if (*cached || std::ranges::any_of(sources_, [&](auto& source) {
+          return !source->version_of(name, {}).empty();
+        }))
       return name;
   }
   return missing(language);

@@ -37,7 +37,8 @@ using Sources = std::vector<std::unique_ptr<Source>>;
                                       const std::function<void(std::string_view)>& on_progress,
                                       const std::stop_token& stop);
 
-/// Finds a language's image: in the cache, else in an engine, else by a pull. Thread-safe.
+/// Finds the first of a language's images that the cache or an engine has, else pulls one.
+/// Thread-safe.
 class Finder {
  public:
   Finder(Sources sources, std::function<void(std::string_view)> on_progress)

@@ -34,10 +34,12 @@ std::vector<std::string> ancestry(const std::string& controller) {
 
 bool can_write(const std::string& path) { return eaccess(path.c_str(), W_OK) == 0; }
 
-bool make_parent(const std::string& path) {
-  mkdir(path.c_str(), 0755);
-  return can_write(path);
+// The guest reads its limits there, whatever our umask is.
+bool make_cgroup(const std::string& path) {
+  return mkdir(path.c_str(), 0755) == 0 && chmod(path.c_str(), 0755) == 0;
 }
+
+bool make_parent(const std::string& path) { return make_cgroup(path) || can_write(path); }
 
 bool hands_down(const std::string& cgroup, const std::string& controller) {
   const std::string file = cgroup + "/cgroup.subtree_control";
@@ -77,6 +79,11 @@ void Cgroups::find_v2(const std::string& mount) {
     if (!can_write(folder + "/cgroup.procs") || !make_parent(folder + "/mayfly")) continue;
     path_ = above + "/mayfly";
     parents_["cpuacct"] = mount + path_;
+    // One that has processes can hand down only cpu and pids, and that would make its children
+    // thread groups, which take no process. The true root has no type, and is exempt.
+    if (!read_small_file(folder + "/cgroup.type").empty() &&
+        !read_small_file(folder + "/cgroup.procs").empty())
+      return;
     for (const char* controller : {"memory", "cpu", "pids"}) {
       if (hands_down(folder, controller) && hands_down(mount + path_, controller))
         parents_[controller] = mount + path_;
@@ -135,7 +142,7 @@ Expected<void> Cgroups::create(const std::string& name, const CgroupLimits& limi
                 "Check that the cgroups above it allow the policy's limits.");
   };
   for (const std::string& folder : own_folders(name)) {
-    if (mkdir(folder.c_str(), 0755) != 0) return refused(folder);
+    if (!make_cgroup(folder)) return refused(folder);
   }
   std::vector<std::pair<std::string, std::int64_t>> values;
   if (limits.memory)

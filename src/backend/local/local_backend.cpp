@@ -30,13 +30,13 @@ wire::Texts environment_of(const PolicySpec& policy, const images::Image* image)
 Expected<void> fit_limits(const PolicySpec& policy, const Cgroups& cgroups, Fit& fit) {
   for (const char* limit : {"memory", "swap", "cpus", "processes"}) {
     if (cgroups.can_limit(limit)) continue;
-    const bool root = geteuid() == 0;
-    auto waived = go_without(
-        policy, limit,
-        root ? "mayfly can make no cgroup that has it" : "this user can make no cgroup that has it",
-        root ? "Enable the controller (on cgroup v1, boot with cgroup_enable=memory swapaccount=1)"
-             : "On cgroup v2, start mayfly with `systemd-run --user --scope`",
-        fit);
+    const char* cure =
+        cgroups.version() == 2
+            ? "Start mayfly in a leaf of a cgroup that has the controller delegated: with "
+              "`systemd-run --user --scope`, or in a unit with Delegate=yes and DelegateSubgroup="
+        : geteuid() == 0 ? "Enable the controller (boot with cgroup_enable=memory swapaccount=1)"
+                         : "This host has cgroup v1, so run mayfly as root";
+    auto waived = go_without(policy, limit, "this user can make no cgroup that has it", cure, fit);
     if (!waived) return waived;
   }
   return {};

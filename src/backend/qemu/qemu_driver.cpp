@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <mutex>
+#include <thread>
 
 #include "backend/local/process.hpp"
 #include "backend/qemu/boot_files.hpp"
@@ -10,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/kernel_files.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace mayfly::qemu {
 namespace {
@@ -31,6 +33,27 @@ std::int64_t machine_cores(const wire::Confinement& confinement) {
 bool has_kvm() {
   const std::string cpu = read_small_file("/proc/cpuinfo");
   return eaccess("/dev/kvm", R_OK | W_OK) == 0 && (contains(cpu, " vmx") || contains(cpu, " svm"));
+}
+
+// An emulated machine has the host's time-stamp counter. On a busy host its kernel fails to measure
+// that, and hangs.
+std::string clock_arguments() {
+#ifdef __x86_64__
+  const auto sample = [] {
+    while (true) {
+      const Deadline time = Clock::now();
+      const auto ticks = __builtin_ia32_rdtsc();
+      if (Clock::now() - time < 20us) return std::pair(time, ticks);
+    }
+  };
+  const auto [start, first] = sample();
+  std::this_thread::sleep_for(20ms);
+  const auto [end, last] = sample();
+  return fmt::format("no_timer_check tsc=reliable tsc_early_khz={:.0f}",
+                     static_cast<double>(last - first) / to_millis(end - start));
+#else
+  return {};
+#endif
 }
 
 // In an option's value a comma is written twice.
@@ -66,6 +89,7 @@ class QemuDriver : public local::Driver {
     if (!kernel) return failure(kernel);
     const std::lock_guard lock(mutex_);
     kernel_ = *kernel;
+    if (runtime_ != "qemu") clock_ = clock_arguments();
     // QEMU 9.1 renamed it.
     as_nobody_ = contains(*help, "\n-runas") ? wire::Texts{"-runas", "65534:65534"}
                                              : wire::Texts{"-run-with", "user=65534:65534"};
@@ -113,8 +137,8 @@ class QemuDriver : public local::Driver {
              {"-kernel", kernel_.image},
              {"-initrd", initrd_.path + "/initrd"},
              {"-append", fmt::format("console=ttyS0 loglevel=1 panic=-1 reboot=t cryptomgr.notests "
-                                     "rdinit={} -- boot",
-                                     local::supervisor_command().front())},
+                                     "{} rdinit={} -- boot",
+                                     clock_, local::supervisor_command().front())},
              {"-chardev", "socket,id=frames,fd=0"},
              {"-chardev", "socket,id=console,fd=2"},
              {"-serial", "chardev:console"},
@@ -132,6 +156,7 @@ class QemuDriver : public local::Driver {
   const std::string runtime_;
   std::mutex mutex_;
   Kernel kernel_;
+  std::string clock_;
   wire::Texts as_nobody_;
   cache::Held initrd_;
 };
