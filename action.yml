@@ -16,7 +16,7 @@ inputs:
 runs:
   using: composite
   steps:
-        - name: Get mayfly from the PATH, else from this release's image, else by building it
+    - name: Get mayfly from the PATH, else from this release's image, else by building it
       shell: bash
       env:
         RELEASE_IMAGE: ghcr.io/${{ github.action_repository }}:${{ github.action_ref }}

@@ -110,13 +110,12 @@ def test_a_shell_completes_commands_and_flags(root, tmp_path, shell, setup):
     ours, theirs = pty.openpty()
     env = {"PATH": f"{root}/usr/bin:/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "xterm"}
     with subprocess.Popen(
-        shell.split(),
+        ["setsid", "--ctty", *shell.split()],
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,
         env=env,
         cwd=tmp_path,
-        start_new_session=True,
     ) as process:
         for keys in [
             setup.format(root / "usr/share") + "\n",

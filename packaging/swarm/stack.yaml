@@ -14,7 +14,7 @@ services:
       # mayfly: ignore docker-socket -- it starts the sandboxes, and runs no guest itself
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - data:/data
-    # The balancer must reach a node itself, which Swarm's routing mesh would not let it.
+    # mayfly: ignore host-namespace -- the balancer must reach each node, not Swarm's routing mesh
     networks: [host]
     read_only: true
     cap_drop: [ALL]
