@@ -50,8 +50,9 @@ class FirejailDriver : public local::Driver {
          {"", "/dev", "/etc", "/proc", "/run", "/sys", "/tmp", "/var", "/var/tmp"}) {
       if (mkdir((jail + folder).c_str(), 0755) != 0) return unwritable(jail + folder);
     }
-    wire::Texts argv{find_program("firejail"), "--quiet",      "--noprofile", "--net=none",
-                     "--ipc-namespace",        "--chroot=root"};
+    // Without the variable, it takes any PID namespace for a jail of its own and makes none.
+    wire::Texts argv{"/usr/bin/env", "container=lxc", find_program("firejail"), "--quiet",
+                     "--noprofile",  "--net=none",    "--ipc-namespace",        "--chroot=root"};
     for (const std::string& word : local::supervisor_command()) argv.push_back(word);
     keeper.start({argv, plan.joins, {jail, plan.layer, plan.image->folder.path}});
     return {};
