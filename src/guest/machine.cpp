@@ -85,7 +85,7 @@ void boot() {
   await(
       [&] {
         pollfd watched{port.get(), POLLIN, 0};
-        return poll(&watched, 1, 0) > 0 && (watched.revents & POLLIN) != 0;
+        return poll(&watched, 1, 0) > 0 && watched.revents == POLLIN;
       },
       "hear from the host");
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(port.get(), fd);
