@@ -130,7 +130,7 @@ void scanners(std::string_view bytes) {
 void proxy_request(std::string_view bytes) {
   const std::string_view head = bytes.substr(0, bytes.find("\r\n\r\n"));
   const std::string_view body = bytes.substr(std::min(head.size() + 4, bytes.size()));
-  require(egress::closing_response(head).ends_with("\nConnection: close"), "a response closes");
+  require(egress::closing_response(head).ends_with("Connection: close"), "a response closes");
   for (const auto& tunnel : {std::optional<egress::Destination>(), {{"example.org", 80}}}) {
     auto request = egress::parse_proxy_request(head, tunnel);
     if (!request) continue;

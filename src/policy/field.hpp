@@ -42,11 +42,13 @@ class Field {
                  bool or_one = false) const {
     const auto fields = items(or_one);
     if (!fields) return;
-    target.clear();
+    std::vector<T> values;
     for (const Field& item : *fields) {
-      Field numbered(*context_, *item.node_, path_ + "[" + std::to_string(target.size()) + "]");
-      if (T value{}; numbered.read(value, expected, parse)) target.push_back(std::move(value));
+      Field numbered(*context_, *item.node_, path_ + "[" + std::to_string(values.size()) + "]");
+      if (T value{}; numbered.read(value, expected, parse)) values.push_back(std::move(value));
     }
+    // As with a scalar, what is all wrong leaves the inherited value, which lint goes on with.
+    if (!values.empty() || fields->empty()) target = std::move(values);
   }
   /// A scalar; `parse` gives its value, or none. `expected` completes "... must be".
   template <class T, class Parse>
