@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import ROOT, RUNTIMES, Engine, Mayfly
+from harness import EMULATED, ROOT, RUNTIMES, Engine, Mayfly
 from web_site import Site
 
+# What scripts/cgroup-v2 has made ready for its guest.
+PREPARED = Path("/prepared")
 # These try the packages, which scripts/test-install builds.
 collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
 
@@ -20,6 +23,8 @@ def private_engine(*options, within=()):
     # Not under pytest's folder: socket paths must be short.
     engine = Engine(tempfile.mkdtemp(prefix="mayfly-", dir="/tmp"), *options, within=within)
     try:
+        if EMULATED and not options:
+            (PREPARED / "data").rename(engine.folder / "data")
         engine.start()
         yield engine
     finally:
@@ -91,6 +96,9 @@ def on_backend(request, open_folder):
         engine = request.getfixturevalue("podman" if name.startswith("podman") else "engine")
         caches = {"rootless": "user's cache", "containerd": "plain cache"}
         cache = open_folder / caches.get(name.partition("-")[0], "cache, shared")
+        if EMULATED and not cache.exists():
+            source = PREPARED / ("user" if name == "rootless" else "root")
+            subprocess.run(["cp", "-al", source, cache], check=True)
         cache.mkdir(exist_ok=True)
         backend = Backend(name, engine, Path(tempfile.mkdtemp(dir=open_folder)), cache)
         if backend.kind == "containerd":

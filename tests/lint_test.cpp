@@ -97,6 +97,13 @@ TEST(Lint, EachPolicySettingGivesItsOneFinding) {
     EXPECT_EQ(found("version: 1\nruntime: runsc\n" + line), expected) << line;
 }
 
+TEST(Lint, WeakRuntimesAreWarnedOf) {
+  for (const std::string runtime : {"bubblewrap", "[runsc, firejail]", "qemu-emulated"})
+    EXPECT_THAT(found("version: 1\nruntime: " + runtime), HasSubstr("weak-runtime/w")) << runtime;
+  for (const std::string runtime : {"qemu", "wasm", "kata"})
+    EXPECT_EQ(found("version: 1\nruntime: " + runtime), "") << runtime;
+}
+
 TEST(Lint, AFindingIsWhereItsValueIsWritten) {
   const auto findings =
       lint("x-é: &bad {é: 1, privileged: true}\nservices:\n  a: *bad\n", "f").value();
