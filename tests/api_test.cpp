@@ -158,7 +158,9 @@ TEST(Api, PoliciesAndLintKeepTheirCalls) {
   EXPECT_GT(policy.memory_bytes(), policy.max_result_bytes());
   is<Texts>(policy.languages());
   EXPECT_EQ(lint("version: 1", "a.yaml")->front().severity, Severity::note);
-  EXPECT_EQ(lint("version: 1\nuser: root", "a.yaml", {.baseline = policy, .services = {"*"}})->back().severity,
+  EXPECT_EQ(lint("version: 1\nuser: root", "a.yaml", {.baseline = policy, .services = {"*"}})
+                ->back()
+                .severity,
             Severity::error);
 }
 

@@ -42,7 +42,7 @@ Expected<std::string> folder(const std::string& name) {
   std::error_code error;
   if (fs::create_directories(location(), error)) chmod(location().c_str(), 0755);
   const fs::path top = error ? fs::path() : fs::canonical(location(), error);
-  const std::string path = top / name;
+  std::string path = top / name;
   if (!error && mkdir(path.c_str(), 0700) != 0 && errno != EEXIST)
     error.assign(errno, std::generic_category());
   // Programs in it are run with our rights.

@@ -49,7 +49,7 @@ Expected<std::string> find_bwrap(const std::string& runtime) {
       local::run_tool({*path, "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc",
                        "/proc", "--size", "4096", "--tmpfs", "/sys", *path, "--version"});
   if (tried) return path;
-  if (tried.error().retryable) return tried;
+  if (tried.error().retryable) return failure(tried);
   return fail("runtime_missing", tried.error().message,
               "mayfly needs bubblewrap 0.7 or later, and without root a kernel and AppArmor "
               "profile that allow it user namespaces.");

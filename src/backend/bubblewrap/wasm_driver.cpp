@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 Expected<std::string> find_wasmer() {
   std::error_code missing;
-  const std::string path = fs::canonical(find_program("wasmer"), missing);
+  std::string path = fs::canonical(find_program("wasmer"), missing);
   if (!missing) return path;
   return fail("runtime_missing", "the runtime wasm needs the program wasmer, which is not on PATH",
               "Install wasmer 7 or later, from wasmer.io or conda-forge.");

@@ -70,9 +70,9 @@ Expected<Settings> stack(const BlobReader& read, const std::string& config,
 // The only one, or the one that `is_named` accepts.
 template <class Named>
 Expected<Json> choose(const Json& images, const std::string& name, Named is_named) {
-  const auto found = std::find_if(images.begin(), images.end(), is_named);
+  const auto found =
+      images.size() == 1 ? images.begin() : std::find_if(images.begin(), images.end(), is_named);
   if (found != images.end()) return Expected<Json>(tl::in_place, *found);
-  if (images.size() == 1) return Expected<Json>(tl::in_place, images.front());
   return fail("bad_image",
               fmt::format("the archive has {} images, and none is called {}", images.size(), name),
               "Import it under the name that one has there, or save that one alone.");

@@ -94,7 +94,7 @@ std::string fingerprint(const std::vector<std::string>& names) {
 Expected<ImagePtr> add(const std::string& name, const Origin& origin, const Unpack& unpack) {
   auto folder = cache::make("images", random_hex(8));
   if (!folder) return failure(folder);
-  const auto image = std::make_shared<Image>(Image{name, {}, origin, std::move(*folder)});
+  auto image = std::make_shared<Image>(Image{name, {}, origin, std::move(*folder)});
   const auto added = unpack(image->folder.path)
                          .and_then([&](Settings settings) {
                            image->settings = std::move(settings);

@@ -28,8 +28,9 @@ Expected<void> write_programs(const std::string& folder) {
     const fs::path inner = "layer" + std::string(wire::volume_path) + "/" + std::string(file.name);
     fs::path path = folder;
     for (const fs::path& part : inner.parent_path()) {
+      path /= part;
       // The guest reads them, whatever our umask is.
-      if (mkdir((path /= part).c_str(), 0755) == 0) chmod(path.c_str(), 0755);
+      if (mkdir(path.c_str(), 0755) == 0) chmod(path.c_str(), 0755);
     }
     if (auto made = create_file(folder / inner, file.content, 0755); !made) return made;
   }
