@@ -59,7 +59,9 @@ def test_the_cases_give_the_same_results_warm(backend):
 def test_every_probe_of_verify_holds(backend):
     policy = "limits: {memory: 100m, cpus: 0.5}\nscan: reject"
     report, probes = verify(backend, policy, "--slo=1m")
-    assert list(probes.values()) == ["holds"] * 8, report
+    # The controls of the first two need root.
+    first = "not_shown" if backend.name == "rootless" else "holds"
+    assert list(probes.values()) == [first] * 2 + ["holds"] * 6, report
     assert report["ok"] and report["latency"]["start_ms"] > 0
 
 

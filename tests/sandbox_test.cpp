@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "backend/docker/create_body.hpp"
+#include "backend/docker/host.hpp"
+#include "backend/docker/podman.hpp"
 #include "backend/owner.hpp"
 #include "runner/returned_files.hpp"
 #include "runner/verdict.hpp"
@@ -84,6 +86,20 @@ TEST(Verdict, AProgramThatEndedNearItsMemoryLimitIsWaitedFor) {
   EXPECT_EQ(suspicion(ending, limits, 0, 1s), Suspicion::likely);
   ending.lives_on = true;
   EXPECT_EQ(suspicion(ending, limits, 0, 1s), Suspicion::possible);
+}
+
+TEST(Podman, HasEveryLimitOnCgroupV2UnlessItHasNoCgroup) {
+  const auto fits = [](bool rootless, const char* driver) {
+    Json info{{"CgroupVersion", "2"},  {"MemoryLimit", true},  {"PidsLimit", true},
+              {"SwapLimit", false},    {"CpuCfsQuota", false}, {"Rootless", rootless},
+              {"CgroupDriver", driver}};
+    docker::podman::correct_info(info);
+    Fit fit;
+    return docker::fit_limits(spec_of(Policy()), info, fit).has_value();
+  };
+  EXPECT_TRUE(fits(false, "cgroupfs"));
+  EXPECT_TRUE(fits(true, "systemd"));
+  EXPECT_FALSE(fits(true, "cgroupfs"));
 }
 
 }  // namespace

@@ -104,7 +104,7 @@ Expected<bool> Engine::remove(const std::string& container) {
 
 Expected<Json> Engine::describe(const std::stop_token& stop) {
   auto info = json("describe itself", {.path = "/info", .stop = stop});
-  if (info && podman_ && info->is_object()) podman::narrow_runtimes(*info);
+  if (info && podman_ && info->is_object()) podman::correct_info(*info);
   return info;
 }
 

@@ -29,7 +29,7 @@ class Engine {
   /// Removes a container by force and waits until it is gone. False if there was none.
   [[nodiscard]] Expected<bool> remove(const std::string& container);
 
-  /// GET /info, without the runtimes that the engine lists but would not use.
+  /// GET /info, corrected where the engine is known to misreport.
   [[nodiscard]] Expected<Json> describe(const std::stop_token& stop = {});
   /// Whether it is Podman. False until a call has reached it.
   [[nodiscard]] bool is_podman() const { return podman_; }

@@ -21,12 +21,18 @@ bool is_podmans_own(const std::string& entry) {
 
 }  // namespace
 
-void narrow_runtimes(Json& info) {
+void correct_info(Json& info) {
   // It lists every runtime that it has heard of. Only the supervisor can tell of a kill for memory,
   // which it sees on a shared kernel alone.
   const std::string path = text_of(member(info, "DefaultRuntime"));
   const std::string name = path.substr(path.rfind('/') + 1);
   info["Runtimes"] = shares_kernel(name) ? Json{{name, Json::object()}} : Json::object();
+  // It looks only for the files of cgroup v1. On v2 the runtime refuses a limit that it cannot set,
+  // provided that it has a cgroup at all, which without root only systemd gives it.
+  if (member(info, "CgroupVersion") != "2") return;
+  if (member(info, "Rootless") == true && member(info, "CgroupDriver") != "systemd")
+    info["CgroupDriver"] = "none";
+  info["SwapLimit"] = info["CpuCfsQuota"] = true;
 }
 
 Json translate(Json body) {

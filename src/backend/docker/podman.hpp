@@ -6,8 +6,8 @@
 /// Where Podman's API differs from Docker's.
 namespace mayfly::docker::podman {
 
-/// Leaves in the reply to GET /info only the runtime that mayfly can use there, if any.
-void narrow_runtimes(Json& info);
+/// Makes the reply to GET /info say which runtime and which limits mayfly can have there.
+void correct_info(Json& info);
 
 /// A create body that gives the same sandbox as this one does on Docker.
 [[nodiscard]] Json translate(Json body);
