@@ -56,7 +56,7 @@ def held_mib() -> float:
 class Backend:
     """A server and the CLI on ENGINE-RUNTIME, or on a runtime that needs no engine."""
 
-    def __init__(self, name: str, stack: contextlib.ExitStack) -> None:
+    def __init__(self, name: str, cache: str, stack: contextlib.ExitStack) -> None:
         engine, _, runtime = name.partition("-")
         if runtime not in RUNTIMES:
             engine, runtime = "oci", name
@@ -77,6 +77,7 @@ class Backend:
             subprocess.run(
                 [*self.program, ENGINE.replace("/engine", "/build-image"), "python"], check=True
             )
+        self.program.append(f"MAYFLY_CACHE={cache}")
         if name == "firejail":
             # The admin's setting, for these processes alone.
             Path(folder, "config").write_text("chroot yes\n")
@@ -116,8 +117,8 @@ class Backend:
 
 def main(rounds: int, names: list[str]) -> bool:
     with contextlib.ExitStack() as stack:
-        os.environ["MAYFLY_CACHE"] = stack.enter_context(tempfile.TemporaryDirectory())
-        backends = {name: Backend(name, stack) for name in names}
+        cache = stack.enter_context(tempfile.TemporaryDirectory())
+        backends = {name: Backend(name, cache, stack) for name in names}
         contenders: dict[str, Contender] = {
             f"baseline {runtime}": baseline(runtime) for runtime in RUNTIMES
         }
