@@ -11,6 +11,7 @@
 #include <map>
 
 #include "base/kernel_files.hpp"
+#include "base/spawn.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::guest {
@@ -35,13 +36,6 @@ wire::Texts environment_for(const wire::Spawn& spawn) {
   wire::Texts entries;
   for (const auto& [name, value] : variables) entries.emplace_back(name).append("=").append(value);
   return entries;
-}
-
-std::vector<char*> pointers_to(wire::Texts& texts) {
-  std::vector<char*> pointers;
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 wire::Number micros(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
@@ -77,14 +71,7 @@ int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
   if (!spawn.directory.empty())
     posix_spawn_file_actions_addchdir_np(&actions, spawn.directory.c_str());
   posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  init_with_default_signals(attributes, POSIX_SPAWN_SETPGROUP);
 
   wire::Texts argv = spawn.argv;
   wire::Texts env = environment_for(spawn);

@@ -6,6 +6,7 @@
 
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
+#include "base/spawn.hpp"
 
 namespace mayfly::keeper {
 namespace {
@@ -46,10 +47,7 @@ pid_t start(wire::Start order) {
     set_value("/proc/self/oom_score_adj", "0");
   if (!order.layers.empty()) mount_root(order.layers);
   for (const std::string& file : order.joins) require(set_value(file, "0"), "join " + file);
-  std::vector<char*> argv;
-  for (std::string& word : order.argv) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  execv(argv[0], argv.data());
+  execv(order.argv[0].c_str(), pointers_to(order.argv).data());
   require(false, "start " + order.argv[0]);
   return 0;
 }

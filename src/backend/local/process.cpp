@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 #include <thread>
 
 #include "base/fail.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 
@@ -39,17 +39,8 @@ Expected<pid_t> spawn(std::vector<std::string> argv, const std::vector<int>& des
     posix_spawn_file_actions_adddup2(&actions, copy.get(), number++);
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
   posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  std::vector<char*> words;
-  for (std::string& word : argv) words.push_back(word.data());
-  words.push_back(nullptr);
+  init_with_default_signals(attributes, POSIX_SPAWN_SETSID);
+  const std::vector<char*> words = pointers_to(argv);
   std::string path = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
   const std::array<char*, 2> env{path.data(), nullptr};
   pid_t child = 0;
