@@ -63,7 +63,9 @@ class Script : public Lease {
   }
   std::size_t write(std::string_view bytes) override { return bytes.size(); }
   [[nodiscard]] std::string diagnostics() const override { return {}; }
-  Expected<bool> killed_for_memory(Suspicion /*suspicion*/) override { return false; }
+  Expected<MemoryKill> killed_for_memory(Suspicion /*suspicion*/) override {
+    return MemoryKill::no;
+  }
   Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& /*stop*/) override {
     return 0ns;
   }

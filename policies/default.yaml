@@ -1,6 +1,8 @@
 # What every other policy starts from. docs/policy.md explains each key.
 version: 1
-runtime: [runsc, runc]
+# Podman has crun where Docker has runc.
+runtime: [runsc, runc, crun]
+own_kernel: []
 user: nobody
 limits:
   timeout: 10s

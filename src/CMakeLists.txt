@@ -39,6 +39,8 @@ mayfly_embed(mayfly_policy shipped_policy_files ${policies})
 file(GLOB_RECURSE bootstrap CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/guest guest/*.py)
 list(TRANSFORM bootstrap REPLACE ".+" "\\0=${CMAKE_CURRENT_SOURCE_DIR}/guest/\\0")
 mayfly_embed(mayfly_backend guest_files supervisor=$<TARGET_FILE:mayfly_supervisor> ${bootstrap})
+mayfly_embed(mayfly_backend build_files
+             compile_bytecode=${CMAKE_CURRENT_SOURCE_DIR}/backend/docker/compile_bytecode.py)
 mayfly_embed(mayfly_backend keeper_files keeper=$<TARGET_FILE:mayfly_keeper>)
 target_include_directories(mayfly_backend SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")

@@ -1,5 +1,6 @@
 #include "egress/allowlist.hpp"
 #include "egress/http_request.hpp"
+#include "egress/ledger.hpp"
 #include "egress/tls_name.hpp"
 #include "policy/spec.hpp"
 #include "support.hpp"
@@ -65,6 +66,21 @@ TEST(Allowlist, RefusesInternalAddressesInEveryFormUnlessListed) {
     EXPECT_TRUE(allows_address(all, {address, 80})) << address;
   EXPECT_TRUE(allows_address(rules("'10.0.0.1:81'"), {"10.0.0.1", 81}));
   EXPECT_FALSE(allows_address(rules("'10.0.0.1:81'"), {"10.0.0.1", 80}));
+}
+
+TEST(Ledger, BytesMoveOnlyDuringARunThatHasTheNetwork) {
+  const Network limits;
+  Ledger ledger(limits);
+  int moved = 0;
+  const auto move = [&] { return ledger.while_open([&] { ++moved; }, Clock::now(), {}); };
+  EXPECT_FALSE(move());
+  ledger.begin_run({}, true);
+  EXPECT_TRUE(move());
+  std::ignore = ledger.end_run();
+  EXPECT_FALSE(move());
+  ledger.begin_run({}, false);
+  EXPECT_FALSE(move());
+  EXPECT_EQ(moved, 1);
 }
 
 TEST(ProxyRequest, SendsOnTheCheckedHostAndNothingOfTheProxys) {

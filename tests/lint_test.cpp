@@ -100,8 +100,10 @@ TEST(Lint, EachPolicySettingGivesItsOneFinding) {
 TEST(Lint, WeakRuntimesAreWarnedOf) {
   for (const std::string runtime : {"bubblewrap", "[runsc, firejail]", "qemu-emulated"})
     EXPECT_THAT(found("version: 1\nruntime: " + runtime), HasSubstr("weak-runtime/w")) << runtime;
-  for (const std::string runtime : {"qemu", "wasm", "kata"})
+  for (const std::string runtime : {"qemu", "wasm", "kata\nown_kernel: [kata]"})
     EXPECT_EQ(found("version: 1\nruntime: " + runtime), "") << runtime;
+  for (const std::string runtime : {"hardened", "[runc, crun]"})
+    EXPECT_EQ(found("version: 1\nruntime: " + runtime), "shared-kernel/n") << runtime;
 }
 
 TEST(Lint, AFindingIsWhereItsValueIsWritten) {

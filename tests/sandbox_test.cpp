@@ -1,14 +1,13 @@
 // The pure parts of a run: the create body, the check of a sandbox, the returned files, the
 // verdict.
 
-#include "runner/sandbox.hpp"
-
 #include <unistd.h>
 
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/host.hpp"
 #include "backend/docker/podman.hpp"
 #include "backend/owner.hpp"
+#include "runner/hello_check.hpp"
 #include "runner/returned_files.hpp"
 #include "runner/verdict.hpp"
 #include "support.hpp"
@@ -18,11 +17,9 @@ namespace {
 
 TEST(CreateBody, MatchesTheGoldenFile) {
   const std::string path = SAMPLES "/create-body.json";
-  const std::string body =
-      dump(docker::create_body(spec_of(Policy()),
-                               {"image", {"/data/", "/tmp"}, "runsc", "volume", 300s, false, {}}),
-           2) +
-      "\n";
+  const Fit fit{"runsc", nano_per_cpu, false, {}, {}};
+  const docker::Placement placement{"image", {"/data/", "/tmp"}, "volume", fit};
+  const std::string body = dump(docker::create_body(spec_of(Policy()), placement), 2) + "\n";
   if (!environment("MAYFLY_UPDATE_GOLDEN").empty()) std::ofstream(path) << body;
   EXPECT_EQ(body, contents(path));
 }
@@ -38,6 +35,14 @@ TEST(Hello, EachLoosenessIsFound) {
   EXPECT_THAT(looseness(loose, spec_of(policy), "runc"),
               ElementsAre(HasSubstr("0:0"), HasSubstr("capabilities"), HasSubstr("privileges"),
                           HasSubstr("writable"), HasSubstr("filter"), HasSubstr("eth0")));
+}
+
+TEST(Hello, OnlyARuntimeWithAKernelOfItsOwnMayLackTheFilter) {
+  const wire::Hello unfiltered{65534, 65534, 0, true, true, false, false, true, {"lo"}};
+  const Policy policy = policy_of("own_kernel: [my-vm]");
+  EXPECT_THAT(looseness(unfiltered, spec_of(policy), "hardened"), ElementsAre(HasSubstr("filter")));
+  EXPECT_THAT(looseness(unfiltered, spec_of(policy), "my-vm"), ElementsAre());
+  EXPECT_THAT(looseness(unfiltered, spec_of(policy), "qemu"), ElementsAre());
 }
 
 TEST(ReturnedFiles, RefusesWhatAnHonestSupervisorWouldNotSend) {
@@ -59,7 +64,7 @@ TEST(ReturnedFiles, RefusesWhatAnHonestSupervisorWouldNotSend) {
 TEST(Verdict, TheFirstStatusThatAppliesWins) {
   const auto status = [](const Ending& ending, bool killed) {
     Result result;
-    give_verdict(ending, killed, result);
+    give_verdict(ending, killed ? MemoryKill::yes : MemoryKill::no, result);
     return result.status;
   };
   const wire::Exit failed{.code = 1};

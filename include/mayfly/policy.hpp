@@ -37,6 +37,7 @@ class Policy {
  private:
   explicit Policy(PolicySpec spec);
   friend const PolicySpec& spec_of(const Policy& policy);
+  friend Policy policy_from(PolicySpec spec);
 
   std::shared_ptr<const PolicySpec> spec_;
   std::string hash_;

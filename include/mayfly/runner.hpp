@@ -20,8 +20,8 @@ namespace mayfly {
 enum class EngineKind { docker, containerd, oci };
 
 struct RunnerOptions {
-  /// How many sandboxes to keep started ahead: for Python at once, and for another language from
-  /// its first use. Each still serves one run.
+  /// How many sandboxes to keep started ahead: for Python's single runs at once, and for another
+  /// language or for sessions from their first use. Each still serves one run or one session.
   std::size_t pool_size = 0;
   /// Where to append the audit log; empty for none. If it cannot be written, nothing runs.
   std::string audit_file{};
@@ -29,7 +29,8 @@ struct RunnerOptions {
   std::string engine_address{};
   /// How long the engine may take over one call.
   std::chrono::milliseconds engine_timeout = std::chrono::seconds(20);
-  /// Gets a line of text now and then while an image is pulled or unpacked, on any thread.
+  /// Gets a line of text now and then while an image is pulled, compiled or unpacked, on any
+  /// thread.
   std::function<void(std::string_view)> on_pull_progress{};
   EngineKind engine = EngineKind::docker;
 };
@@ -41,7 +42,8 @@ struct RunnerOptions {
 /// sandbox has a child process, which the runner waits for by its id.
 class Runner {
  public:
-  /// Never fails: an engine that is down is reported by run, and used once it is up.
+  /// An engine that is down is reported by run, and used once it is up. It throws only
+  /// std::system_error, if it cannot start its threads.
   explicit Runner(Policy policy = {}, const RunnerOptions& options = {});
   ~Runner();
   Runner(Runner&& other) noexcept;
@@ -60,7 +62,8 @@ class Runner {
   /// Gives the error that run would give for a malformed request, without running anything.
   [[nodiscard]] Expected<void> check(const Request& request) const;
 
-  /// Succeeds once the pool has first filled, and while the engine answers. It asks the engine.
+  /// Succeeds once the pool has first filled, while the engine answers and the audit log can be
+  /// written. It asks the engine.
   [[nodiscard]] Expected<void> ready();
   /// How many sandboxes wait for code now.
   [[nodiscard]] std::size_t pooled() const;

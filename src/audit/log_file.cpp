@@ -3,20 +3,26 @@
 #include <fcntl.h>
 #include <fmt/chrono.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 
 #include <filesystem>
+#include <map>
 
 #include "audit/records.hpp"
 #include "base/fail.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "base/units.hpp"
 #include "base/write_all.hpp"
 
 namespace mayfly::audit {
 namespace {
 
 constexpr off_t block = 65536;
+// The most room that a failed write makes a condition for new runs. It holds a result's line with
+// both streams, and one huge request does not shut out all the others.
+constexpr std::size_t max_required_room = 256 * kib;
 
 void check(bool worked) {
   if (!worked) throw std::runtime_error(errno_text(errno));
@@ -73,6 +79,24 @@ std::string begin_line(Json record) {
   return text.replace(0, 1, record.empty() ? head.substr(0, head.size() - 1) : head);
 }
 
+// The entry in the writer's mark for what a record begins or ends; empty for other records.
+std::string mark_entry(const Json& record) {
+  const std::string event = text_of(member(record, "event"));
+  if (is_one_of(event, "start result error")) return "run " + text_of(member(record, "id"));
+  if (is_one_of(event, "session_start session_end"))
+    return "session " + text_of(member(record, "session"));
+  return {};
+}
+
+void require_room(int fd, std::size_t bytes) {
+  struct statvfs disk {};
+  check(fstatvfs(fd, &disk) == 0);
+  // Root may use the blocks that are reserved. Some file systems report no size at all.
+  const std::uint64_t blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
+  if (disk.f_blocks > 0 && blocks * disk.f_frsize < bytes)
+    throw std::runtime_error(errno_text(ENOSPC));
+}
+
 Failure unwritable(const std::string& path, const std::exception& cause) {
   return fail_for_now(
       "audit_failed", fmt::format("cannot write the audit log {}: {}", quote(path), cause.what()),
@@ -93,17 +117,26 @@ void LogFile::reopen() {
     throw std::runtime_error("it is not an audit log of version 1");
   }
   if ((status.st_mode & 077U) != 0) check(fchmod(log->get(), 0600) == 0);
-  if (!head_) {
-    std::filesystem::path beside = std::filesystem::canonical(path_);
-    beside.replace_filename("." + beside.filename().string() + ".head");
-    auto head = std::make_shared<Fd>(
-        ::open(beside.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-    check(static_cast<bool>(*head));
-    head_ = std::move(head);
-    syncer_ = std::jthread([this](const std::stop_token& stop) { keep_synced(stop); });
-  }
   log_ = std::move(log);
   opened_ = status;
+}
+
+void LogFile::open_once() {
+  if (mark_) return;
+  reopen();
+  const std::filesystem::path log = std::filesystem::canonical(path_);
+  const std::filesystem::path head = log.parent_path() / ("." + log.filename().string() + ".head");
+  head_ =
+      std::make_shared<Fd>(::open(head.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  check(static_cast<bool>(*head_));
+  if (!syncer_.joinable())
+    syncer_ = std::jthread([this](const std::stop_token& stop) { keep_synced(stop); });
+  const Locked locked(head_->get());
+  for (const Crash& crash : find_crashes(log)) {
+    write_line(begin_line(crash.record));
+    std::filesystem::remove(crash.mark);
+  }
+  mark_.emplace(log);
 }
 
 // The last link. Where the file needs mending or begins anew, `lines` gets what must come first.
@@ -136,16 +169,19 @@ Link LogFile::find_end(off_t& size, std::string& lines) {
   return link;
 }
 
-void LogFile::write_locked(std::string line) {
-  if (!log_) reopen();
-  const Locked locked(head_->get());
+// Opens the file anew if the path has come to mean another. Gives the file's size.
+off_t LogFile::follow_rotation() {
   struct stat status {};
-  if (stat(path_.c_str(), &status) != 0 || status.st_ino != opened_.st_ino ||
-      status.st_dev != opened_.st_dev) {
-    reopen();
-    status = opened_;
+  if (stat(path_.c_str(), &status) == 0 && status.st_ino == opened_.st_ino &&
+      status.st_dev == opened_.st_dev) {
+    return status.st_size;
   }
-  off_t size = status.st_size;
+  reopen();
+  return opened_.st_size;
+}
+
+void LogFile::write_line(std::string line) {
+  off_t size = follow_rotation();
   std::string first;
   Link link = find_end(size, first);
   seal(line, link);
@@ -160,21 +196,61 @@ void LogFile::write_locked(std::string line) {
   if (!std::exchange(unsynced_, true)) written_.notify_one();
 }
 
+std::shared_ptr<LogFile> LogFile::shared(const std::string& path) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<LogFile>> writers;
+  const std::lock_guard lock(mutex);
+  std::erase_if(writers, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<LogFile> writer = writers[path].lock();
+  if (!writer) writers[path] = writer = std::make_shared<LogFile>(path);
+  return writer;
+}
+
 Expected<void> LogFile::open() try {
   const std::lock_guard lock(mutex_);
-  reopen();
+  open_once();
   return {};
 } catch (const std::runtime_error& cause) {
   return unwritable(path_, cause);
 }
 
-Expected<void> LogFile::append(Json record) try {
-  std::string line = begin_line(std::move(record));
+Expected<void> LogFile::check_writable() try {
   const std::lock_guard lock(mutex_);
-  write_locked(std::move(line));
+  open_once();
+  const Locked locked(head_->get());
+  std::ignore = follow_rotation();
+  // A short line can still fit into the file's last block when the disk is full.
+  require_room(log_->get(), std::clamp<std::size_t>(largest_lost_, 1, max_required_room));
+  if (lost_lines_ > 0) {
+    write_line(begin_line({{"event", "resumed"}, {"lost_lines", lost_lines_}}));
+    lost_lines_ = 0;
+    largest_lost_ = 0;
+  }
   return {};
 } catch (const std::runtime_error& cause) {
   return unwritable(path_, cause);
+}
+
+Expected<void> LogFile::append(Json record) {
+  const std::string entry = mark_entry(record);
+  const bool begins = text_of(member(record, "event")).ends_with("start");
+  std::string line = begin_line(std::move(record));
+  const std::size_t size = line.size();
+  const std::lock_guard lock(mutex_);
+  try {
+    open_once();
+    const Locked locked(head_->get());
+    if (begins) mark_->add(entry);
+    write_line(std::move(line));
+  } catch (const std::runtime_error& cause) {
+    ++lost_lines_;
+    largest_lost_ = std::max(largest_lost_, size);
+    // What failed to begin is not open, and what failed to end is over all the same.
+    if (mark_) mark_->remove(entry);
+    return unwritable(path_, cause);
+  }
+  if (!begins) mark_->remove(entry);
+  return {};
 }
 
 void LogFile::keep_synced(const std::stop_token& stop) {
@@ -182,7 +258,7 @@ void LogFile::keep_synced(const std::stop_token& stop) {
   while (written_.wait(lock, stop, [&] { return unsynced_; })) {
     written_.wait_for(lock, stop, 500ms, [] { return false; });
     unsynced_ = false;
-    const std::array files{log_, head_};
+    const std::array files{log_, head_, mark_ ? mark_->file() : head_};
     lock.unlock();
     for (const auto& file : files) {
       if (fdatasync(file->get()) != 0) log::warn("cannot sync the audit log: " + errno_text(errno));

@@ -13,10 +13,11 @@ struct Verification {
   std::int64_t first_seq = 0;
   std::int64_t last_seq = 0;
   std::string head;   ///< The last line's hash.
-  bool torn = false;  ///< The last file ends in an unfinished line, as after a crash.
+  bool torn = false;  ///< A file ends in an unfinished line, as after a crash.
 };
 
-/// Checks the chain through a log's files, given in any order. `head`, unless empty, is a hash
+/// Checks the chain through a log's files, given in any order. Each is read once, so it may be a
+/// pipe. `head`, unless empty, is a hash
 /// noted earlier that some line must have. Fails only where a file cannot be read.
 [[nodiscard]] Expected<Verification> verify(const std::vector<std::string>& files,
                                             const std::string& head);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <set>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -24,6 +25,15 @@ struct SandboxFacts {
   std::string image;
   std::string image_id;
   std::vector<std::string> warnings;
+  /// Limits that the policy waives, and that the runtime was not asked for.
+  std::set<std::string> unenforced{};
+};
+
+/// Whether the kernel killed a process of a sandbox for memory.
+enum class MemoryKill {
+  no,
+  yes,
+  presumed,  ///< The whole sandbox was killed, on a host that can lose the report of why.
 };
 
 /// How hard to look for a kill for memory.
@@ -51,8 +61,8 @@ class Lease {
   /// What the runtime said beside the stream, for when the supervisor never spoke.
   [[nodiscard]] virtual std::string diagnostics() const = 0;
 
-  /// Whether the kernel killed any of its processes for memory. Fails if the engine cannot tell.
-  [[nodiscard]] virtual Expected<bool> killed_for_memory(Suspicion suspicion) = 0;
+  /// Fails if the engine cannot tell.
+  [[nodiscard]] virtual Expected<MemoryKill> killed_for_memory(Suspicion suspicion) = 0;
 
   /// The CPU time that the whole sandbox has used, as the host counts it. It may take a second,
   /// and is safe beside the other calls.
@@ -81,12 +91,22 @@ class Backend {
 
   [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
                                                                 const std::stop_token& stop) = 0;
-  /// Whether a launch now would get the same image and runtime. Cheap while nothing changes.
+  /// False once it is known that a launch would get another image or runtime. An engine that does
+  /// not answer shows no such thing. It never pulls, and is cheap while nothing changes.
   [[nodiscard]] virtual bool is_current(const std::string& language, const SandboxFacts& facts,
                                         const std::stop_token& stop) = 0;
+  /// For a Python sandbox whose image has no bytecode: derives an image that has it, at most once.
+  /// True if a launch now gets that image. It may take minutes.
+  [[nodiscard]] virtual bool compile_bytecode(const std::string& language,
+                                              const SandboxFacts& facts,
+                                              const std::stop_token& stop) = 0;
   /// Fails if the engine does not answer.
   [[nodiscard]] virtual Expected<void> ping() = 0;
-  /// Says what the host has and lacks for the policy. It starts no sandbox.
+  /// Fails if the engine does not answer, or if the host lacks the runtime. It changes nothing.
+  [[nodiscard]] virtual Expected<void> check_runtime(const std::stop_token& stop) = 0;
+  /// Whether its engine has ever taken a connection, and so is known to be on this host.
+  [[nodiscard]] virtual bool has_reached_engine() const = 0;
+  /// Says what the host has and lacks for the policy. It starts no sandbox, and only reads.
   virtual void examine(Checkup& checkup) = 0;
 };
 

@@ -145,6 +145,7 @@ Expected<void> Connection::drive(const Call& call, const Deadline& deadline) {
   int queued = 0;
   const CURLMsg* done = curl_multi_info_read(multi_, &queued);
   const CURLcode code = done == nullptr ? CURLE_FAILED_INIT : done->data.result;
+  accepted_ = accepted_ || (code != CURLE_COULDNT_CONNECT && code != CURLE_COULDNT_RESOLVE_HOST);
   if (code != CURLE_OK) return Failure(explain(code, call));
   return {};
 }

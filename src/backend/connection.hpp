@@ -67,6 +67,9 @@ class Connection {
   /// Any HTTP status is a reply. Errors: engine_unreachable, engine_denied, engine_timeout.
   [[nodiscard]] Expected<Reply> perform(const Call& call);
 
+  /// Whether something accepted a connection for one of its calls, even if the call then failed.
+  [[nodiscard]] bool was_accepted() const { return accepted_; }
+
   /// Makes the call and turns the connection into a raw stream, for the three below.
   [[nodiscard]] Expected<void> upgrade(const Call& call);
   [[nodiscard]] int fd() const { return fd_; }
@@ -84,6 +87,7 @@ class Connection {
   CURL* easy_;
   std::string detail_ = std::string(CURL_ERROR_SIZE, '\0');
   int fd_ = -1;
+  bool accepted_ = false;
 };
 
 }  // namespace mayfly

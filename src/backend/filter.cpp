@@ -44,7 +44,7 @@ constexpr std::array allowed_calls{
     // Processes and threads.
     "fork vfork execve execveat exit exit_group wait4 waitid getpid getppid gettid getpgid getpgrp "
     "setpgid getsid setsid pidfd_open pidfd_send_signal prctl arch_prctl set_tid_address "
-    "set_robust_list get_robust_list rseq futex futex_waitv getrlimit setrlimit prlimit64 "
+    "set_robust_list get_robust_list rseq futex futex_waitv getrlimit setrlimit "
     "getrusage "
     "times ptrace process_vm_readv process_vm_writev",
     // Scheduling.
@@ -65,17 +65,33 @@ constexpr std::array allowed_calls{
     "timerfd_create timerfd_settime timerfd_gettime select pselect6 poll ppoll epoll_create "
     "epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2",
     // Sockets, and messages between the guest's processes.
-    "socketpair bind listen accept accept4 connect shutdown getsockname getpeername getsockopt "
+    "bind listen accept accept4 connect shutdown getsockname getpeername getsockopt "
     "setsockopt sendto recvfrom sendmsg recvmsg sendmmsg recvmmsg shmget shmat shmdt shmctl semget "
     "semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink mq_timedsend "
     "mq_timedreceive mq_notify mq_getsetattr",
     "uname sysinfo getrandom"};
 
 const std::map<std::string, std::string_view> calls_of_capability{
-    {"SYS_ADMIN", "clone clone3 unshare setns mount umount2 sethostname setdomainname"},
+    {"BPF", "bpf"},
+    {"DAC_READ_SEARCH", "name_to_handle_at open_by_handle_at"},
+    {"PERFMON", "perf_event_open"},
+    {"SYS_ADMIN",
+     "clone clone3 unshare setns mount umount2 mount_setattr fsopen fsconfig fsmount fspick "
+     "move_mount open_tree sethostname setdomainname bpf perf_event_open fanotify_init "
+     "fanotify_mark quotactl"},
+    {"SYS_BOOT", "reboot"},
     {"SYS_CHROOT", "chroot"},
+    {"SYS_MODULE", "init_module finit_module delete_module"},
     {"SYS_NICE", "get_mempolicy set_mempolicy mbind"},
-    {"SYS_PTRACE", "kcmp pidfd_getfd process_madvise"}};
+    {"SYS_PACCT", "acct"},
+    {"SYS_PTRACE", "kcmp pidfd_getfd process_madvise"},
+    {"SYS_RAWIO", "iopl ioperm"},
+    {"SYS_TIME", "settimeofday clock_settime adjtimex clock_adjtime"},
+    {"SYS_TTY_CONFIG", "vhangup"},
+    {"SYSLOG", "syslog"}};
+
+// Linux has no process id of more bits.
+constexpr unsigned pid_bits = 22;
 
 constexpr std::uint64_t new_namespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS |
                                          CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
@@ -97,10 +113,9 @@ std::set<int> allowed_numbers(const std::vector<std::string>& capabilities) {
 
 bool add_rules(scmp_filter_ctx filter, const std::set<int>& allowed) {
   bool added = true;
-  const auto allow_if = [&](int call, scmp_arg_cmp first_argument) {
+  const auto allow_if = [&](int call, scmp_arg_cmp condition) {
     if (!allowed.contains(call))
-      added =
-          added && seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 1, &first_argument) == 0;
+      added = added && seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 1, &condition) == 0;
   };
   for (const int call : allowed)
     added = added && seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0) == 0;
@@ -108,6 +123,14 @@ bool add_rules(scmp_filter_ctx filter, const std::set<int>& allowed) {
   // Not AF_VSOCK above all, which no network namespace holds in.
   for (const scmp_datum_t family : {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, AF_PACKET})
     allow_if(SCMP_SYS(socket), {0, SCMP_CMP_EQ, family, 0});
+  allow_if(SCMP_SYS(socketpair), {0, SCMP_CMP_EQ, AF_UNIX, 0});
+  // The guest has the supervisor's user, and may set the limits of any process but that one, PID 1.
+  // The kernel ignores the id's upper half, so "not 1" is spelt as 0, or some higher bit set.
+  allow_if(SCMP_SYS(prlimit64), {0, SCMP_CMP_EQ, 0, 0});
+  for (unsigned bit = 1; bit < pid_bits; ++bit) {
+    const scmp_datum_t mask = scmp_datum_t{1} << bit;
+    allow_if(SCMP_SYS(prlimit64), {0, SCMP_CMP_MASKED_EQ, mask, mask});
+  }
   for (const scmp_datum_t persona : {scmp_datum_t{PER_LINUX}, scmp_datum_t{0xffffffff}})
     allow_if(SCMP_SYS(personality), {0, SCMP_CMP_EQ, persona, 0});
   // A C library falls back from a newer call only on ENOSYS. clone3's flags cannot be inspected.

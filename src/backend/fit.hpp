@@ -15,6 +15,11 @@ struct Fit {
   bool engine_loopback = false;
   std::set<std::string> unenforced;
   std::vector<std::string> warnings;
+  /// The engine's name for the runtime, where that is not the policy's.
+  std::string runtime_entry{};
+  /// The engine can start nothing with no-new-privileges, so the supervisor alone sets that bit.
+  bool omit_no_new_privileges = false;
+  bool disable_selinux_label = false;
 
   bool operator==(const Fit&) const = default;
 };

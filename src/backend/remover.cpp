@@ -5,25 +5,19 @@
 namespace mayfly {
 namespace {
 
-constexpr std::size_t max_threads = 8;
+constexpr std::size_t worker_count = 8;
 constexpr std::size_t max_backlog = 16;
 
 }  // namespace
 
-Remover::~Remover() {
-  {
-    const std::lock_guard lock(mutex_);
-    closing_ = true;
-  }
-  added_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+Remover::Remover() {
+  while (workers_.size() < worker_count)
+    workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
 void Remover::add(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   jobs_.push_back(std::move(job));
-  if (jobs_.size() > idle_ && threads_.size() < max_threads)
-    threads_.emplace_back([this] { work(); });
   added_.notify_one();
 }
 
@@ -32,13 +26,10 @@ bool Remover::wait_for_room(const std::stop_token& stop) {
   return taken_.wait(lock, stop, [&] { return jobs_.size() < max_backlog; });
 }
 
-void Remover::work() {
+// After a stop request it goes on until no job is left.
+void Remover::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (true) {
-    ++idle_;
-    added_.wait(lock, [&] { return closing_ || !jobs_.empty(); });
-    --idle_;
-    if (jobs_.empty()) return;
+  while (added_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
     auto job = std::move(jobs_.front());
     jobs_.pop_front();
     taken_.notify_all();

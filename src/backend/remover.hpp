@@ -12,7 +12,8 @@ namespace mayfly {
 /// Does removals off the reply's path, on a few threads. The destructor finishes them all.
 class Remover {
  public:
-  ~Remover();
+  /// Starts every thread now, since `add` is called from destructors, which must not fail.
+  Remover();
 
   /// Never blocks. The job must not throw.
   void add(std::function<void()> job);
@@ -20,15 +21,13 @@ class Remover {
   [[nodiscard]] bool wait_for_room(const std::stop_token& stop);
 
  private:
-  void work();
+  void work(const std::stop_token& stop);
 
   std::mutex mutex_;
-  std::condition_variable added_;
+  std::condition_variable_any added_;
   std::condition_variable_any taken_;
   std::deque<std::function<void()>> jobs_;
-  std::vector<std::thread> threads_;
-  std::size_t idle_ = 0;
-  bool closing_ = false;
+  std::vector<std::jthread> workers_;  // last, so that they end first
 };
 
 }  // namespace mayfly

@@ -34,6 +34,12 @@ template <class T>
   return fail_for_now("session_busy", "the session has a run under way", "Wait for it to end.");
 }
 
+/// For the exception that starting a thread throws.
+[[nodiscard]] inline Failure no_thread(const std::system_error& cause) {
+  return fail_for_now("start_failed", "mayfly cannot start a thread: " + cause.code().message(),
+                      "Raise the limit on mayfly's own tasks (TasksMax, pids_limit or ulimit -u).");
+}
+
 [[nodiscard]] inline std::string errno_text(int number) {
   return std::generic_category().message(number);
 }

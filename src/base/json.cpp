@@ -10,6 +10,28 @@
 namespace mayfly {
 namespace {
 
+// The library escapes only the control characters below U+0020, and gives valid UTF-8.
+std::string escape_controls(std::string json) {
+  std::string escaped;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < json.size();) {
+    if (static_cast<unsigned char>(json[at]) < 0x7F) {
+      ++at;
+      continue;
+    }
+    const CodePoint next = first_code_point(std::string_view(json).substr(at));
+    if (is_control(next.value)) {
+      escaped.append(json, copied, at - copied);
+      escaped += fmt::format("\\u{:04x}", static_cast<unsigned>(next.value));
+      copied = at + next.size;
+    }
+    at += next.size;
+  }
+  if (copied == 0) return json;
+  escaped.append(json, copied);
+  return escaped;
+}
+
 constexpr std::size_t max_depth = 32;
 
 // Builds the value from the parser's events, and stops at the first thing that we refuse.
@@ -87,7 +109,7 @@ Expected<Json> parse_json(std::string_view text, std::size_t max_values) {
 }
 
 std::string dump(const Json& value, int indent) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return escape_controls(value.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 std::string dump_ascii(const Json& value) {

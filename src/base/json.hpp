@@ -14,7 +14,8 @@ using Json = nlohmann::json;
 /// than `max_values` values are refused, with the code "invalid_json".
 [[nodiscard]] Expected<Json> parse_json(std::string_view text, std::size_t max_values = 100'000);
 
-/// Never throws: bytes that are not UTF-8 become U+FFFD. An indent of -1 gives one line.
+/// Never throws: bytes that are not UTF-8 become U+FFFD. Control characters are escaped, those
+/// of Unicode too. An indent of -1 gives one line.
 [[nodiscard]] std::string dump(const Json& value, int indent = -1);
 
 /// Likewise on one line, with every character past ASCII escaped.

@@ -130,6 +130,28 @@ std::string decode_text(std::string_view bytes) {
   return text;
 }
 
+CodePoint first_code_point(std::string_view bytes) {
+  const Character character = first_character(bytes);
+  if (character.needed == 0 || character.valid < character.needed) return {};
+  const std::size_t size = character.needed;
+  char32_t value = size == 1 ? byte_at(bytes, 0) : byte_at(bytes, 0) & (0x7FU >> size);
+  for (std::size_t at = 1; at < size; ++at) value = value << 6U | (byte_at(bytes, at) & 0x3FU);
+  return {value, size};
+}
+
+bool is_control(char32_t code_point) {
+  const auto within = [&](char32_t first, char32_t last) {
+    return code_point >= first && code_point <= last;
+  };
+  const bool c0_or_c1 = code_point < 0x20 || within(0x7F, 0x9F);
+  const bool line_separator = within(0x2028, 0x2029);
+  const bool bidirectional = code_point == 0x061C || within(0x200E, 0x200F) ||
+                             within(0x202A, 0x202E) || within(0x2066, 0x2069);
+  // Not the joiners, U+200C and U+200D, which Persian and emoji need.
+  const bool invisible = code_point == 0x200B || within(0x2060, 0x2064) || code_point == 0xFEFF;
+  return c0_or_c1 || line_separator || bidirectional || invisible;
+}
+
 std::string printable(std::string_view text, std::size_t limit) {
   const std::string_view start = text.substr(0, limit);
   std::string out(start.begin(), std::ranges::find_if(start, [](unsigned char byte) {
@@ -137,18 +159,14 @@ std::string printable(std::string_view text, std::size_t limit) {
                   }));
   text.remove_prefix(out.size());
   while (!text.empty() && out.size() < limit) {
-    const Character next = first_character(text);
-    const unsigned lead = byte_at(text, 0);
-    const bool whole = next.needed != 0 && next.valid == next.needed;
-    const bool control =
-        lead < 0x20 || lead == 0x7F || (whole && lead == 0xC2 && byte_at(text, 1) < 0xA0);
-    const std::size_t size = whole && !control ? next.needed : 1;
-    if (whole && !control) {
-      out += text.substr(0, size);
+    const CodePoint next = first_code_point(text);
+    const bool plain = next.size > 0 && !is_control(next.value);
+    if (plain) {
+      out += text.substr(0, next.size);
     } else {
-      out += lead == '\n' ? "\\n" : fmt::format("\\x{:02x}", lead);
+      out += text.front() == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte_at(text, 0));
     }
-    text.remove_prefix(size);
+    text.remove_prefix(plain ? next.size : 1);
   }
   return text.empty() ? out : out + "...";
 }

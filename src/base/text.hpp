@@ -24,6 +24,16 @@ void append_utf8(std::string& out, char32_t code_point);
 /// lines end in CR, they end in LF. Other bytes, and UTF-16 that is broken, are left as they are.
 [[nodiscard]] std::string decode_text(std::string_view bytes);
 
+/// One character of UTF-8 text. The size is 0 where the bytes are not a valid character.
+struct CodePoint {
+  char32_t value = 0;
+  std::size_t size = 0;
+};
+[[nodiscard]] CodePoint first_code_point(std::string_view bytes);
+
+/// Whether a character can end a line, steer a terminal, reorder the text around it or hide in it.
+[[nodiscard]] bool is_control(char32_t code_point);
+
 /// Someone else's text made fit for one line: control characters and invalid bytes are escaped.
 [[nodiscard]] std::string printable(std::string_view text, std::size_t limit = 2000);
 /// printable, short, and in quotes.

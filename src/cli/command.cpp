@@ -80,6 +80,10 @@ void print(std::string_view line) {
   if (write_all(STDOUT_FILENO, line)) write_all(STDOUT_FILENO, "\n");
 }
 
-void tell(std::string_view line) { write_all(STDERR_FILENO, fmt::format("mayfly: {}\n", line)); }
+void tell(std::string_view message) {
+  std::string text = "mayfly: ";
+  for (const std::string_view line : split(message, '\n')) text += printable(line, SIZE_MAX) + "\n";
+  write_all(STDERR_FILENO, text);
+}
 
 }  // namespace mayfly::cli

@@ -56,8 +56,8 @@ struct EngineFlags {
 
 /// Writes a line to stdout.
 void print(std::string_view line);
-/// Writes "mayfly: " and a line to stderr.
-void tell(std::string_view line);
+/// Writes "mayfly: " and a message to stderr. Control characters but newlines are escaped.
+void tell(std::string_view message);
 
 Command run_command();
 Command explain_command();

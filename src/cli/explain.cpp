@@ -8,7 +8,6 @@
 #include "cli/command.hpp"
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
-#include "runner/sandbox.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -22,12 +21,8 @@ struct Flags {
 };
 
 Json create_body(const PolicySpec& spec, const std::string& runtime, const std::string& image) {
-  return docker::create_body(spec, {.image = image,
-                                    .image_volumes = {},
-                                    .runtime = runtime,
-                                    .supervisor_volume = docker::supervisor_volume(),
-                                    .lifetime = sandbox_lifetime(spec),
-                                    .unenforced = {}});
+  const Fit fit{runtime, spec.limits.nano_cpus, false, {}, {}};
+  return docker::create_body(spec, {image, {}, docker::supervisor_volume(), fit});
 }
 
 Json runtime_spec(PolicySpec spec, const std::string& runtime, const std::string& image) {
@@ -60,12 +55,12 @@ Expected<int> explain(const Flags& flags) {
   const bool on_docker = options->engine == EngineKind::docker;
   if (!flags.json) {
     tell(fmt::format(
-        "the {} for {} under the policy {}. A run adds {}.",
+        "the {} for {} under the policy {}. A run adds {}. Its supervisor sets the variables, "
+        "and on a shared kernel loads the system-call filter.",
         on_docker ? "Docker create body" : "OCI runtime spec", language, quote(spec.name),
         on_docker
             ? "the image's id, owner labels, and a read-only tmpfs over each VOLUME of the image"
-            : "the cache's paths; its supervisor sets the variables and loads the system-call "
-              "filter"));
+            : "the cache's paths"));
   }
   print(
       dump(on_docker ? create_body(spec, runtime, image) : runtime_spec(spec, runtime, image), 2));

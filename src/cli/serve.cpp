@@ -34,6 +34,7 @@ struct Flags {
   std::string log_level = "info";
   std::vector<std::string> compat;
   std::vector<std::string> open;
+  bool e2b_require_token = false;
   std::string max_sessions = "16";
   std::string session_idle = "5m";
   std::string session_max_age = "1h";
@@ -51,6 +52,7 @@ struct Flags {
 struct Settings {
   server::ServiceOptions service;
   server::HttpLimits http;
+  std::shared_ptr<audit::LogFile> audit_log;
   std::int64_t max_in_flight = 0;
   spdlog::level::level_enum log_level = spdlog::level::info;
 };
@@ -143,6 +145,7 @@ Expected<Settings> settings_of(const Flags& flags) {
       reader.choices("--compat", flags.compat, known, "all, or any of " + join(known));
   settings.service.open_adapters = reader.choices("--open", flags.open, settings.service.adapters,
                                                   "an adapter that --compat turns on");
+  settings.service.require_tokens = flags.e2b_require_token;
   service.max_sessions = reader.count("--max-sessions", flags.max_sessions, 0, 10'000);
   service.session.idle_timeout = reader.duration("--session-idle", flags.session_idle);
   service.session.max_age = reader.duration("--session-max-age", flags.session_max_age);
@@ -181,10 +184,10 @@ Expected<Settings> settings_of(const Flags& flags) {
   settings.log_level = reader.take(
       "--log-level", flags.log_level,
       level != spdlog::level::off ? std::optional(level) : std::nullopt, "debug, info or warn");
+  if (flags.audit) settings.audit_log = audit::LogFile::shared(*flags.audit);
   // A file that is wrong shows now, and not at the first request.
   return reader.outcome()
-      .and_then(
-          [&] { return flags.audit ? audit::LogFile(*flags.audit).open() : Expected<void>(); })
+      .and_then([&] { return settings.audit_log ? settings.audit_log->open() : Expected<void>(); })
       .and_then([&] {
         return flags.keys ? server::read_keys(*flags.keys).map([](auto&& /*keys*/) {})
                           : Expected<void>();
@@ -261,6 +264,8 @@ Command serve_command() {
            "--compat", flags->compat,
            "Other products' protocols to serve: mcp,e2b,sandboxfusion,dify,piston,judge0 or all"),
        values("--open", flags->open, "Those of them that need no key"),
+       flag("--e2b-require-token", flags->e2b_require_token,
+            "Refuse E2B's calls about contexts that come with a sandbox's id and no token"),
        value("--max-body", flags->max_body, "The largest request"),
        value("--max-in-flight", flags->max_in_flight, "Bytes of bodies and results held at once"),
        value("--read-timeout", flags->read_timeout,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "backend/containerd/containerd.hpp"
+#include "backend/docker/compiled_images.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -28,7 +29,9 @@ auto report(const char* kind) {
 Expected<int> sweep_docker(const RunnerOptions& options, bool all) {
   docker::Engine engine(options.engine_address, options.engine_timeout);
   auto swept = docker::sweep_containers(engine).map(report("containers"));
-  return swept && all ? docker::sweep_volumes(engine).map(report("volumes")) : swept;
+  if (swept && all) swept = docker::sweep_volumes(engine).map(report("volumes"));
+  if (swept && all) swept = docker::sweep_compiled_images(engine).map(report("compiled images"));
+  return swept;
 }
 
 Names sweep_cache() {
@@ -66,11 +69,11 @@ Expected<int> sweep(const Flags& flags) {
 
 Command sweep_command() {
   const auto flags = std::make_shared<Flags>();
-  Command command{
-      "sweep",
-      "Remove sandboxes that have expired, or whose mayfly is gone",
-      {flag("--all", flags->all, "Also remove mayfly's unused volumes and cache folders")},
-      [flags](const auto& /*rest*/) { return sweep(*flags); }};
+  Command command{"sweep",
+                  "Remove sandboxes that have expired, or whose mayfly is gone",
+                  {flag("--all", flags->all,
+                        "Also remove mayfly's unused volumes, compiled images and cache folders")},
+                  [flags](const auto& /*rest*/) { return sweep(*flags); }};
   flags->engine.add_to(command);
   return command;
 }

@@ -20,8 +20,10 @@ struct Flags {
 };
 
 std::string status_of(const verify::Probe& probe) {
-  if (!probe.stopped || probe.outside.outcome == Outcome::failed) return "fails";
-  return probe.outside.outcome == Outcome::succeeded ? "holds" : "not_shown";
+  using enum verify::Probe::Outcome;
+  if (probe.outcome == passed || probe.outside.outcome == Outcome::failed) return "fails";
+  const bool shown = probe.outcome == stopped && probe.outside.outcome == Outcome::succeeded;
+  return shown ? "holds" : "not_shown";
 }
 
 void print_table(const Json& report) {

@@ -25,7 +25,7 @@ class Connection {
  public:
   Connection(Fd guest, const std::vector<HostRule>& allow, Ledger& ledger,
              const std::stop_token& stop)
-      : guest_(std::move(guest)), allow_(allow), ledger_(ledger), sockets_(stop) {}
+      : guest_(std::move(guest)), allow_(allow), ledger_(ledger), stop_(stop), sockets_(stop) {}
 
   void serve() {
     auto request = read_request(std::nullopt);
@@ -47,6 +47,14 @@ class Connection {
 
  private:
   static Deadline soon() { return Clock::now() + patience; }
+
+  // Between a session's runs, and in one with no network, a connection stands still.
+  bool while_open(const std::function<void()>& action) {
+    return ledger_.while_open(action, Clock::now() + idle_limit, stop_);
+  }
+  bool wait_until_open() {
+    return while_open([] {});
+  }
 
   // Clients show only the status line of a tunnel that is refused, so the reason is there too.
   bool reply(int status, std::string_view title, const std::string& why) {
@@ -109,6 +117,8 @@ class Connection {
     addresses.resize(std::min(addresses.size(), max_addresses));
     for (const std::string& address : addresses) {
       decision_.address = address;
+      // The run may have ended while the name was looked up.
+      if (!wait_until_open()) return false;
       if (!ledger_.record(decision_)) return refuse("it cannot be written to the audit log");
       server_ = sockets_.connect({address, port}, Clock::now() + patience / addresses.size());
       if (server_) return true;
@@ -168,8 +178,17 @@ class Connection {
 
   // False once the other side takes no more, or the run has moved all that it may.
   bool send_some(const Fd& to, std::string& bytes) {
-    const ssize_t count = send(to.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count < 0) return errno == EAGAIN;
+    ssize_t count = -1;
+    int error = 0;
+    const bool open = while_open([&] {
+      count = send(to.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+      error = errno;
+    });
+    if (!open) {
+      decision_.refusal = "the network stayed closed";
+      return false;
+    }
+    if (count < 0) return error == EAGAIN;
     bytes.erase(0, static_cast<std::size_t>(count));
     std::string spent = ledger_.add_bytes(static_cast<std::size_t>(count));
     if (spent.empty()) return true;
@@ -191,6 +210,7 @@ class Connection {
                          entry(server_, reads_server, !to_server_.empty())};
       if (!sockets_.wait(watched, Clock::now() + (guest_sends ? idle_limit : half_closed_limit)))
         return;
+      if (!wait_until_open()) return;
       const auto [guest, server] = std::pair(watched[0].revents, watched[1].revents);
       if (guest != 0 && !reads_server && !send_some(guest_, to_guest_)) return;
       // A server may reply and close before it has read everything.
@@ -213,6 +233,7 @@ class Connection {
   Fd server_;
   const std::vector<HostRule>& allow_;
   Ledger& ledger_;
+  const std::stop_token stop_;
   Sockets sockets_;
   Decision decision_;
   std::string from_guest_;

@@ -11,6 +11,15 @@ void Ledger::begin_run(Recorder recorder, bool open) {
   recorder_ = std::move(recorder);
   closed_ = open ? "" : "the request has turned the network off";
   connections_ = bytes_ = records_ = 0;
+  opened_.notify_all();
+}
+
+bool Ledger::while_open(const std::function<void()>& action, Deadline deadline,
+                        const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!opened_.wait_until(lock, stop, deadline, [&] { return closed_.empty(); })) return false;
+  action();
+  return true;
 }
 
 std::vector<std::string> Ledger::end_run() {

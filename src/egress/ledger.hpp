@@ -1,11 +1,13 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "egress/allowlist.hpp"
 #include "policy/spec.hpp"
 
@@ -25,10 +27,15 @@ class Ledger {
  public:
   explicit Ledger(const Network& limits) : limits_(limits) {}
 
-  /// Unless it is `open`, the run may make no connection.
+  /// Unless it is `open`, the run may make no connection, and move no byte on an earlier one.
   void begin_run(Recorder recorder, bool open);
   /// Gives the first few refusals, as warnings. Later ones go to the same recorder.
   [[nodiscard]] std::vector<std::string> end_run();
+
+  /// Waits until the network is open, and calls `action`, which must not block. The network cannot
+  /// close meanwhile. False if the deadline or a stop request came first.
+  [[nodiscard]] bool while_open(const std::function<void()>& action, Deadline deadline,
+                                const std::stop_token& stop);
 
   /// These two count, and give the reason if that passes a limit.
   [[nodiscard]] std::string add_connection();
@@ -42,6 +49,7 @@ class Ledger {
 
   const Network& limits_;
   std::mutex mutex_;
+  std::condition_variable_any opened_;
   Recorder recorder_;
   std::string_view closed_ = between_runs;  // why, or empty
   std::int64_t connections_ = 0;

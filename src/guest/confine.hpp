@@ -2,8 +2,7 @@
 
 #include "wire/confinement.hpp"
 
-/// What Docker would have done, for a supervisor that another runtime started. A step that fails
-/// ends the process.
+/// What the runtime has left undone. A step that fails ends the process.
 namespace mayfly::guest {
 
 /// Reads the first frame from stdin, and nothing past it.

@@ -1,11 +1,10 @@
 // PID 1 of every sandbox.
-// Usage: supervisor LIFETIME_SECONDS   in a container that Docker has locked down
-//        supervisor confine            where the first frame says what is left to do
-//        supervisor boot               likewise, as a virtual machine's init
+// Usage: supervisor confine    in a container; the first frame says what is left to do
+//        supervisor boot       likewise, as a virtual machine's init
 
 #include <sys/prctl.h>
 
-#include <cstdlib>
+#include <string_view>
 
 #include "base/write_all.hpp"
 #include "guest/confine.hpp"
@@ -18,9 +17,7 @@ namespace mayfly::guest {
 namespace {
 
 // Returns the sandbox's lifetime in seconds.
-wire::Number set_up(const std::string& argument) {
-  const bool is_init = argument == "boot" && getpid() == 1;
-  if (!is_init && argument != "confine") return std::strtol(argument.c_str(), nullptr, 10);
+wire::Number set_up(bool is_init) {
   if (is_init) machine::boot();
   const wire::Confinement confinement = read_confinement();
   if (is_init) machine::furnish(confinement);
@@ -33,9 +30,12 @@ wire::Number set_up(const std::string& argument) {
 }  // namespace mayfly::guest
 
 int main(int argc, char** argv) {
-  const auto lifetime = argc == 2 ? mayfly::guest::set_up(argv[1]) : 0;
+  const std::string_view mode = argc == 2 ? argv[1] : "";
+  const bool is_init = mode == "boot" && getpid() == 1;
+  const bool known_mode = is_init || mode == "confine";
+  const auto lifetime = known_mode ? mayfly::guest::set_up(is_init) : 0;
   // It kills every process that it can see, which only the first one of a sandbox may do.
-  if (getpid() != 1 || argc != 2) {
+  if (getpid() != 1 || !known_mode) {
     mayfly::write_all(STDERR_FILENO, "the supervisor runs only as PID 1 of a sandbox\n");
     return 2;
   }

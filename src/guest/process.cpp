@@ -83,6 +83,25 @@ int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
   return error;
 }
 
+int check_program(const std::string& name, const std::string& directory) {
+  const auto check = [&](const std::string& path) {
+    const bool relative = !path.starts_with('/') && !directory.empty();
+    return access((relative ? directory + "/" + path : path).c_str(), X_OK) == 0 ? 0 : errno;
+  };
+  if (name.find('/') != std::string::npos) return check(name);
+  const char* search_path = getenv("PATH");
+  std::string_view folders = search_path != nullptr ? search_path : "";
+  int error = ENOENT;
+  while (true) {
+    const std::string folder(folders.substr(0, folders.find(':')));
+    const int found = check(folder.empty() ? name : std::string(folder).append("/").append(name));
+    if (found == 0) return 0;
+    if (found == EACCES) error = EACCES;
+    if (folder.size() == folders.size()) return error;
+    folders.remove_prefix(folder.size() + 1);
+  }
+}
+
 std::optional<wire::Exit> reap_all(pid_t main, bool force) {
   // Orphans that ended earlier count towards the same program.
   static wire::Exit total;
@@ -125,13 +144,11 @@ wire::Number cpu_micros_of(pid_t pid) {
   return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
 }
 
-wire::Usage usage_of(pid_t pid) {
-  wire::Usage usage{cpu_micros_of(pid)};
+wire::Number memory_of(pid_t pid) {
   const std::string pages = read_small_file("/proc/" + std::to_string(pid) + "/statm");
-  if (const std::size_t space = pages.find(' '); space != std::string::npos) {
-    usage.peak_memory = std::strtol(&pages[space], nullptr, 10) * sysconf(_SC_PAGESIZE);
-  }
-  return usage;
+  const std::size_t space = pages.find(' ');
+  if (space == std::string::npos) return 0;
+  return std::strtol(&pages[space], nullptr, 10) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace mayfly::guest

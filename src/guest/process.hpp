@@ -15,6 +15,9 @@ namespace mayfly::guest {
 [[nodiscard]] int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors,
                                 pid_t& pid);
 
+/// Whether start_process would find the program, and may run it. Returns 0, or an errno.
+[[nodiscard]] int check_program(const std::string& name, const std::string& directory);
+
 /// Reaps whatever has ended. If that includes the main program, ends every other process too and
 /// tells how it went. With `force`, the main program is ended first.
 [[nodiscard]] std::optional<wire::Exit> reap_all(pid_t main, bool force);
@@ -24,7 +27,7 @@ namespace mayfly::guest {
 [[nodiscard]] std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force);
 
 /// What a live process has used so far.
-[[nodiscard]] wire::Usage usage_of(pid_t pid);
+[[nodiscard]] wire::Number memory_of(pid_t pid);
 [[nodiscard]] wire::Number cpu_micros_of(pid_t pid);
 
 }  // namespace mayfly::guest

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/kernel_files.hpp"
 #include "guest/deadline.hpp"
@@ -68,8 +69,11 @@ class Supervisor {
     const std::size_t streams_start = watched.size();
     streams_.watch(watched);
     const bool metered = begin_ && begin_->cpu_micros > 0 && program_ != 0;
-    if (poll(watched.data(), watched.size(), tunnels_.overdue() ? 0 : metered ? 20 : -1) < 0)
+    if (poll(watched.data(), watched.size(), tunnels_.overdue() ? 0 : metered ? 20 : -1) < 0) {
+      // Any other error would come again, as after a guest has lowered our descriptor limit.
+      if (errno != EINTR) _exit(1);
       return;
+    }
     tunnels_.serve(std::span(watched).subspan(fixed_count, tunnels_.size()));
     streams_.serve(std::span(watched).subspan(streams_start));
     if (watched[control].revents != 0) hear_bootstrap();
@@ -91,10 +95,18 @@ class Supervisor {
   void hear_bootstrap() {
     ready_ = read(control_.get(), buffer_.data(), 1) == 1;
     if (!ready_) return control_.reset();
-    const wire::Usage usage = usage_of(program_);
-    startup_cpu_ = usage.cpu_micros;
-    if (!keep_) link_.send(Type::ready, wire::encode(usage));
+    startup_cpu_ = cpu_micros_of(program_);
+    const bool lacks_bytecode = buffer_[0] == 's';
+    if (!keep_)
+      link_.send(Type::ready, wire::encode(wire::Ready{memory_of(program_), lacks_bytecode}));
     release();
+  }
+
+  // A guest that can write to our stream could forge any later frame, but not take this one back.
+  void announce_start() {
+    if (std::exchange(started_, true)) return;
+    link_.send(Type::started);
+    link_.flush();
   }
 
   // Lets a waiting interpreter go on, once both it and the workspace are ready.
@@ -102,6 +114,7 @@ class Supervisor {
     if (!ready_ || !begin_ || !control_) return;
     std::string arguments;
     for (const std::string& argument : begin_->args) arguments.append(argument).append(1, '\0');
+    announce_start();
     write_all(control_.get(), arguments);
     control_.reset();
   }
@@ -113,7 +126,7 @@ class Supervisor {
       return streams_.report_from(std::move(socket));
     kernel_.adopt(program_, std::move(socket));
     forget_program();
-    link_.send(Type::ready, wire::encode(usage_of(kernel_.pid())));
+    link_.send(Type::ready, wire::encode(wire::Ready{memory_of(kernel_.pid())}));
   }
 
   void reap(bool force) {
@@ -204,6 +217,7 @@ class Supervisor {
         begin_.reset();
         code_.clear();
         faulted_ = false;
+        started_ = false;
         return link_.send(Type::restart);
       case Type::code:
         code_ += frame.payload;
@@ -212,6 +226,7 @@ class Supervisor {
         std::array<Fd, 4> pipes;
         if (const int error = streams_.open(pipes); error != 0)
           return fault({true, "the cell", error});
+        announce_start();
         return kernel_.run(frame.payload, std::exchange(code_, {}), pipes);
       }
       case Type::access: {
@@ -226,17 +241,34 @@ class Supervisor {
   }
 
   void spawn(const wire::Spawn& spawn) {
+    // An interpreter that is started ahead of the request can run nothing of the guest's yet.
+    if (!started_ && (!spawn.hold || begin_)) {
+      for (const std::string& name : {spawn.argv[0], spawn.next_program}) {
+        const int error = name.empty() ? 0 : check_program(name, spawn.directory);
+        if (error != 0) return fault({true, name, error});
+      }
+      announce_start();
+    }
+    const int error = start_program(spawn);
+    if (error == 0) return;
+    if (!started_) return fault({true, spawn.argv[0], error});
+    // As a shell would report it.
+    link_.send(Type::err, "mayfly: cannot start " + spawn.argv[0].substr(0, wire::max_path) + ": " +
+                              std::strerror(error) + "\n");
+    finish(wire::Exit{.code = error == ENOENT ? 127 : 126});
+  }
+
+  int start_program(const wire::Spawn& spawn) {
     std::array<Fd, 4> theirs;
-    int error = streams_.open(std::span(theirs).first(3));
-    if (std::array<int, 2> ends{}; error == 0 && spawn.hold) {
+    if (const int error = streams_.open(std::span(theirs).first(3)); error != 0) return error;
+    if (spawn.hold) {
+      std::array<int, 2> ends{};
       if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) _exit(1);
       control_.reset(ends[0]);
       theirs[3].reset(ends[1]);
       fcntl(control_.get(), F_SETFL, O_NONBLOCK);
     }
-    if (error == 0)
-      error = start_process(spawn, std::span(theirs).first(spawn.hold ? 4 : 3), program_);
-    if (error != 0) fault({true, spawn.argv[0], error});
+    return start_process(spawn, std::span(theirs).first(spawn.hold ? 4 : 3), program_);
   }
 
   void check_write(int error) {
@@ -274,6 +306,7 @@ class Supervisor {
   wire::Number startup_cpu_ = 0;
   bool gvisor_ = false;
   bool ready_ = false;
+  bool started_ = false;  // in a session, for its present step
   bool faulted_ = false;
 };
 

@@ -6,13 +6,16 @@
 #include <net/if.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/kernel_files.hpp"
+#include "wire/confinement.hpp"
 
 namespace mayfly::guest {
 namespace {
@@ -63,6 +66,47 @@ wire::Texts interfaces_that_are_up() {
   return names;
 }
 
+// A file that is missing, or that says "max", sets no limit.
+wire::Number read_limit(const std::string& file) {
+  const std::string text = read_small_file("/sys/fs/cgroup/" + file);
+  char* end = nullptr;
+  const wire::Number limit = std::strtoll(text.c_str(), &end, 10);
+  return end == text.c_str() ? wire::unlimited : limit;
+}
+
+void read_cgroup_limits(wire::Hello& hello) {
+  if (access("/sys/fs/cgroup/memory.max", F_OK) == 0) {
+    hello.memory_limit = read_limit("memory.max");
+    hello.swap_limit = read_limit("memory.swap.max");
+    return;
+  }
+  hello.memory_limit = read_limit("memory/memory.limit_in_bytes");
+  // cgroup v1 counts memory and swap together.
+  const wire::Number both = read_limit("memory/memory.memsw.limit_in_bytes");
+  hello.swap_limit = std::max<wire::Number>(both - hello.memory_limit, 0);
+}
+
+// gVisor hides the host's cgroup, but gives that cgroup's memory limit as the machine's memory.
+wire::Number total_memory() {
+  struct sysinfo system {};
+  if (sysinfo(&system) != 0) return wire::unlimited;
+  return static_cast<wire::Number>(system.totalram * system.mem_unit);
+}
+
+wire::Texts exposed_paths() {
+  wire::Texts exposed;
+  // A runtime masks a file by mounting /dev/null over it.
+  for (const char* path : {"/proc/kcore", "/proc/keys", "/proc/timer_list"}) {
+    struct stat status {};
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) exposed.emplace_back(path);
+  }
+  for (const char* path : wire::read_only_paths) {
+    struct statvfs mount {};
+    if (statvfs(path, &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) exposed.emplace_back(path);
+  }
+  return exposed;
+}
+
 }  // namespace
 
 wire::Hello survey() {
@@ -75,6 +119,12 @@ wire::Hello survey() {
   hello.seccomp = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 2;
   hello.gvisor = kernel_is_gvisor();
   hello.interfaces = interfaces_that_are_up();
+  if (hello.gvisor) {
+    hello.memory_limit = total_memory();
+  } else {
+    read_cgroup_limits(hello);
+    hello.exposed_paths = exposed_paths();
+  }
   return hello;
 }
 

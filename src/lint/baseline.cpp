@@ -50,7 +50,9 @@ class Comparison {
     for (const auto& [runtime, place] : container_.runtimes) {
       const bool stronger = has_own_kernel(runtime) && weakness_of(runtime).empty() &&
                             std::ranges::any_of(baseline_.runtimes, shares_kernel);
-      if (!stronger)
+      const bool like_runc =
+          runtime == "crun" && std::ranges::count(baseline_.runtimes, "runc") > 0;
+      if (!stronger && !like_runc)
         subset(place, "runtime", runtime.empty() ? "runc" : runtime, baseline_.runtimes);
     }
     const auto& [user, place] = container_.user;
@@ -115,6 +117,8 @@ class Comparison {
          ++at) {
       subset(item("scan_allow", at), "scan_allow", policy.scan_allow[at], baseline_.scan_allow);
     }
+    for (std::size_t at = 0; at < policy.own_kernel.size(); ++at)
+      subset(item("own_kernel", at), "own_kernel", policy.own_kernel[at], baseline_.own_kernel);
     for (std::size_t at = 0; at < policy.waive.size(); ++at)
       subset(item("waive", at), "waive", policy.waive[at], baseline_.waive);
     for (std::size_t at = 0; at < policy.network.allow.size(); ++at)

@@ -135,10 +135,20 @@ void long_timeout(const Container& container, const Report& report) {
 }
 
 void shared_kernel(const Container& container, const Report& report) {
+  bool reported_runc = false;
   for (const auto& [runtime, place] : container.runtimes) {
-    if (runtime.empty()) report(place, "uses the engine's default runtime, usually runc");
-    if (shares_kernel(runtime))
+    // A policy lists both to work on Docker and on Podman, and that is one finding.
+    if (runtime == "crun" && reported_runc) continue;
+    reported_runc = reported_runc || runtime == "runc";
+    if (runtime.empty()) {
+      report(place, "uses the engine's default runtime, usually runc");
+    } else if (shares_kernel(runtime)) {
       report(place, fmt::format("can run under {}, on the host's kernel", quote(runtime)));
+    } else if (container.policy && !needs_no_engine(runtime) &&
+               !has_own_kernel(*container.policy, runtime)) {
+      report(place, fmt::format("can run under {}, which {}", quote(runtime),
+                                weakness_of(*container.policy, runtime)));
+    }
   }
 }
 

@@ -34,6 +34,7 @@ Json canonical_form(const PolicySpec& spec) {
       {"scan_allow", spec.scan_allow},
       {"waive", spec.waive},
   };
+  if (!spec.own_kernel.empty()) form["own_kernel"] = spec.own_kernel;
   for (const HostRule& rule : spec.network.allow) form["allow"].push_back(to_string(rule));
   for (const auto& [name, language] : spec.languages) {
     form["languages"][name] = Json::array({language.images, language.file, language.compile,
@@ -61,7 +62,7 @@ Policy::Policy() : Policy(*shipped_policy("default")) {}
 
 Policy::Policy(PolicySpec spec)
     : spec_(std::make_shared<const PolicySpec>(std::move(spec))),
-      hash_("sha256:" + sha256(dump(canonical_form(*spec_)))) {}
+      hash_("sha256:" + sha256(canonical_form(*spec_).dump())) {}
 
 Expected<Policy> Policy::load(const std::string& name_or_path) {
   if (const PolicySpec* shipped = shipped_policy(name_or_path)) return Policy(*shipped);
@@ -103,5 +104,7 @@ std::vector<std::string> Policy::languages() const {
 }
 
 const PolicySpec& spec_of(const Policy& policy) { return *policy.spec_; }
+
+Policy policy_from(PolicySpec spec) { return Policy(std::move(spec)); }
 
 }  // namespace mayfly

@@ -48,6 +48,11 @@ Text parse_capability(const std::string& text) {
   return one_of(capability_names())(name.starts_with("CAP_") ? name.substr(4) : name);
 }
 
+Text parse_own_kernel(const std::string& text) {
+  const bool known_to_share = shares_kernel(text) || text == "wasm";
+  return known_to_share ? std::nullopt : word_of("._-")(text);
+}
+
 std::optional<ScanMode> parse_scan_mode(const std::string& text) {
   for (const ScanMode mode : {ScanMode::off, ScanMode::warn, ScanMode::reject}) {
     if (to_lower(text) == to_string(mode)) return mode;
@@ -202,6 +207,12 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
            value.complain_of_key("wasm has languages of its own, so it is no fallback and has none",
                                  "Give it a policy of its own, with `runtime: wasm`.");
          }
+       }},
+      {"own_kernel",
+       [&](auto& value) {
+         value.read_list(spec.own_kernel,
+                         "a runtime that gives the guest a kernel of its own, such as kata",
+                         parse_own_kernel);
        }},
       {"user",
        [&](auto& value) { value.read(spec.user, "nobody, root or UID[:GID]", parse_user); }},

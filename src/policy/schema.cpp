@@ -65,6 +65,8 @@ Json policy_schema() {
        about("A shipped policy's name, or a path relative to this file.", {{"type", "string"}})},
       {"runtime",
        about("The first that the engine has is used.", one_or_more(text(R"(\w[\w.-]*)")))},
+      {"own_kernel", about("Runtimes, such as kata, that give the guest a kernel of its own.",
+                           list(text(R"(\w[\w.-]*)")))},
       {"user", either(text(R"(nobody|root|(0|[1-9]\d*)(:(0|[1-9]\d*))?)"),
                       number("integer", 0, INT32_MAX))},
       {"limits", keys({{"timeout", about("Wall clock; at most 300s.", time)},

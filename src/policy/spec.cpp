@@ -28,6 +28,10 @@ bool has_own_kernel(std::string_view runtime) {
   return is_gvisor(runtime) || runtime == "qemu" || runtime == "qemu-emulated";
 }
 
+bool has_own_kernel(const PolicySpec& spec, std::string_view runtime) {
+  return has_own_kernel(runtime) || std::ranges::count(spec.own_kernel, runtime) > 0;
+}
+
 bool needs_no_engine(std::string_view runtime) {
   return runtime == "bubblewrap" || runtime == "firejail" || runtime == "qemu" ||
          runtime == "qemu-emulated" || runtime == "wasm";
@@ -38,6 +42,12 @@ std::string weakness_of(std::string_view runtime) {
   if (runtime == "bubblewrap" || runtime == "firejail")
     return "is for development, and shares the host's kernel";
   return shares_kernel(runtime) ? "shares the host's kernel" : "";
+}
+
+std::string weakness_of(const PolicySpec& spec, std::string_view runtime) {
+  const bool known = shares_kernel(runtime) || runtime == "wasm" || has_own_kernel(spec, runtime);
+  return known ? weakness_of(runtime)
+               : "is not in the policy's `own_kernel`, and so counts as sharing the host's kernel";
 }
 
 const std::vector<std::string>& capability_names() {
@@ -89,6 +99,16 @@ Environment guest_environment(const PolicySpec& spec) {
       env[name] = "1";
   }
   for (const auto& [name, value] : spec.env) env[name] = value;
+  return env;
+}
+
+Environment image_environment(const std::vector<std::string>& entries) {
+  Environment env{{"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+                  {"HOSTNAME", "sandbox"}};
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.find('=');
+    if (equals != std::string::npos) env[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
   return env;
 }
 

@@ -74,6 +74,8 @@ struct Origin {
 struct PolicySpec {
   std::string name;
   std::vector<std::string> runtimes;
+  /// Runtimes that mayfly does not know, and that the policy says have a kernel of their own.
+  std::vector<std::string> own_kernel;
   User user;
   Limits limits;
   Filesystem filesystem;
@@ -89,6 +91,8 @@ struct PolicySpec {
 };
 
 const PolicySpec& spec_of(const Policy& policy);
+/// The settings must be valid.
+Policy policy_from(PolicySpec spec);
 
 [[nodiscard]] bool waives(const PolicySpec& spec, std::string_view limit);
 [[nodiscard]] std::string_view to_string(ScanMode mode);
@@ -100,10 +104,15 @@ const PolicySpec& spec_of(const Policy& policy);
 
 /// Whether it is known to give the guest a kernel of its own.
 [[nodiscard]] bool has_own_kernel(std::string_view runtime);
+/// Whether it is known to, or the policy declares that it does. Any other runtime is treated as one
+/// that shares the host's kernel.
+[[nodiscard]] bool has_own_kernel(const PolicySpec& spec, std::string_view runtime);
 /// Whether mayfly starts it itself, whatever the engine.
 [[nodiscard]] bool needs_no_engine(std::string_view runtime);
 /// Why it is not for code from strangers, to follow "which"; empty where no reason is known.
 [[nodiscard]] std::string weakness_of(std::string_view runtime);
+/// Likewise, with a reason too for a runtime that is neither known nor declared by the policy.
+[[nodiscard]] std::string weakness_of(const PolicySpec& spec, std::string_view runtime);
 
 /// Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
@@ -115,6 +124,10 @@ const PolicySpec& spec_of(const Policy& policy);
 
 /// The variables that every guest of the policy gets: mayfly's own, then the policy's.
 [[nodiscard]] Environment guest_environment(const PolicySpec& spec);
+
+/// What a sandbox starts with, as under Docker: PATH and HOSTNAME, and over them its image's
+/// variables, which are given as NAME=value.
+[[nodiscard]] Environment image_environment(const std::vector<std::string>& entries);
 
 /// Whether it can name an environment variable.
 [[nodiscard]] bool is_variable_name(std::string_view name);

@@ -12,7 +12,8 @@
 namespace mayfly {
 
 /// Frames to and from one supervisor. No call waits past its deadline or a stop request. Tunnels
-/// are served on the way, so they move only while next or flush is being called.
+/// are served on the way, so they move only while next or flush is being called. A peer that
+/// acknowledges more input than was sent, or makes the queue pass its bound, ends the channel.
 class Channel {
  public:
   enum class Event {
@@ -39,12 +40,14 @@ class Channel {
   void restart();
 
   [[nodiscard]] Event next(Deadline deadline, const std::stop_token& stop, int input_fd = -1) {
-    return pump(deadline, stop, input_fd, false);
+    return pump(deadline, stop, input_fd, Mode::next);
   }
   /// As next, but it also returns once all but the last of what is queued has left.
   [[nodiscard]] Event flush(Deadline deadline, const std::stop_token& stop) {
-    return pump(deadline, stop, -1, true);
+    return pump(deadline, stop, -1, Mode::flush);
   }
+  /// As next, but it does not wait, and serves no tunnel.
+  [[nodiscard]] Event look() { return pump(Deadline(), {}, -1, Mode::look); }
   /// What next found; it lasts until next is called again.
   [[nodiscard]] const wire::Frame& frame() const { return frame_; }
 
@@ -55,8 +58,13 @@ class Channel {
     std::string_view borrowed;
   };
 
-  Event pump(Deadline deadline, const std::stop_token& stop, int input_fd, bool until_flushed);
+  enum class Mode { next, flush, look };
+
+  void enqueue(Outgoing outgoing);
+  Event pump(Deadline deadline, const std::stop_token& stop, int input_fd, Mode mode);
   bool take_frame();
+  /// False if the frame acknowledges input that has not left.
+  bool count_acknowledgement();
   void fill();
   void write_some();
   /// Returns whether `input_fd` can be read.
@@ -69,6 +77,7 @@ class Channel {
   wire::FrameReader reader_{wire::max_guest_frame};
   wire::Frame frame_{wire::Type::hello, {}};
   wire::Tunnels tunnels_;
+  wire::Number unacknowledged_input_ = 0;
   int unanswered_restarts_ = 0;
   bool ended_ = false;
   bool broken_ = false;

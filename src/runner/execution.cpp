@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "policy/wasi.hpp"
 #include "runner/reports.hpp"
 #include "runner/returned_files.hpp"
@@ -40,12 +41,14 @@ class Execution {
     const std::int64_t loaded = sandbox_.interpreter_memory + uploaded_;
     const auto killed = sandbox_.lease->killed_for_memory(
         suspicion(ending_, limits_, loaded, Clock::now() - first_sent_));
+    const bool saw_memory_kill = ending_.exit && ending_.exit->memory_kill;
     if (ending_.compiling) sandbox_.finished = ending_.exit.has_value();
-    if (killed != false ||
-        (ending_.exit && (ending_.exit->kernel_ended || ending_.exit->memory_kill)))
+    if (killed != MemoryKill::no || saw_memory_kill || (ending_.exit && ending_.exit->kernel_ended))
       sandbox_.finished = sandbox_.finished && !sandbox_.kept;
-    if (!killed && !(ending_.exit && ending_.exit->memory_kill)) return failure(killed);
-    give_verdict(ending_, killed.value_or(true), result_);
+    if (!killed && !saw_memory_kill) return failure(killed);
+    if (!started_ && !killing() && !saw_memory_kill && killed != MemoryKill::yes)
+      return ended_before_start();
+    give_verdict(ending_, killed.value_or(MemoryKill::yes), result_);
     if (ending_.cancelled) return cancelled();
     if (result_.status == Status::ok) result_.exception.reset();
     if (sandbox_.kept) sandbox_.interpreter_memory = std::max(loaded, result_.peak_memory_bytes);
@@ -74,7 +77,7 @@ class Execution {
     Event event = Event::frame;
     for (const Deadline deadline = Clock::now() + startup_limit; event == Event::frame;) {
       event = Clock::now() < deadline ? channel_.flush(deadline, job_.stop) : Event::deadline;
-      if (event == Event::frame && channel_.frame().type == Type::fault) return fault();
+      if (event == Event::frame && is_believed_fault()) return fault();
       if (event == Event::frame && !take(channel_.frame())) break;
     }
     if (event == Event::stopped) {
@@ -84,6 +87,17 @@ class Execution {
     if (event != Event::deadline) return {};
     return fail_for_now("engine_timeout", "the sandbox did not take the request's files in time",
                         "Check the host's load, or send less.");
+  }
+
+  // Once guest code has started, a fault may be forged, and so counts as breaking the protocol.
+  [[nodiscard]] bool is_believed_fault() const {
+    return channel_.frame().type == Type::fault && !started_;
+  }
+
+  Failure ended_before_start() {
+    sandbox_.finished = false;
+    return fail_for_now("start_failed", "the sandbox ended before the code was started",
+                        "Send the run again. If it recurs, look at the engine's log.");
   }
 
   Failure fault() {
@@ -104,7 +118,12 @@ class Execution {
 
   Expected<void> compile() {
     ending_.compiling = true;
-    spawn({job_.language.compile, {}, false, {}});
+    wire::Spawn compiler{job_.language.compile, {}, false, {}};
+    // The compile step itself may make a program that is named by its path.
+    const std::string& runner = job_.language.run.front();
+    if (!contains(runner, "/") || runner.starts_with("/usr/") || runner.starts_with("/bin/"))
+      compiler.next_program = runner;
+    spawn(std::move(compiler));
     channel_.send(Type::input_end);
     if (auto watched = watch(job_.request.compile_timeout.value_or(limits_.compile_timeout));
         !watched)
@@ -188,7 +207,7 @@ class Execution {
                                         feeding ? job_.input.wanted_fd() : -1);
       if (event == Event::stopped && gives_up()) return cancelled();
       if (event == Event::stopped) kill(ending_.cancelled);
-      if (event == Event::frame && channel_.frame().type == Type::fault) return fault();
+      if (event == Event::frame && is_believed_fault()) return fault();
       if (event == Event::input) job_.input.read_fd(channel_);
       sound = event == Event::frame ? take(channel_.frame()) : event != Event::ended;
     }
@@ -207,6 +226,9 @@ class Execution {
         reports_.take(frame.payload);
         return true;
       case Type::ready:
+        return true;
+      case Type::started:
+        started_ = true;
         return true;
       case Type::input_taken: {
         const auto taken = wire::decode<wire::Count>(frame.payload);
@@ -266,6 +288,7 @@ class Execution {
   Deadline deadline_;
   Deadline next_kill_ = Deadline::max();
   std::int64_t uploaded_ = 0;
+  bool started_ = false;  // the guest's code may have run
   Ending ending_;
 };
 
@@ -276,7 +299,7 @@ Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
   result.sandbox_id = facts.id;
   result.runtime = facts.runtime;
   result.image_id = facts.image_id;
-  result.warnings.insert(result.warnings.end(), facts.warnings.begin(), facts.warnings.end());
+  result.warnings.insert(result.warnings.end(), sandbox.warnings.begin(), sandbox.warnings.end());
   sandbox.finished = false;
   // Also where the output callback throws.
   const auto end_run = [&result](egress::Proxy* proxy) {

@@ -36,10 +36,14 @@ bool is_modest(const scan::Names& names) {
 
 Pipeline::Pipeline(Policy policy, const std::string& audit_file)
     : policy_(std::move(policy)),
-      audit_(audit_file.empty() ? nullptr : std::make_unique<audit::LogFile>(audit_file)) {}
+      audit_(audit_file.empty() ? nullptr : audit::LogFile::shared(audit_file)) {}
 
 Expected<void> Pipeline::record(Json record) {
   return audit_ ? audit_->append(std::move(record)) : Expected<void>();
+}
+
+Expected<void> Pipeline::check_audit() {
+  return audit_ ? audit_->check_writable() : Expected<void>();
 }
 
 bool Pipeline::passes_scan(std::string_view source, const Request& request,
@@ -61,6 +65,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   Result result;
   result.id = random_hex(16);
   if (audit_) {
+    if (const auto writable = check_audit(); !writable) return failure(writable);
     Json start = audit::start_record(result.id, request, policy_);
     if (within != nullptr) start["session"] = within->session;
     if (const auto logged = record(std::move(start)); !logged) return failure(logged);

@@ -29,8 +29,9 @@ class Pipeline {
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output,
                                      const std::stop_token& stop, const Executor& executor,
                                      const Within* within = nullptr);
-  /// Succeeds where there is no audit log.
+  /// These two succeed where there is no audit log.
   [[nodiscard]] Expected<void> record(Json record);
+  [[nodiscard]] Expected<void> check_audit();
 
   [[nodiscard]] const Policy& policy() const { return policy_; }
   [[nodiscard]] const PolicySpec& spec() const { return spec_of(policy_); }
@@ -41,7 +42,7 @@ class Pipeline {
                                  Result& result) const;
 
   const Policy policy_;
-  const std::unique_ptr<audit::LogFile> audit_;
+  const std::shared_ptr<audit::LogFile> audit_;
 };
 
 }  // namespace mayfly

@@ -8,7 +8,8 @@
 namespace mayfly {
 namespace {
 
-constexpr std::chrono::seconds max_idle = 30min;
+// This is a part of each sandbox's expiry, which bounds a guest that outlives mayfly.
+constexpr std::chrono::seconds max_idle = 5min;
 // How long a session can keep a sandbox that has waited its longest.
 constexpr std::chrono::seconds max_kept = 1h;
 constexpr Millis check_every = 250ms;
@@ -39,7 +40,7 @@ Pool::Loan::~Loan() {
 Pool::Pool(Backend& backend, const PolicySpec& policy, std::size_t size)
     : backend_(backend), factory_(backend, policy), size_(size) {
   filled_ = size == 0 || !policy.languages.contains("python");
-  if (!filled_) shelves_["python"];
+  if (!filled_) shelves_[{"python"}];
   if (size == 0) return;
   const std::size_t fillers = std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, size);
   threads_.emplace_back([this](const std::stop_token& stop) { tend(stop); });
@@ -47,17 +48,16 @@ Pool::Pool(Backend& backend, const PolicySpec& policy, std::size_t size)
     threads_.emplace_back([this](const std::stop_token& stop) { fill(stop); });
 }
 
-std::unique_ptr<Sandbox> Pool::take_ready(const std::string& language,
-                                          const std::stop_token& stop) {
+std::unique_ptr<Sandbox> Pool::take_ready(const Kind& kind, const std::stop_token& stop) {
   while (true) {
     Lock lock(mutex_);
-    const auto shelf = shelves_.find(language);
+    const auto shelf = shelves_.find(kind);
     if (shelf == shelves_.end() || shelf->second.idle.empty()) return nullptr;
     Idle first = std::move(shelf->second.idle.front());
     shelf->second.idle.pop_front();
     lock.unlock();
     if (Clock::now() < first.retire_at &&
-        backend_.is_current(language, first.sandbox->lease->facts(), stop) &&
+        backend_.is_current(kind.language, first.sandbox->lease->facts(), stop) &&
         is_alive(*first.sandbox)) {
       return std::move(first.sandbox);
     }
@@ -67,11 +67,13 @@ std::unique_ptr<Sandbox> Pool::take_ready(const std::string& language,
 Expected<std::unique_ptr<Pool::Loan>> Pool::take(const std::string& language,
                                                  const std::stop_token& stop,
                                                  std::chrono::seconds kept) {
-  if (auto ready = kept <= max_kept ? take_ready(language, stop) : nullptr)
+  const Kind kind{language, kept > 0s};
+  const bool is_pooled = size_ > 0 && kept <= max_kept;
+  if (auto ready = is_pooled ? take_ready(kind, stop) : nullptr)
     return std::make_unique<Loan>(*this, std::move(ready), true);
   auto started = factory_.start(language, kept, stop);
   if (!started) return failure(started);
-  if (const std::lock_guard lock(mutex_); size_ > 0) shelves_[language].retry_at = {};
+  if (const std::lock_guard lock(mutex_); is_pooled) shelves_[kind].retry_at = {};
   return std::make_unique<Loan>(*this, std::move(*started), false);
 }
 
@@ -85,36 +87,42 @@ void Pool::yield_to_runs(Lock& lock, const std::stop_token& stop) {
   }
 }
 
-void Pool::fill(const std::stop_token& stop) {
-  const auto lacking = [&] {
-    return std::ranges::find_if(shelves_, [&](const auto& entry) {
-      return entry.second.idle.size() + entry.second.starting < size_ &&
-             Clock::now() >= entry.second.retry_at;
-    });
+Pool::Shelves::iterator Pool::next_to_fill() {
+  const auto lacks_one = [&](const Shelves::value_type& entry) {
+    const Shelf& shelf = entry.second;
+    return shelf.idle.size() + shelf.starting < size_ && Clock::now() >= shelf.retry_at;
   };
+  const auto later = std::find_if(shelves_.upper_bound(last_filled_), shelves_.end(), lacks_one);
+  return later != shelves_.end() ? later : std::ranges::find_if(shelves_, lacks_one);
+}
+
+void Pool::fill(const std::stop_token& stop) {
   Lock lock(mutex_);
   while (!stop.stop_requested()) {
-    if (!changed_.wait_for(lock, stop, check_every, [&] { return lacking() != shelves_.end(); }))
+    if (!changed_.wait_for(lock, stop, check_every,
+                           [&] { return next_to_fill() != shelves_.end(); }))
       continue;
-    const auto shelf = lacking();
-    ++shelf->second.starting;
-    if (!shelf->second.idle.empty()) yield_to_runs(lock, stop);
+    auto& [kind, shelf] = *next_to_fill();
+    last_filled_ = kind;
+    ++shelf.starting;
+    if (!shelf.idle.empty()) yield_to_runs(lock, stop);
     lock.unlock();
-    auto started = factory_.start(shelf->first, max_idle + max_kept, stop);
+    auto started =
+        factory_.start(kind.language, max_idle + (kind.for_session ? max_kept : 0s), stop);
     lock.lock();
-    --shelf->second.starting;
-    if (!stop.stop_requested()) shelve(shelf->first, std::move(started));
+    --shelf.starting;
+    if (!stop.stop_requested()) shelve(kind, std::move(started));
   }
 }
 
-void Pool::shelve(const std::string& language, Expected<std::unique_ptr<Sandbox>> started) {
-  Shelf& shelf = shelves_[language];
+void Pool::shelve(const Kind& kind, Expected<std::unique_ptr<Sandbox>> started) {
+  Shelf& shelf = shelves_[kind];
   if (started) {
     // Staggered, so that they do not all retire at once.
     const auto early = std::min<std::chrono::seconds>(10s * shelf.idle.size(), max_idle / 2);
     shelf.idle.push_back({std::move(*started), Clock::now() + max_idle - early});
     shelf.backoff = 0ms;
-    filled_ = filled_ || (language == "python" && shelf.idle.size() + loans_ >= size_);
+    filled_ = filled_ || (kind == Kind{"python"} && shelf.idle.size() + loans_ >= size_);
     if (std::exchange(last_error_, std::nullopt)) log::info("the pool fills again");
     return;
   }
@@ -135,11 +143,11 @@ void Pool::tend(const std::stop_token& stop) {
     changed_.wait_for(lock, stop, check_every, [&] { return !used_.empty(); });
     yield_to_runs(lock, stop);
     used_.clear();
-    for (auto& [language, shelf] : shelves_) {
+    for (auto& [kind, shelf] : shelves_) {
       if (shelf.idle.empty()) continue;
       const SandboxFacts oldest = shelf.idle.front().sandbox->lease->facts();
       lock.unlock();
-      const bool outdated = !backend_.is_current(language, oldest, stop);
+      const bool outdated = !backend_.is_current(kind.language, oldest, stop);
       lock.lock();
       const auto removed = std::erase_if(shelf.idle, [&](const Idle& idle) {
         const SandboxFacts& facts = idle.sandbox->lease->facts();

@@ -13,8 +13,8 @@
 
 namespace mayfly {
 
-/// Keeps sandboxes started ahead, each for one run. Python's are kept from the start, and another
-/// language's from its first use. Thread-safe.
+/// Keeps sandboxes started ahead, each for one run or one session. Those for Python's single runs
+/// are kept from the start, and any other kind from its first use. Thread-safe.
 class Pool {
  public:
   /// A sandbox in use. While one is, refill and removal hold back for a moment.
@@ -38,7 +38,8 @@ class Pool {
 
   Pool(Backend& backend, const PolicySpec& policy, std::size_t size);
 
-  /// A ready sandbox, or else a new one. `kept` is how long a session may need it.
+  /// A ready sandbox, or else a new one. `kept` is how long a session may need it, and zero for a
+  /// single run.
   [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const std::string& language,
                                                      const std::stop_token& stop,
                                                      std::chrono::seconds kept = {});
@@ -48,6 +49,12 @@ class Pool {
   [[nodiscard]] Expected<void> has_filled() const;
 
  private:
+  /// A sandbox's expiry is fixed when it is made, so sessions have a supply of their own.
+  struct Kind {
+    std::string language;
+    bool for_session = false;
+    auto operator<=>(const Kind&) const = default;
+  };
   struct Idle {
     std::unique_ptr<Sandbox> sandbox;
     Deadline retire_at;
@@ -58,12 +65,14 @@ class Pool {
     Millis backoff{};
     Deadline retry_at;
   };
+  using Shelves = std::map<Kind, Shelf>;
   using Lock = std::unique_lock<std::mutex>;
 
-  [[nodiscard]] std::unique_ptr<Sandbox> take_ready(const std::string& language,
-                                                    const std::stop_token& stop);
+  [[nodiscard]] std::unique_ptr<Sandbox> take_ready(const Kind& kind, const std::stop_token& stop);
+  /// The next shelf in turn that lacks a sandbox, or the end.
+  [[nodiscard]] Shelves::iterator next_to_fill();
   void fill(const std::stop_token& stop);
-  void shelve(const std::string& language, Expected<std::unique_ptr<Sandbox>> started);
+  void shelve(const Kind& kind, Expected<std::unique_ptr<Sandbox>> started);
   void tend(const std::stop_token& stop);
   void yield_to_runs(Lock& lock, const std::stop_token& stop);
 
@@ -72,7 +81,8 @@ class Pool {
   const std::size_t size_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::map<std::string, Shelf> shelves_;
+  Shelves shelves_;
+  Kind last_filled_;
   std::vector<std::unique_ptr<Sandbox>> used_;
   std::size_t loans_ = 0;
   Deadline last_return_;

@@ -48,7 +48,9 @@ class Runner::Impl {
   }
 
   Expected<void> ready() {
-    return backend_->ping().and_then([&] { return pool_.has_filled(); });
+    return pipeline_->check_audit().and_then([&] { return backend_->ping(); }).and_then([&] {
+      return pool_.has_filled();
+    });
   }
   [[nodiscard]] std::size_t pooled() const { return pool_.ready_count(); }
   [[nodiscard]] const Policy& policy() const { return pipeline_->policy(); }

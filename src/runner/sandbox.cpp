@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "runner/hello_check.hpp"
 
 namespace mayfly {
 namespace {
@@ -36,7 +37,7 @@ Failure not_started(Sandbox& sandbox, Event event, const std::string& who,
   }
   const auto killed = sandbox.lease->killed_for_memory(Suspicion::likely);
   if (!killed) return failure(killed);
-  if (*killed) {
+  if (*killed == MemoryKill::yes) {
     return fail("start_failed", who + " ran out of memory before any code came",
                 "Raise limits.memory in the policy.");
   }
@@ -70,9 +71,10 @@ Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) 
     if (event != Event::frame || type == Type::exit) break;
     if (type == Type::fault) return Failure(explain_fault(payload, sandbox.lease->facts()));
     if (type == Type::ready) {
+      const auto ready = wire::decode<wire::Ready>(payload).value_or(wire::Ready{});
       sandbox.interpreter_waits = true;
-      sandbox.interpreter_memory =
-          wire::decode<wire::Usage>(payload).value_or(wire::Usage{}).peak_memory;
+      sandbox.interpreter_memory = ready.memory;
+      sandbox.lacks_bytecode = ready.lacks_bytecode;
       return {};
     }
     said += payload;
@@ -86,7 +88,8 @@ Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) 
 Sandbox::Sandbox(std::unique_ptr<Lease> owned, const Network& network)
     : lease(std::move(owned)),
       proxy(network.allow.empty() ? nullptr : std::make_unique<egress::Proxy>(network)),
-      channel(*lease, proxy ? [this] { return proxy->connect(); } : wire::Tunnels::Connect()) {}
+      channel(*lease, proxy ? [this] { return proxy->connect(); } : wire::Tunnels::Connect()),
+      warnings(lease->facts().warnings) {}
 
 Expected<void> keep(Sandbox& sandbox, const Language& language, std::chrono::seconds lifetime,
                     const std::stop_token& stop) {
@@ -111,7 +114,7 @@ Expected<void> keep(Sandbox& sandbox, const Language& language, std::chrono::sec
 // An idle supervisor sends nothing, unless a preloaded module prints.
 bool is_alive(Sandbox& sandbox) {
   for (int frames = 0; frames < 100; ++frames) {
-    const Event event = sandbox.channel.next(Deadline(), {});
+    const Event event = sandbox.channel.look();
     if (event != Event::frame) return event == Event::deadline;
     if (sandbox.channel.frame().type == Type::exit) break;
   }
@@ -126,7 +129,24 @@ bool is_python(const Language& language) {
 
 Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& language,
                                                          std::chrono::seconds idle,
-                                                         const std::stop_token& stop) {
+                                                         const std::stop_token& stop) try {
+  auto sandbox = start_one(language, idle, stop);
+  if (!sandbox || !(*sandbox)->lacks_bytecode) return sandbox;
+  const Deadline started = Clock::now();
+  const SandboxFacts& facts = (*sandbox)->lease->facts();
+  const bool improved = backend_.compile_bytecode(language, facts, stop) &&
+                        !backend_.is_current(language, facts, stop);
+  // A build that failed late has used up some of this sandbox's lifetime.
+  if (!improved && Clock::now() < started + 1s) return sandbox;
+  sandbox->reset();
+  return start_one(language, idle, stop);
+} catch (const std::system_error& cause) {
+  return no_thread(cause);
+}
+
+Expected<std::unique_ptr<Sandbox>> SandboxFactory::start_one(const std::string& language,
+                                                             std::chrono::seconds idle,
+                                                             const std::stop_token& stop) {
   const wire::Spawn program = program_of(policy_.languages.at(language));
   for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
     auto lease =
@@ -138,13 +158,9 @@ Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& lang
     if (program.hold) sandbox->channel.send(Type::spawn, wire::encode(program));
     const auto hello = await_hello(*sandbox, stop);
     if (!hello) return failure(hello);
-    if (const auto loose = looseness(*hello, policy_, sandbox->lease->facts().runtime);
-        !loose.empty()) {
-      return fail("sandbox_too_loose",
-                  "the sandbox is looser than the policy: " + join(loose, "; "),
-                  "Check the engine's runtimes and its seccomp profile in daemon.json, and any "
-                  "proxy in front of it.");
-    }
+    const auto waived = check_hello(*hello, policy_, sandbox->lease->facts());
+    if (!waived) return failure(waived);
+    sandbox->warnings.insert(sandbox->warnings.end(), waived->begin(), waived->end());
     if (!hello->localhost && !engine_loopback) continue;
     if (program.hold) {
       if (const auto ready = await_interpreter(*sandbox, stop); !ready) return failure(ready);
@@ -161,26 +177,6 @@ std::chrono::seconds sandbox_lifetime(const PolicySpec& policy) {
 
 wire::Spawn program_of(const Language& language) {
   return {language.run, {}, takes_bootstrap(language), language.preload};
-}
-
-std::vector<std::string> looseness(const wire::Hello& found, const PolicySpec& policy,
-                                   const std::string& runtime) {
-  std::vector<std::string> loose;
-  if (found.uid != policy.user.uid || found.gid != policy.user.gid) {
-    loose.push_back(fmt::format("it runs as user {}:{}", found.uid, found.gid));
-  }
-  const auto extra = static_cast<std::uint64_t>(found.capabilities) & ~capability_bits(policy);
-  if (extra != 0) loose.push_back(fmt::format("it has the capabilities {:#x}", extra));
-  if (!found.no_new_privileges) loose.emplace_back("it can gain privileges");
-  if (policy.filesystem.read_only && !found.read_only_root)
-    loose.emplace_back("its root is writable");
-  if (is_gvisor(runtime) && !found.gvisor) loose.emplace_back("its kernel is not gVisor");
-  if (shares_kernel(runtime) && !found.seccomp && !found.gvisor)
-    loose.emplace_back("it has no system-call filter");
-  for (const std::string& name : found.interfaces) {
-    if (name != "lo") loose.push_back("it has the network interface " + printable(name));
-  }
-  return loose;
 }
 
 Error explain_fault(std::string_view payload, const SandboxFacts& facts) {

@@ -21,7 +21,9 @@ struct Sandbox {
   std::unique_ptr<Lease> lease;
   std::unique_ptr<egress::Proxy> proxy;  ///< None where the allowlist is empty.
   Channel channel;
+  std::vector<std::string> warnings;  ///< For each of its results.
   bool interpreter_waits = false;
+  bool lacks_bytecode = false;
   std::int64_t interpreter_memory = 0;
   bool kept = false;  ///< It is a session's.
   /// Its last run is over, as the supervisor has told. Unless it is kept, so is every process.
@@ -49,6 +51,10 @@ class SandboxFactory {
                                                          const std::stop_token& stop);
 
  private:
+  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> start_one(const std::string& language,
+                                                             std::chrono::seconds idle,
+                                                             const std::stop_token& stop);
+
   Backend& backend_;
   const PolicySpec& policy_;
   std::atomic<bool> engine_loopback_ = false;
@@ -59,10 +65,6 @@ class SandboxFactory {
 
 /// The frame that starts a language's program. Python is held in its bootstrap.
 [[nodiscard]] wire::Spawn program_of(const Language& language);
-
-/// The ways in which a sandbox is looser than the policy.
-[[nodiscard]] std::vector<std::string> looseness(const wire::Hello& found, const PolicySpec& policy,
-                                                 const std::string& runtime);
 
 /// The error for a supervisor's `fault` frame.
 [[nodiscard]] Error explain_fault(std::string_view payload, const SandboxFacts& facts);

@@ -63,6 +63,10 @@ Expected<void> check_access(const Access& access, const File* file, const Policy
               findings.front().fix);
 }
 
+Json session_end_record(const std::string& id, const std::string& reason) {
+  return {{"event", "session_end"}, {"session", id}, {"reason", reason}};
+}
+
 constexpr auto nothing = [](auto&& /*accessed*/) {};
 
 }  // namespace
@@ -74,6 +78,7 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
   if (const auto checked = check_options(options, policy); !checked) return failure(checked);
   options.language = find_language(policy, options.language);
   const auto lifetime = std::chrono::ceil<std::chrono::seconds>(options.max_age);
+  if (const auto writable = pipeline->check_audit(); !writable) return failure(writable);
   const auto loan = pool.take(options.language, stop, lifetime);
   if (!loan) return failure(loan);
   Sandbox& sandbox = (*loan)->sandbox();
@@ -91,7 +96,12 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
                                         {"env", audit::names_of(options.env)},
                                         {"sandbox_id", sandbox.lease->facts().id}});
   if (!logged) return failure(logged);
-  return std::make_shared<Impl>(pipeline, id, options, **loan);
+  try {
+    return std::make_shared<Impl>(pipeline, id, options, **loan);
+  } catch (const std::system_error& cause) {
+    std::ignore = pipeline->record(session_end_record(id, "it could not be started"));
+    return no_thread(cause);
+  }
 }
 
 Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, std::string id,
@@ -101,8 +111,7 @@ Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, std::string id,
       options_(options),
       warm_(loan.warm()),
       kept_(loan.release(), options, pipeline_->spec().limits, [this](const std::string& reason) {
-        std::ignore =
-            pipeline_->record({{"event", "session_end"}, {"session", id_}, {"reason", reason}});
+        std::ignore = pipeline_->record(session_end_record(id_, reason));
       }) {}
 
 bool Session::Impl::is_for_kernel(const Request& request) const {
@@ -166,6 +175,8 @@ Expected<void> Session::Impl::execute_in_turn(KeptSandbox::Turn& turn, Job& job,
   job.abort = kept_.ended();
   result.warm = std::exchange(warm_, true);
   auto ran = execute(turn.sandbox(), job, result);
+  if (!ran && ran.error().code == "start_failed" && !turn.sandbox().finished)
+    kept_.end("its sandbox died");
   if (!ran && job.abort.stop_requested()) return Failure(kept_.ended_error());
   if (!ran && job.cell && result.peak_memory_bytes == 0) {
     // The kernel has not heard of them.

@@ -35,13 +35,18 @@ Suspicion suspicion(const Ending& ending, const Limits& limits, std::int64_t loa
   return is_clean(ending) && too_brief ? Suspicion::none : Suspicion::possible;
 }
 
-void give_verdict(const Ending& ending, bool killed_for_memory, Result& result) {
+void give_verdict(const Ending& ending, MemoryKill memory_kill, Result& result) {
   const wire::Exit exit = ending.exit.value_or(wire::Exit{.signal = SIGKILL});
   result.cpu_ms = static_cast<double>(exit.cpu_micros) / 1000;
   result.peak_memory_bytes = exit.peak_memory;
   result.stopped_compiling = ending.compiling;
-  if (killed_for_memory || exit.memory_kill) {
+  if (memory_kill != MemoryKill::no || exit.memory_kill) {
     result.status = Status::memory_limit;
+    if (memory_kill == MemoryKill::presumed) {
+      result.warnings.emplace_back(
+          "the sandbox was killed, and memory is the likely cause: with systemd's cgroup driver, "
+          "the engine can lose the report of such a kill");
+    }
   } else if (ending.flooded) {
     result.status = Status::output_limit;
   } else if (ending.timed_out) {

@@ -25,6 +25,6 @@ struct Ending {
                                   Clock::duration lasted);
 
 /// Sets the status, the exit code and the usage.
-void give_verdict(const Ending& ending, bool killed_for_memory, Result& result);
+void give_verdict(const Ending& ending, MemoryKill memory_kill, Result& result);
 
 }  // namespace mayfly

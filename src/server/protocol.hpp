@@ -30,6 +30,8 @@ struct Protocol {
   std::function<std::string(const Exchange&)> key_in{};
   /// For requests that show a token of the protocol's own instead: the key that it was issued to.
   std::function<Expected<Key>(const Exchange&)> token_holder{};
+  /// The header of that token, which the protocol's clients leave out of some calls.
+  std::string token_header{};
   /// If set, callers with no key are let in, under this name.
   std::string open_as{};
 };

@@ -8,7 +8,7 @@ namespace mayfly::server {
 
 Refusals::Refusals(const std::string& audit_file) {
   if (audit_file.empty()) return;
-  log_ = std::make_unique<audit::LogFile>(audit_file);
+  log_ = audit::LogFile::shared(audit_file);
   flusher_ = std::jthread([this](const std::stop_token& stop) {
     for (bool going = true; going;) {
       going = sleep_for(10s, stop);

@@ -23,7 +23,7 @@ class Refusals {
  private:
   void write(Json record);
 
-  std::unique_ptr<audit::LogFile> log_;
+  std::shared_ptr<audit::LogFile> log_;
   std::mutex mutex_;
   std::map<std::string, std::int64_t> counts_;
   std::jthread flusher_;

@@ -68,6 +68,7 @@ Expected<void> check_body(const Exchange& exchange, Body body) {
 
 Service::Service(const ServiceOptions& options, Budget& budget)
     : budget_(budget),
+      require_tokens_(options.require_tokens),
       dispatcher_(options.dispatch),
       protocols_{native_protocol(dispatcher_), own_pages()} {
   if (options.key_file) keys_.emplace(*options.key_file);
@@ -147,6 +148,11 @@ Expected<Handler::Answer> Service::let_in(Exchange& exchange, const Protocol& pr
 }
 
 Expected<void> Service::authenticate(Exchange& exchange, const Protocol& protocol) {
+  if (require_tokens_ && !protocol.token_header.empty() &&
+      !exchange.headers.contains(protocol.token_header)) {
+    return fail("unauthorized", "this server requires the sandbox's access token with every call",
+                fmt::format("Send it in the header {}.", protocol.token_header));
+  }
   const auto holder = protocol.token_holder ? protocol.token_holder(exchange) : Key{};
   if (!holder) return failure(holder);
   std::string secret = protocol.key_in ? protocol.key_in(exchange) : "";

@@ -16,6 +16,8 @@ struct ServiceOptions {
   std::optional<std::string> key_file;
   std::vector<std::string> adapters;
   std::vector<std::string> open_adapters;
+  /// Refuses the calls that a protocol's clients make with no token.
+  bool require_tokens = false;
 };
 
 /// Finds a request's route, and decides whether it is let in.
@@ -36,6 +38,7 @@ class Service : public Handler {
                                         const Route& route);
 
   Budget& budget_;
+  const bool require_tokens_;
   std::optional<KeyRing> keys_;
   Dispatcher dispatcher_;
   std::vector<Protocol> protocols_;

@@ -76,6 +76,7 @@ def memory(size: str) -> tuple[bool, str]:
 
 def cpu(most: str, workers: str, millis: str) -> tuple[bool, str]:
     # gVisor's own CPU counts are coarse, so each worker adds up the time that it saw pass unbroken.
+    # A longer gap than 0.1 ms may be another process's turn on a busy core.
     reader, writer = os.pipe()
     seconds = int(millis) / 1000
     end = time.monotonic() + seconds
@@ -84,7 +85,7 @@ def cpu(most: str, workers: str, millis: str) -> tuple[bool, str]:
             ran, last = 0.0, time.monotonic()
             while last < end:
                 now = time.monotonic()
-                ran, last = ran + (now - last if now - last < 0.001 else 0), now
+                ran, last = ran + (now - last if now - last < 0.0001 else 0), now
             os.write(writer, b"%f " % ran)
             os._exit(0)
     os.close(writer)

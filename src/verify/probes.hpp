@@ -12,7 +12,9 @@ namespace mayfly::verify {
 struct Probe {
   std::string name;
   Control outside;
-  bool stopped = false;  ///< Inside the sandbox.
+  /// What happened inside the sandbox. It is `unjudged` if the guest neither got through, nor was
+  /// stopped in the way that the probe is about.
+  enum class Outcome { stopped, passed, unjudged } outcome = Outcome::unjudged;
   std::string inside{};
 };
 

@@ -4,13 +4,13 @@
 
 #include "wire/messages.hpp"
 
-/// What a sandbox looks like where no Docker makes it so. Host and supervisor share the tables.
+/// What a supervisor does to itself, and what a sandbox looks like where no Docker makes it so.
+/// Host and supervisor share the tables.
 namespace mayfly::wire {
 
 constexpr Number max_descriptors = 4096;
 
-/// The first frame to a supervisor that was started with "confine" or "boot": what it does to
-/// itself before it says hello.
+/// The first frame to a supervisor: what it does to itself before it says hello.
 struct Confinement {
   /// How much the runtime has left undone. Each includes the one before.
   enum Work : Number {

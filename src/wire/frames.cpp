@@ -27,7 +27,7 @@ std::optional<Frame> FrameReader::next() {
   if (broken_ || rest.size() < header_size) return std::nullopt;
   const auto type = static_cast<Type>(rest[0]);
   const std::size_t size = payload_size(rest);
-  broken_ = type < Type::file || type > Type::fault || size > max_payload_;
+  broken_ = type < Type::file || type > Type::started || size > max_payload_;
   if (broken_ || rest.size() < header_size + size) return std::nullopt;
   used_ += header_size + size;
   return Frame{type, rest.substr(header_size, size)};

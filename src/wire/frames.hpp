@@ -51,7 +51,7 @@ enum class Type : std::uint8_t {
   access,     // Access; answered by its entries or its file, then `done`
   // From the supervisor.
   hello,        // Hello
-  ready,        // Usage: the interpreter waits for its code, or the kernel for a cell
+  ready,        // Ready: the interpreter waits for its code, or the kernel for a cell
   report,       // bytes of the records that guest/python/_mayfly/report.py writes
   entry,        // Entry
   out,          // bytes
@@ -62,6 +62,7 @@ enum class Type : std::uint8_t {
   removed,      // the path of a file that is gone
   done,         // Count of the files left unlisted; the last frame of a run
   fault,        // Fault
+  started,      // nothing; sent before any of the guest's code can run
 };
 
 struct Frame {

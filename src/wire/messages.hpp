@@ -13,6 +13,8 @@ namespace mayfly::wire {
 using Number = std::int64_t;
 using Texts = std::vector<std::string>;
 
+constexpr Number unlimited = INT64_MAX;
+
 /// What the supervisor finds around it, before any code arrives.
 struct Hello {
   Number uid = 0;
@@ -24,10 +26,22 @@ struct Hello {
   bool gvisor = false;
   bool localhost = false;  ///< Loopback is up, and the name resolves.
   Texts interfaces;
+  /// What the runtime really applied: `unlimited` where there is no limit, or none can be seen.
+  Number memory_limit = 0;
+  Number swap_limit = 0;
+  /// Those of a shared kernel's /proc that are not masked, or not read-only.
+  Texts exposed_paths{};
   auto fields() {
     return std::tie(uid, gid, capabilities, no_new_privileges, read_only_root, seccomp, gvisor,
-                    localhost, interfaces);
+                    localhost, interfaces, memory_limit, swap_limit, exposed_paths);
   }
+};
+
+/// A Python interpreter waits for its code.
+struct Ready {
+  Number memory = 0;
+  bool lacks_bytecode = false;  ///< Its standard library is compiled anew at each import.
+  auto fields() { return std::tie(memory, lacks_bytecode); }
 };
 
 struct Spawn {
@@ -36,7 +50,10 @@ struct Spawn {
   bool hold = false;  ///< A Python interpreter that waits in the bootstrap until Begin.
   Texts preload;
   std::string directory{};  ///< Empty for the workspace.
-  auto fields() { return std::tie(argv, env, hold, preload, directory); }
+  /// A program of the image that a later step needs. It is looked for now, since the host believes
+  /// no fault once the guest's code may have run.
+  std::string next_program{};
+  auto fields() { return std::tie(argv, env, hold, preload, directory, next_program); }
 };
 
 /// The sandbox becomes a session's: from now on a program's end leaves other processes alive.
@@ -102,12 +119,6 @@ struct Omitted {
 struct Count {
   Number count = 0;
   auto fields() { return std::tie(count); }
-};
-
-struct Usage {
-  Number cpu_micros = 0;
-  Number peak_memory = 0;
-  auto fields() { return std::tie(cpu_micros, peak_memory); }
 };
 
 struct Exit {

@@ -6,6 +6,7 @@
 
 #include "backend/local/process.hpp"
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::bubblewrap {
@@ -15,6 +16,12 @@ namespace fs = std::filesystem;
 
 void add(wire::Texts& argv, const wire::Texts& more) {
   argv.insert(argv.end(), more.begin(), more.end());
+}
+
+// Before 0.7 it cannot give a tmpfs a size. It prints such as "bubblewrap 0.6.1".
+bool is_too_old(std::string_view version) {
+  const auto numbers = split(version.substr(version.find(' ') + 1), '.');
+  return numbers.size() >= 2 && numbers[0] == "0" && parse_whole(numbers[1]).value_or(7) < 7;
 }
 
 void add_proc(wire::Texts& argv) {
@@ -50,9 +57,16 @@ Expected<std::string> find_bwrap(const std::string& runtime) {
                        "/proc", "--size", "4096", "--tmpfs", "/sys", *path, "--version"});
   if (tried) return path;
   if (tried.error().retryable) return failure(tried);
+  const std::string version(trim(local::run_tool({*path, "--version"}).value_or("")));
+  if (is_too_old(version)) {
+    return fail("runtime_missing",
+                fmt::format("this host has {}, and mayfly needs 0.7 or later", printable(version)),
+                "Debian 12 and Ubuntu 24.04 have such a version, and Ubuntu 22.04 does not. There, "
+                "take it from conda-forge, or use Docker.");
+  }
   return fail("runtime_missing", tried.error().message,
-              "mayfly needs bubblewrap 0.7 or later, and without root a kernel and AppArmor "
-              "profile that allow it user namespaces.");
+              "Without root, bubblewrap needs a kernel and an AppArmor profile that allow it user "
+              "namespaces.");
 }
 
 void prepare_for_bwrap(local::Plan& plan) {

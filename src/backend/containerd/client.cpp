@@ -96,7 +96,8 @@ Expected<std::string> Client::call(const Rpc& rpc) const {
     if (!rpc.on_reply) last = one;
     return !rpc.on_reply || rpc.on_reply(one);
   };
-  auto reply = Connection(endpoint_).perform(
+  Connection connection(endpoint_);
+  auto reply = connection.perform(
       {.method = "POST",
        .path = "/containerd.services." + rpc.method,
        .body = with_prefix(rpc.request),
@@ -107,6 +108,7 @@ Expected<std::string> Client::call(const Rpc& rpc) const {
        // A create that is broken off can leave the runtime's processes behind.
        .stop_grace = rpc.on_reply ? 0s : 5s,
        .on_bytes = [&](std::string_view bytes) { return take_messages(unread += bytes, take); }});
+  if (connection.was_accepted()) reached_ = true;
   if (!reply) return failure(reply);
   const std::string& status = reply->headers["grpc-status"];
   if (status == "0" || (rpc.may_be_gone && status == status_not_found)) return last;

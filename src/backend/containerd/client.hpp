@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <variant>
 
 #include "backend/connection.hpp"
@@ -39,10 +40,13 @@ class Client {
   [[nodiscard]] Expected<std::string> call(const Rpc& rpc) const;
 
   [[nodiscard]] const std::string& socket_path() const { return endpoint_.socket_path; }
+  /// Whether anything has ever taken a connection at the socket.
+  [[nodiscard]] bool was_reached() const { return reached_; }
 
  private:
   Endpoint endpoint_;
   Millis timeout_;
+  mutable std::atomic<bool> reached_ = false;
 };
 
 }  // namespace mayfly::containerd

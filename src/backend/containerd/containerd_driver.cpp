@@ -90,6 +90,8 @@ class ContainerdDriver : public local::Driver {
     return client_.call({"version.v1.Version/Version", "", {}, 3s}).map([](auto&& /*version*/) {});
   }
 
+  [[nodiscard]] bool has_reached_engine() const override { return client_.was_reached(); }
+
   // containerd removes nothing by itself, and the keeper speaks no gRPC.
   void prepare(local::Plan& plan, wire::Leftovers& leftovers) const override {
     const std::string ctr = find_program("ctr");

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <csignal>
 
-#include "backend/docker/create_body.hpp"
+#include "backend/docker/differences.hpp"
 #include "backend/docker/podman.hpp"
 #include "backend/greeting.hpp"
+#include "backend/gvisor.hpp"
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -37,6 +39,24 @@ bool remove(Engine& engine, const std::string& name, State state) {
 Failure dropped(const std::vector<std::string>& what) {
   return fail("limit_unenforceable", "the engine did not apply the policy: " + join(what, "; "),
               "Run `mayfly doctor`, and check for a proxy or plug-in that rewrites create calls.");
+}
+
+Failure not_started(const std::string& runtime, const std::string& complaint) {
+  const std::string message = fmt::format("{} could not start the sandbox: {}", runtime, complaint);
+  if (contains(complaint, "root network namespace")) {
+    return fail("start_failed", message,
+                fmt::format("A gVisor from before August 2024 cannot set up a network on a recent "
+                            "kernel. Upgrade it, or give mayfly an entry that needs none: {}",
+                            gvisor::how_to_register));
+  }
+  if (contains(complaint, "SELinux is not supported")) {
+    return fail("start_failed", message,
+                "gVisor cannot start under an SELinux label. mayfly turns the label off where "
+                "`docker info` lists selinux, so check any proxy in front of the engine.");
+  }
+  return fail_for_now("start_failed", message,
+                      "Check that the policy's memory and processes leave room for the runtime, "
+                      "and look at the engine's log.");
 }
 
 }  // namespace
@@ -74,8 +94,7 @@ Container::~Container() {
 
 Expected<void> Container::create(Json body, const std::stop_token& stop) {
   if (stop.stop_requested()) return cancelled();
-  const bool on_podman = fleet_.engine.is_podman();
-  if (on_podman) body = podman::translate(std::move(body));
+  if (fleet_.engine.is_podman()) body = podman::translate(std::move(body));
   state_ = State::uncertain;
   const auto reply = fleet_.engine.call({.method = "POST",
                                          .path = "/containers/create?name=" + name_,
@@ -96,18 +115,31 @@ Expected<void> Container::create(Json body, const std::stop_token& stop) {
     if (!waived) warnings.push_back(printable(text_of(warning)));
   }
   if (!warnings.empty()) return dropped(warnings);
-  const auto inspected = fleet_.engine.json(
-      "inspect the container", {.path = "/containers/" + name_ + "/json", .stop = stop});
-  if (!inspected) return failure(inspected);
-  const auto found = differences(body, on_podman ? podman::respell(*inspected, body) : *inspected);
-  if (!found.empty()) return dropped(found);
-  if (!on_podman) return {};
-  return podman::confinement(body, *inspected).map([&](wire::Confinement wanted) {
-    greeting_ = std::move(wanted);
-  });
+  return check_against(body, stop);
 }
 
-Expected<void> Container::start(const std::stop_token& stop) {
+Expected<void> Container::check_against(const Json& body, const std::stop_token& stop) {
+  const auto inspect = [&](const char* api) {
+    return fleet_.engine.json(
+        "inspect the container",
+        {.path = fmt::format("{}/containers/{}/json", api, name_), .stop = stop});
+  };
+  const auto inspected = inspect("");
+  if (!inspected) return failure(inspected);
+  std::vector<std::string> found;
+  if (fleet_.engine.is_podman()) {
+    const auto own_view = inspect("/libpod");
+    if (!own_view) return failure(own_view);
+    found = differences(body, podman::respell(*inspected, *own_view, body),
+                        podman::unreported_fields());
+  } else {
+    found = differences(body, *inspected);
+  }
+  if (!found.empty()) return dropped(found);
+  return {};
+}
+
+Expected<void> Container::start(const wire::Confinement& confinement, const std::stop_token& stop) {
   fleet_.events.watch(facts_.id);
   auto stream = fleet_.engine.attach(name_, stop);
   if (!stream) return failure(stream);
@@ -118,16 +150,8 @@ Expected<void> Container::start(const std::stop_token& stop) {
                                          .stop = stop,
                                          .stop_grace = 5s});
   if (!reply) return failure(reply);
-  if (!succeeded(*reply)) {
-    const std::string message = message_of(*reply);
-    return fail_for_now(
-        "start_failed", fmt::format("{} could not start the sandbox: {}", facts_.runtime, message),
-        contains(message, "root network namespace")
-            ? "Run: sudo runsc install -- --network=none && sudo systemctl reload docker"
-            : "Check that the policy's memory and processes leave room for the runtime, and "
-              "look at the engine's log.");
-  }
-  if (greeting_) greet(*this, *greeting_);
+  if (!succeeded(*reply)) return not_started(facts_.runtime, message_of(*reply));
+  greet(*this, confinement);
   const std::lock_guard lock(fleet_.mutex);
   fleet_.started.insert(name_);
   return {};
@@ -165,13 +189,16 @@ Expected<std::chrono::nanoseconds> Container::cpu_time(const std::stop_token& st
               "Run `mayfly doctor`.");
 }
 
-Expected<bool> Container::killed_for_memory(Suspicion suspicion) {
-  auto killed = fleet_.events.killed_for_memory(facts_.id, suspicion);
-  if (killed != false || !ended_ || suspicion != Suspicion::likely) return killed;
-  // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
+Expected<MemoryKill> Container::killed_for_memory(Suspicion suspicion) {
+  const auto reported = fleet_.events.killed_for_memory(facts_.id, suspicion);
+  if (!reported) return failure(reported);
+  if (*reported) return MemoryKill::yes;
+  if (!ended_ || suspicion != Suspicion::likely) return MemoryKill::no;
   const auto code = fleet_.events.exit_code(facts_.id);
   if (!code) return failure(code);
-  if (code->value_or(0) != 0) return false;
+  if (presumes_memory_kills_ && *code == 128 + SIGKILL) return MemoryKill::presumed;
+  // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
+  if (code->value_or(0) != 0) return MemoryKill::no;
   return fail_for_now(
       "engine_error", "the connection to the sandbox was cut",
       "Check the engine and any proxy in front of it. The code may have run in part.");

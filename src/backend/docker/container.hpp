@@ -40,30 +40,35 @@ class Container : public Lease {
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
 
-  /// Fails if the engine dropped or changed anything that the body asks for.
+  /// Fails if the engine dropped or changed anything that the body asks for, or added to it.
   [[nodiscard]] Expected<void> create(Json body, const std::stop_token& stop);
-  [[nodiscard]] Expected<void> start(const std::stop_token& stop);
+  [[nodiscard]] Expected<void> start(const wire::Confinement& confinement,
+                                     const std::stop_token& stop);
+  /// For a host that can lose their reports: a SIGKILL of the whole container then counts as one.
+  void presume_memory_kills() { presumes_memory_kills_ = true; }
 
   [[nodiscard]] const SandboxFacts& facts() const override { return facts_; }
   [[nodiscard]] int fd() const override { return stream_->fd(); }
   [[nodiscard]] bool read(std::string& bytes) override;
   [[nodiscard]] std::size_t write(std::string_view bytes) override;
   [[nodiscard]] std::string diagnostics() const override { return chunks_.errors(); }
-  [[nodiscard]] Expected<bool> killed_for_memory(Suspicion suspicion) override;
+  [[nodiscard]] Expected<MemoryKill> killed_for_memory(Suspicion suspicion) override;
   [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
   void expect_clean_exit() override { state_ = State::exiting; }
 
   enum class State { absent, uncertain, present, exiting };
 
  private:
+  [[nodiscard]] Expected<void> check_against(const Json& body, const std::stop_token& stop);
+
   Fleet& fleet_;
   SandboxFacts facts_;
   std::string name_;
   State state_ = State::absent;
   std::unique_ptr<Connection> stream_;
   bool ended_ = false;
+  bool presumes_memory_kills_ = false;
   Chunks chunks_;
-  std::optional<wire::Confinement> greeting_;
 };
 
 }  // namespace mayfly::docker

@@ -4,19 +4,49 @@
 
 #include "backend/docker/host.hpp"
 #include "backend/docker/images.hpp"
+#include "backend/gvisor.hpp"
 
 namespace mayfly::docker {
 namespace {
 
-void examine_runtime(const PolicySpec& policy, const Json& info, Checkup& checkup) {
-  Fit fit;
-  if (!checkup.passes("runtime", fit_runtime(policy, info, fit))) return;
-  if (!shares_kernel(fit.runtime)) return checkup.checks.push_back({"runtime", "ok", fit.runtime});
-  const bool has_gvisor = member(info, "Runtimes").contains("runsc");
+void examine_gvisor(const Fit& fit, const Json& info, Checkup& checkup) {
+  const std::string& entry = runtime_entry_of(fit);
+  if (fit.engine_loopback) {
+    checkup.checks.push_back(
+        {"gvisor network", "warning",
+         fmt::format("{} lacks --network=none, so each start waits for Docker's network set-up",
+                     entry),
+         fmt::format("For faster starts, run: {}", gvisor::how_to_register)});
+  }
+  // The path of a remote engine's program means nothing here.
+  const std::string path = text_of(member(member(member(info, "Runtimes"), entry), "path"));
+  if (checkup.address.starts_with("unix://") && !path.empty())
+    gvisor::examine_version(path, checkup);
+}
+
+void examine_runtime(const PolicySpec& policy, const Fit& fit, const Json& info, Checkup& checkup) {
+  const std::string weakness = weakness_of(policy, fit.runtime);
+  if (weakness.empty()) {
+    checkup.checks.push_back({"runtime", "ok", runtime_entry_of(fit)});
+    if (is_gvisor(fit.runtime)) examine_gvisor(fit, info, checkup);
+    return;
+  }
+  const Json& runtimes = member(info, "Runtimes");
+  const bool has_gvisor = runtimes.contains("runsc") || runtimes.contains(gvisor::own_entry);
   checkup.checks.push_back(
       {"runtime", "warning",
-       fit.runtime + ", which shares the host's kernel" + (has_gvisor ? "" : "; there is no runsc"),
+       fmt::format("{}, which {}{}", fit.runtime, weakness,
+                   has_gvisor ? "" : "; there is no runsc"),
        has_gvisor ? "Put runsc first in the policy's `runtime`." : advice_for("runsc", info)});
+}
+
+void examine_snap(Checkup& checkup) {
+  checkup.checks.push_back(
+      {"snap", "warning",
+       "Docker is a snap, which starts no container that has no-new-privileges; in a sandbox, the "
+       "supervisor sets that itself before any code comes",
+       "For mayfly's own compose.yaml, set MAYFLY_NO_NEW_PRIVILEGES=false. Docker from apt needs "
+       "neither."});
 }
 
 void examine_images(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
@@ -27,12 +57,13 @@ void examine_images(Engine& engine, const PolicySpec& policy, Checkup& checkup) 
       checkup.add_image(name, (*image)->name);
       continue;
     }
-    const bool pulled = language.packages.empty();
+    const bool needs_build = !language.packages.empty();
+    const bool pulled = !needs_build && !name_to_pull(language.images).empty();
     checkup.checks.push_back(
-        {"image " + name, pulled ? "warning" : "failed",
+        {"image " + name, needs_build ? "failed" : "warning",
          fmt::format("no {}{}", join(language.images, " or "),
                      pulled ? "; the first run tries to pull it" : ""),
-         pulled ? how_to_get_image(language.images) : not_built(language).value().fix});
+         needs_build ? not_built(language).value().fix : how_to_get_image(language.images)});
   }
 }
 
@@ -48,9 +79,14 @@ void examine(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
                    text_of(member(*info, "ServerVersion")), checkup.address)});
   if (checkup.passes("architecture", check_platform(*info)))
     checkup.checks.push_back({"architecture", "ok", text_of(member(*info, "Architecture"))});
-  if (Fit fit; checkup.passes("cgroups", fit_limits(policy, *info, fit)))
+  if (is_snap(*info)) examine_snap(checkup);
+  Fit fit;
+  const auto has_runtime = fit_runtime(policy, *info, fit);
+  // The line about the runtime tells of a fallback.
+  fit.warnings.clear();
+  if (checkup.passes("cgroups", fit_limits(policy, *info, fit)))
     checkup.add_cgroups(text_of(member(*info, "CgroupVersion")), fit);
-  examine_runtime(policy, *info, checkup);
+  if (checkup.passes("runtime", has_runtime)) examine_runtime(policy, fit, *info, checkup);
   examine_images(engine, policy, checkup);
 }
 

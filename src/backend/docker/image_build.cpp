@@ -4,19 +4,15 @@
 
 #include <algorithm>
 
+#include "backend/docker/build.hpp"
+#include "backend/docker/compiled_images.hpp"
 #include "backend/docker/images.hpp"
-#include "backend/docker/tar.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
 namespace {
 
 constexpr const char* packages_label = "mayfly.packages";
-
-// A read-only root never caches bytecode, and the official images ship none for the library.
-constexpr const char* compile_all =
-    "import compileall, sys; "
-    "[compileall.compile_dir(p, quiet=2) for p in sys.path if p.startswith('/')]";
 
 Expected<void> check_packages(const Language& language) {
   for (const std::string& package : language.packages) {
@@ -55,8 +51,7 @@ std::string dockerfile(const Language& language, const Image& base, const ImageR
                "--retries=1"};
   if (!recipe.index_url.empty()) install.push_back("--index-url=" + recipe.index_url);
   for (const std::string& package : language.packages) install.push_back(package);
-  return fmt::format("FROM {}\nUSER 0\nRUN {}\nRUN {}\n", base.id, dump(install),
-                     dump(Json::array({python, "-c", compile_all})));
+  return fmt::format("FROM {}\nUSER 0\nRUN {}\n{}", base.id, dump(install), compile_step(python));
 }
 
 // An engine with no bridge, such as quickstart's, has only the host's network to offer.
@@ -87,40 +82,15 @@ Expected<std::string> build_image(Engine& engine, const Language& language,
           });
   if (!base) return failure(base);
 
-  std::string tar;
-  append_entry(tar, "Dockerfile", dockerfile(language, *base, recipe));
-  std::string problem;
-  std::string id;
-  const auto on_line = [&](std::string_view line) {
-    const Json event = parse_reply(line);
-    if (event.contains("error")) problem = text_of(event["error"]);
-    if (const std::string built = text_of(member(member(event, "aux"), "ID")); !built.empty())
-      id = built;
-    std::string said = text_of(member(event, "stream"));
-    for (const std::string_view colour : {"\x1b[91m", "\x1b[0m"}) {
-      if (const std::size_t at = said.find(colour); at != std::string::npos)
-        said.erase(at, colour.size());
-    }
-    for (const std::string_view part : split(said, '\n')) {
-      if (!trim(part).empty()) on_progress(printable(trim(part)));
-    }
-  };
-  const auto reply = engine.call(
-      {.method = "POST",
-       .path = fmt::format("/build?forcerm=1&t={}&networkmode={}&labels={}", url_escape(name),
-                           url_escape(network_for(engine, recipe, stop)),
-                           url_escape(dump({{packages_label, join(language.packages, " ")}}))),
-       .body = finish_tar(std::move(tar)),
-       .content_type = "application/x-tar",
-       .timeout = 15min,
-       .stop = stop,
-       .on_line = on_line});
-  if (!reply) return failure(reply);
-  if (!succeeded(*reply)) problem = message_of(*reply);
-  if (problem.empty() && !id.empty()) return id;
+  const Build build{dockerfile(language, *base, recipe),
+                    name,
+                    network_for(engine, recipe, stop),
+                    {{packages_label, join(language.packages, " ")}}};
+  auto id = run_build(engine, build, on_progress, stop);
+  if (id || id.error().code != "image_build_failed") return id;
   return fail(
       "image_build_failed",
-      fmt::format("cannot build {} from {}: {}", name, base->name, printable(problem)),
+      fmt::format("cannot build {} from {}: {}", name, base->name, id.error().message),
       "See pip's lines above; the base needs pip, and a package index in reach (--index-url)." +
           offline_fix(language.images));
 }

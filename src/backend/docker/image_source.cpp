@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "backend/docker/images.hpp"
+#include "backend/docker/compiled_images.hpp"
 #include "base/files.hpp"
 #include "base/write_all.hpp"
 
@@ -19,8 +19,10 @@ class ImageSource : public images::Source {
   [[nodiscard]] std::string engine() const override { return "Docker"; }
 
   std::string version_of(const std::string& name, const std::stop_token& stop) override {
-    const auto image = find_image(engine_, {name}, stop).value_or(std::nullopt);
-    return image ? image->id : "";
+    const auto image = compiled_.find({name}, stop);
+    // The name stands for an image of another platform, and unpacking it gives that error.
+    if (!image && image.error().code == "bad_image") return name;
+    return image && *image ? (*image)->id : "";
   }
 
   Expected<images::Settings> unpack(const std::string& name, const std::string& version,
@@ -46,13 +48,19 @@ class ImageSource : public images::Source {
     return settings;
   }
 
-  bool pull(const std::string& name, const std::stop_token& stop) override {
-    return pull_image(engine_, {name}, on_progress_, stop).has_value();
+  std::string pull(const std::vector<std::string>& names, const std::stop_token& stop) override {
+    return pull_image(engine_, names, on_progress_, stop) ? name_to_pull(names) : "";
+  }
+
+  bool compile_bytecode(const std::string& name, const std::string& python,
+                        const std::stop_token& stop) override {
+    return compiled_.derive(name, python, stop);
   }
 
  private:
   Engine engine_;
   const std::function<void(std::string_view)> on_progress_;
+  CompiledImages compiled_{engine_, on_progress_};
 };
 
 }  // namespace

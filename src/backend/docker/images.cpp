@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backend/images/formats.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
@@ -16,7 +17,33 @@ std::string with_tag(const std::string& name) {
                                                                             : name;
 }
 
+bool is_reserved(const std::string& name) {
+  const std::string full = images::full_name(to_lower(name));
+  const auto parts = split(full, '/');
+  const std::string_view host = parts.front().substr(0, parts.front().find(':'));
+  return parts.size() > 2 && parts[1] == "mayfly" &&
+         is_one_of(host, "docker.io index.docker.io registry-1.docker.io registry.hub.docker.com");
+}
+
+// Such as "3.5 of 12.0 MiB"; empty for an event that is not about a transfer.
+std::string figures_of(const Json& event) {
+  const Json& detail = member(event, "progressDetail");
+  const Json& current = member(detail, "current");
+  const Json& total = member(detail, "total");
+  if (!current.is_number()) return {};
+  const std::string units = text_of(member(detail, "units"));
+  if (!units.empty()) return fmt::format("{} {}", dump(current), units);
+  const double done = current.get<double>() / mib;
+  if (!total.is_number() || total <= 0) return fmt::format("{:.1f} MiB", done);
+  return fmt::format("{:.1f} of {:.1f} MiB", done, total.get<double>() / mib);
+}
+
 }  // namespace
+
+std::string name_to_pull(const std::vector<std::string>& names) {
+  const auto found = std::ranges::find_if_not(names, is_reserved);
+  return found == names.end() ? "" : *found;
+}
 
 Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std::string>& names,
                                           const std::stop_token& stop) {
@@ -26,7 +53,12 @@ Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std:
     if (reply->status == 404) continue;
     if (!succeeded(*reply)) return refusal("look up the image " + name, *reply);
     const Json details = parse_reply(reply->body);
-    Image image{name, text_of(member(details, "Id")), {}};
+    const auto platform = images::check_platform(name, text_of(member(details, "Os")),
+                                                 text_of(member(details, "Architecture")));
+    if (!platform) return failure(platform);
+    Image image{name, text_of(member(details, "Id")), {}, {}};
+    for (const Json& entry : member(member(details, "Config"), "Env"))
+      image.env.push_back(text_of(entry));
     for (const auto& volume : member(member(details, "Config"), "Volumes").items()) {
       image.volumes.push_back(volume.key());
     }
@@ -38,7 +70,13 @@ Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std:
 Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names,
                            const std::function<void(std::string_view)>& on_progress,
                            const std::stop_token& stop) {
-  const std::string& name = names.front();
+  const std::string name = name_to_pull(names);
+  if (name.empty()) {
+    return fail("image_missing",
+                fmt::format("the engine has no image {}, and a name under mayfly/ is never pulled",
+                            join(names, " or ")),
+                how_to_get_image(names));
+  }
   std::string problem;
   Deadline next_report = Clock::now();
   const auto on_line = [&](std::string_view line) {
@@ -47,11 +85,11 @@ Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names
     if (event.contains("error")) problem = text_of(event["error"]);
     if (event.contains("errorDetail")) problem = text_of(member(event["errorDetail"], "message"));
     const std::string status = text_of(member(event, "status"));
-    const std::string bar = text_of(member(event, "progress"));
-    if (!on_progress || status.empty() || (!bar.empty() && Clock::now() < next_report)) return;
+    const std::string figures = figures_of(event);
+    if (!on_progress || status.empty() || (!figures.empty() && Clock::now() < next_report)) return;
     next_report = Clock::now() + 1s;
     on_progress(printable(trim(
-        fmt::format("pulling {}: {} {} {}", name, status, text_of(member(event, "id")), bar))));
+        fmt::format("pulling {}: {} {} {}", name, status, text_of(member(event, "id")), figures))));
   };
   const auto reply = engine.call({.method = "POST",
                                   .path = "/images/create?fromImage=" + url_escape(with_tag(name)),
@@ -84,15 +122,20 @@ std::string offline_fix(const std::vector<std::string>& names) {
 }
 
 std::string how_to_get_image(const std::vector<std::string>& names) {
-  return fmt::format("Run `docker pull {}`, after `docker login` if it is private.{}",
-                     names.front(), offline_fix(names));
+  const std::string name = name_to_pull(names);
+  const std::string advice =
+      name.empty()
+          ? "Build or load it, or give the policy a name in a registry of your own."
+          : fmt::format("Run `docker pull {}`, after `docker login` if it is private.", name);
+  return advice + offline_fix(names);
 }
 
 Failure not_built(const Language& language) {
+  const char* or_pull =
+      name_to_pull(language.images).empty() ? "" : ", or `docker pull` it if you have published it";
   return fail("image_missing", "the engine has no image " + join(language.images, " or "),
-              "Build it with `mayfly image build --policy POLICY`, or `docker pull` it if you have "
-              "published it." +
-                  offline_fix(language.images));
+              fmt::format("Build it with `mayfly image build --policy POLICY`{}.{}", or_pull,
+                          offline_fix(language.images)));
 }
 
 }  // namespace mayfly::docker

@@ -14,17 +14,24 @@ struct Image {
   std::string name;
   std::string id;
   std::vector<std::string> volumes;
+  std::vector<std::string> env;  ///< Each as NAME=value.
 };
 
-/// The first of the images that the engine has.
+/// The first of the images that the engine has. Fails with "bad_image" if that one is for another
+/// platform.
 [[nodiscard]] Expected<std::optional<Image>> find_image(Engine& engine,
                                                         const std::vector<std::string>& names,
                                                         const std::stop_token& stop);
 
-/// Pulls the first of the images, with no credentials. Fails with "image_missing".
+/// Pulls the first of the images that may be pulled, with no credentials. Fails with
+/// "image_missing".
 [[nodiscard]] Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names,
                                          const std::function<void(std::string_view)>& on_progress,
                                          const std::stop_token& stop);
+
+/// The first of the names that may be pulled; empty if none may. Docker Hub's `mayfly/...` is not
+/// this project's, so those names mean only images that were built here.
+[[nodiscard]] std::string name_to_pull(const std::vector<std::string>& names);
 
 /// How a user gets one of the images.
 [[nodiscard]] std::string how_to_get_image(const std::vector<std::string>& names);

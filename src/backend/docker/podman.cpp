@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "backend/filter.hpp"
 #include "base/text.hpp"
 #include "policy/spec.hpp"
 
@@ -12,11 +11,20 @@ namespace mayfly::docker::podman {
 
 namespace {
 
-constexpr const char* lifetime_label = "mayfly.lifetime";
+std::string program_name(const Json& path) {
+  const std::string text = text_of(path);
+  return text.substr(text.rfind('/') + 1);
+}
 
-bool is_podmans_own(const std::string& entry) {
-  const std::string name = to_lower(entry.substr(0, entry.find('=')));
-  return name == "container" || name == "term" || name.ends_with("_proxy");
+// Podman turns "U" into the owner's ids, drops "notmpcopyup", and adds options that loosen nothing.
+std::set<std::string> tmpfs_options(const Json& options) {
+  std::set<std::string> kept;
+  const std::string text = text_of(options);
+  for (const std::string_view option : split(text, ',')) {
+    const bool owner = option == "U" || option.starts_with("uid=") || option.starts_with("gid=");
+    if (!owner && !is_one_of(option, "notmpcopyup rprivate nosuid nodev")) kept.emplace(option);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -24,11 +32,11 @@ bool is_podmans_own(const std::string& entry) {
 void correct_info(Json& info) {
   // It lists every runtime that it has heard of. Only the supervisor can tell of a kill for memory,
   // which it sees on a shared kernel alone.
-  const std::string path = text_of(member(info, "DefaultRuntime"));
-  const std::string name = path.substr(path.rfind('/') + 1);
+  const std::string name = program_name(member(info, "DefaultRuntime"));
   info["Runtimes"] = shares_kernel(name) ? Json{{name, Json::object()}} : Json::object();
-  // It looks only for the files of cgroup v1. On v2 the runtime refuses a limit that it cannot set,
-  // provided that it has a cgroup at all, which without root only systemd gives it.
+  // It looks only for the files of cgroup v1. On v2 it needs a cgroup, which without root only
+  // systemd gives it. runc there skips a swap limit in silence if the kernel counts no swap, so the
+  // supervisor's report of memory.swap.max has the last word.
   if (member(info, "CgroupVersion") != "2") return;
   if (member(info, "Rootless") == true && member(info, "CgroupDriver") != "systemd")
     info["CgroupDriver"] = "none";
@@ -53,16 +61,14 @@ Json translate(Json body) {
   getrlimit(RLIMIT_NPROC, &processes);
   const auto most = std::min<rlim_t>(processes.rlim_max, 32768);
   host["Ulimits"].push_back({{"Name", "nproc"}, {"Soft", most}, {"Hard", most}});
-  body["Labels"][lifetime_label] = std::exchange(body["Entrypoint"][1], "confine");
   return body;
 }
 
-Json respell(Json inspected, const Json& body) {
+Json respell(Json inspected, const Json& own_view, const Json& body) {
   if (!member(inspected, "HostConfig").is_object() || !member(inspected, "Config").is_object())
     return inspected;
   Json& host = inspected["HostConfig"];
-  host["Runtime"] = body["HostConfig"]["Runtime"];
-  inspected["Config"]["StdinOnce"] = true;
+  host["Runtime"] = program_name(member(own_view, "OCIRuntime"));
   // A namespace of its own, which another container could ask to join.
   if (host["IpcMode"] == "shareable") host["IpcMode"] = "private";
   for (Json& limit : host["Ulimits"]) {
@@ -70,26 +76,24 @@ Json respell(Json inspected, const Json& body) {
     if (name.starts_with("rlimit_")) limit["Name"] = name.substr(7);
   }
   for (const auto& mount : body["HostConfig"]["Tmpfs"].items()) {
-    const std::string asked = text_of(mount.value());
-    if (text_of(member(host["Tmpfs"], mount.key()))
-            .starts_with(asked.substr(0, asked.find(",notmpcopyup"))))
-      host["Tmpfs"][mount.key()] = asked;
+    if (tmpfs_options(member(host["Tmpfs"], mount.key())) == tmpfs_options(mount.value()))
+      host["Tmpfs"][mount.key()] = mount.value();
+  }
+  // It marks containers with annotations of its own.
+  if (Json& annotations = host["Annotations"]; annotations.is_object()) {
+    std::erase_if(annotations.get_ref<Json::object_t&>(), [](const auto& annotation) {
+      const std::string& name = annotation.first;
+      return name.starts_with("io.podman.") || name.starts_with("io.kubernetes.cri-o.") ||
+             name.starts_with("org.opencontainers.") || name == "io.container.manager";
+    });
   }
   return inspected;
 }
 
-Expected<wire::Confinement> confinement(const Json& body, const Json& inspected) {
-  wire::Confinement wanted;
-  wanted.lifetime_seconds = parse_whole(text_of(body["Labels"][lifetime_label])).value_or(0);
-  wanted.env = {"HOSTNAME=sandbox"};
-  for (const Json& entry : member(member(inspected, "Config"), "Env")) {
-    if (!is_podmans_own(text_of(entry))) wanted.env.push_back(text_of(entry));
-  }
-  for (const Json& entry : body["Env"]) wanted.env.push_back(text_of(entry));
-  return compile_filter(body["HostConfig"]["CapAdd"]).map([&](std::string filter) {
-    wanted.filter = std::move(filter);
-    return wanted;
-  });
+const std::set<std::string>& unreported_fields() {
+  static const std::set<std::string> fields{"MaskedPaths", "ReadonlyPaths", "CgroupnsMode",
+                                            "StdinOnce"};
+  return fields;
 }
 
 }  // namespace mayfly::docker::podman

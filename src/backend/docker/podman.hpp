@@ -1,7 +1,9 @@
 #pragma once
 
+#include <set>
+#include <string>
+
 #include "base/json.hpp"
-#include "wire/confinement.hpp"
 
 /// Where Podman's API differs from Docker's.
 namespace mayfly::docker::podman {
@@ -12,13 +14,13 @@ void correct_info(Json& info);
 /// A create body that gives the same sandbox as this one does on Docker.
 [[nodiscard]] Json translate(Json body);
 
-/// An inspected container as Docker would show it. What Podman does not tell is taken from the
-/// body, and left to the supervisor's report.
-[[nodiscard]] Json respell(Json inspected, const Json& body);
+/// An inspected container with its values spelt as Docker would. `own_view` is the reply of
+/// Podman's own inspect call, which alone names the runtime.
+[[nodiscard]] Json respell(Json inspected, const Json& own_view, const Json& body);
 
-/// The first frame to the supervisor of a translated body. Podman's filter lets user namespaces and
-/// keyrings through, and it adds variables, the host's proxies among them.
-[[nodiscard]] Expected<wire::Confinement> confinement(const Json& body, const Json& inspected);
+/// What Podman's reply does not tell. The supervisor reports the masked and read-only paths, and
+/// the cgroup that it sees. Podman ends the input when the stream closes, whatever StdinOnce says.
+[[nodiscard]] const std::set<std::string>& unreported_fields();
 
 constexpr const char* how_to_choose_runtime =
     "Podman starts every container with its default runtime, so list that one in the policy. It "

@@ -98,13 +98,10 @@ Expected<void> ensure_supervisor(Engine& engine, const std::string& container,
     auto filled = is_filled(engine, container, stop);
     if (filled && !*filled) {
       const std::string token = random_hex(8);
-      Json body = create_body(*shipped_policy("default"), {image_id,
-                                                           image_volumes,
-                                                           "",
-                                                           supervisor_volume(),
-                                                           0s,
-                                                           false,
-                                                           {"memory", "cpus", "processes"}});
+      Fit unlimited;
+      unlimited.unenforced = {"memory", "cpus", "processes"};
+      Json body = create_body(*shipped_policy("default"),
+                              {image_id, image_volumes, supervisor_volume(), unlimited});
       body["HostConfig"]["Mounts"][0]["ReadOnly"] = false;
       body["Labels"] = owner_labels(lock_lifetime);
       body["Labels"][token_label] = token;

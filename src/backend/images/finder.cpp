@@ -66,27 +66,78 @@ Expected<ImagePtr> Finder::look_up(const Language& language, const std::stop_tok
     if (*cached) return cached;
   }
   // A name with packages may be a stranger's in the registry.
-  const std::string& first = language.images.front();
-  if (language.packages.empty() &&
-      std::ranges::any_of(sources_, [&](auto& source) { return source->pull(first, stop); })) {
-    if (auto copied = copy(sources_, first, on_progress_, stop); !copied || *copied) return copied;
+  for (const auto& source : sources_) {
+    const std::string pulled = language.packages.empty() ? source->pull(language.images, stop) : "";
+    if (pulled.empty()) continue;
+    if (auto copied = copy(sources_, pulled, on_progress_, stop); !copied || *copied) return copied;
   }
   return stop.stop_requested() ? cancelled() : missing(language);
 }
 
+Expected<ImagePtr> Finder::look_in_cache(const Language& language, const std::stop_token& stop) {
+  for (const std::string& name : language.images) {
+    auto cached = find(name);
+    if (!cached || (*cached && (*cached)->origin.engine.empty())) return cached;
+    for (const auto& source : sources_) {
+      const std::string version = source->version_of(name, stop);
+      if (version.empty()) continue;
+      return *cached && (*cached)->origin.version == version ? *cached : nullptr;
+    }
+    if (*cached) return cached;
+  }
+  return nullptr;
+}
+
+ImagePtr Finder::recall(const Language& language, const std::string& fingerprint) {
+  const std::lock_guard lock(mutex_);
+  const auto found = known_.find(language.images);
+  if (found == known_.end()) return nullptr;
+  Known& known = found->second;
+  const bool due = !known.image->origin.engine.empty() && Clock::now() >= known.ask_again;
+  if (known.fingerprint == fingerprint && !due) return known.image;
+  // The other callers need not wait for the engine's answer.
+  known.ask_again = Clock::now() + ask_every;
+  return nullptr;
+}
+
+void Finder::remember(const Language& language, const ImagePtr& image,
+                      const std::string& fingerprint) {
+  const std::lock_guard lock(mutex_);
+  if (image) {
+    known_[language.images] = {image, fingerprint, Clock::now() + ask_every};
+  } else {
+    known_.erase(language.images);
+  }
+}
+
 Expected<ImagePtr> Finder::get(const Language& language, const std::stop_token& stop) {
   const std::string now = fingerprint(language.images);
-  if (const std::lock_guard lock(mutex_); known_.contains(language.images)) {
-    Known& known = known_[language.images];
-    const bool due = !known.image->origin.engine.empty() && Clock::now() >= known.ask_again;
-    if (known.fingerprint == now && !due) return known.image;
-    // The other callers need not wait for the engine's answer.
-    known.ask_again = Clock::now() + ask_every;
-  }
+  if (ImagePtr known = recall(language, now)) return known;
   auto image = look_up(language, stop);
-  const std::lock_guard lock(mutex_);
-  if (image) known_[language.images] = {*image, now, Clock::now() + ask_every};
+  if (image) remember(language, *image, now);
   return image;
+}
+
+bool Finder::is_current(const Language& language, const std::string& image_id,
+                        const std::stop_token& stop) {
+  const std::string now = fingerprint(language.images);
+  if (const ImagePtr known = recall(language, now)) return known->settings.id == image_id;
+  const auto image = look_in_cache(language, stop);
+  if (!image) return true;
+  remember(language, *image, now);
+  return *image && (*image)->settings.id == image_id;
+}
+
+bool Finder::compile_bytecode(const Language& language, const std::string& name,
+                              const std::stop_token& stop) {
+  const ImagePtr cached = find(name).value_or(nullptr);
+  for (const auto& source : sources_) {
+    if (!cached || source->engine() != cached->origin.engine) continue;
+    if (!source->compile_bytecode(name, language.run.front(), stop)) return false;
+    remember(language, nullptr, "");
+    return true;
+  }
+  return false;
 }
 
 Expected<std::string> Finder::peek(const Language& language) {

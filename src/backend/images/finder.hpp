@@ -24,8 +24,15 @@ class Source {
                                                   const std::string& version,
                                                   const std::string& folder,
                                                   const std::stop_token& stop) = 0;
-  /// Gets the image from its registry, if this engine can. False if it did not.
-  [[nodiscard]] virtual bool pull(const std::string& /*name*/, const std::stop_token& /*stop*/) {
+  /// Gets one of the images from its registry, if this engine can. Gives its name, or nothing.
+  [[nodiscard]] virtual std::string pull(const std::vector<std::string>& /*names*/,
+                                         const std::stop_token& /*stop*/) {
+    return {};
+  }
+  /// Makes the name's version one that has Python's bytecode, if this engine can. False if not.
+  [[nodiscard]] virtual bool compile_bytecode(const std::string& /*name*/,
+                                              const std::string& /*python*/,
+                                              const std::stop_token& /*stop*/) {
     return false;
   }
 };
@@ -47,6 +54,14 @@ class Finder {
   /// Cheap while nothing changes. A copy from an engine follows its original within seconds.
   [[nodiscard]] Expected<ImagePtr> get(const Language& language, const std::stop_token& stop);
 
+  /// False once it is known that `get` would give another image. It copies and pulls nothing.
+  [[nodiscard]] bool is_current(const Language& language, const std::string& image_id,
+                                const std::stop_token& stop);
+
+  /// Has the engine that an image was copied from compile it. True if `get` now gives that one.
+  [[nodiscard]] bool compile_bytecode(const Language& language, const std::string& name,
+                                      const std::stop_token& stop);
+
   /// The first of the names that the cache or an engine has, with nothing copied. Fails if none.
   [[nodiscard]] Expected<std::string> peek(const Language& language);
 
@@ -58,6 +73,12 @@ class Finder {
   };
 
   [[nodiscard]] Expected<ImagePtr> look_up(const Language& language, const std::stop_token& stop);
+  /// What was last found, unless it is time to look again.
+  [[nodiscard]] ImagePtr recall(const Language& language, const std::string& fingerprint);
+  /// Null where the language's image is not in the cache, or the cache has an outdated copy.
+  [[nodiscard]] Expected<ImagePtr> look_in_cache(const Language& language,
+                                                 const std::stop_token& stop);
+  void remember(const Language& language, const ImagePtr& image, const std::string& fingerprint);
 
   const Sources sources_;
   const std::function<void(std::string_view)> on_progress_;

@@ -33,9 +33,7 @@ Json document_in(const Expected<Fd>& file) {
       .value_or(Json());
 }
 
-bool is_for_this_host(const Json& platform) {
-  const std::string machine = text_of(member(platform, "architecture"));
-  const std::string system = text_of(member(platform, "os"));
+bool is_for_this_host(const std::string& system, const std::string& machine) {
   return (machine.empty() || machine == architecture) && (system.empty() || system == "linux");
 }
 
@@ -48,13 +46,9 @@ Expected<Settings> stack(const BlobReader& read, const std::string& config,
   const Json details = parse_json(*text).value_or(Json());
   if (!details.is_object() || layers.empty())
     return bad_image(name, "its config or its layers are missing");
-  if (!is_for_this_host(details)) {
-    return fail("bad_image",
-                fmt::format("the image {} is for {}/{}", printable(name),
-                            printable(text_of(member(details, "os"))),
-                            printable(text_of(member(details, "architecture")))),
-                fmt::format("Use one for linux/{}.", architecture));
-  }
+  const auto platform = check_platform(name, text_of(member(details, "os")),
+                                       text_of(member(details, "architecture")));
+  if (!platform) return failure(platform);
   Tree root(folder + "/root");
   for (const std::string& layer : layers) {
     const auto done =
@@ -123,6 +117,16 @@ Expected<std::string> digest_of(const Fd& file, const std::string& path) {
 
 }  // namespace
 
+Expected<void> check_platform(const std::string& name, const std::string& system,
+                              const std::string& machine) {
+  if (is_for_this_host(system, machine)) return {};
+  return fail("bad_image",
+              fmt::format("the image {} is for {}/{}", printable(name), printable(system),
+                          printable(machine)),
+              fmt::format("Use one for linux/{0}: pull or build it with --platform linux/{0}.",
+                          architecture));
+}
+
 std::string full_name(const std::string& name) {
   const std::size_t slash = name.find('/');
   const std::string first = name.substr(0, slash);
@@ -150,7 +154,9 @@ Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& diges
     }
     const Json& choices = member(document, "manifests");
     const auto ours = std::find_if(choices.begin(), choices.end(), [](const Json& one) {
-      return is_for_this_host(member(one, "platform"));
+      const Json& platform = member(one, "platform");
+      return is_for_this_host(text_of(member(platform, "os")),
+                              text_of(member(platform, "architecture")));
     });
     if (ours == choices.end()) break;
     blob = read(text_of(member(*ours, "digest")));

@@ -33,4 +33,8 @@ using BlobReader = std::function<Expected<Fd>(const std::string& digest)>;
                                               const std::string& name, const std::string& folder,
                                               const std::stop_token& stop);
 
+/// Fails with "bad_image" unless an image for that system and architecture can run here.
+[[nodiscard]] Expected<void> check_platform(const std::string& name, const std::string& system,
+                                            const std::string& machine);
+
 }  // namespace mayfly::images

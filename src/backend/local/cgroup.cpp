@@ -39,11 +39,37 @@ bool make_cgroup(const std::string& path) {
   return mkdir(path.c_str(), 0755) == 0 && chmod(path.c_str(), 0755) == 0;
 }
 
-bool make_parent(const std::string& path) { return make_cgroup(path) || can_write(path); }
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-bool hands_down(const std::string& cgroup, const std::string& controller) {
+std::string folder_above(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+bool can_make_parent(const std::string& path) {
+  return can_write(exists(path) ? path : folder_above(path));
+}
+
+bool lists(const std::string& file, const std::string& controller) {
+  return is_one_of(controller, trim(read_small_file(file)));
+}
+
+bool can_hand_down(const std::string& cgroup, const std::string& controller) {
   const std::string file = cgroup + "/cgroup.subtree_control";
-  return is_one_of(controller, trim(read_small_file(file))) || set_value(file, "+" + controller);
+  return lists(file, controller) ||
+         (lists(cgroup + "/cgroup.controllers", controller) && can_write(file));
+}
+
+bool hand_down(const std::string& cgroup, const std::string& controller) {
+  const std::string file = cgroup + "/cgroup.subtree_control";
+  return lists(file, controller) || set_value(file, "+" + controller);
+}
+
+// The true root has no file of the memory controller, so this asks the cgroups down to our own. If
+// none has that controller, only making a cgroup can tell.
+bool v2_counts_swap() {
+  for (const std::string& path : ancestry("")) {
+    const std::string folder = std::string(top) + path;
+    if (exists(folder + "/memory.max")) return exists(folder + "/memory.swap.max");
+  }
+  return true;
 }
 
 }  // namespace
@@ -66,7 +92,7 @@ Cgroups::Cgroups() {
 void Cgroups::find_v1(const std::string& mount, const std::string& controller) {
   for (const std::string& above : ancestry(controller)) {
     std::string parent = mount + above + "/mayfly";
-    if (!make_parent(parent)) continue;
+    if (!can_make_parent(parent)) continue;
     parents_[controller] = std::move(parent);
     return;
   }
@@ -76,7 +102,7 @@ void Cgroups::find_v2(const std::string& mount) {
   for (const std::string& above : ancestry("")) {
     const std::string folder = mount + above;
     // Moving a process takes the right to write here, at the common ancestor.
-    if (!can_write(folder + "/cgroup.procs") || !make_parent(folder + "/mayfly")) continue;
+    if (!can_write(folder + "/cgroup.procs") || !can_make_parent(folder + "/mayfly")) continue;
     path_ = above + "/mayfly";
     parents_["cpuacct"] = mount + path_;
     // One that has processes can hand down only cpu and pids, and that would make its children
@@ -85,11 +111,21 @@ void Cgroups::find_v2(const std::string& mount) {
         !read_small_file(folder + "/cgroup.procs").empty())
       return;
     for (const char* controller : {"memory", "cpu", "pids"}) {
-      if (hands_down(folder, controller) && hands_down(mount + path_, controller))
-        parents_[controller] = mount + path_;
+      if (can_hand_down(folder, controller)) parents_[controller] = mount + path_;
     }
     return;
   }
+}
+
+void Cgroups::make_parents() {
+  std::erase_if(parents_, [&](const auto& entry) {
+    const auto& [controller, parent] = entry;
+    if (!make_cgroup(parent) && !can_write(parent)) return true;
+    // On v2 every cgroup counts CPU time.
+    if (!unified_ || controller == "cpuacct") return false;
+    return !hand_down(folder_above(parent), controller) || !hand_down(parent, controller);
+  });
+  made_ = true;
 }
 
 std::string Cgroups::file(const char* controller, const std::string& name, const char* v1,
@@ -101,11 +137,15 @@ std::string Cgroups::file(const char* controller, const std::string& name, const
 }
 
 bool Cgroups::can_limit(const std::string& limit) const {
-  return can_write(limit == "memory" ? file("memory", ".", "memory.limit_in_bytes", "memory.max")
-                   : limit == "swap"
-                       ? file("memory", ".", "memory.memsw.limit_in_bytes", "memory.swap.max")
-                   : limit == "cpus" ? file("cpu", ".", "cpu.cfs_quota_us", "cpu.max")
-                                     : file("pids", ".", "pids.max", "pids.max"));
+  const char* controller = limit == "cpus" ? "cpu" : limit == "processes" ? "pids" : "memory";
+  if (!parents_.contains(controller)) return false;
+  // A kernel can be built or booted without these two, and still have their controllers.
+  const char* v1_file = limit == "swap" ? "memory.memsw.limit_in_bytes" : "cpu.cfs_quota_us";
+  const char* v2_file = limit == "swap" ? "memory.swap.max" : "cpu.max";
+  if (limit != "swap" && limit != "cpus") return true;
+  if (made_) return can_write(file(controller, ".", v1_file, v2_file));
+  if (!unified_) return exists(folder_above(parents_.at(controller)) + "/" + v1_file);
+  return limit == "cpus" || v2_counts_swap();
 }
 
 std::vector<std::string> Cgroups::own_folders(const std::string& name) const {

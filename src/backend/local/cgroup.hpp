@@ -22,11 +22,15 @@ struct CgroupLimits {
 /// it has the right. The member functions that take a name are about the sandbox of that name.
 class Cgroups {
  public:
-  /// Looks at the host, and makes the "mayfly" cgroups.
+  /// Looks at the host, and changes nothing.
   Cgroups();
 
+  /// Makes the "mayfly" cgroups, and on v2 enables their controllers above them. Both stay.
+  void make_parents();
+
   [[nodiscard]] int version() const { return unified_ ? 2 : 1; }
-  /// Whether "memory", "swap", "cpus" or "processes" can be limited.
+  /// Whether "memory", "swap", "cpus" or "processes" can be limited. Before make_parents, that is
+  /// judged from this user's rights and from what other cgroups have.
   [[nodiscard]] bool can_limit(const std::string& limit) const;
 
   /// From the top of a hierarchy, as an OCI spec has it.
@@ -51,6 +55,7 @@ class Cgroups {
                                  const char* v2) const;
 
   bool unified_ = false;
+  bool made_ = false;
   std::string path_ = "/mayfly";
   std::vector<std::string> mounts_;
   std::map<std::string, std::string> parents_;  // by controller

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backend/gvisor.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "wire/frames.hpp"
@@ -11,11 +12,13 @@ namespace mayfly::local {
 Expected<std::string> need_program(const std::string& runtime, const std::string& program,
                                    const std::string& package) {
   if (std::string path = find_program(program); !path.empty()) return path;
+  const std::string install = is_gvisor(program)
+                                  ? gvisor::how_to_install
+                                  : fmt::format("Install it (apt-get install {}).", package);
   return fail(
       "runtime_missing",
       fmt::format("the runtime {} needs the program {}, which is not on PATH", runtime, program),
-      fmt::format("Install it (apt-get install {}), or list another runtime in the policy.",
-                  package));
+      install + " Or list another runtime in the policy.");
 }
 
 Expected<void> need_root(const std::string& who) {

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "backend/filter.hpp"
+#include "backend/gvisor.hpp"
 #include "backend/local/sandbox.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
@@ -13,14 +16,8 @@
 namespace mayfly::local {
 namespace {
 
-// As under Docker: its own two, under the image's, under the policy's.
 wire::Texts environment_of(const PolicySpec& policy, const images::Image* image) {
-  Environment env{{"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
-                  {"HOSTNAME", "sandbox"}};
-  for (const std::string& entry : image != nullptr ? image->settings.env : wire::Texts()) {
-    if (const std::size_t equals = entry.find('='); equals != std::string::npos)
-      env[entry.substr(0, equals)] = entry.substr(equals + 1);
-  }
+  Environment env = image_environment(image != nullptr ? image->settings.env : wire::Texts());
   for (const auto& [name, value] : guest_environment(policy)) {
     if (!wasi::is_runtime_of(policy) || !policy.env.contains(name)) env[name] = value;
   }
@@ -62,8 +59,12 @@ class LocalBackend : public Backend {
     plan.confinement.filter = filter_;
     plan.cgroup_path = site_.cgroups->path(plan.name);
     plan.joins = site_.cgroups->joins(plan.name);
-    SandboxFacts facts{plan.name, fit_.runtime, *image ? (*image)->name : "of the host's programs",
-                       *image ? (*image)->settings.id : "", launch.warnings};
+    SandboxFacts facts{plan.name,
+                       fit_.runtime,
+                       *image ? (*image)->name : "of the host's programs",
+                       *image ? (*image)->settings.id : "",
+                       launch.warnings,
+                       fit_.unenforced};
     facts.warnings.insert(facts.warnings.end(), fit_.warnings.begin(), fit_.warnings.end());
     auto sandbox = std::make_unique<Sandbox>(site_, std::move(facts), *image);
     return sandbox->start(std::move(plan), stop).map([&] {
@@ -73,27 +74,44 @@ class LocalBackend : public Backend {
 
   bool is_current(const std::string& language, const SandboxFacts& facts,
                   const std::stop_token& stop) override {
-    const auto image = image_of(language, stop);
-    if (!image) return stop.stop_requested();
-    return facts.runtime == policy_.runtimes.front() &&
-           (!*image || (*image)->settings.id == facts.image_id);
+    return !site_.driver->uses_images() ||
+           images_.is_current(policy_.languages.at(language), facts.image_id, stop);
+  }
+
+  bool compile_bytecode(const std::string& language, const SandboxFacts& facts,
+                        const std::stop_token& stop) override {
+    return images_.compile_bytecode(policy_.languages.at(language), facts.image, stop);
   }
 
   Expected<void> ping() override {
-    return set_up({}).and_then([&] { return site_.driver->ping(); });
+    if (!is_set_up_) {
+      Fit fit;
+      auto usable = check_runtime({}).and_then([&] { return fit_limits(policy_, Cgroups(), fit); });
+      if (!usable) return usable;
+    }
+    return site_.driver->ping();
+  }
+
+  Expected<void> check_runtime(const std::stop_token& stop) override {
+    return site_.driver->check(policy_, stop).map([](auto&& /*found*/) {});
+  }
+
+  [[nodiscard]] bool has_reached_engine() const override {
+    return site_.driver->has_reached_engine();
   }
 
   void examine(Checkup& checkup) override {
     const std::string& runtime = policy_.runtimes.front();
     const auto found = site_.driver->check(policy_, {});
     if (!checkup.passes("runtime", found)) return;
-    const std::string weakness = weakness_of(runtime);
+    const std::string weakness = weakness_of(policy_, runtime);
     checkup.checks.push_back(
         {"runtime", weakness.empty() ? "ok" : "warning",
          fmt::format("{} ({}){}{}", runtime, *found, weakness.empty() ? "" : ", which ", weakness),
          weakness.empty()
              ? ""
              : "For code from strangers, put runsc or qemu first in the policy's `runtime`."});
+    if (is_gvisor(runtime)) gvisor::examine_version(runtime, checkup);
     const Cgroups cgroups;
     if (Fit fit; checkup.passes("cgroups", fit_limits(policy_, cgroups, fit)))
       checkup.add_cgroups(std::to_string(cgroups.version()), fit);
@@ -111,22 +129,24 @@ class LocalBackend : public Backend {
   // Once it has worked, what it sets never changes.
   Expected<void> set_up(const std::stop_token& stop) {
     const std::lock_guard lock(mutex_);
-    if (sweeper_.joinable()) return {};
-    if (const auto found = site_.driver->check(policy_, stop); !found) return failure(found);
+    if (is_set_up_) return {};
+    if (auto found = check_runtime(stop); !found) return found;
     const std::int64_t cores = std::max(1U, std::thread::hardware_concurrency());
     fit_ = {policy_.runtimes.front(),
             std::min(policy_.limits.nano_cpus, cores * nano_per_cpu),
             false,
             {},
             {}};
-    if (auto fitted = fit_limits(policy_, site_.cgroups.emplace(), fit_); !fitted) return fitted;
+    site_.cgroups.emplace().make_parents();
+    if (auto fitted = fit_limits(policy_, *site_.cgroups, fit_); !fitted) return fitted;
     auto programs = install_programs();
     if (!programs) return failure(programs);
     site_.programs = std::move(*programs);
-    auto filter = has_own_kernel(fit_.runtime) ? "" : compile_filter(policy_.capabilities);
+    auto filter = has_own_kernel(policy_, fit_.runtime) ? "" : compile_filter(policy_.capabilities);
     if (!filter) return failure(filter);
     filter_ = std::move(*filter);
     sweeper_ = std::jthread([this](const std::stop_token& until) { keep_sweeping(until); });
+    is_set_up_ = true;
     return {};
   }
 
@@ -149,6 +169,7 @@ class LocalBackend : public Backend {
   Site site_;
   Gate launches_{max_launches()};
   std::mutex mutex_;
+  std::atomic<bool> is_set_up_ = false;
   Fit fit_;
   std::string filter_;
   std::jthread sweeper_;

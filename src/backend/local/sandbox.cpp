@@ -65,9 +65,10 @@ std::string Sandbox::diagnostics() const {
 }
 
 // The kernel counts a kill before it sends the signal, so there is never anything to wait for.
-Expected<bool> Sandbox::killed_for_memory(Suspicion /*suspicion*/) {
-  if (contains(diagnostics(), wire::out_of_memory_line)) return true;
-  if (const auto killed = site_.cgroups->saw_memory_kill(facts_.id)) return *killed;
+Expected<MemoryKill> Sandbox::killed_for_memory(Suspicion /*suspicion*/) {
+  if (contains(diagnostics(), wire::out_of_memory_line)) return MemoryKill::yes;
+  if (const auto killed = site_.cgroups->saw_memory_kill(facts_.id))
+    return *killed ? MemoryKill::yes : MemoryKill::no;
   return fail_for_now("engine_error", "the sandbox's cgroup was removed while it ran",
                       "Send the run again.");
 }

@@ -34,7 +34,7 @@ class Sandbox : public Lease {
   [[nodiscard]] bool read(std::string& bytes) override;
   [[nodiscard]] std::size_t write(std::string_view bytes) override;
   [[nodiscard]] std::string diagnostics() const override;
-  [[nodiscard]] Expected<bool> killed_for_memory(Suspicion suspicion) override;
+  [[nodiscard]] Expected<MemoryKill> killed_for_memory(Suspicion suspicion) override;
   [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
   void expect_clean_exit() override {}
 

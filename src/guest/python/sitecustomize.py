@@ -78,8 +78,14 @@ def freeze(gc: "Any") -> None:
     sys.modules["__main__"] = main
 
 
+def lacks_bytecode() -> bool:
+    """Looks at a package of the standard library that building an image would not import."""
+    package = os.path.dirname(getattr(os, "__file__", "")) + "/wsgiref"
+    return not os.path.isdir(package + "/__pycache__") and os.path.isdir(package)
+
+
 def wait_for_arguments() -> None:
-    os.write(CONTROL, b"r")
+    os.write(CONTROL, b"s" if lacks_bytecode() else b"r")
     received = b"".join(iter(lambda: os.read(CONTROL, 65536), b""))
     os.close(CONTROL)
     arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]

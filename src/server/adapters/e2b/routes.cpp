@@ -10,6 +10,7 @@ namespace {
 using e2b::Sandboxes;
 
 constexpr const char* id_header = "e2b-sandbox-id";
+constexpr const char* token_header = "x-access-token";
 
 Response refusal(unsigned status_when_gone, const Error& error) {
   const unsigned status = error.code == "session_ended" ? status_when_gone : problem(error).status;
@@ -23,9 +24,10 @@ Expected<Key> token_holder(Sandboxes& sandboxes, const Exchange& exchange) {
     return e2b::unsupported("signed URLs, or any call without E2b-Sandbox-Id");
   const auto sandbox = sandboxes.find(exchange.header(id_header));
   if (!sandbox) return failure(sandbox);
-  // The clients send no token with these, which run nothing and show nothing of the guest's.
-  const bool id_suffices = exchange.path.starts_with("/contexts") || exchange.path == "/health";
-  if (id_suffices || equal_in_constant_time(exchange.header("x-access-token"), (*sandbox)->token))
+  // The JavaScript client sends no token with these. They run nothing, but can erase variables.
+  const bool may_omit_token = exchange.path.starts_with("/contexts") || exchange.path == "/health";
+  if (may_omit_token && !exchange.headers.contains(token_header)) return (*sandbox)->key;
+  if (equal_in_constant_time(exchange.header(token_header), (*sandbox)->token))
     return (*sandbox)->key;
   return fail("unauthorized", "X-Access-Token is missing or wrong", "");
 }
@@ -36,6 +38,7 @@ Protocol sandbox_protocol(const std::shared_ptr<Sandboxes>& sandboxes,
   Protocol protocol{{}, std::move(refuse), {}, [sandboxes](const Exchange& exchange) {
                       return token_holder(*sandboxes, exchange);
                     }};
+  protocol.token_header = token_header;
   for (const auto& group : groups) {
     for (const e2b::SandboxRoute& route : group) {
       const auto answer = [sandboxes, call = route.answer](Exchange& exchange) {

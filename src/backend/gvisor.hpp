@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "backend/checkup.hpp"
+
+/// What mayfly tells users about getting gVisor, whichever engine starts it.
+namespace mayfly::gvisor {
+
+/// The entry in daemon.json that mayfly advises, and prefers to `runsc`.
+constexpr const char* own_entry = "runsc-mayfly";
+
+constexpr const char* how_to_install =
+    "Install gVisor from its own apt repository (gvisor.dev/docs/user_guide/install) or from "
+    "bookworm-backports; Debian 12's and Ubuntu 24.04's own packages are too old.";
+
+/// It leaves a `runsc` entry as it is, since other containers may need that one's network.
+constexpr const char* how_to_register =
+    "sudo runsc install --runtime=runsc-mayfly -- --network=none && sudo systemctl reload docker";
+
+/// Whether what `runsc --version` printed names a release with faults that guests meet.
+[[nodiscard]] bool is_too_old(std::string_view version);
+
+/// Asks the program on this host for its version, and adds a warning if it is too old.
+void examine_version(const std::string& program, Checkup& checkup);
+
+}  // namespace mayfly::gvisor
