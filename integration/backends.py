@@ -1,18 +1,19 @@
 """Every way to start a sandbox, and what each could leave behind."""
 
+import contextlib
 import glob
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import MAYFLY, Mayfly
+from harness import MAYFLY, STOCK, Mayfly
 
 # As ENGINE-RUNTIME, or the runtime alone where no engine has a part.
 BACKENDS = [
     "docker-runc",
     "docker-runsc",
-    "podman-runc",
+    "podman-crun" if STOCK else "podman-runc",
     "containerd-runc",
     "containerd-runsc",
     "oci-runc",
@@ -40,6 +41,19 @@ def with_file(content, target):
         str(content),
         target,
     ]
+
+
+@contextlib.contextmanager
+def without_new_threads(pid):
+    """Meanwhile the process is at its limit of tasks. It must have ended by the end."""
+    cgroup = CGROUPS / ("" if UNIFIED else "pids") / f"test-{pid}"
+    cgroup.mkdir()
+    try:
+        (cgroup / "pids.max").write_text("1")
+        (cgroup / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        cgroup.rmdir()
 
 
 class Delegation:

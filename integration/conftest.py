@@ -9,7 +9,7 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import EMULATED, ROOT, RUNTIMES, Engine, Mayfly
+from harness import EMULATED, ROOT, RUNTIMES, STOCK, Engine, Mayfly
 from web_site import Site
 
 # What scripts/cgroup-v2 has made ready for its guest.
@@ -35,7 +35,7 @@ def private_engine(*options, within=()):
 @pytest.fixture(scope="session")
 def engine():
     options = ["--stable-runsc"] if os.environ.get("MAYFLY_TEST_STABLE_RUNSC") else []
-    with private_engine(*options) as started:
+    with private_engine(*options, *(["--stock"] if STOCK else [])) as started:
         started.build_image("python")
         yield started
 
@@ -66,9 +66,21 @@ def runc(engine, tmp_path):
     yield from leaving_nothing(engine, "runc", tmp_path)
 
 
+@pytest.fixture
+def runsc(engine, tmp_path):
+    yield from leaving_nothing(engine, "runsc", tmp_path)
+
+
+@pytest.fixture
+def faulty(runc, proxy):
+    """The CLI, with the proxy between it and the engine."""
+    runc.env["DOCKER_HOST"] = proxy.address
+    return runc
+
+
 @pytest.fixture(scope="session")
 def podman():
-    with private_engine("--kind", "podman") as started:
+    with private_engine("--kind", "podman", *(["--stock"] if STOCK else [])) as started:
         started.build_image("python")
         yield started
 

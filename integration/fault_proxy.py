@@ -31,18 +31,21 @@ class Exchange:
     def reply(self, status, value):
         self.client.sendall(b"HTTP/1.0 %d X\r\n\r\n%s" % (status, json.dumps(value).encode()))
 
-    def forward(self):
-        def copy(source, target):
+    def forward(self, before_sending=lambda data: None):
+        """`before_sending` gets what the client sends after its request, as on an attach."""
+        def copy(source, target, look):
             with contextlib.suppress(OSError):
                 while data := source.recv(65536):
                     self.proxy.flowing.wait()
+                    look(data)
                     target.sendall(data)
             with contextlib.suppress(OSError):
                 target.shutdown(socket.SHUT_RDWR)
 
         with self.send() as upstream:
-            threading.Thread(target=copy, args=(self.client, upstream), daemon=True).start()
-            copy(upstream, self.client)
+            sending = (self.client, upstream, before_sending)
+            threading.Thread(target=copy, args=sending, daemon=True).start()
+            copy(upstream, self.client, lambda data: None)
 
 
 class FaultProxy(socketserver.ThreadingUnixStreamServer):
@@ -66,6 +69,16 @@ class FaultProxy(socketserver.ThreadingUnixStreamServer):
         for client in self.clients.copy():
             with contextlib.suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
+
+    @contextlib.contextmanager
+    def absent(self):
+        """Meanwhile there is no socket, as while an engine restarts."""
+        os.rename(self.server_address, self.server_address + ".away")
+        self.cut()
+        try:
+            yield
+        finally:
+            os.rename(self.server_address + ".away", self.server_address)
 
     def edit_reply(self, pattern, edit):
         def rule(exchange):

@@ -16,6 +16,8 @@ NODE = os.environ.get("MAYFLY_NODE", "node")
 PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 # The tests themselves run in a machine that is many times slower.
 EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
+# The engines keep the runtime settings that their makers ship.
+STOCK = bool(os.environ.get("MAYFLY_TEST_STOCK"))
 RUNTIMES = ["runc", "runsc"]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
@@ -55,11 +57,9 @@ def check_case(result, expect):
 
 
 def cases():
-    path = SHARED / "cases.jsonl"
-    if not path.exists():
-        return [pytest.param(None, marks=pytest.mark.skip("../shared/cases.jsonl is absent"))]
-    return [pytest.param(case, id=case["name"])
-            for case in map(json.loads, path.read_text().splitlines())]
+    """Requests, and what every backend must answer to each."""
+    lines = (ROOT / "integration/cases.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
 
 
 class Engine:
@@ -127,6 +127,11 @@ class Mayfly:
         return subprocess.run([*self.program, *map(str, arguments)], input=input, env=self.env,
                               cwd=self.folder, capture_output=True,
                               timeout=900 if EMULATED else 240)
+
+    def doctor(self, policy=""):
+        """Whether the policy can run, and each check by its name."""
+        report = json.loads(self.call("doctor", "--json", "--policy", self.policy(policy)).stdout)
+        return report["ok"], {check["name"]: check for check in report["checks"]}
 
     def key(self, name, *flags):
         return self.call("keys", "add", name, "--keys=keys.json", *flags).stdout.decode().strip()

@@ -60,6 +60,7 @@ def test_adapters_are_off_unless_named(runc):
 
 def test_keys_origins_the_scan_and_the_audit_log_apply_to_all(runc):
     key = runc.key("app", "--policy=tight")
+    code = "print(eval('6 * 7000'))"
     with Server(
         runc,
         "--compat=all",
@@ -70,12 +71,15 @@ def test_keys_origins_the_scan_and_the_audit_log_apply_to_all(runc):
         "--policy",
         runc.policy("scan: reject", "tight"),
     ) as server:
-        for name, (path, body, header) in each_protocol("print(eval('6 * 7000'))").items():
+        for name, (path, body, header) in each_protocol(code).items():
             with_key = {header: key} if header else {"key": key}
             assert server.call("POST", path, body).status == (200 if name == "piston" else 401)
             assert server.call("POST", path, body, Origin="http://a.test", **with_key).status == 403
-            reply = json.dumps(server.call("POST", path, body, **with_key).body)
-            assert name == "e2b" or ("rejected" in reply and "42000\\n" not in reply)
+            if name == "e2b":  # its request only opens a sandbox
+                reply = json.dumps(E2b(server, key).execute(code))
+            else:
+                reply = json.dumps(server.call("POST", path, body, **with_key).body)
+            assert "rejected" in reply and "42000\\n" not in reply, name
         path, body, _ = each_protocol("1")["piston"]
         assert server.call("POST", path, body, Host="a.test", Origin="http://a.test").status == 403
         assert server.call("POST", path, body, Host="mayfly.test").status == 200
@@ -84,7 +88,7 @@ def test_keys_origins_the_scan_and_the_audit_log_apply_to_all(runc):
     assert sorted(
         (line["caller"], line["policy"])
         for line in audit_events(runc.folder / "audit.log", "start")
-    ) == [*[("(piston)", "test")] * 2, *[("app", "tight")] * 5]
+    ) == [*[("(piston)", "test")] * 2, *[("app", "tight")] * 6]
 
 
 def test_the_rate_is_one_for_all_and_each_refuses_in_its_own_way(runc):
@@ -112,10 +116,13 @@ def test_no_adapter_opens_the_network_and_each_can_close_it(runc, site):
         runc, "--compat=all", "--pool=0", policy=f"network: {{allow: ['{site.address}']}}"
     ) as server:
         for on in False, True:
+            replies = []
             for name in "dify", "judge0":
                 path, body, _ = each_protocol(code)[name]
-                server.call("POST", path, {**body, "enable_network": on})
-            E2b(server, allow_internet_access=on).execute(code)
+                replies.append(server.call("POST", path, {**body, "enable_network": on}).body)
+            replies.append(E2b(server, allow_internet_access=on).execute(code))
+            for reply in replies:
+                assert ("b'hello'" if on else "HTTP Error 403") in json.dumps(reply)
             assert len(site.seen) == (3 if on else 0)
     with Server(runc, "--compat=dify", "--pool=0") as server:
         reply = server.call(
@@ -446,6 +453,17 @@ class E2b:
         return [json.loads(line) for line in lines.splitlines()]
 
 
+@pytest.mark.parametrize("flags, without_token", [([], 200), (["--e2b-require-token"], 401)])
+def test_e2b_contexts_refuse_a_wrong_token_and_can_require_one(runc, flags, without_token):
+    key = runc.key("a")
+    with Server(runc, "--compat=e2b", "--keys=keys.json", "--pool=0", *flags) as server:
+        sandbox = E2b(server, key)
+        assert sandbox.call("GET", "/contexts").status == 200
+        for method in "GET", "POST":
+            assert sandbox.call(method, "/contexts", {}, X_Access_Token="wrong").status == 401
+        assert server.call("GET", "/contexts", E2b_Sandbox_Id=sandbox.id).status == without_token
+
+
 def test_e2b_as_the_python_sdk_calls_it(runc):
     key = runc.key("a")
     with Server(
@@ -581,7 +599,6 @@ def test_mcp_on_stdio_answers_what_it_can_and_leaves_nothing(runc):
         )
 
     lines = [
-        "\ufeff" + call(1, "while True: pass"),
         "not json",
         "",
         "x" * (33 << 20),
@@ -590,14 +607,18 @@ def test_mcp_on_stdio_answers_what_it_can_and_leaves_nothing(runc):
         '{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}',
     ]
     with subprocess.Popen(
-        [MAYFLY, "mcp", "--policy", runc.policy("limits: {timeout: 200s}")],
+        [MAYFLY, "mcp", "--pool=0", "--policy", runc.policy("limits: {timeout: 200s}")],
         env=runc.env,
         text=True,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as process:
+        print("\ufeff" + call(1, "while True: pass"), end="\r\n", file=process.stdin, flush=True)
+        (cancelled,) = wait_until(lambda: runc.engine.containers("status=running"))
         print(*lines, sep="\r\n", file=process.stdin, flush=True)
         replies = [json.loads(process.stdout.readline()) for _ in range(3)]
+        # The end of stdin stops every run, so the cancellation must show before it.
+        wait_until(lambda: cancelled not in runc.engine.containers())
         assert process.communicate(timeout=60)[0] == "" and process.returncode == 0
     assert [reply["error"]["code"] for reply in replies[:2]] == [-32700, -32600]
     assert (replies[2]["id"], replies[2]["result"]["structuredContent"]["stdout"]) == (2, "2\n")

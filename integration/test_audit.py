@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from harness import MAYFLY, wait_until
+import pytest
+
+from harness import MAYFLY, audit_events, wait_until
 from serving import Server
 from test_access import add_key
 
@@ -62,9 +66,80 @@ def test_the_code_is_there_before_it_ends_and_kill_9_breaks_nothing(runc, engine
         process.stdout.readline()
         process.kill()
     runc.cli("--audit=audit.log", "-c", "input()", input=b"piped\n")
-    killed, _, result = records(runc)
+    killed, crash, _, result = records(runc)
+    assert (crash["event"], crash["runs"]) == ("crash", [killed["id"]])
     assert (killed["code"], result["piped_stdin"]) == ("print(1); input()", digest(b"piped\n"))
     wait_until(lambda: not engine.containers())
+
+
+def test_a_start_after_a_crash_names_what_was_open_and_no_other_start_does(runc, engine):
+    log = runc.folder / "audit.log"
+    with Server(runc, "--pool=0", "--audit=audit.log") as server:
+        server.run("pass")
+        server.session().call("DELETE")
+        session = server.session()
+        assert runc.cli("--audit=audit.log", "-c", "pass").returncode == 0
+        assert audit_events(log, "crash") == []
+        server.process.kill()
+    wait_until(lambda: not engine.containers())
+    for _ in range(2):
+        with Server(runc, "--pool=0", "--audit=audit.log"):
+            (crash,) = audit_events(log, "crash")
+    assert (crash["runs"], crash["sessions"]) == ([], [session.id])
+    assert records(runc)[-1] == crash
+
+
+def test_a_server_with_a_full_disk_is_not_ready_and_starts_no_run(runc):
+    (runc.folder / "disk").mkdir()
+    mount = 'mount -t tmpfs -o size=1m none disk && exec "$@"'
+    runc.program[:0] = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    with Server(runc, "--pool=0", "--audit=disk/log") as server:
+        disk = Path(f"/proc/{server.process.pid}/cwd/disk")
+        server.run("pass")
+        with pytest.raises(OSError):
+            (disk / "filler").write_bytes(bytes(1 << 20))
+        assert server.call("GET", "/readyz").status == 503
+        # Its first line would still fit into the log's last block.
+        assert server.post({"code": "print('x' * 9999)"}).body["code"] == "audit_failed"
+        assert len(audit_events(disk / "log", "start")) == 1
+
+        # With room for a short line alone, one result is lost, and then nothing runs.
+        os.truncate(disk / "filler", (disk / "filler").stat().st_size - 8192)
+        for _ in range(3):
+            assert server.post({"code": "print('x' * 60000)"}).body["code"] == "audit_failed"
+        assert len(audit_events(disk / "log", "start")) == 2
+        assert server.call("GET", "/readyz").status == 503
+
+        (disk / "filler").unlink()
+        assert server.call("GET", "/readyz").status == 200
+        assert server.run("print(1)")["stdout"] == "1\n"
+        assert audit_events(disk / "log", "resumed")[0]["lost_lines"] >= 1
+
+
+def test_verify_reads_every_input_even_a_pipe(runc):
+    for name in "audit.log.1", "audit.log.2":
+        runc.cli("--audit=audit.log", "-c", "pass")
+        (runc.folder / "audit.log").rename(runc.folder / name)
+
+    def verify(inputs):
+        return subprocess.run(["bash", "-c", f"{MAYFLY} audit verify {inputs}"],
+                              cwd=runc.folder, capture_output=True, text=True)
+
+    assert verify("<(cat audit.log.1) audit.log.2").stdout.startswith("intact: lines 1 to 5")
+    changed = verify("<(sed s/pass/evil/ audit.log.1) audit.log.2")
+    assert changed.returncode == 1 and "was changed" in changed.stdout
+
+
+def test_control_characters_of_unicode_are_escaped_in_the_log_and_in_messages(runc):
+    name = "a\u009b\u202e\u2028\u0085\u2066é"
+    request = json.dumps({"code": "", "end_user": name, "files": [{"path": name, "content": ""}]})
+    runc.cli("--audit=audit.log", "--request", "-", input=request.encode())
+    text = (runc.folder / "audit.log").read_text()
+    assert len(text.splitlines()) == 2 and records(runc)[0]["end_user"] == name
+    for done in runc.cli(name), runc.call("lint", name), runc.call("audit", "verify", name):
+        assert done.returncode != 0
+        text += (done.stdout + done.stderr).decode()
+    assert {character for character in text if not character.isascii()} == {"é"}
 
 
 def test_with_a_full_disk_nothing_runs_and_the_log_stays_whole(runc):
@@ -86,11 +161,13 @@ def test_with_a_full_disk_nothing_runs_and_the_log_stays_whole(runc):
 
 def test_a_server_and_the_cli_share_one_log(runc):
     with Server(runc, "--audit=audit.log") as server, ThreadPoolExecutor(8) as callers:
-        for _ in range(6):
-            callers.submit(server.run, "pass")
-            callers.submit(
-                runc.call, "run", "--policy=test.yaml", "--audit=audit.log", "-c", "pass"
-            )
+        command = ["run", "--policy=test.yaml", "--audit=audit.log", "-c", "pass"]
+        calls = [
+            (callers.submit(server.run, "pass"), callers.submit(runc.call, *command))
+            for _ in range(6)
+        ]
+    for served, called in calls:
+        assert (served.result()["status"], called.result().returncode) == ("ok", 0)
     assert [record["seq"] for record in records(runc)] == list(range(1, 25))
     log = runc.folder / "audit.log"
     log.write_text(log.read_text().replace('"pass"', '"evil"', 1))

@@ -1,5 +1,6 @@
 """What the backends without Docker refuse, fall back to and clean up after."""
 
+import contextlib
 import json
 import os
 import signal
@@ -9,16 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from backends import UNIFIED, with_file
-from harness import MAYFLY, PROGRAMS, ROOT, wait_until
+from backends import CGROUPS, UNIFIED, with_file, without_new_threads
+from harness import IMAGES, MAYFLY, PROGRAMS, ROOT, wait_until
 from serving import Server
+from test_pool import READY
 
 LIMITS = "waive: [memory, swap, cpus, processes]"
-
-
-def doctor(backend, policy=""):
-    report = json.loads(backend.call("doctor", "--json", "--policy", backend.policy(policy)).stdout)
-    return report["ok"], {check["name"]: check for check in report["checks"]}
 
 
 def keeper_of(process):
@@ -53,7 +50,7 @@ def test_firejail_asks_for_the_admins_consent_and_edits_nothing(on_backend):
     config = backend.folder / "closed.config"
     config.write_text("# chroot yes\nchroot no\n")
     backend.program[:0] = with_file(config, "/etc/firejail/firejail.config")
-    ok, checks = doctor(backend, "runtime: firejail")
+    ok, checks = backend.doctor("runtime: firejail")
     assert not ok and "`chroot yes`" in checks["runtime"]["fix"]
     assert backend.error(policy="runtime: firejail")["code"] == "runtime_missing"
     assert config.read_text() == "# chroot yes\nchroot no\n"
@@ -67,6 +64,55 @@ def test_nothing_falls_back_unless_the_policy_lists_it(on_backend, name):
         backend.cli("--json", "-c", "", policy="runtime: [kata, bubblewrap]").stdout
     )
     assert result["runtime"] == "bubblewrap" and "for development" in result["warnings"][0]
+
+
+def test_a_fault_of_an_engine_that_has_answered_is_no_reason_to_fall_back(on_backend, proxy):
+    backend = on_backend("docker-runc")
+    backend.env["DOCKER_HOST"] = proxy.address
+    policy = "runtime: [runc, bubblewrap]"
+    proxy.rules["/containers/create"] = lambda exchange: None
+    assert backend.error(policy=policy)["retryable"]
+    proxy.rules.clear()
+    with Server(backend, "--pool=0", policy=policy) as server:
+        assert server.run("")["runtime"] == "runc"
+        with proxy.absent():
+            reply = server.post({"code": ""})
+            assert (reply.status, reply.body.get("retryable")) == (503, True)
+            assert server.call("GET", "/readyz").status == 503
+        assert server.run("")["runtime"] == "runc"
+
+
+def test_the_pool_leaves_a_fallback_once_the_first_choice_is_there(on_backend, proxy):
+    backend = on_backend("docker-runc")
+    assert backend.call("image", "import", "mayfly/python").returncode == 0
+    backend.env["DOCKER_HOST"] = proxy.address
+    with contextlib.ExitStack() as stack:
+        with proxy.absent():
+            policy = "runtime: [runc, bubblewrap]"
+            server = stack.enter_context(Server(backend, "--pool=2", policy=policy))
+            assert server.run("")["runtime"] == "bubblewrap"
+            server.wait_for(READY, 2)
+        wait_until(lambda: len(backend.engine.containers("status=running")) == 2)
+        assert server.run("")["runtime"] == "runc"
+
+
+@pytest.mark.parametrize("name", ["docker-runc", "bubblewrap"])
+def test_a_sandbox_is_removed_when_mayfly_can_start_no_thread(on_backend, name):
+    with on_backend(name).sleeper() as process, without_new_threads(process.pid):
+        process.stdin.close()
+        assert process.wait(60) == 0
+
+
+def test_doctors_inspection_changes_no_cgroup(on_backend):
+    def cgroups_made():
+        return [*CGROUPS.glob(f"{'' if UNIFIED else '*/'}{backend.folder.name}/**/mayfly")]
+
+    backend = on_backend("rootless")
+    # With no image, there is no trial run.
+    absent = ", ".join(f"{language}: {{image: test/absent}}" for language in IMAGES)
+    _, checks = backend.doctor(f"languages: {{{absent}}}")
+    assert checks["cgroups"]["status"] == "ok" and cgroups_made() == []
+    assert backend.doctor()[0] and cgroups_made()
 
 
 def test_qemu_is_never_emulated_unasked(on_backend):
@@ -92,7 +138,7 @@ def test_podman_has_its_default_runtime_alone(on_backend):
     error = backend.error(policy="runtime: runsc")
     assert error["code"] == "runtime_missing" and "--engine oci" in error["fix"]
     assert backend.run("print(1)", "runtime: [runsc, runc]")["runtime"] == "runc"
-    assert doctor(backend)[1]["engine"]["detail"].startswith("Podman")
+    assert backend.doctor()[1]["engine"]["detail"].startswith("Podman")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +153,7 @@ def test_a_rootless_engine_with_no_cgroups_is_refused(runc, proxy, facts):
 
 @pytest.mark.parametrize("name", ["containerd-runsc", "oci-runsc", "bubblewrap"])
 def test_doctor_tries_a_sandbox(on_backend, name):
-    ok, checks = doctor(on_backend(name))
+    ok, checks = on_backend(name).doctor()
     assert ok and checks["sandbox"]["status"] == "ok"
     assert checks["cgroups"]["detail"].startswith("v2" if UNIFIED else "v1")
     assert checks["runtime"]["status"] == ("warning" if name == "bubblewrap" else "ok")

@@ -64,6 +64,9 @@ def kill_at(mayfly, proxy, call, act):
     ("/attach", False), ("/start", False), ("/start", True), ("/wait", False)])
 def test_killed_at_any_step_it_is_cleaned_up_after(mayfly, engine, proxy, call, done, cleaner):
     kill_at(mayfly, proxy, call, lambda exchange: done and exchange.fetch())
+    started = (call, done) in [("/start", True), ("/wait", False)]
+    if not started:  # one that has started goes by itself
+        assert engine.containers("status=created")
     if cleaner == "sweep":
         assert mayfly.call("sweep").returncode == 0
     else:
@@ -90,6 +93,7 @@ def test_the_sweep_takes_only_what_nobody_can_own(mayfly, engine):
 
 def test_the_volume_survives_first_runs_at_once_and_a_prune(mayfly, engine):
     assert mayfly.output("print(1)") == "1\n"
+    assert "mayfly-supervisor" in engine.docker("volume", "ls")
     engine.docker("volume", "prune", "-f", "--filter=label=mayfly.volume")
     mayfly.call("sweep", "--all")
     assert "mayfly-supervisor" not in engine.docker("volume", "ls")

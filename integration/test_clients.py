@@ -1,5 +1,6 @@
 """The adapters, with the unmodified npm clients; their own tests are in clients/."""
 
+import re
 import subprocess
 
 import pytest
@@ -73,9 +74,10 @@ def test_mcp_conformance(runc):
     program = CLIENTS / "node_modules/@modelcontextprotocol/conformance/dist/index.js"
     with Server(runc, "--compat=mcp", "--pool=0") as server:
         for scenario in "server-initialize", "ping", "tools-list", "dns-rebinding-protection":
-            assert " 0 failed" in node(
+            report = node(
                 runc, program, "server", "--url", server.url + "/mcp", "--scenario", scenario
             )
+            assert re.search(r"Passed: [1-9]\d*/\d+, 0 failed", report), report
 
 
 def test_piston(runc):

@@ -1,13 +1,14 @@
 """One suite for every backend: the same policy and request give the same result on each."""
 
-import json
 import os
 import signal
+import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import cases, check_case, shared, wait_until
+from backends import with_file
+from harness import cases, check_case, wait_until
 from serving import Server
 from test_isolation import ERRNO, HOG
 from test_pool import LEAVE_TRACES, READY
@@ -21,6 +22,24 @@ print(*[line.split()[1] for line in open('/proc/self/status') if line.startswith
 print(libc.unshare(0x10000000), libc.syscall(keyctl, 0, -3, 1) < 0)
 print([name for name in ['kcore', 'keys', 'timer_list']
        if os.path.isfile('/proc/' + name)], os.access('/proc/sys/kernel/core_pattern', os.W_OK))
+"""
+# Where the kernel lacks one of these, it gives another error than the filter does.
+RARE_DOORS = """
+import ctypes, errno, os, resource, socket
+def refusal(action):
+    try:
+        action()
+    except OSError as error:
+        return errno.errorcode[error.errno]
+def io_uring():
+    if ctypes.CDLL(None, use_errno=True).syscall(425, 1, ctypes.create_string_buffer(120)) < 0:
+        raise OSError(ctypes.get_errno(), 'io_uring_setup')
+def limit_descriptors(pid):
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, 100))
+print(refusal(lambda: socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)))
+print(refusal(lambda: socket.socket(socket.AF_VSOCK)))
+print(refusal(io_uring))
+print(refusal(lambda: limit_descriptors(1)), refusal(lambda: limit_descriptors(os.getpid())))
 """
 LIMITS_SEEN = """
 import glob, resource, sys
@@ -42,14 +61,14 @@ print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
 """
 
 
-@pytest.mark.parametrize("case", cases())
+@pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
 def test_case_gives_its_expected_result(backend, case):
     check_case(backend.run(**case["request"]), case["expect"])
 
 
 def test_the_cases_give_the_same_results_warm(backend):
     with Server(backend, "--pool=2") as server:
-        for case in map(json.loads, shared("cases.jsonl").read_text().splitlines()):
+        for case in cases():
             wait_until(lambda: server.metric(READY), 60)
             result = server.run(**case["request"])
             assert result["warm"], case["name"]
@@ -91,12 +110,18 @@ def test_a_shared_kernel_is_behind_a_filter_and_masks(backend, user):
         assert version.strip() != os.uname().release
     else:
         assert backend.output(KERNEL_DOORS, f"user: {user}") == "2\n-1 True\n[] False\n"
+        assert backend.output(RARE_DOORS, f"user: {user}") == "EPERM\nEPERM\nEPERM\nEPERM None\n"
 
 
 def test_root_in_the_sandbox_cannot_touch_the_hosts_devices(backend):
-    before = os.stat("/dev/full").st_ctime_ns
-    backend.run(ERRNO.format("import os; os.chmod('/dev/full', 0o666)"), "user: root")
-    assert os.stat("/dev/full").st_ctime_ns == before
+    # Some runtimes bind the host's /dev/full into the sandbox, so mayfly sees a node of the test's.
+    node = backend.folder / "full"
+    os.mknod(node, stat.S_IFCHR, os.makedev(1, 7))
+    node.chmod(0o666)
+    backend.program[:0] = with_file(node, "/dev/full")
+    probe = ERRNO.format("import os; os.chmod('/dev/full', 0o667)")
+    assert backend.output(probe, "user: root") in ["worked\n", "EROFS\n", "EPERM\n"]
+    assert stat.S_IMODE(node.stat().st_mode) == stat.S_IMODE(os.stat("/dev/full").st_mode) == 0o666
 
 
 def test_a_writable_root_is_the_runs_own(backend):

@@ -1,8 +1,10 @@
 """The allowlist proxy. Every destination here is on loopback; egress_test.cpp has the rest."""
 
 import json
+import socket
 import ssl
 import subprocess
+import time
 
 from harness import ROOT, audit_events
 from serving import Server
@@ -167,6 +169,43 @@ def test_connections_and_bytes_are_capped(runc, site):
     assert (
         result["exception"]["name"] == "IncompleteRead" and "network.bytes" in result["warnings"][0]
     )
+
+
+def test_between_a_sessions_runs_an_open_connection_moves_no_byte(mayfly):
+    def arrived():
+        time.sleep(1)
+        try:
+            return len(connection.recv(65536))
+        except BlockingIOError:
+            return 0
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        background = GET + f"""
+import select, threading, time
+tunnel, _ = ask('CONNECT {address} HTTP/1.1\\r\\n\\r\\n')
+heard = []
+def chat():
+    for _ in range(1000):
+        tunnel.sendall(b'.')
+        if select.select([tunnel], [], [], 0.05)[0]:
+            heard.append((tunnel.recv(100), time.time()))
+threading.Thread(target=chat).start()
+time.sleep(0.3)
+"""
+        with Server(mayfly, "--pool=0", policy=allowing(address)) as server:
+            session = server.session()
+            session.value(background)
+            listener.settimeout(10)
+            with listener.accept()[0] as connection:
+                connection.setblocking(False)
+                assert arrived() > 0
+                connection.sendall(b"between")
+                assert arrived() == 0
+                reopened = time.time()
+                said = f"time.sleep(0.5); [(text, at > {reopened - 0.3}) for text, at in heard]"
+                assert session.value(said) == "[(b'between', True)]"
+                assert arrived() > 0
 
 
 def test_an_empty_allowlist_starts_no_proxy(runc, site):

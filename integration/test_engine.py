@@ -3,19 +3,15 @@
 import hashlib
 import json
 import subprocess
+import tarfile
 import time
+import urllib.parse
 
 import pytest
 
 from harness import MAYFLY, ROOT, Mayfly, wait_until
 
 CREATE = "/containers/create"
-
-
-@pytest.fixture
-def faulty(runc, proxy):
-    runc.env["DOCKER_HOST"] = proxy.address
-    return runc
 
 
 @pytest.mark.parametrize(
@@ -79,12 +75,51 @@ def test_a_warning_at_create_fails_closed(faulty, proxy):
         ("NanoCpus", 0, "limit_unenforceable"),
         ("ReadonlyRootfs", False, "limit_unenforceable"),
         ("CapDrop", [], "sandbox_too_loose"),
-        ("SecurityOpt", ["no-new-privileges", "seccomp=unconfined"], "sandbox_too_loose"),
     ],
 )
 def test_a_silently_dropped_setting_fails_closed(faulty, proxy, key, value, code):
     proxy.edit_request(CREATE, lambda body: body["HostConfig"].update({key: value}))
     assert faulty.error()["code"] == code
+
+
+@pytest.mark.parametrize(
+    "key, value",
+    [
+        ("SecurityOpt", ["no-new-privileges", "seccomp=unconfined"]),
+        ("SecurityOpt", ["no-new-privileges", "apparmor=unconfined"]),
+        ("SecurityOpt", ["no-new-privileges", 'seccomp={"defaultAction":"SCMP_ACT_ALLOW"}']),
+        ("Devices", [{"PathOnHost": "/dev/null", "PathInContainer": "/dev/more",
+                      "CgroupPermissions": "r"}]),
+        ("DeviceCgroupRules", ["c 1:3 r"]),
+        ("Tmpfs", {"/var/tmp": ""}),
+        ("MaskedPaths", []),
+        ("ReadonlyPaths", ["/proc/bus"]),
+        ("Sysctls", {"kernel.shmmax": "1"}),
+        ("UTSMode", "host"),
+        ("UsernsMode", "host"),
+        ("CgroupnsMode", "host"),
+        ("GroupAdd", ["0"]),
+    ],
+)
+def test_a_setting_that_a_proxy_adds_fails_closed(faulty, proxy, key, value):
+    def loosen(body):
+        settings = body["HostConfig"]
+        settings[key] = {**settings[key], **value} if key == "Tmpfs" else value
+
+    faulty.output("pass")  # this fills the supervisor's volume, with a container of its own
+    proxy.edit_request(CREATE, loosen)
+    error = faulty.error()
+    assert error["code"] == "limit_unenforceable" and key in error["message"]
+
+
+def test_a_sandbox_that_dies_during_the_upload_is_no_verdict(faulty, proxy, engine):
+    def kill_at_the_upload(data):
+        if b"the upload" in data:
+            engine.docker("kill", *engine.containers())
+
+    proxy.rules["/attach"] = lambda exchange: exchange.forward(kill_at_the_upload)
+    error = faulty.error("-c", "print('the upload')")
+    assert (error["code"], error["retryable"]) == ("start_failed", True)
 
 
 def test_the_engines_own_loopback_works_too(mayfly, proxy):
@@ -105,9 +140,7 @@ def test_the_current_context_is_followed(runc, engine):
 
 
 def test_doctor_reports_each_part(runc):
-    policy = runc.policy("languages: {c: {image: test/absent}}")
-    report = json.loads(runc.call("doctor", "--json", "--policy", policy).stdout)
-    checks = {check["name"]: check for check in report["checks"]}
+    _, checks = runc.doctor("languages: {c: {image: test/absent}}")
     assert [checks[name]["status"] for name in ("engine", "cgroups", "sandbox")] == ["ok"] * 3
     assert checks["runtime"]["status"] == "warning" and "runsc" in checks["runtime"]["fix"]
     assert "docker pull test/absent" in checks["image c"]["fix"]
@@ -147,6 +180,46 @@ def test_an_image_is_pulled_with_progress(runc, engine):
             assert f"docker pull {name}-private" in error["fix"]
         finally:
             registry.terminate()
+
+
+def test_a_pulls_progress_has_figures_and_is_throttled(faulty, proxy):
+    # Docker 29 sends no "progress" text.
+    events = [
+        {"status": "Downloading", "id": "a1", "progressDetail": {"current": n, "total": 8 << 20}}
+        for n in range(1 << 20, 2 << 20, 1 << 14)
+    ]
+    stream = "\n".join(map(json.dumps, [*events, {"error": "the end"}, {}]))
+    proxy.rules["/images/create"] = lambda exchange: exchange.client.sendall(
+        b"HTTP/1.0 200 OK\r\n\r\n" + stream.encode()
+    )
+    said = faulty.cli("-c", "", policy="languages: {python: {image: x/y}}").stderr.decode()
+    assert "Downloading a1 1.0 of 8.0 MiB" in said and said.count("Downloading") < 5
+
+
+@pytest.mark.parametrize("name", ["mayfly/absent", "docker.io/mayfly/absent:1"])
+def test_a_name_under_mayfly_is_never_pulled(faulty, proxy, name):
+    pulled = []
+
+    def refuse(exchange):
+        pulled.append(urllib.parse.unquote(exchange.head.split()[1].decode()))
+        exchange.reply(404, {"message": "no such image"})
+
+    proxy.rules["/images/create"] = refuse
+    error = faulty.error(policy=f"languages: {{python: {{image: '{name}'}}}}")
+    assert (error["code"], pulled) == ("image_missing", []) and "docker pull" not in error["fix"]
+    faulty.error(policy=f"languages: {{python: {{image: ['{name}', x/y]}}}}")
+    assert len(pulled) == 1 and "x/y" in pulled[0]
+
+
+def test_an_image_for_another_platform_is_named(runc, engine):
+    tarfile.open(runc.folder / "empty.tar", "w").close()
+    subprocess.run(
+        ["curl", "-sSf", "--unix-socket", engine.socket, "--data-binary", "@empty.tar",
+         "-H", "Content-Type: application/x-tar",
+         "http://localhost/images/create?fromSrc=-&repo=test/foreign&platform=linux/s390x"],
+        cwd=runc.folder, check=True, capture_output=True)
+    error = runc.error(policy="languages: {python: {image: test/foreign}}")
+    assert error["code"] == "bad_image" and "linux/s390x" in error["message"]
 
 
 def test_a_pull_that_fails_inside_a_200_is_an_error(faulty, proxy):

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import MAYFLY, ROOT, is_sanitized
+from test_isolation import ERRNO
 
 FRAME_TYPES = re.findall(
     r"^  (\w+)(?: = 1)?, +//", (ROOT / "src/wire/frames.hpp").read_text(), re.M
@@ -40,25 +41,60 @@ def test_signals_to_pid_1_cannot_outlast_the_clock(mayfly, signal):
 
 def test_junk_on_its_descriptors_is_no_frame(mayfly):
     result = mayfly.run(
-        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
+        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(34)))"
         "\nos._exit(3)"
     )
     assert result["status"] == "error"
     assert result["exit_code"] in ([3] if mayfly.runtime == "runc" else [3, 137])
 
 
-def test_a_forged_file_cannot_leave_out(mayfly):
-    code = (
-        EVERY_FD
-        + """
-path = b'../escaped'
-header = struct.pack('<q', len(path)) + path + bytes(16)
-to_supervisor(frame('exit', bytes(48)) + frame('file', header) + frame('done', bytes(8)))
+def test_a_forged_file_cannot_leave_out(runsc):
+    def forge(path):
+        code = EVERY_FD + f"""
+header = struct.pack('<q', {len(path)}) + {path!r} + bytes(9)
+to_supervisor(frame('exit', bytes(34)) + frame('file', header) + frame('done', bytes(8)))
+import time; time.sleep(5)
 """
-    )
-    done = mayfly.cli("-c", code, "--out", "out", "--json")
-    assert json.loads(done.stdout)["files"] == []
-    assert not (mayfly.folder / "escaped").exists()
+        return json.loads(runsc.cli("-c", code, "--out", "out", "--json").stdout)
+
+    # The forgery does reach the host, which cannot tell a valid name from an honest one.
+    assert forge(b"forged")["status"] == "ok" and (runsc.folder / "out/forged").exists()
+    result = forge(b"../escaped")
+    assert (result["status"], result["signal"], result["files"]) == ("error", 9, [])
+    assert not (runsc.folder / "escaped").exists()
+
+
+def test_under_runc_the_supervisors_descriptors_cannot_be_opened(runc):
+    assert runc.output(ERRNO.format("open('/proc/1/fd/1', 'w')")) == "EACCES\n"
+
+
+def test_a_forged_fault_is_the_guests_error_and_not_mayflys(runsc):
+    code = EVERY_FD + """
+import time
+print('so far'); time.sleep(0.2)
+to_supervisor(frame('fault', struct.pack('<?q1sq', True, 1, b'x', 2)))
+time.sleep(5)
+"""
+    result = runsc.run(code)
+    assert (result["status"], result["signal"], result["stdout"]) == ("error", 9, "so far\n")
+
+
+def test_acknowledging_input_that_was_never_sent_ends_the_run(runsc):
+    code = EVERY_FD + """
+import time
+os.kill(1, 19)
+stream = os.open('/proc/1/fd/1', os.O_WRONLY)
+for _ in range(300):
+    data = frame('input_taken', struct.pack('<q', 1)) * 10_000
+    while data:
+        try:
+            data = data[os.write(stream, data):]
+        except BlockingIOError:
+            time.sleep(0.001)
+time.sleep(60)
+"""
+    result = runsc.run(code, "limits: {timeout: 20s}", stdin="x" * (8 << 20))
+    assert (result["status"], result["signal"]) == ("error", 9)
 
 
 def test_odd_files_are_left_or_listed(mayfly):

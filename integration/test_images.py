@@ -137,8 +137,9 @@ def test_a_session_keeps_its_files_when_the_image_is_removed(cli, root_tar):
     imports(cli, root_tar)
     with Server(cli, "--pool=0", policy=POLICY) as server:
         session = server.session()
-        cli.call("image", "remove", "test/imported")
+        assert cli.call("image", "remove", "test/imported").returncode == 0
         assert session.value("import fractions; str(fractions.Fraction(2, 4))") == "'1/2'"
+    assert list(cli.cache.glob("images/*"))
     cli.call("sweep", "--all")
     assert not list(cli.cache.glob("images/*"))
 
@@ -157,24 +158,34 @@ def test_layers_obey_whiteouts_and_lose_setuid_and_devices(cli):
 
 
 @pytest.mark.parametrize(
-    "entries",
+    "entries, refusal",
     [
-        lambda outside: [("../" * 9 + f"{outside}/file", b"changed")],
-        lambda outside: [(f"{outside}/file", b"changed")],
-        lambda outside: [("door", tarfile.SYMTYPE, outside), ("door/file", b"changed")],
-        lambda outside: [("door", tarfile.SYMTYPE, "../" * 9 + outside), ("door/.wh.file", b"")],
-        lambda outside: [("door", tarfile.LNKTYPE, f"{outside}/file"), ("door", b"changed")],
-        lambda outside: [("etc", tarfile.SYMTYPE, outside)],
-        lambda outside: [("etc/hosts", tarfile.SYMTYPE, f"{outside}/file")],
+        (lambda outside: [("../" * 9 + f"{outside}/file", b"changed")], "has '..'"),
+        (lambda outside: [(f"{outside}/file", b"changed")], None),
+        (lambda outside: [("door", tarfile.SYMTYPE, outside), ("door/file", b"changed")], None),
+        (
+            lambda outside: [
+                ("door", tarfile.SYMTYPE, "../" * 9 + outside),
+                ("door/.wh.file", b""),
+            ],
+            None,
+        ),
+        (
+            lambda outside: [("door", tarfile.LNKTYPE, f"{outside}/file"), ("door", b"changed")],
+            "'door'",
+        ),
+        (lambda outside: [("etc", tarfile.SYMTYPE, outside)], None),
+        (lambda outside: [("etc/hosts", tarfile.SYMTYPE, f"{outside}/file")], None),
     ],
 )
-def test_nothing_is_written_outside_the_cache(cli, entries):
+def test_nothing_is_written_outside_the_cache(cli, entries, refusal):
     (outside := cli.folder / "outside").mkdir()
     (outside / "file").write_text("mine")
-    assert imports(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside))))).returncode in (
-        0,
-        125,
-    )
+    done = imports(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside)))))
+    if refusal:
+        assert done.returncode == 125 and refusal in done.stderr.decode()
+    else:
+        assert done.returncode == 0, done.stderr
     assert [(path.name, path.read_text(), path.stat().st_nlink) for path in outside.iterdir()] == [
         ("file", "mine", 1)
     ]

@@ -147,7 +147,8 @@ import os, time
 time.sleep(0.3)
 print(os.getuid(), os.getcwd(), os.environ['HOME'], os.listdir('/tmp'))
 """
-    volumes = engine.docker("volume", "ls", "-q", "--filter=dangling=true").count("\n")
+    mayfly.output("pass")  # the first run on an engine makes the supervisor's volume
+    volumes = set(engine.docker("volume", "ls", "-q").split())
     assert mayfly.output(code, "languages: {python: {image: test/loose}}") == (
         "EROFS\n65534 /workspace /home/user []\n")
-    assert engine.docker("volume", "ls", "-q", "--filter=dangling=true").count("\n") == volumes
+    assert set(engine.docker("volume", "ls", "-q").split()) == volumes

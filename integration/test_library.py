@@ -1,5 +1,6 @@
 """The C++ API, through the examples and tests/library/."""
 
+import re
 import shutil
 import subprocess
 
@@ -18,7 +19,7 @@ def test_the_examples_run(runc):
 
 def test_the_library_keeps_its_promises(mayfly):
     mayfly.env["MAYFLY_TEST_POLICY"] = mayfly.policy()
-    assert "[  PASSED  ]" in run(mayfly, "tests/library_tests")
+    assert re.search(r"\[  PASSED  \] [1-9]", run(mayfly, "tests/library_tests"))
 
 
 def test_the_examples_build_on_their_own_against_an_installed_mayfly(runc, tmp_path):

@@ -1,5 +1,7 @@
 """A warm run is a cold run, only sooner."""
 
+import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,6 +51,71 @@ def test_an_empty_pool_is_a_cold_start_and_other_languages_follow(runc):
         assert not server.run("true", language="bash")["warm"]
         server.wait_for(READY, 2)
         assert server.run("true", language="bash")["warm"]
+
+
+def test_only_a_sessions_sandbox_has_a_long_expiry(runc, engine):
+    def minutes_left(sandbox):
+        labels = json.loads(engine.docker("inspect", "-f{{json .Config.Labels}}", sandbox))
+        return (int(labels["mayfly.expires"]) - time.time()) / 60
+
+    with Server(runc, "--pool=1") as server:
+        server.wait_for(READY, 1)
+        assert [minutes_left(sandbox) < 15 for sandbox in engine.containers()] == [True]
+        assert not server.session().run("1")["warm"]
+        server.wait_for(READY, 2)
+        result = server.session().run("1")
+        assert result["warm"] and minutes_left(result["sandbox_id"]) > 60
+
+
+def test_steady_traffic_in_one_language_does_not_keep_another_cold(runc):
+    done = threading.Event()
+
+    def call_bash():
+        for _ in range(400):
+            if not done.is_set():
+                server.run("true", language="bash")
+
+    with Server(runc, "--pool=6") as server, ThreadPoolExecutor(3) as callers:
+        server.wait_for(READY, 6)
+        calls = [callers.submit(call_bash) for _ in range(3)]
+        try:
+            time.sleep(2)
+            warm = [server.run("pass")["warm"] for _ in range(6)]
+            wait_until(lambda: server.run("pass")["warm"], 20)
+        finally:
+            done.set()
+        for finished in calls:
+            finished.result()
+    assert all(warm)
+
+
+def test_an_engines_error_does_not_make_sandboxes_stale(faulty, proxy, engine):
+    asked = []
+
+    def fail(exchange):
+        asked.append(exchange)
+        exchange.reply(500, {"message": "busy"})
+
+    with Server(faulty, "--pool=2") as server:
+        server.wait_for(READY, 2)
+        pooled = set(engine.containers())
+        proxy.rules["/info"] = fail
+        engine.docker("tag", "mayfly/python", "test/unrelated")  # mayfly looks again at any image
+        wait_until(lambda: len(asked) > 3)
+        assert server.run("pass")["sandbox_id"] in pooled
+
+
+def test_a_pull_does_not_hold_up_removal(faulty, proxy, engine):
+    released = threading.Event()
+    proxy.rules["/images/create"] = lambda exchange: released.wait(60)
+    engine.docker("tag", "mayfly/python", "test/going")
+    with Server(faulty, "--pool=2", policy="languages: {python: {image: test/going}}") as server:
+        server.wait_for(READY, 2)
+        engine.docker("rmi", "test/going")
+        try:
+            wait_until(lambda: not engine.containers())
+        finally:
+            released.set()
 
 
 def test_dead_and_outdated_sandboxes_are_replaced(runc, engine):

@@ -104,6 +104,8 @@ for code in "import sys; print(1); print(2, file=sys.stderr)", "exit(3)", "x = b
 print(runner.run_code("while True: pass", timeout_sec=1))
 print(SecurePythonRunner("not an image").run_code("1").splitlines()[0][:47])
 print(Client().run("print(4)").stdout, end="")
+import glob, os
+print(bool(glob.glob(os.environ["TMPDIR"] + "/mayfly-*")))
 """,
     )
     assert done.stdout.splitlines() == [
@@ -113,6 +115,7 @@ print(Client().run("print(4)").stdout, end="")
         "Execution timed out after 1s",
         "Execution Error: the local server did not start",
         "4",
+        "True",
     ], done.stderr
     assert done.stderr == "" and not list(runc.folder.glob("mayfly-*"))
     assert (

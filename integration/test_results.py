@@ -14,7 +14,7 @@ PLOT = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\n"
 
 
 def images(result):
-    assert result["stderr"] == ""
+    assert (result["status"], result["stderr"]) == ("ok", "")
     drawn = [
         base64.b64decode(bundle["image/png"])
         for bundle in result["results"]
@@ -36,7 +36,9 @@ def test_an_uncaught_exception_is_in_the_result(mayfly):
     assert mayfly.run("x +")["exception"]["name"] == "SyntaxError"
     assert len(mayfly.run("raise OSError('x' * 500_000)")["exception"]["value"]) < 30_000
     handled = "import code\ncode.InteractiveInterpreter().runsource('1 / 0')\nexit(2)"
-    assert "exception" not in mayfly.run(handled)
+    result = mayfly.run(handled)
+    assert result["exit_code"] == 2 and "ZeroDivisionError" in result["stderr"]
+    assert "exception" not in result
 
 
 def test_forged_results_are_bounded(runc):

@@ -179,8 +179,9 @@ def test_readers_that_stall_keep_only_what_they_are_owed(runc):
         stalled = [
             server.open("POST", "/v1/runs", body, Accept="text/event-stream") for _ in "1234"
         ]
-        wait_until(lambda: server.metric("mayfly_runs_total") == 4)
+        server.wait_for('mayfly_runs_total{policy="test",status="ok"', 4)
         assert server.run("print(1)")["stdout"] == "1\n"
+        assert server.metric("mayfly_in_flight_bytes") > 4_000_000
         for connection in stalled:
             connection.close()
 

@@ -16,7 +16,8 @@ def server(mayfly):
 
 
 def test_state_outlives_runs_exceptions_and_exits(server):
-    wait_until(lambda: server.metric("mayfly_pool_ready") == 1)
+    server.session().call("DELETE")  # the pool keeps sandboxes for sessions from the first on
+    server.wait_for("mayfly_pool_ready", 2)
     session = server.session()
     first = session.run("x = 20\ndef half(n):\n    return n / 0\nprint('hi')")
     assert (first["stdout"], first["results"], first["warm"]) == ("hi\n", [], True)

@@ -1,6 +1,8 @@
 """`mayfly verify` can fail. The conformance suite shows that it holds on a tight policy."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -33,6 +35,27 @@ def test_limits_that_the_engine_drops_fail_their_probes(runc, proxy):
         "memory",
         "cpu",
     ]
+
+
+def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
+    full = os.environ.get("MAYFLY_TEST_FULL")
+    policy = f"limits: {{timeout: {'2s' if full else '300ms'}}}"
+    with subprocess.Popen(["timeout", "30m", "sha1sum", "/dev/zero"]) as busy:
+        try:
+            for _ in range(20 if full else 1):
+                report, probes = verify(runsc, policy)
+                assert report["ok"], report
+                # Outside, the control may not get more than the policy's one CPU.
+                assert {status for name, status in probes.items() if name != "cpu"} == {"holds"}
+        finally:
+            busy.terminate()
+
+
+def test_a_probe_that_could_not_be_judged_is_no_breach(runc):
+    run = ["sh", "-c", '[ "$1" != network ] && exec python3 main.py "$@"', "sh"]
+    report, probes = verify(runc, f"languages: {{python: {{run: {json.dumps(run)}}}}}")
+    assert report["ok"] and probes["network"] == "not_shown"
+    assert "could not be judged" in json.dumps(report)
 
 
 def test_a_missed_objective_fails(runc):

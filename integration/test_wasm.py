@@ -125,5 +125,6 @@ def test_it_is_pooled_has_no_sessions_and_goes_after_kill_9(wasm):
             "no sessions" in server.call("POST", "/v1/sessions", {"language": "c"}).body["message"]
         )
         server.wait_for("mayfly_pool_ready", 1)
+        assert wasm.leftovers()
         server.process.kill()
     wait_until(lambda: not wasm.leftovers())

@@ -65,7 +65,7 @@ def test_the_deb_runs_in_a_new_debian_with_its_policies(host):
             "--network=none",
             "--group-add=0",
             f"-v{host.socket}:/var/run/docker.sock",
-            "mayfly/server",
+            "localhost/mayfly/server",
             "run",
             "--policy=/usr/share/mayfly/policies/strict.yaml",
             "-c",
@@ -156,7 +156,7 @@ def test_compose_serves_with_a_first_key_and_turns_healthy(host):
 
 
 def test_the_action_lints_with_a_releases_image_and_no_compiler(host, tmp_path):
-    host.docker("tag", "mayfly/server", "localhost/owner/mayfly:v1")
+    host.docker("tag", "localhost/mayfly/server", "localhost/owner/mayfly:v1")
     (tmp_path / "compose.yaml").write_text("services: {a: {image: 'a:1', privileged: true}}")
     env = {
         **host.env,

@@ -8,6 +8,8 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import ROOT, wait_until
 from packages import ANSWER, JOB, call, output, with_images
 
@@ -72,13 +74,16 @@ def test_runs_spread_sessions_stick_and_a_killed_node_leaves_nothing(new_engine,
         "--network=none",
         "--user=0",
         f"-v{tmp_path}:/data",
-        "mayfly/server",
+        "localhost/mayfly/server",
         "keys",
         "add",
         "web",
     )
     manager.docker("secret", "create", "mayfly-keys", tmp_path / "keys.json")
     manager.env["DOCKER_SOCKET"] = SOCKET
+    with pytest.raises(subprocess.CalledProcessError):
+        manager.docker("stack", "deploy", "-c", ROOT / "packaging/swarm/stack.yaml", "mayfly")
+    manager.env["MAYFLY_IMAGE"] = "localhost/mayfly/server"
     manager.docker(
         "stack",
         "deploy",
