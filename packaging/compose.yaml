@@ -2,7 +2,9 @@
 name: mayfly
 services:
   mayfly:
-    image: ${MAYFLY_IMAGE:-mayfly/server}
+    image: ${MAYFLY_IMAGE:-localhost/mayfly/server}
+    # This container gets the socket, so its image is built here or pulled by hand.
+    pull_policy: never
     build:
       context: ..
       dockerfile: packaging/Dockerfile
@@ -18,10 +20,12 @@ services:
     user: "8470:8470"
     read_only: true
     cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+    # Docker from a snap starts nothing that has this.
+    security_opt: ["no-new-privileges:${MAYFLY_NO_NEW_PRIVILEGES:-true}"]
     mem_limit: 2g
     memswap_limit: 2g
-    cpus: 2
+    # Docker refuses more than the host has.
+    cpus: ${MAYFLY_CPUS:-1}
     pids_limit: 4096
     restart: unless-stopped
     # Accepted requests finish first.

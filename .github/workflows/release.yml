@@ -21,12 +21,12 @@ jobs:
       - run: scripts/package dist
       - name: Check the version, the linter and a sandbox
         run: |
-          test "$(docker run --rm mayfly/server --version)" = "mayfly ${GITHUB_REF_NAME#v}"
-          docker run --rm mayfly/server lint /usr/share/mayfly/policies
+          test "$(docker run --rm localhost/mayfly/server --version)" = "mayfly ${GITHUB_REF_NAME#v}"
+          docker run --rm localhost/mayfly/server lint /usr/share/mayfly/policies
           answer=$(docker run --rm --group-add "$(stat -c %g /var/run/docker.sock)" \
-            -v /var/run/docker.sock:/var/run/docker.sock mayfly/server run -c 'print(6 * 7)')
+            -v /var/run/docker.sock:/var/run/docker.sock localhost/mayfly/server run -c 'print(6 * 7)')
           test "$answer" = 42
-      - run: docker save -o "dist/image-$ARCH.tar" mayfly/server
+      - run: docker save -o "dist/image-$ARCH.tar" localhost/mayfly/server
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
@@ -51,7 +51,7 @@ jobs:
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           for arch in amd64 arm64; do
             docker load -i "image-$arch.tar"
-            docker tag mayfly/server "$image-$arch"
+            docker tag localhost/mayfly/server "$image-$arch"
             docker push "$image-$arch"
           done
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"

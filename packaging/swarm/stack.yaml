@@ -2,7 +2,7 @@
 version: "3.8"
 services:
   mayfly:
-    image: ${MAYFLY_IMAGE:-mayfly/server}
+    image: ${MAYFLY_IMAGE:?name the image in a registry that you trust}
     # The second number is the group that owns the socket, which must be the same on every node.
     user: "8470:${DOCKER_GID:-0}"
     environment:
