@@ -51,12 +51,12 @@ def host_python() -> str:
     return subprocess.check_output(["/usr/bin/python3", "-c", JOB], text=True)
 
 
-def write_policy(folder: str, runtime: str) -> str:
+def write_policy(folder: str, runtime: str, image: str = IMAGE) -> str:
     """A policy with the baseline's image and limits."""
     path = Path(folder, f"{runtime}.yaml")
     path.write_text(
         f"version: 1\nruntime: {runtime}\nlimits: {{memory: 100m, cpus: 0.5}}\n"
-        f"languages: {{python: {{image: {IMAGE}}}}}\n"
+        f"languages: {{python: {{image: {image}}}}}\n"
     )
     return str(path)
 

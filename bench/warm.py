@@ -1,8 +1,11 @@
 """A warm request against the host's Python and the baseline runner.
 
-Usage: bench/run warm [ROUNDS]
+Usage: bench/run warm [ROUNDS [EARLIER]]
+
+EARLIER is the mayfly program of an earlier version, to compare with in the same rounds.
 """
 
+import argparse
 import contextlib
 import statistics
 import sys
@@ -35,7 +38,7 @@ def report_idle_memory() -> None:
         print(f"{runtime}, one idle sandbox's cgroup: {statistics.median(sizes) / 2 ** 20:.1f} MiB")
 
 
-def main(rounds: int = 100) -> bool:
+def main(rounds: int, earlier: str | None) -> bool:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as servers:
         clients = {
             runtime: Client(servers.enter_context(serve(write_policy(folder, runtime)))[0])
@@ -47,14 +50,30 @@ def main(rounds: int = 100) -> bool:
             contenders[f"mayfly {runtime}"] = client.run
             contenders[f"baseline {runtime}"] = baseline(runtime)
 
+        waited_for = list(clients.values())
+        for runtime in RUNTIMES if earlier else []:
+            policy = write_policy(tempfile.mkdtemp(dir=folder), runtime)
+            client = Client(servers.enter_context(serve(policy, program=[str(earlier)]))[0])
+            contenders[f"earlier {runtime}"] = client.run
+            waited_for.append(client)
+
         def settle() -> None:
-            for client in clients.values():
+            for client in waited_for:
                 client.wait_until_full()
             time.sleep(0.1)
 
         p50 = report(interleave(contenders, rounds, settle))
+    no_slower = [
+        judge(
+            f"{runtime}, mayfly / earlier",
+            p50[f"mayfly {runtime}"] / p50[f"earlier {runtime}"],
+            most=1.1,
+        )
+        for runtime in (RUNTIMES if earlier else [])
+    ]
     return all(
         [
+            *no_slower,
             judge(
                 "runsc, mayfly / host python",
                 p50["mayfly runsc"] / p50["host python3 -c"],
@@ -69,4 +88,7 @@ def main(rounds: int = 100) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(*map(int, sys.argv[1:])) else 1)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("rounds", type=int, nargs="?", default=100)
+    parser.add_argument("earlier", nargs="?")
+    sys.exit(0 if main(**vars(parser.parse_args())) else 1)
