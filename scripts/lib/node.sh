@@ -13,6 +13,8 @@ prepare_node() {
     PATH=$folder/bin:$PATH
   fi
   command -v node >/dev/null || install_packages nodejs
+  # Debian's newer node comes without npm. The clients' tests then skip too.
+  command -v npm >/dev/null || return 0
   if has_node_22 && [ ! integration/clients/node_modules -nt integration/clients/package-lock.json ]; then
     npm ci --prefix integration/clients --ignore-scripts --no-audit --no-fund --loglevel=error >&2
   fi
