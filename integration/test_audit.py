@@ -89,15 +89,23 @@ def test_a_start_after_a_crash_names_what_was_open_and_no_other_start_does(runc,
     assert records(runc)[-1] == crash
 
 
-def test_a_server_with_a_full_disk_is_not_ready_and_starts_no_run(runc):
+@pytest.mark.parametrize(
+    "mount",
+    [
+        "mount -t tmpfs -o size=1m none disk",
+        # When it is full, ext4 still counts free blocks that not even root may use.
+        "mkfs.ext4 -q -b 4096 -m 0 -O ^has_journal image 4m >&2 && mount -o loop image disk",
+    ],
+    ids=["tmpfs", "ext4"],
+)
+def test_a_server_with_a_full_disk_is_not_ready_and_starts_no_run(runc, mount):
     (runc.folder / "disk").mkdir()
-    mount = 'mount -t tmpfs -o size=1m none disk && exec "$@"'
-    runc.program[:0] = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    runc.program[:0] = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
     with Server(runc, "--pool=0", "--audit=disk/log") as server:
         disk = Path(f"/proc/{server.process.pid}/cwd/disk")
         server.run("pass")
         with pytest.raises(OSError):
-            (disk / "filler").write_bytes(bytes(1 << 20))
+            (disk / "filler").write_bytes(bytes(4 << 20))
         assert server.call("GET", "/readyz").status == 503
         # Its first line would still fit into the log's last block.
         assert server.post({"code": "print('x' * 9999)"}).body["code"] == "audit_failed"

@@ -91,9 +91,9 @@ std::string mark_entry(const Json& record) {
 void require_room(int fd, std::size_t bytes) {
   struct statvfs disk {};
   check(fstatvfs(fd, &disk) == 0);
-  // Root may use the blocks that are reserved. Some file systems report no size at all.
-  const std::uint64_t blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
-  if (disk.f_blocks > 0 && blocks * disk.f_frsize < bytes)
+  // Not f_bfree, which on ext4 has blocks that not even root may use. Some file systems report no
+  // size at all.
+  if (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < bytes)
     throw std::runtime_error(errno_text(ENOSPC));
 }
 
@@ -218,10 +218,14 @@ Expected<void> LogFile::check_writable() try {
   const std::lock_guard lock(mutex_);
   open_once();
   const Locked locked(head_->get());
-  std::ignore = follow_rotation();
+  const off_t size = follow_rotation();
   // A short line can still fit into the file's last block when the disk is full.
-  require_room(log_->get(), std::clamp<std::size_t>(largest_lost_, 1, max_required_room));
+  const std::size_t room = std::clamp<std::size_t>(largest_lost_, 1, max_required_room);
+  require_room(log_->get(), room);
   if (lost_lines_ > 0) {
+    // A quota shows only when the room is asked for.
+    check(fallocate(log_->get(), FALLOC_FL_KEEP_SIZE, size, static_cast<off_t>(room)) == 0 ||
+          errno == EOPNOTSUPP);
     write_line(begin_line({{"event", "resumed"}, {"lost_lines", lost_lines_}}));
     lost_lines_ = 0;
     largest_lost_ = 0;

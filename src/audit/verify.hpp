@@ -17,8 +17,8 @@ struct Verification {
 };
 
 /// Checks the chain through a log's files, given in any order. Each is read once, so it may be a
-/// pipe. `head`, unless empty, is a hash
-/// noted earlier that some line must have. Fails only where a file cannot be read.
+/// pipe. `head`, unless empty, is a hash noted earlier that some line must have. Fails only where a
+/// file cannot be read.
 [[nodiscard]] Expected<Verification> verify(const std::vector<std::string>& files,
                                             const std::string& head);
 

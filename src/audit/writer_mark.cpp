@@ -69,7 +69,8 @@ void WriterMark::remove(const std::string& entry) {
 
 std::vector<Crash> find_crashes(const std::filesystem::path& log) {
   std::vector<Crash> crashes;
-  for (const auto& file : std::filesystem::directory_iterator(log.parent_path())) {
+  const auto options = std::filesystem::directory_options::skip_permission_denied;
+  for (const auto& file : std::filesystem::directory_iterator(log.parent_path(), options)) {
     const std::filesystem::path& path = file.path();
     if (!path.filename().string().starts_with(name_prefix(log))) continue;
     const Fd mark(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
