@@ -51,10 +51,11 @@ def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
             busy.terminate()
 
 
-def test_a_probe_that_could_not_be_judged_is_no_breach(runc):
+def test_a_probe_that_could_not_be_judged_is_neither_a_breach_nor_a_proof(runc):
     run = ["sh", "-c", '[ "$1" != network ] && exec python3 main.py "$@"', "sh"]
     report, probes = verify(runc, f"languages: {{python: {{run: {json.dumps(run)}}}}}")
-    assert report["ok"] and probes["network"] == "not_shown"
+    assert not report["ok"] and probes["network"] == "not_shown"
+    assert "fails" not in probes.values()
     assert "could not be judged" in json.dumps(report)
 
 

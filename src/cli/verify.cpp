@@ -67,7 +67,8 @@ Expected<int> verify_policy(const Flags& flags) {
               {"latency", {{"start_ms", start}, {"run_ms", run}, {"warm_ms", warm}}}};
   if (flags.slo) report["latency"].update({{"slo_ms", slo->count()}, {"slo_met", ok}});
   for (const verify::Probe& probe : proof->probes) {
-    ok = ok && status_of(probe) != "fails";
+    // A probe that could not be judged is no breach, but the policy is not proved either.
+    ok = ok && status_of(probe) != "fails" && probe.outcome != verify::Probe::Outcome::unjudged;
     report["probes"].push_back({{"name", probe.name},
                                 {"status", status_of(probe)},
                                 {"inside", probe.inside},

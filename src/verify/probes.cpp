@@ -95,6 +95,7 @@ Expected<void> try_inside(Runner& runner, Attempt& attempt, const std::stop_toke
   // What is too large for the host outside a sandbox is too large inside one.
   if (probe.outside.outcome == Control::Outcome::not_shown &&
       (probe.name == "memory" || probe.name == "processes")) {
+    probe.outcome = Probe::Outcome::not_tried;
     probe.inside = "not tried";
     return {};
   }

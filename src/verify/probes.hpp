@@ -14,7 +14,7 @@ struct Probe {
   Control outside;
   /// What happened inside the sandbox. It is `unjudged` if the guest neither got through, nor was
   /// stopped in the way that the probe is about.
-  enum class Outcome { stopped, passed, unjudged } outcome = Outcome::unjudged;
+  enum class Outcome { not_tried, stopped, passed, unjudged } outcome = Outcome::unjudged;
   std::string inside{};
 };
 
