@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
-import tarfile
 import time
 import urllib.parse
 
@@ -31,6 +31,18 @@ CREATE = "/containers/create"
 def test_what_is_missing_is_named(mayfly, policy, code, words):
     error = mayfly.error(policy=policy)
     assert error["code"] == code and words in error["message"]
+
+
+def test_a_compiled_languages_runner_is_missing_only_if_no_compiler_could_make_it(mayfly):
+    def policy(runner):
+        steps = {"compile": ["sh", "-c", "cp main.sh program && chmod +x program"], "run": [runner]}
+        language = {"image": "mayfly/python", "file": "main.sh", **steps}
+        return f"languages: {{made: {json.dumps(language)}}}\nenv: {{PATH: '/workspace:/usr/bin'}}"
+
+    for runner in "program", "./program", "/workspace/program":
+        assert mayfly.output("#!/bin/sh\necho 1", policy(runner), language="made") == "1\n"
+    error = mayfly.error("--language=made", "-c", "", policy=policy("/opt/java/bin/java"))
+    assert error["code"] == "program_missing" and "/opt/java/bin/java" in error["message"]
 
 
 def test_a_listed_fallback_is_used_with_a_warning(runc):
@@ -105,6 +117,7 @@ def test_a_setting_that_a_proxy_adds_fails_closed(faulty, proxy, key, value):
     def loosen(body):
         settings = body["HostConfig"]
         settings[key] = {**settings[key], **value} if key == "Tmpfs" else value
+        del body["Hostname"]  # the engine refuses one beside the host's UTS namespace
 
     faulty.output("pass")  # this fills the supervisor's volume, with a container of its own
     proxy.edit_request(CREATE, loosen)
@@ -212,12 +225,16 @@ def test_a_name_under_mayfly_is_never_pulled(faulty, proxy, name):
 
 
 def test_an_image_for_another_platform_is_named(runc, engine):
-    tarfile.open(runc.folder / "empty.tar", "w").close()
-    subprocess.run(
-        ["curl", "-sSf", "--unix-socket", engine.socket, "--data-binary", "@empty.tar",
-         "-H", "Content-Type: application/x-tar",
-         "http://localhost/images/create?fromSrc=-&repo=test/foreign&platform=linux/s390x"],
-        cwd=runc.folder, check=True, capture_output=True)
+    layer = bytes(1024)
+    layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
+    config = {"os": "linux", "architecture": "s390x", "config": {}, "rootfs": layers}
+    manifest = [{"Config": "config.json", "RepoTags": ["test/foreign:latest"], "Layers": ["layer"]}]
+    image = runc.folder / "image"
+    image.mkdir()
+    (image / "layer").write_bytes(layer)
+    (image / "config.json").write_text(json.dumps(config))
+    (image / "manifest.json").write_text(json.dumps(manifest))
+    engine.docker("load", "-i", shutil.make_archive(image, "tar", image))
     error = runc.error(policy="languages: {python: {image: test/foreign}}")
     assert error["code"] == "bad_image" and "linux/s390x" in error["message"]
 

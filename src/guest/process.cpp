@@ -17,6 +17,25 @@
 namespace mayfly::guest {
 namespace {
 
+// The paths at which a program is looked for. Each has a slash.
+wire::Texts places_of(const std::string& name, const std::string& directory) {
+  const auto anchored = [&](const std::string& path) {
+    if (path.starts_with('/')) return path;
+    return (directory.empty() ? "." : directory) + "/" + path;
+  };
+  if (name.find('/') != std::string::npos) return {anchored(name)};
+  const char* search_path = getenv("PATH");
+  std::string_view folders = search_path != nullptr ? search_path : "";
+  wire::Texts places;
+  while (true) {
+    const std::string folder(folders.substr(0, folders.find(':')));
+    places.push_back(
+        anchored(folder.empty() ? name : std::string(folder).append("/").append(name)));
+    if (folder.size() == folders.size()) return places;
+    folders.remove_prefix(folder.size() + 1);
+  }
+}
+
 wire::Texts environment_for(const wire::Spawn& spawn) {
   std::map<std::string, std::string> variables;
   const auto add = [&](std::string_view entry) {
@@ -84,22 +103,24 @@ int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
 }
 
 int check_program(const std::string& name, const std::string& directory) {
-  const auto check = [&](const std::string& path) {
-    const bool relative = !path.starts_with('/') && !directory.empty();
-    return access((relative ? directory + "/" + path : path).c_str(), X_OK) == 0 ? 0 : errno;
-  };
-  if (name.find('/') != std::string::npos) return check(name);
-  const char* search_path = getenv("PATH");
-  std::string_view folders = search_path != nullptr ? search_path : "";
   int error = ENOENT;
-  while (true) {
-    const std::string folder(folders.substr(0, folders.find(':')));
-    const int found = check(folder.empty() ? name : std::string(folder).append("/").append(name));
-    if (found == 0) return 0;
-    if (found == EACCES) error = EACCES;
-    if (folder.size() == folders.size()) return error;
-    folders.remove_prefix(folder.size() + 1);
+  for (const std::string& path : places_of(name, directory)) {
+    if (access(path.c_str(), X_OK) == 0) return 0;
+    if (errno == EACCES) error = EACCES;
   }
+  return error;
+}
+
+bool could_be_made(const std::string& name, const std::string& directory) {
+  return std::ranges::any_of(places_of(name, directory), [](std::string path) {
+    // The nearest of its folders that exists decides.
+    for (std::size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
+      path.resize(slash);
+      if (access((path + "/").c_str(), W_OK) == 0) return true;
+      if (errno != ENOENT) return false;
+    }
+    return false;
+  });
 }
 
 std::optional<wire::Exit> reap_all(pid_t main, bool force) {

@@ -18,6 +18,9 @@ namespace mayfly::guest {
 /// Whether start_process would find the program, and may run it. Returns 0, or an errno.
 [[nodiscard]] int check_program(const std::string& name, const std::string& directory);
 
+/// Whether a process of the guest's could put a program where start_process would look for it.
+[[nodiscard]] bool could_be_made(const std::string& name, const std::string& directory);
+
 /// Reaps whatever has ended. If that includes the main program, ends every other process too and
 /// tells how it went. With `force`, the main program is ended first.
 [[nodiscard]] std::optional<wire::Exit> reap_all(pid_t main, bool force);

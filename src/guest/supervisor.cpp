@@ -243,9 +243,12 @@ class Supervisor {
   void spawn(const wire::Spawn& spawn) {
     // An interpreter that is started ahead of the request can run nothing of the guest's yet.
     if (!started_ && (!spawn.hold || begin_)) {
-      for (const std::string& name : {spawn.argv[0], spawn.next_program}) {
-        const int error = name.empty() ? 0 : check_program(name, spawn.directory);
-        if (error != 0) return fault({true, name, error});
+      if (const int error = check_program(spawn.argv[0], spawn.directory); error != 0)
+        return fault({true, spawn.argv[0], error});
+      const std::string& next = spawn.next_program;
+      if (!next.empty() && !could_be_made(next, spawn.directory)) {
+        if (const int error = check_program(next, spawn.directory); error != 0)
+          return fault({true, next, error});
       }
       announce_start();
     }

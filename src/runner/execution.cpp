@@ -119,10 +119,7 @@ class Execution {
   Expected<void> compile() {
     ending_.compiling = true;
     wire::Spawn compiler{job_.language.compile, {}, false, {}};
-    // The compile step itself may make a program that is named by its path.
-    const std::string& runner = job_.language.run.front();
-    if (!contains(runner, "/") || runner.starts_with("/usr/") || runner.starts_with("/bin/"))
-      compiler.next_program = runner;
+    compiler.next_program = job_.language.run.front();
     spawn(std::move(compiler));
     channel_.send(Type::input_end);
     if (auto watched = watch(job_.request.compile_timeout.value_or(limits_.compile_timeout));

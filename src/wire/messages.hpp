@@ -50,8 +50,8 @@ struct Spawn {
   bool hold = false;  ///< A Python interpreter that waits in the bootstrap until Begin.
   Texts preload;
   std::string directory{};  ///< Empty for the workspace.
-  /// A program of the image that a later step needs. It is looked for now, since the host believes
-  /// no fault once the guest's code may have run.
+  /// The program of the next step, unless this one makes it. It is looked for now, since the host
+  /// believes no fault once the guest's code may have run.
   std::string next_program{};
   auto fields() { return std::tie(argv, env, hold, preload, directory, next_program); }
 };
