@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -80,6 +81,19 @@ def test_a_fault_of_an_engine_that_has_answered_is_no_reason_to_fall_back(on_bac
             assert (reply.status, reply.body.get("retryable")) == (503, True)
             assert server.call("GET", "/readyz").status == 503
         assert server.run("")["runtime"] == "runc"
+
+
+def test_an_engine_that_is_down_is_no_reason_to_fall_back(on_backend):
+    backend = on_backend("docker-runc")
+    assert backend.call("image", "import", "mayfly/python").returncode == 0
+    policy = "runtime: [runc, bubblewrap]"
+    path = backend.folder / "down.sock"
+    backend.env["DOCKER_HOST"] = f"unix://{path}"
+    assert backend.run("", policy)["runtime"] == "bubblewrap"
+    with socket.socket(socket.AF_UNIX) as left_by_a_crash:
+        left_by_a_crash.bind(str(path))
+    error = backend.error(policy=policy)
+    assert (error["code"], error["retryable"]) == ("engine_unreachable", True)
 
 
 def test_the_pool_leaves_a_fallback_once_the_first_choice_is_there(on_backend, proxy):

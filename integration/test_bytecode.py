@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from serving import Server
+
 POLICY = "languages: {python: {image: test/bare}}"
 IS_COMPILED = "import asyncio, os; print(os.path.exists(asyncio.__cached__), os.getuid())"
 
@@ -51,6 +53,14 @@ def test_where_it_cannot_be_built_the_stock_image_runs(faulty, proxy):
     done = faulty.cli("--json", "-c", IS_COMPILED, policy=POLICY)
     assert json.loads(done.stdout)["stdout"] == "False 65534\n"
     assert b"used as it is" in done.stderr and b"no builds here" in done.stderr
+
+
+def test_an_engines_fault_during_the_build_is_not_the_last_try(faulty, proxy):
+    proxy.rules["/build"] = lambda exchange: None
+    with Server(faulty, "--pool=0", policy=POLICY) as server:
+        assert server.run(IS_COMPILED)["stdout"] == "False 65534\n"
+        proxy.rules.clear()
+        assert server.run(IS_COMPILED)["stdout"] == "True 65534\n"
 
 
 def test_an_image_that_has_bytecode_is_left_alone(runc, engine):

@@ -1,8 +1,10 @@
 """Engines and runtimes as hosts really have them: renamed, wrapped, stock, old or confined."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -186,12 +188,15 @@ def test_under_selinux_the_label_is_off_for_gvisor_alone(mayfly, proxy):
 
 
 def test_with_systemds_driver_a_kill_with_no_report_is_put_down_to_memory(runsc, proxy, engine):
-    def killed():
+    def as_the_kernel_does(sandbox):
+        os.kill(int(engine.docker("inspect", "--format={{.State.Pid}}", sandbox)), signal.SIGKILL)
+
+    def killed(kill=as_the_kernel_does):
         with ThreadPoolExecutor() as caller:
             result = caller.submit(runsc.run, "open('up', 'w'); import time; time.sleep(9)")
             (sandbox,) = wait_until(lambda: engine.containers("status=running"))
             wait_until(lambda: "up" in engine.docker("exec", sandbox, "ls", "/workspace").split())
-            engine.docker("kill", sandbox)
+            kill(sandbox)
             return result.result()
 
     runsc.env["DOCKER_HOST"] = proxy.address
@@ -200,6 +205,7 @@ def test_with_systemds_driver_a_kill_with_no_report_is_put_down_to_memory(runsc,
     result = killed()
     assert result["status"] == "memory_limit" and "likely cause" in result["warnings"][0]
     assert runsc.run("exit(137)")["status"] == "error"
+    assert killed(lambda sandbox: engine.docker("kill", sandbox))["status"] == "error"
 
 
 def test_doctor_names_a_runsc_that_is_too_old(faulty, proxy):

@@ -104,8 +104,8 @@ class Backend {
   [[nodiscard]] virtual Expected<void> ping() = 0;
   /// Fails if the engine does not answer, or if the host lacks the runtime. It changes nothing.
   [[nodiscard]] virtual Expected<void> check_runtime(const std::stop_token& stop) = 0;
-  /// Whether its engine has ever taken a connection, and so is known to be on this host.
-  [[nodiscard]] virtual bool has_reached_engine() const = 0;
+  /// Whether the host is known to have its engine, even if that is down now.
+  [[nodiscard]] virtual bool has_found_engine() const = 0;
   /// Says what the host has and lacks for the policy. It starts no sandbox, and only reads.
   virtual void examine(Checkup& checkup) = 0;
 };

@@ -145,7 +145,10 @@ Expected<void> Connection::drive(const Call& call, const Deadline& deadline) {
   int queued = 0;
   const CURLMsg* done = curl_multi_info_read(multi_, &queued);
   const CURLcode code = done == nullptr ? CURLE_FAILED_INIT : done->data.result;
-  accepted_ = accepted_ || (code != CURLE_COULDNT_CONNECT && code != CURLE_COULDNT_RESOLVE_HOST);
+  long os_error = 0;
+  curl_easy_getinfo(easy_, CURLINFO_OS_ERRNO, &os_error);
+  const bool has_no_socket = os_error == ENOENT || os_error == ENOTDIR || os_error == EACCES;
+  found_ = found_ || code != CURLE_COULDNT_CONNECT || !has_no_socket;
   if (code != CURLE_OK) return Failure(explain(code, call));
   return {};
 }

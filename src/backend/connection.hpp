@@ -67,8 +67,9 @@ class Connection {
   /// Any HTTP status is a reply. Errors: engine_unreachable, engine_denied, engine_timeout.
   [[nodiscard]] Expected<Reply> perform(const Call& call);
 
-  /// Whether something accepted a connection for one of its calls, even if the call then failed.
-  [[nodiscard]] bool was_accepted() const { return accepted_; }
+  /// Whether a call has shown that there is an engine, though it may be down. A socket that refuses
+  /// and a remote address count as one. A socket that is absent or closed to this user does not.
+  [[nodiscard]] bool found_engine() const { return found_; }
 
   /// Makes the call and turns the connection into a raw stream, for the three below.
   [[nodiscard]] Expected<void> upgrade(const Call& call);
@@ -87,7 +88,7 @@ class Connection {
   CURL* easy_;
   std::string detail_ = std::string(CURL_ERROR_SIZE, '\0');
   int fd_ = -1;
-  bool accepted_ = false;
+  bool found_ = false;
 };
 
 }  // namespace mayfly

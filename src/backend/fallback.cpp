@@ -15,7 +15,7 @@ constexpr Millis look_every = 2s;
 // what may be weaker.
 bool is_absence(const Backend& backend, const std::string& code) {
   if (code == "runtime_missing") return true;
-  return (code == "engine_unreachable" || code == "engine_denied") && !backend.has_reached_engine();
+  return (code == "engine_unreachable" || code == "engine_denied") && !backend.has_found_engine();
 }
 
 class Fallback : public Backend {
@@ -56,9 +56,9 @@ class Fallback : public Backend {
     return ask_in_order([&](Backend& backend) { return backend.check_runtime(stop); });
   }
 
-  [[nodiscard]] bool has_reached_engine() const override {
+  [[nodiscard]] bool has_found_engine() const override {
     return std::ranges::any_of(
-        choices_, [](const Choice& choice) { return choice.backend->has_reached_engine(); });
+        choices_, [](const Choice& choice) { return choice.backend->has_found_engine(); });
   }
 
   void examine(Checkup& checkup) override {

@@ -108,7 +108,7 @@ Expected<std::string> Client::call(const Rpc& rpc) const {
        // A create that is broken off can leave the runtime's processes behind.
        .stop_grace = rpc.on_reply ? 0s : 5s,
        .on_bytes = [&](std::string_view bytes) { return take_messages(unread += bytes, take); }});
-  if (connection.was_accepted()) reached_ = true;
+  if (connection.found_engine()) found_ = true;
   if (!reply) return failure(reply);
   const std::string& status = reply->headers["grpc-status"];
   if (status == "0" || (rpc.may_be_gone && status == status_not_found)) return last;

@@ -40,13 +40,13 @@ class Client {
   [[nodiscard]] Expected<std::string> call(const Rpc& rpc) const;
 
   [[nodiscard]] const std::string& socket_path() const { return endpoint_.socket_path; }
-  /// Whether anything has ever taken a connection at the socket.
-  [[nodiscard]] bool was_reached() const { return reached_; }
+  /// Whether a call has ever found a daemon at the socket, even one that was down.
+  [[nodiscard]] bool was_found() const { return found_; }
 
  private:
   Endpoint endpoint_;
   Millis timeout_;
-  mutable std::atomic<bool> reached_ = false;
+  mutable std::atomic<bool> found_ = false;
 };
 
 }  // namespace mayfly::containerd

@@ -90,7 +90,7 @@ class ContainerdDriver : public local::Driver {
     return client_.call({"version.v1.Version/Version", "", {}, 3s}).map([](auto&& /*version*/) {});
   }
 
-  [[nodiscard]] bool has_reached_engine() const override { return client_.was_reached(); }
+  [[nodiscard]] bool has_found_engine() const override { return client_.was_found(); }
 
   // containerd removes nothing by itself, and the keeper speaks no gRPC.
   void prepare(local::Plan& plan, wire::Leftovers& leftovers) const override {

@@ -52,7 +52,7 @@ bool CompiledImages::derive(const std::string& name, const std::string& python,
   };
   const auto built = run_build(engine_, build, on_output, stop);
   if (built || stop.stop_requested()) return built.has_value();
-  failed_.insert(base->id);
+  if (!built.error().retryable) failed_.insert(base->id);
   report(fmt::format("cannot compile {}, so it is used as it is and imports are slower: {}", name,
                      built.error().message));
   return false;

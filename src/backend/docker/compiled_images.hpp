@@ -22,7 +22,7 @@ class CompiledImages {
                                                     const std::stop_token& stop);
 
   /// Builds the compiled form of the named image with its interpreter `python`, unless that is
-  /// there or has been tried. False if there is none afterwards.
+  /// there or the engine has refused it. False if there is none afterwards.
   [[nodiscard]] bool derive(const std::string& name, const std::string& python,
                             const std::stop_token& stop);
 

@@ -196,7 +196,10 @@ Expected<MemoryKill> Container::killed_for_memory(Suspicion suspicion) {
   if (!ended_ || suspicion != Suspicion::likely) return MemoryKill::no;
   const auto code = fleet_.events.exit_code(facts_.id);
   if (!code) return failure(code);
-  if (presumes_memory_kills_ && *code == 128 + SIGKILL) return MemoryKill::presumed;
+  if (presumes_memory_kills_ && *code == 128 + SIGKILL) {
+    return fleet_.events.killed_on_request(facts_.id).map(
+        [](bool requested) { return requested ? MemoryKill::no : MemoryKill::presumed; });
+  }
   // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
   if (code->value_or(0) != 0) return MemoryKill::no;
   return fail_for_now(

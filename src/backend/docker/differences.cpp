@@ -32,7 +32,10 @@ constexpr std::string_view masked_by_later_engines =
     "/proc/interrupts /sys/devices/virtual/powercap";
 
 // Engines spell "nothing" as null, false, "" or an empty list or map.
-bool is_empty(const Json& value) { return value.empty() || value == false || value == ""; }
+bool is_empty(const Json& value) {
+  if (value.is_string()) return text_of(value).empty();
+  return value.empty() || value == false;
+}
 
 bool has_item(const Json& list, const Json& item) {
   return std::find(list.begin(), list.end(), item) != list.end();

@@ -43,7 +43,8 @@ class DockerBackend : public Backend {
 
     const auto confinement = confinement_for(*plan, launch.lifetime);
     if (!confinement) return failure(confinement);
-    if (plan->loses_memory_kills) container->presume_memory_kills();
+    if (plan->loses_memory_kills && !plan->fit.unenforced.contains("memory"))
+      container->presume_memory_kills();
     Expected<void> ready;
     if (!volume_is_known_filled(plan->epoch)) {
       ready = ensure_supervisor(fleet_.engine, container->facts().id, plan->image.id,
@@ -68,6 +69,9 @@ class DockerBackend : public Backend {
                         const std::stop_token& stop) override {
     const std::string& python = spec_.languages.at(language).run.front();
     if (!compiled_.derive(facts.image, python, stop)) return false;
+    // An image that keeps its bytecode elsewhere looks bare even when it is the compiled one.
+    const auto image = compiled_.find({facts.image}, stop).value_or(std::nullopt);
+    if (!image || image->id == facts.image_id) return false;
     const std::lock_guard lock(mutex_);
     for (auto& entry : plans_) entry.second.epoch = 0;
     return true;
@@ -84,7 +88,7 @@ class DockerBackend : public Backend {
         [&](const Json& info) { return fit_runtime(spec_, info, fit); });
   }
 
-  [[nodiscard]] bool has_reached_engine() const override { return fleet_.engine.was_reached(); }
+  [[nodiscard]] bool has_found_engine() const override { return fleet_.engine.was_found(); }
 
   void examine(Checkup& checkup) override { docker::examine(fleet_.engine, spec_, checkup); }
 

@@ -26,7 +26,7 @@ Expected<Engine::Agreement> Engine::agree(const std::stop_token& stop) {
       connection->perform({.path = "/_ping",
                            .timeout = std::max(std::min(timeout_, ping_timeout), timeout_ / 4),
                            .stop = stop});
-  if (connection->was_accepted()) reached_ = true;
+  if (connection->found_engine()) found_ = true;
   if (!pong) return failure(pong);
   const std::string& version = pong->headers["api-version"];
   const auto minor = version.starts_with("1.") ? parse_whole(version.substr(2)) : std::nullopt;

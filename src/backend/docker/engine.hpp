@@ -34,8 +34,8 @@ class Engine {
   /// Whether it is Podman. False until a call has reached it.
   [[nodiscard]] bool is_podman() const { return podman_; }
 
-  /// Whether anything has ever taken a connection at the engine's address.
-  [[nodiscard]] bool was_reached() const { return reached_; }
+  /// Whether a call has ever found an engine at the address, even one that was down.
+  [[nodiscard]] bool was_found() const { return found_; }
 
   /// Where it was found.
   [[nodiscard]] Expected<std::string> address();
@@ -52,7 +52,7 @@ class Engine {
   const std::string address_;
   const Millis timeout_;
   std::atomic<bool> podman_ = false;
-  std::atomic<bool> reached_ = false;
+  std::atomic<bool> found_ = false;
   std::mutex mutex_;
   std::optional<Agreement> agreement_;
   std::vector<std::unique_ptr<Connection>> idle_;

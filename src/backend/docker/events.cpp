@@ -89,6 +89,10 @@ Expected<bool> Events::killed_for_memory(const std::string& container_id, Suspic
   return ask();
 }
 
+Expected<bool> Events::killed_on_request(const std::string& container_id) {
+  return latest(container_id, "kill").map([](const Json& event) { return !event.is_null(); });
+}
+
 Expected<std::optional<std::int64_t>> Events::exit_code(const std::string& container_id) {
   const auto waited = engine_.call(
       {.method = "POST", .path = "/containers/" + container_id + "/wait", .timeout = 5s});

@@ -23,6 +23,9 @@ class Events {
   [[nodiscard]] Expected<bool> killed_for_memory(const std::string& container_id,
                                                  Suspicion suspicion);
 
+  /// Whether a client of the engine sent it a signal, as `docker kill` and `docker rm -f` do.
+  [[nodiscard]] Expected<bool> killed_on_request(const std::string& container_id);
+
   /// Waits for the container's end. None if the engine has forgotten it.
   [[nodiscard]] Expected<std::optional<std::int64_t>> exit_code(const std::string& container_id);
 

@@ -34,8 +34,8 @@ class Driver {
                                                     const std::stop_token& stop) = 0;
   /// Whether the host can still start one. It is asked often.
   [[nodiscard]] virtual Expected<void> ping() { return {}; }
-  /// Whether a daemon that it needs has ever taken a connection.
-  [[nodiscard]] virtual bool has_reached_engine() const { return false; }
+  /// Whether the host is known to have a daemon that it needs.
+  [[nodiscard]] virtual bool has_found_engine() const { return false; }
   [[nodiscard]] virtual bool uses_images() const { return true; }
 
   /// Completes the plan before anything is made: sets how much the supervisor has to do, makes room

@@ -96,9 +96,7 @@ class LocalBackend : public Backend {
     return site_.driver->check(policy_, stop).map([](auto&& /*found*/) {});
   }
 
-  [[nodiscard]] bool has_reached_engine() const override {
-    return site_.driver->has_reached_engine();
-  }
+  [[nodiscard]] bool has_found_engine() const override { return site_.driver->has_found_engine(); }
 
   void examine(Checkup& checkup) override {
     const std::string& runtime = policy_.runtimes.front();
