@@ -17,6 +17,8 @@ EVERY_FD = (
     f"TYPES = {FRAME_TYPES}"
     + """
 import os, struct
+def to_host(data):
+    os.write(os.open('/proc/1/fd/1', os.O_WRONLY), data)
 def to_supervisor(data):
     for fd in range(12):
         try:
@@ -41,7 +43,7 @@ def test_signals_to_pid_1_cannot_outlast_the_clock(mayfly, signal):
 
 def test_junk_on_its_descriptors_is_no_frame(mayfly):
     result = mayfly.run(
-        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(34)))"
+        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
         "\nos._exit(3)"
     )
     assert result["status"] == "error"
@@ -51,8 +53,8 @@ def test_junk_on_its_descriptors_is_no_frame(mayfly):
 def test_a_forged_file_cannot_leave_out(runsc):
     def forge(path):
         code = EVERY_FD + f"""
-header = struct.pack('<q', {len(path)}) + {path!r} + bytes(9)
-to_supervisor(frame('exit', bytes(34)) + frame('file', header) + frame('done', bytes(8)))
+header = struct.pack('<q', {len(path)}) + {path!r} + bytes(16)
+to_host(frame('exit', bytes(48)) + frame('file', header) + frame('done', bytes(8)))
 import time; time.sleep(5)
 """
         return json.loads(runsc.cli("-c", code, "--out", "out", "--json").stdout)
@@ -72,7 +74,7 @@ def test_a_forged_fault_is_the_guests_error_and_not_mayflys(runsc):
     code = EVERY_FD + """
 import time
 print('so far'); time.sleep(0.2)
-to_supervisor(frame('fault', struct.pack('<?q1sq', True, 1, b'x', 2)))
+to_host(frame('fault', struct.pack('<qq1sq', 1, 1, b'x', 2)))
 time.sleep(5)
 """
     result = runsc.run(code)
