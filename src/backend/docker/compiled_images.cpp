@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "backend/docker/build.hpp"
+#include "backend/docker/sweep.hpp"
 #include "base/embedded.hpp"
 #include "base/text.hpp"
 
@@ -78,13 +79,9 @@ Expected<std::vector<std::string>> sweep_compiled_images(Engine& engine) {
       // A user's own image that is built on one of ours has the label too.
       const std::string name = text_of(tag);
       if (!name.starts_with(repository)) continue;
-      const auto reply = engine.call({.method = "DELETE", .path = "/images/" + name});
-      if (!reply) return failure(reply);
-      if (succeeded(*reply)) {
-        removed.push_back(name);
-      } else if (reply->status != 404 && reply->status != 409) {
-        return refusal("remove the image " + name, *reply);
-      }
+      const auto was_removed = remove_if_unused(engine, "/images/" + name, "the image " + name);
+      if (!was_removed) return failure(was_removed);
+      if (*was_removed) removed.push_back(name);
     }
   }
   return removed;

@@ -41,19 +41,24 @@ Expected<std::vector<std::string>> sweep_containers(
   return removed;
 }
 
+Expected<bool> remove_if_unused(Engine& engine, const std::string& path, const std::string& what) {
+  const auto reply = engine.call({.method = "DELETE", .path = path});
+  if (!reply) return failure(reply);
+  if (succeeded(*reply)) return true;
+  if (reply->status == 404 || reply->status == 409) return false;
+  return refusal("remove " + what, *reply);
+}
+
 Expected<std::vector<std::string>> sweep_volumes(Engine& engine) {
   const auto volumes = engine.json("list volumes", {.path = "/volumes?" + filter_by(volume_label)});
   if (!volumes) return failure(volumes);
   std::vector<std::string> removed;
   for (const Json& volume : member(*volumes, "Volumes")) {
     const std::string name = text_of(member(volume, "Name"));
-    const auto reply = engine.call({.method = "DELETE", .path = "/volumes/" + url_escape(name)});
-    if (!reply) return failure(reply);
-    if (succeeded(*reply)) {
-      removed.push_back(name);
-    } else if (reply->status != 404 && reply->status != 409) {
-      return refusal("remove the volume " + name, *reply);
-    }
+    const auto was_removed =
+        remove_if_unused(engine, "/volumes/" + url_escape(name), "the volume " + name);
+    if (!was_removed) return failure(was_removed);
+    if (*was_removed) removed.push_back(name);
   }
   return removed;
 }

@@ -16,6 +16,10 @@ namespace mayfly::docker {
 [[nodiscard]] Expected<std::vector<std::string>> sweep_containers(
     Engine& engine, const std::function<bool(const std::string& name)>& disowned = {});
 
+/// Deletes what the API has at `path`, which a message calls `what`. False if it is in use or gone.
+[[nodiscard]] Expected<bool> remove_if_unused(Engine& engine, const std::string& path,
+                                              const std::string& what);
+
 /// Removes the supervisor's volumes that no container uses. Returns their names.
 [[nodiscard]] Expected<std::vector<std::string>> sweep_volumes(Engine& engine);
 
