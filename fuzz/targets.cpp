@@ -45,7 +45,7 @@ void policy(std::string_view bytes) {
 
 void compose(std::string_view bytes) {
   static const LintOptions options{Policy()};
-  lint(bytes, "compose.yaml", options).map(require_sound);
+  if (const auto findings = lint(bytes, "compose.yaml", options)) require_sound(*findings);
 }
 
 // A sandbox that says the bytes, a few at a time, and ends.
