@@ -28,12 +28,13 @@ unpack_programs() (
   apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}" >&2
   for deb in ./*.deb; do dpkg-deb -x "$deb" "$into"; done
   cp "$into/usr/bin/runsc" "$into/usr/bin/runsc-stable"
-  # Debian 12's runsc is from 2022: slower, and ls and stat fail in it.
-  if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+  # Debian 12's runsc is from 2022: slower, and ls and stat fail in it. That of forky and sid is built
+  # with Go 1.26, and panics at random.
+  if grep -qxE 'VERSION_CODENAME=(bookworm|forky)' /etc/os-release; then
     if (cd backports && download_backported_runsc >&2); then
       dpkg-deb -x backports/runsc_*.deb "$into"
     else
-      say "bookworm-backports cannot be reached; using the older runsc"
+      say "bookworm-backports cannot be reached; using the release's own runsc"
     fi
   fi
   touch "$into/complete"
