@@ -104,8 +104,11 @@ def test_a_server_with_a_full_disk_is_not_ready_and_starts_no_run(runc, mount):
     with Server(runc, "--pool=0", "--audit=disk/log") as server:
         disk = Path(f"/proc/{server.process.pid}/cwd/disk")
         server.run("pass")
-        with pytest.raises(OSError):
-            (disk / "filler").write_bytes(bytes(4 << 20))
+        # Block by block, since one large write that fails can leave some free.
+        with open(disk / "filler", "wb", buffering=0) as filler, pytest.raises(OSError):
+            for _ in range(1024):
+                filler.write(bytes(4096))
+        assert os.statvfs(disk).f_bavail == 0
         assert server.call("GET", "/readyz").status == 503
         # Its first line would still fit into the log's last block.
         assert server.post({"code": "print('x' * 9999)"}).body["code"] == "audit_failed"
