@@ -112,7 +112,10 @@ def test_the_pool_leaves_a_fallback_once_the_first_choice_is_there(on_backend, p
 
 @pytest.mark.parametrize("name", ["docker-runc", "bubblewrap"])
 def test_a_sandbox_is_removed_when_mayfly_can_start_no_thread(on_backend, name):
-    with on_backend(name).sleeper() as process, without_new_threads(process.pid):
+    backend = on_backend(name)
+    # In a sanitized build, the check for leaks at exit needs a new thread of its own.
+    backend.env["ASAN_OPTIONS"] = "detect_leaks=0"
+    with backend.sleeper() as process, without_new_threads(process.pid):
         process.stdin.close()
         assert process.wait(60) == 0
 
