@@ -20,7 +20,7 @@ unpack_programs() (
   say "unpacking Debian's ${packages[*]} into $into"
   apt-get update -qq >&2 || say "some package lists could not be updated; going on"
   # Debian 13 moved the docker command to a package of its own.
-  if apt-cache show docker-cli 2>/dev/null | grep -q '^Filename:'; then packages+=(docker-cli); fi
+  if [[ $(apt-cache show docker-cli 2>/dev/null) == *Filename:* ]]; then packages+=(docker-cli); fi
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   cd "$work" || exit
