@@ -112,9 +112,10 @@ class Mayfly:
     def __init__(self, engine, runtime, folder):
         self.engine, self.runtime, self.folder = engine, runtime, folder
         self.env, self.program = dict(engine.env), [MAYFLY]
+        self.emulated = EMULATED or "emulated" in runtime
         languages = {name: {"image": image} for name, image in IMAGES.items()}
         base = {"version": 1, "runtime": runtime, "languages": languages}
-        if EMULATED or "emulated" in runtime:
+        if self.emulated:
             base["limits"] = {"timeout": "100s"}
         (folder / "base.yaml").write_text(json.dumps(base))
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backends import with_file
-from harness import EMULATED, cases, check_case, wait_until
+from harness import cases, check_case, wait_until
 from serving import Server
 from test_isolation import ERRNO, HOG
 from test_pool import LEAVE_TRACES, READY
@@ -68,7 +68,7 @@ def test_case_gives_its_expected_result(backend, case):
 
 def warm_cases(backend):
     """An emulated CPU needs most of one case's two seconds, and here it refills the pool too."""
-    if EMULATED or "emulated" in backend.runtime:
+    if backend.emulated:
         return [case for case in cases() if case["name"] != "background-child-does-not-hold-run"]
     return cases()
 
