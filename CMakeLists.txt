@@ -33,6 +33,7 @@ if(MAYFLY_PROGRAM)
   pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 endif()
 
+include(cmake/FastBuild.cmake)
 include(cmake/Layers.cmake)
 add_subdirectory(src)
 if(PROJECT_IS_TOP_LEVEL)

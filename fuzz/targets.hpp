@@ -9,7 +9,22 @@ namespace mayfly::fuzz {
 /// Gives bytes to one parser, and throws if what comes out breaks a rule that callers rely on.
 using Target = void (*)(std::string_view bytes);
 
-/// By name. fuzz/inputs/NAME has each one's seeds and past findings.
+void policy(std::string_view bytes);
+void compose(std::string_view bytes);
+void scanners(std::string_view bytes);
+void guest_frames(std::string_view bytes);
+void docker_stream(std::string_view bytes);
+void proxy_request(std::string_view bytes);
+void tls_name(std::string_view bytes);
+void multipart(std::string_view bytes);
+void connect_frames(std::string_view bytes);
+
+/// Throws unless the rule holds.
+void require(bool holds, const char* rule);
+/// Throws unless the text is valid UTF-8 with no control character.
+void require_one_line(const std::string& text);
+
+/// The targets by name. fuzz/inputs/NAME has each one's seeds and past findings.
 [[nodiscard]] const std::map<std::string, Target>& targets();
 
 }  // namespace mayfly::fuzz

@@ -1,3 +1,4 @@
+# The public headers, and what a program that includes them needs.
 add_library(mayfly_api INTERFACE)
 target_include_directories(mayfly_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(mayfly_api INTERFACE cxx_std_20)
@@ -7,49 +8,23 @@ if(MAYFLY_SANITIZE)
   target_link_options(mayfly_api INTERFACE -fsanitize=${MAYFLY_SANITIZE})
 endif()
 
-# The supervisor is static so that it runs in any image, and the keeper so that it starts at once.
-# They use wire/, and a few headers of base/.
-foreach(program IN ITEMS supervisor=guest keeper=keeper)
-  string(REGEX MATCH "(.*)=(.*)" _ ${program})
-  set(target mayfly_${CMAKE_MATCH_1})
-  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_MATCH_2}/*.cpp wire/*.cpp)
-  add_executable(${target} ${sources})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${CMAKE_MATCH_1})
-  target_include_directories(${target} PRIVATE .)
-  target_compile_options(${target} PRIVATE -Os -fno-exceptions -fno-rtti -fno-sanitize=all
-                                           -ffunction-sections -fdata-sections)
-  target_link_options(${target} PRIVATE -static -s -fno-sanitize=all -Wl,--gc-sections)
-endforeach()
+# What every layer may use.
+add_library(mayfly_common INTERFACE)
+target_link_libraries(mayfly_common INTERFACE mayfly_api fmt::fmt nlohmann_json::nlohmann_json)
+mayfly_add_precompiled_headers()
 
 set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
-mayfly_layer(base LINKS fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto)
-mayfly_layer(policy USES base LINKS ${yaml})
-mayfly_layer(lint USES policy)
-mayfly_layer(scan USES policy)
-mayfly_layer(wire USES base)
-mayfly_layer(request USES policy wire)
-mayfly_layer(backend USES policy wire LINKS CURL::libcurl LibArchive::LibArchive PkgConfig::seccomp)
-mayfly_layer(audit USES request)
-mayfly_layer(egress USES policy)
-mayfly_layer(runner USES audit backend egress scan)
 
-set(policies default strict data-analysis pypi)
-list(TRANSFORM policies REPLACE ".+" "\\0.yaml=${PROJECT_SOURCE_DIR}/policies/\\0.yaml")
-mayfly_embed(mayfly_policy shipped_policy_files ${policies})
-file(GLOB_RECURSE bootstrap CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/guest guest/*.py)
-list(TRANSFORM bootstrap REPLACE ".+" "\\0=${CMAKE_CURRENT_SOURCE_DIR}/guest/\\0")
-mayfly_embed(mayfly_backend guest_files supervisor=$<TARGET_FILE:mayfly_supervisor> ${bootstrap})
-mayfly_embed(mayfly_backend build_files
-             compile_bytecode=${CMAKE_CURRENT_SOURCE_DIR}/backend/docker/compile_bytecode.py)
-mayfly_embed(mayfly_backend keeper_files keeper=$<TARGET_FILE:mayfly_keeper>)
-target_include_directories(mayfly_backend SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
-target_compile_definitions(mayfly_lint PUBLIC MAYFLY_VERSION="${PROJECT_VERSION}")
+# The two programs that the library embeds.
+add_subdirectory(supervisor)
+add_subdirectory(keeper)
 
+# The library's layers, from the bottom up. Each folder's CMakeLists.txt names the ones it uses.
 add_library(mayfly STATIC)
 add_library(mayfly::mayfly ALIAS mayfly)
-foreach(layer base policy wire request backend audit egress lint scan runner)
-  target_link_libraries(mayfly PRIVATE $<BUILD_INTERFACE:mayfly_${layer}>)
+foreach(layer IN ITEMS base policy wire lint scan request audit egress backend plan sandbox runner)
+  add_subdirectory(${layer})
+  target_sources(mayfly PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
 endforeach()
 target_link_libraries(mayfly PUBLIC mayfly_api
                       PRIVATE fmt::fmt spdlog::spdlog OpenSSL::Crypto ${yaml} CURL::libcurl
@@ -58,14 +33,17 @@ target_link_libraries(mayfly PUBLIC mayfly_api
 if(NOT MAYFLY_PROGRAM)
   return()
 endif()
-mayfly_layer(verify USES policy)
-mayfly_layer(server USES audit LINKS PkgConfig::microhttpd)
-mayfly_layer(cli USES runner server lint verify LINKS CLI11::CLI11)
-mayfly_embed(mayfly_verify verify_files probes=${CMAKE_CURRENT_SOURCE_DIR}/verify/guest_probes.py)
-mayfly_embed(mayfly_server server_files openapi.json=${CMAKE_CURRENT_SOURCE_DIR}/server/openapi.json
-             playground.html=${CMAKE_CURRENT_SOURCE_DIR}/server/playground.html)
-target_compile_definitions(mayfly_server PRIVATE MAYFLY_VERSION="${PROJECT_VERSION}")
 
+# The layers above the library, from the bottom up. The program and the tests link them.
+add_library(mayfly_upper_layers STATIC)
+foreach(layer IN ITEMS verify server)
+  add_subdirectory(${layer})
+  target_sources(mayfly_upper_layers PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
+endforeach()
+target_link_libraries(mayfly_upper_layers PUBLIC mayfly mayfly_common PRIVATE PkgConfig::microhttpd)
+
+add_subdirectory(cli)
 add_executable(mayfly_program)
-target_link_libraries(mayfly_program PRIVATE mayfly_cli mayfly_server mayfly_verify mayfly)
-set_target_properties(mayfly_program PROPERTIES OUTPUT_NAME mayfly RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(mayfly_program PRIVATE mayfly_cli mayfly_upper_layers)
+set_target_properties(mayfly_program PROPERTIES OUTPUT_NAME mayfly
+                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -7,7 +7,8 @@ add_executable(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit_tests PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE mayfly_fuzz_targets mayfly_server mayfly GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE mayfly_fuzz_targets mayfly_upper_layers GTest::gmock GTest::gtest_main rapidcheck)
+target_precompile_headers(unit_tests PRIVATE ${mayfly_common_headers} <gmock/gmock.h>)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # Tests of the public API alone; integration/test_library.py gives them an engine.

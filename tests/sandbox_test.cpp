@@ -7,9 +7,9 @@
 #include "backend/docker/host.hpp"
 #include "backend/docker/podman.hpp"
 #include "backend/owner.hpp"
-#include "runner/hello_check.hpp"
-#include "runner/returned_files.hpp"
+#include "plan/hello_check.hpp"
 #include "runner/verdict.hpp"
+#include "sandbox/returned_files.hpp"
 #include "support.hpp"
 
 namespace mayfly {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,6 +43,9 @@ struct Request {
   std::optional<std::chrono::milliseconds> cpu_time{};
   bool network = true;       ///< False closes the policy's allowlist.
   bool unwrap_fence = true;  ///< False for a grader, to which a Markdown fence is a wrong answer.
+  /// A run whose peak memory passes this has the status `memory_limit`. At most the policy's limit,
+  /// which is the one that stops a program. The compile step is not held to it.
+  std::optional<std::int64_t> memory_bytes{};
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

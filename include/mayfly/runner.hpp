@@ -16,6 +16,8 @@
 
 namespace mayfly {
 
+class Backend;
+
 /// Who starts an OCI runtime such as runc or runsc. `docker` is Podman too, and `oci` is no daemon.
 enum class EngineKind { docker, containerd, oci };
 
@@ -72,6 +74,10 @@ class Runner {
 
  private:
   class Impl;
+  friend Runner make_runner(Policy policy, const RunnerOptions& options,
+                            std::unique_ptr<Backend> backend);
+  explicit Runner(std::unique_ptr<Impl> impl);
+
   std::unique_ptr<Impl> impl_;
 };
 

@@ -9,6 +9,7 @@
 #include "backend/local/local_backend.hpp"
 #include "backend/oci/oci_driver.hpp"
 #include "backend/qemu/qemu_driver.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly {
 namespace {
@@ -18,7 +19,7 @@ std::unique_ptr<local::Driver> driver_for(const std::string& runtime,
   if (runtime == "bubblewrap") return bubblewrap::make_driver();
   if (runtime == "wasm") return bubblewrap::make_wasm_driver();
   if (runtime == "firejail") return firejail::make_driver();
-  if (needs_no_engine(runtime)) return qemu::make_driver(runtime);
+  if (!traits_of(runtime).needs_engine()) return qemu::make_driver(runtime);
   return options.engine == EngineKind::containerd ? containerd::make_driver(runtime, options)
                                                   : oci::make_driver(runtime);
 }
@@ -27,7 +28,7 @@ std::unique_ptr<local::Driver> driver_for(const std::string& runtime,
 
 std::unique_ptr<Backend> make_backend(const PolicySpec& policy, const RunnerOptions& options) {
   const auto is_dockers = [&](const std::string& runtime) {
-    return options.engine == EngineKind::docker && !needs_no_engine(runtime);
+    return options.engine == EngineKind::docker && traits_of(runtime).needs_engine();
   };
   std::vector<Choice> choices;
   for (const std::string& runtime : policy.runtimes) {

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/fail.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly {
 namespace {
@@ -114,7 +115,7 @@ class Fallback : public Backend {
   }
 
   [[nodiscard]] std::string warning(const Choice& used, const Error& reason) const {
-    const std::string weakness = weakness_of(used.runtimes.front());
+    const std::string_view weakness = traits_of(used.runtimes.front()).weakness;
     return fmt::format("{} is not to be had, so {} is used{}{}: {}. {}",
                        join(choices_.front().runtimes, " or "), join(used.runtimes, " or "),
                        weakness.empty() ? "" : ", which ", weakness, reason.message, reason.fix);

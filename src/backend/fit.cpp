@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/fail.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly {
 
@@ -20,7 +21,7 @@ Expected<void> go_without(const PolicySpec& policy, const std::string& limit,
 }
 
 std::int64_t host_tasks(const Limits& limits, std::string_view runtime) {
-  return is_gvisor(runtime) ? 64 + 8 * limits.processes : limits.processes;
+  return traits_of(runtime).is_gvisor() ? 64 + 8 * limits.processes : limits.processes;
 }
 
 }  // namespace mayfly

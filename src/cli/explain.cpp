@@ -6,7 +6,7 @@
 #include "backend/oci/spec.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "policy/wasi.hpp"
+#include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
 
 namespace mayfly::cli {
@@ -44,10 +44,10 @@ Expected<int> explain(const Flags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
   const std::string runtime = flags.runtime.empty() ? spec.runtimes.front() : flags.runtime;
-  if (needs_no_engine(runtime) || wasi::is_runtime_of(spec)) {
+  if (!traits_of(runtime).needs_engine() || runs_modules(spec)) {
     return fail("usage",
                 fmt::format("the runtime {} is no container, so there is nothing to print",
-                            needs_no_engine(runtime) ? runtime : "wasm"),
+                            !traits_of(runtime).needs_engine() ? runtime : "wasm"),
                 "To see the same limits as a container's, explain them with the runtime runc.");
   }
   if (const auto known = check_request({.language = language}, spec); !known) return failure(known);

@@ -5,7 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
 #include "policy/load.hpp"
-#include "runner/sandbox.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace mayfly::cli {
 namespace {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "lint/judge.hpp"
 #include "lint/rules.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -48,8 +49,11 @@ class Comparison {
     for (const auto& [name, place] : container_.capabilities)
       subset(place, "capabilities", name, baseline_.capabilities);
     for (const auto& [runtime, place] : container_.runtimes) {
-      const bool stronger = has_own_kernel(runtime) && weakness_of(runtime).empty() &&
-                            std::ranges::any_of(baseline_.runtimes, shares_kernel);
+      const bool stronger = traits_of(runtime).has_own_kernel() &&
+                            traits_of(runtime).weakness.empty() &&
+                            std::ranges::any_of(baseline_.runtimes, [](const std::string& allowed) {
+                              return traits_of(allowed).shares_kernel();
+                            });
       const bool like_runc =
           runtime == "crun" && std::ranges::count(baseline_.runtimes, "runc") > 0;
       if (!stronger && !like_runc)

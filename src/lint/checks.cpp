@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter::check {
 namespace {
@@ -142,21 +143,22 @@ void shared_kernel(const Container& container, const Report& report) {
     reported_runc = reported_runc || runtime == "runc";
     if (runtime.empty()) {
       report(place, "uses the engine's default runtime, usually runc");
-    } else if (shares_kernel(runtime)) {
+    } else if (traits_of(runtime).shares_kernel()) {
       report(place, fmt::format("can run under {}, on the host's kernel", quote(runtime)));
-    } else if (container.policy && !needs_no_engine(runtime) &&
-               !has_own_kernel(*container.policy, runtime)) {
+    } else if (container.policy && traits_of(runtime).needs_engine() &&
+               !traits_of(*container.policy, runtime).has_own_kernel()) {
       report(place, fmt::format("can run under {}, which {}", quote(runtime),
-                                weakness_of(*container.policy, runtime)));
+                                traits_of(*container.policy, runtime).weakness));
     }
   }
 }
 
 void weak_runtime(const Container& container, const Report& report) {
   for (const auto& [runtime, place] : container.runtimes) {
-    if (container.policy && needs_no_engine(runtime) && !weakness_of(runtime).empty())
-      report(place,
-             fmt::format("can run under {}, which {}", quote(runtime), weakness_of(runtime)));
+    if (container.policy && !traits_of(runtime).needs_engine() &&
+        !traits_of(runtime).weakness.empty())
+      report(place, fmt::format("can run under {}, which {}", quote(runtime),
+                                traits_of(runtime).weakness));
   }
 }
 
@@ -209,7 +211,7 @@ void conflicting_limits(const Container& container, const Report& report) {
            "allows more returned files than the workspace holds", Severity::note);
   }
   if (memory <= 0 || memory == unknown_limit) return;
-  if (memory < (is_gvisor(container.runtimes.front().value) ? 32 : 6) * mib) {
+  if (memory < (traits_of(container.runtimes.front().value).is_gvisor() ? 32 : 6) * mib) {
     report(place, fmt::format("has {} of memory, too little for its runtime", size(memory)));
   }
   if (const auto& [total, where] = container.memory_and_swap; total > 0 && total < memory) {

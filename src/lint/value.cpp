@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -204,7 +205,7 @@ void read_cpu_quota(const Value& quota, const Value& period, Container& containe
 }
 
 void apply_nproc(const Value& nproc, Container& container) {
-  if (container.processes.value > 0 && is_gvisor(container.runtimes.front().value))
+  if (container.processes.value > 0 && traits_of(container.runtimes.front().value).is_gvisor())
     nproc.read(container.processes, 1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "policy/field.hpp"
+#include "policy/runtime_traits.hpp"
 #include "policy/scan_rules.hpp"
 
 namespace mayfly {
@@ -49,7 +50,7 @@ Text parse_capability(const std::string& text) {
 }
 
 Text parse_own_kernel(const std::string& text) {
-  const bool known_to_share = shares_kernel(text) || text == "wasm";
+  const bool known_to_share = traits_of(text).shares_kernel() || traits_of(text).runs_modules();
   return known_to_share ? std::nullopt : word_of("._-")(text);
 }
 

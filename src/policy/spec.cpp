@@ -14,42 +14,6 @@ std::string_view to_string(ScanMode mode) {
   return mode == ScanMode::off ? "off" : mode == ScanMode::warn ? "warn" : "reject";
 }
 
-bool is_gvisor(std::string_view runtime) {
-  return contains(runtime, "runsc") || contains(runtime, "gvisor");
-}
-
-bool shares_kernel(std::string_view runtime) {
-  return contains(runtime, "runc") || runtime == "crun" || runtime == "youki" ||
-         runtime == "nvidia" || runtime == "io.containerd.runtime.v1.linux" ||
-         runtime == "bubblewrap" || runtime == "firejail";
-}
-
-bool has_own_kernel(std::string_view runtime) {
-  return is_gvisor(runtime) || runtime == "qemu" || runtime == "qemu-emulated";
-}
-
-bool has_own_kernel(const PolicySpec& spec, std::string_view runtime) {
-  return has_own_kernel(runtime) || std::ranges::count(spec.own_kernel, runtime) > 0;
-}
-
-bool needs_no_engine(std::string_view runtime) {
-  return runtime == "bubblewrap" || runtime == "firejail" || runtime == "qemu" ||
-         runtime == "qemu-emulated" || runtime == "wasm";
-}
-
-std::string weakness_of(std::string_view runtime) {
-  if (runtime == "qemu-emulated") return "QEMU's makers do not count as a security boundary";
-  if (runtime == "bubblewrap" || runtime == "firejail")
-    return "is for development, and shares the host's kernel";
-  return shares_kernel(runtime) ? "shares the host's kernel" : "";
-}
-
-std::string weakness_of(const PolicySpec& spec, std::string_view runtime) {
-  const bool known = shares_kernel(runtime) || runtime == "wasm" || has_own_kernel(spec, runtime);
-  return known ? weakness_of(runtime)
-               : "is not in the policy's `own_kernel`, and so counts as sharing the host's kernel";
-}
-
 const std::vector<std::string>& capability_names() {
   static const std::vector<std::string> names = [] {
     const auto parts = split(

@@ -97,23 +97,6 @@ Policy policy_from(PolicySpec spec);
 [[nodiscard]] bool waives(const PolicySpec& spec, std::string_view limit);
 [[nodiscard]] std::string_view to_string(ScanMode mode);
 
-/// Whether a runtime of that name is gVisor.
-[[nodiscard]] bool is_gvisor(std::string_view runtime);
-/// Whether it is known to run the guest on the host's own kernel.
-[[nodiscard]] bool shares_kernel(std::string_view runtime);
-
-/// Whether it is known to give the guest a kernel of its own.
-[[nodiscard]] bool has_own_kernel(std::string_view runtime);
-/// Whether it is known to, or the policy declares that it does. Any other runtime is treated as one
-/// that shares the host's kernel.
-[[nodiscard]] bool has_own_kernel(const PolicySpec& spec, std::string_view runtime);
-/// Whether mayfly starts it itself, whatever the engine.
-[[nodiscard]] bool needs_no_engine(std::string_view runtime);
-/// Why it is not for code from strangers, to follow "which"; empty where no reason is known.
-[[nodiscard]] std::string weakness_of(std::string_view runtime);
-/// Likewise, with a reason too for a runtime that is neither known nor declared by the policy.
-[[nodiscard]] std::string weakness_of(const PolicySpec& spec, std::string_view runtime);
-
 /// Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
 

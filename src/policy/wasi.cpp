@@ -2,15 +2,12 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::wasi {
 
-bool is_runtime_of(const PolicySpec& policy) {
-  return policy.runtimes == std::vector<std::string>{"wasm"};
-}
-
 void settle_languages(PolicySpec& policy) {
-  if (!is_runtime_of(policy)) return;
+  if (!runs_modules(policy)) return;
   Language module;
   module.file = "main.wasm";
   // At "/" too, where a module looks for a relative path; but what it writes there is not kept.

@@ -22,8 +22,6 @@ __attribute__((constructor(101))) static void start(void) {
 /// The start of every binary module.
 constexpr std::string_view magic{"\0asm", 4};
 
-[[nodiscard]] bool is_runtime_of(const PolicySpec& policy);
-
 /// Under `runtime: wasm`, leaves the policy only `wasm`, and `c` if it has that. Their commands are
 /// fixed, since any other would be native code.
 void settle_languages(PolicySpec& policy);

@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
 #include "request/source.hpp"
 #include "wire/frames.hpp"
@@ -130,7 +131,7 @@ Expected<void> check_files(const Request& request, const PolicySpec& policy,
 
 Expected<void> check_for_wasi(const Request& request, const PolicySpec& policy,
                               const std::string& language) {
-  if (!wasi::is_runtime_of(policy)) return {};
+  if (!runs_modules(policy)) return {};
   for (const Environment* env : {&policy.env, &request.env}) {
     if (const auto name = wasi::unfit_variable(*env)) {
       return invalid(
@@ -171,8 +172,8 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
     return invalid(fmt::format("the policy has no language {}",
                                quote(request.language.empty() ? "python" : request.language)),
                    fmt::format("Use one of: {}. {}", join(names),
-                               wasi::is_runtime_of(policy) ? "The runtime wasm runs no other."
-                                                           : "Or add it to the policy."));
+                               runs_modules(policy) ? "The runtime wasm runs no other."
+                                                    : "Or add it to the policy."));
   }
   if (request.timeout &&
       (request.timeout->count() < 1 || *request.timeout > policy.limits.timeout)) {

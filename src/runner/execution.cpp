@@ -6,10 +6,11 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
-#include "runner/reports.hpp"
-#include "runner/returned_files.hpp"
 #include "runner/verdict.hpp"
+#include "sandbox/reports.hpp"
+#include "sandbox/returned_files.hpp"
 
 namespace mayfly {
 namespace {
@@ -50,6 +51,11 @@ class Execution {
       return ended_before_start();
     give_verdict(ending_, killed.value_or(MemoryKill::yes), result_);
     if (ending_.cancelled) return cancelled();
+    if (!ending_.compiling &&
+        result_.peak_memory_bytes > job_.request.memory_bytes.value_or(INT64_MAX)) {
+      result_.status = Status::memory_limit;
+      result_.exit_code = result_.signal = std::nullopt;
+    }
     if (result_.status == Status::ok) result_.exception.reset();
     if (sandbox_.kept) sandbox_.interpreter_memory = std::max(loaded, result_.peak_memory_bytes);
     return {};
@@ -106,7 +112,7 @@ class Execution {
   }
 
   void spawn(wire::Spawn program) {
-    if (!wasi::is_runtime_of(job_.policy)) {
+    if (!runs_modules(job_.policy)) {
       program.env = entries_of(job_.request.env);
     } else if (!ending_.compiling) {
       program.argv = wasi::with_variables(wasi::with_variables(program.argv, job_.policy.env),

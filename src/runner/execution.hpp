@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "mayfly/runner.hpp"
-#include "runner/input.hpp"
-#include "runner/sandbox.hpp"
+#include "sandbox/input.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace mayfly {
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "mayfly/session.hpp"
-#include "runner/sandbox.hpp"
+#include "sandbox/sandbox.hpp"
 
 namespace mayfly {
 

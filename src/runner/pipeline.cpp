@@ -3,6 +3,7 @@
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
+#include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
 #include "request/source.hpp"
@@ -73,7 +74,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   const std::string name = find_language(spec(), request.language);
   const Language& language = spec().languages.at(name);
   std::string source = source_text(request.code, request.unwrap_fence);
-  if (wasi::is_runtime_of(spec()) && name == "wasm") source = *wasi::module_in(source);
+  if (runs_modules(spec()) && name == "wasm") source = *wasi::module_in(source);
   Input input(request);
   Job job{spec(),
           language,

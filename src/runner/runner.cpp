@@ -2,19 +2,20 @@
 
 #include "backend/engines.hpp"
 #include "base/fail.hpp"
-#include "policy/wasi.hpp"
+#include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
+#include "runner/make_runner.hpp"
 #include "runner/pipeline.hpp"
-#include "runner/pool.hpp"
 #include "runner/session.hpp"
+#include "sandbox/pool.hpp"
 
 namespace mayfly {
 
 class Runner::Impl {
  public:
-  Impl(Policy policy, const RunnerOptions& options)
+  Impl(Policy policy, const RunnerOptions& options, std::unique_ptr<Backend> backend)
       : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
-        backend_(make_backend(pipeline_->spec(), options)),
+        backend_(std::move(backend)),
         pool_(*backend_, pipeline_->spec(), options.pool_size) {}
 
   ~Impl() {
@@ -36,7 +37,7 @@ class Runner::Impl {
   }
 
   Expected<Session> open_session(const SessionOptions& options, const std::stop_token& stop) {
-    if (wasi::is_runtime_of(pipeline_->spec())) {
+    if (runs_modules(pipeline_->spec())) {
       return fail("policy_unsupported", "the runtime wasm has no sessions",
                   "Send single runs, or use a policy with another runtime.");
     }
@@ -63,8 +64,15 @@ class Runner::Impl {
   std::vector<std::shared_ptr<Session::Impl>> sessions_;  // those that may have a sandbox
 };
 
-Runner::Runner(Policy policy, const RunnerOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(policy), options)) {}
+Runner make_runner(Policy policy, const RunnerOptions& options, std::unique_ptr<Backend> backend) {
+  return Runner(std::make_unique<Runner::Impl>(std::move(policy), options, std::move(backend)));
+}
+
+Runner::Runner(Policy policy, const RunnerOptions& options) {
+  auto backend = make_backend(spec_of(policy), options);
+  impl_ = std::make_unique<Impl>(std::move(policy), options, std::move(backend));
+}
+Runner::Runner(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Runner::~Runner() = default;
 Runner::Runner(Runner&& other) noexcept = default;
 Runner& Runner::operator=(Runner&& other) noexcept = default;

@@ -7,8 +7,8 @@
 #include "mayfly/session.hpp"
 #include "runner/kept_sandbox.hpp"
 #include "runner/pipeline.hpp"
-#include "runner/pool.hpp"
-#include "runner/session_files.hpp"
+#include "sandbox/pool.hpp"
+#include "sandbox/session_files.hpp"
 
 namespace mayfly {
 

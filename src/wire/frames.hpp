@@ -52,7 +52,7 @@ enum class Type : std::uint8_t {
   // From the supervisor.
   hello,        // Hello
   ready,        // Ready: the interpreter waits for its code, or the kernel for a cell
-  report,       // bytes of the records that guest/python/_mayfly/report.py writes
+  report,       // bytes of the records that supervisor/python/_mayfly/report.py writes
   entry,        // Entry
   out,          // bytes
   err,          // bytes

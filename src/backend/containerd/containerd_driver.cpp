@@ -12,6 +12,7 @@
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 
 // The field numbers are those of containerd's api/services/{containers,tasks}/v1 and api/types.
 namespace mayfly::containerd {
@@ -165,7 +166,7 @@ class ContainerdDriver : public local::Driver {
   [[nodiscard]] Expected<Shim> choose_shim() const {
     if (runtime_ == "runc") return Shim{runc_shim, ""};
     if (runtime_.starts_with("io.containerd.")) return Shim{runtime_, ""};
-    if (is_gvisor(runtime_) || shares_kernel(runtime_))
+    if (traits_of(runtime_).is_gvisor() || traits_of(runtime_).shares_kernel())
       return local::need_program(runtime_, runtime_, runtime_).map([](const std::string& path) {
         return Shim{runc_shim, path};
       });
@@ -179,7 +180,7 @@ class ContainerdDriver : public local::Driver {
     auto shim = choose_shim();
     if (!shim) return failure(shim);
     if (shim->program.empty()) return message({{1, shim->name}});
-    if (is_gvisor(runtime_)) {
+    if (traits_of(runtime_).is_gvisor()) {
       const auto script = without_network(shim->program);
       if (!script) return failure(script);
       shim->program = *script;

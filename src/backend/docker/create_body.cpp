@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "backend/docker/host.hpp"
+#include "policy/runtime_traits.hpp"
 #include "wire/confinement.hpp"
 #include "wire/frames.hpp"
 
@@ -42,7 +43,8 @@ void add_limits(Json& host, const Limits& limits, const Fit& fit) {
   // Docker counts memory plus swap here; unset, it grants as much again in swap.
   if (enforced("memory") && enforced("swap")) host["MemorySwap"] = limits.memory.count;
   if (enforced("cpus")) host["NanoCpus"] = fit.nano_cpus;
-  if (is_gvisor(fit.runtime)) host["Ulimits"].push_back(ulimit("nproc", limits.processes));
+  if (traits_of(fit.runtime).is_gvisor())
+    host["Ulimits"].push_back(ulimit("nproc", limits.processes));
   if (enforced("processes")) host["PidsLimit"] = host_tasks(limits, fit.runtime);
 }
 

@@ -15,6 +15,7 @@
 #include "backend/filter.hpp"
 #include "base/gate.hpp"
 #include "base/log.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::docker {
 namespace {
@@ -34,7 +35,7 @@ class DockerBackend : public Backend {
     const Fit guess{spec_.runtimes.front(), spec_.limits.nano_cpus, false, {}, {}};
     std::optional<Expected<std::unique_ptr<Container>>> created;
     const auto plan = plan_for(launch.language, stop, [&](const Image& image) {
-      if (!is_gvisor(guess.runtime)) created = create(launch, guess, image, stop);
+      if (!traits_of(guess.runtime).is_gvisor()) created = create(launch, guess, image, stop);
     });
     if (!plan) return failure(plan);
     if (!created || plan->fit != guess) created = create(launch, plan->fit, plan->image, stop);
@@ -152,7 +153,7 @@ class DockerBackend : public Backend {
     wire::Confinement confinement;
     confinement.lifetime_seconds = lifetime.count();
     confinement.env = entries_of(env);
-    if (has_own_kernel(spec_, plan.fit.runtime)) return confinement;
+    if (traits_of(spec_, plan.fit.runtime).has_own_kernel()) return confinement;
     // The engine's own filter may be off, or let through more than mayfly's does.
     const std::lock_guard lock(mutex_);
     if (filter_.empty()) {

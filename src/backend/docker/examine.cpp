@@ -5,6 +5,7 @@
 #include "backend/docker/host.hpp"
 #include "backend/docker/images.hpp"
 #include "backend/gvisor.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::docker {
 namespace {
@@ -25,10 +26,10 @@ void examine_gvisor(const Fit& fit, const Json& info, Checkup& checkup) {
 }
 
 void examine_runtime(const PolicySpec& policy, const Fit& fit, const Json& info, Checkup& checkup) {
-  const std::string weakness = weakness_of(policy, fit.runtime);
+  const std::string_view weakness = traits_of(policy, fit.runtime).weakness;
   if (weakness.empty()) {
     checkup.checks.push_back({"runtime", "ok", runtime_entry_of(fit)});
-    if (is_gvisor(fit.runtime)) examine_gvisor(fit, info, checkup);
+    if (traits_of(fit.runtime).is_gvisor()) examine_gvisor(fit, info, checkup);
     return;
   }
   const Json& runtimes = member(info, "Runtimes");

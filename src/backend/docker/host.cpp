@@ -8,6 +8,7 @@
 #include "backend/gvisor.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::docker {
 namespace {
@@ -116,7 +117,7 @@ Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit) 
 
 std::string advice_for(const std::string& runtime, const Json& info) {
   if (info.contains("BuildahVersion")) return podman::how_to_choose_runtime;
-  if (!is_gvisor(runtime))
+  if (!traits_of(runtime).is_gvisor())
     return "Register it under \"runtimes\" in daemon.json, or list another in the policy.";
   return fmt::format("{} Then run: {}", gvisor::how_to_install, gvisor::how_to_register);
 }
@@ -140,12 +141,12 @@ Expected<void> fit_runtime(const PolicySpec& policy, const Json& info, Fit& fit)
   const std::string entry = find_entry(runtimes, fit.runtime);
   if (entry != fit.runtime) fit.runtime_entry = entry;
   if (fit.runtime != wanted) {
-    const std::string weakness = weakness_of(policy, fit.runtime);
+    const std::string_view weakness = traits_of(policy, fit.runtime).weakness;
     fit.warnings.push_back(fmt::format("the engine has no {}, so {} is used{}{}. {}", wanted,
                                        fit.runtime, weakness.empty() ? "" : ", which ", weakness,
                                        fix));
   }
-  if (is_gvisor(fit.runtime)) {
+  if (traits_of(fit.runtime).is_gvisor()) {
     // With a network stack of its own to set up, gVisor copies only the interfaces that are up.
     fit.engine_loopback = runtime_flag(runtimes[entry], "network", false) != "none";
     // gVisor refuses to start under a label, and no call of its guest reaches the host's kernel.

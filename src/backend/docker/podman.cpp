@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 #include "policy/spec.hpp"
 
 namespace mayfly::docker::podman {
@@ -33,7 +34,8 @@ void correct_info(Json& info) {
   // It lists every runtime that it has heard of. Only the supervisor can tell of a kill for memory,
   // which it sees on a shared kernel alone.
   const std::string name = program_name(member(info, "DefaultRuntime"));
-  info["Runtimes"] = shares_kernel(name) ? Json{{name, Json::object()}} : Json::object();
+  info["Runtimes"] =
+      traits_of(name).shares_kernel() ? Json{{name, Json::object()}} : Json::object();
   // It looks only for the files of cgroup v1. On v2 it needs a cgroup, which without root only
   // systemd gives it. runc there skips a swap limit in silence if the kernel counts no swap, so the
   // supervisor's report of memory.swap.max has the last word.

@@ -5,6 +5,7 @@
 #include "backend/gvisor.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "policy/runtime_traits.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::local {
@@ -12,7 +13,7 @@ namespace mayfly::local {
 Expected<std::string> need_program(const std::string& runtime, const std::string& program,
                                    const std::string& package) {
   if (std::string path = find_program(program); !path.empty()) return path;
-  const std::string install = is_gvisor(program)
+  const std::string install = traits_of(program).is_gvisor()
                                   ? gvisor::how_to_install
                                   : fmt::format("Install it (apt-get install {}).", package);
   return fail(

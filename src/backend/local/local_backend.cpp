@@ -11,7 +11,7 @@
 #include "base/fail.hpp"
 #include "base/gate.hpp"
 #include "base/log.hpp"
-#include "policy/wasi.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::local {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 wire::Texts environment_of(const PolicySpec& policy, const images::Image* image) {
   Environment env = image_environment(image != nullptr ? image->settings.env : wire::Texts());
   for (const auto& [name, value] : guest_environment(policy)) {
-    if (!wasi::is_runtime_of(policy) || !policy.env.contains(name)) env[name] = value;
+    if (!runs_modules(policy) || !policy.env.contains(name)) env[name] = value;
   }
   return entries_of(env);
 }
@@ -102,14 +102,14 @@ class LocalBackend : public Backend {
     const std::string& runtime = policy_.runtimes.front();
     const auto found = site_.driver->check(policy_, {});
     if (!checkup.passes("runtime", found)) return;
-    const std::string weakness = weakness_of(policy_, runtime);
+    const std::string_view weakness = traits_of(policy_, runtime).weakness;
     checkup.checks.push_back(
         {"runtime", weakness.empty() ? "ok" : "warning",
          fmt::format("{} ({}){}{}", runtime, *found, weakness.empty() ? "" : ", which ", weakness),
          weakness.empty()
              ? ""
              : "For code from strangers, put runsc or qemu first in the policy's `runtime`."});
-    if (is_gvisor(runtime)) gvisor::examine_version(runtime, checkup);
+    if (traits_of(runtime).is_gvisor()) gvisor::examine_version(runtime, checkup);
     const Cgroups cgroups;
     if (Fit fit; checkup.passes("cgroups", fit_limits(policy_, cgroups, fit)))
       checkup.add_cgroups(std::to_string(cgroups.version()), fit);
@@ -140,7 +140,9 @@ class LocalBackend : public Backend {
     auto programs = install_programs();
     if (!programs) return failure(programs);
     site_.programs = std::move(*programs);
-    auto filter = has_own_kernel(policy_, fit_.runtime) ? "" : compile_filter(policy_.capabilities);
+    auto filter = traits_of(policy_, fit_.runtime).has_own_kernel()
+                      ? ""
+                      : compile_filter(policy_.capabilities);
     if (!filter) return failure(filter);
     filter_ = std::move(*filter);
     sweeper_ = std::jthread([this](const std::stop_token& until) { keep_sweeping(until); });

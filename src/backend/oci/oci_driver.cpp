@@ -5,6 +5,7 @@
 #include "backend/oci/spec.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "policy/runtime_traits.hpp"
 
 namespace mayfly::oci {
 namespace {
@@ -15,7 +16,7 @@ class OciDriver : public local::Driver {
 
   Expected<std::string> check(const PolicySpec& /*policy*/,
                               const std::stop_token& /*stop*/) override {
-    if (!is_gvisor(runtime_) && !shares_kernel(runtime_)) {
+    if (!traits_of(runtime_).is_gvisor() && !traits_of(runtime_).shares_kernel()) {
       return fail("runtime_missing",
                   fmt::format("--engine oci cannot start the runtime {}", runtime_),
                   "Use runc or runsc, or an engine that has it registered.");
@@ -25,7 +26,7 @@ class OciDriver : public local::Driver {
 
   void prepare(local::Plan& plan, wire::Leftovers& leftovers) const override {
     // Where gVisor puts its control socket if the folder's path is too long for one.
-    if (is_gvisor(runtime_))
+    if (traits_of(runtime_).is_gvisor())
       leftovers.files.push_back(fmt::format("/var/run/runsc-{}.sock", plan.name));
   }
 
@@ -37,7 +38,7 @@ class OciDriver : public local::Driver {
     // The runtime moves the sandbox into the cgroup, and is itself not held by its limits.
     order.start.joins.clear();
     wire::Texts& argv = order.start.argv = {*path, "--root", plan.folder};
-    if (is_gvisor(runtime_)) argv.emplace_back("--network=none");
+    if (traits_of(runtime_).is_gvisor()) argv.emplace_back("--network=none");
     // Detached, it hands its streams to the sandbox and is gone.
     argv.insert(argv.end(), {"run", "--detach", "--bundle", plan.folder, plan.name});
     return create_file(plan.folder + "/config.json", dump(runtime_spec(plan, order.root))).map([&] {

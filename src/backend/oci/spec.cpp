@@ -1,5 +1,6 @@
 #include "backend/oci/spec.hpp"
 
+#include "policy/runtime_traits.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::oci {
@@ -49,7 +50,7 @@ Json process(const PolicySpec& policy) {
   };
   Json rlimits =
       Json::array({rlimit("RLIMIT_CORE", 0), rlimit("RLIMIT_NOFILE", wire::max_descriptors)});
-  if (is_gvisor(policy.runtimes.front()))
+  if (traits_of(policy.runtimes.front()).is_gvisor())
     rlimits.push_back(rlimit("RLIMIT_NPROC", policy.limits.processes));
   // As under Docker, only root holds the capabilities that it may have.
   const Json held = policy.user.uid == 0 ? capabilities : Json::array();

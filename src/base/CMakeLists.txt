@@ -1,0 +1,1 @@
+mayfly_layer(LINKS spdlog::spdlog OpenSSL::Crypto)

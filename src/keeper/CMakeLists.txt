@@ -1,0 +1,2 @@
+# It is static so that it starts at once.
+mayfly_static_program()

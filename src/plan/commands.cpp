@@ -1,0 +1,50 @@
+#include "plan/commands.hpp"
+
+#include "policy/runtime_traits.hpp"
+#include "policy/wasi.hpp"
+
+namespace mayfly {
+namespace {
+
+bool is_python(const Language& language) {
+  const std::string& path = language.run.front();
+  const std::string program = path.substr(path.rfind('/') + 1);
+  return language.compile.empty() && (program.starts_with("python") || program.starts_with("pypy"));
+}
+
+// With the flag -I, -E or -S, Python does not import the bootstrap from PYTHONPATH.
+bool skips_bootstrap(const Language& language) {
+  for (std::size_t index = 1; index < language.run.size(); ++index) {
+    const std::string& argument = language.run[index];
+    if (argument == language.file) break;
+    if (argument.starts_with('-') && argument.find_first_of("IES") != std::string::npos) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Commands commands_for(const PolicySpec& policy, const Language& language) {
+  Commands commands{language.file, language.compile, language.run, language.preload};
+  commands.is_python = is_python(language);
+  commands.uses_bootstrap = commands.is_python && !skips_bootstrap(language);
+  commands.runs_module = runs_modules(policy);
+  if (commands.runs_module) commands.run = wasi::with_variables(commands.run, policy.env);
+  return commands;
+}
+
+CommandLine compile_command(const Commands& commands, const Environment& env) {
+  // A module's compiler is native code on the host's kernel, so the guest sets none of its
+  // variables.
+  if (commands.runs_module) return {commands.compile};
+  return {commands.compile, entries_of(env)};
+}
+
+CommandLine run_command(const Commands& commands, const Environment& env) {
+  if (commands.runs_module) return {wasi::with_variables(commands.run, env)};
+  return {commands.run, entries_of(env)};
+}
+
+}  // namespace mayfly

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/spec.hpp"
+
+namespace mayfly {
+
+/// How one language's code is compiled and run under a policy.
+struct Commands {
+  std::string code_file;             ///< The name under which the code is put into the workspace.
+  std::vector<std::string> compile;  ///< Empty if the language has no compile step.
+  std::vector<std::string> run;
+  std::vector<std::string> preload;  ///< The Python modules to import before the code arrives.
+  bool is_python = false;
+  /// Whether `run` is a Python that imports mayfly's bootstrap, and so can start before its code.
+  bool uses_bootstrap = false;
+  /// Whether `run` is a WebAssembly engine, which takes the guest's variables as arguments.
+  bool runs_module = false;
+
+  bool operator==(const Commands&) const = default;
+};
+
+/// A program with its arguments, and the variables that it gets beside the sandbox's own.
+struct CommandLine {
+  std::vector<std::string> argv;
+  std::vector<std::string> env{};  ///< Each entry is NAME=value.
+};
+
+[[nodiscard]] Commands commands_for(const PolicySpec& policy, const Language& language);
+
+/// These two apply a request's variables to a step.
+[[nodiscard]] CommandLine compile_command(const Commands& commands, const Environment& env);
+[[nodiscard]] CommandLine run_command(const Commands& commands, const Environment& env);
+
+}  // namespace mayfly

@@ -1,0 +1,1 @@
+mayfly_layer(USES base policy wire)

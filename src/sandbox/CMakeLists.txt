@@ -1,0 +1,1 @@
+mayfly_layer(USES backend base egress plan policy request wire)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "wire/messages.hpp"
+
+/// The supervisor's listening sockets. None of them, and none of their connections, ever blocks.
+namespace mayfly::supervisor {
+
+/// The socket that python/_mayfly/report.py connects to. It has no file, and the guest holds no
+/// descriptor for it, so a program that reports nothing sees nothing of it.
+[[nodiscard]] Fd listen_for_python();
+[[nodiscard]] Fd listen_on_loopback(wire::Number port);
+[[nodiscard]] Fd accept_from(const Fd& listener);
+
+}  // namespace mayfly::supervisor

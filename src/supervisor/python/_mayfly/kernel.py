@@ -1,0 +1,151 @@
+"""A session's Python: takes cells from the supervisor, whose side is supervisor/kernel.cpp."""
+
+from __future__ import annotations
+
+import _socket
+import builtins
+import contextlib
+import io
+import os
+import resource
+import signal
+import struct
+import sys
+from typing import Any, Iterator
+
+from . import cells, display, report
+
+
+class Cell:
+    """A wire::Cell, and then its code."""
+
+    def __init__(self, data: bytes) -> None:
+        self.rest = io.BytesIO(data)
+        self.context, self.directory = self.text(), self.text()
+        self.args, self.env = self.texts(), self.variables()
+        self.forget, self.session_env = self.texts(), self.variables()
+        self.code = self.rest.read().decode(errors="surrogateescape")
+
+    def number(self) -> int:
+        return int.from_bytes(self.rest.read(8), "little")
+
+    def text(self) -> str:
+        return os.fsdecode(self.rest.read(self.number()))
+
+    def texts(self) -> list[str]:
+        return [self.text() for _ in range(self.number())]
+
+    def variables(self) -> dict[str, str]:
+        return {name: value for name, _, value in (text.partition("=") for text in self.texts())}
+
+
+def wait_for_cell(control: Any) -> Any:
+    while True:
+        try:
+            return control.recvmsg(65536, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)[:2]
+        except BaseException:
+            # A signal handler that a cell left may raise anything. Our socket may be closed too.
+            os.fstat(control.fileno())
+
+
+def receive(control: Any) -> Cell:
+    """Waits for a cell, and takes over its streams."""
+    data, extra = wait_for_cell(control)
+    if not extra:
+        os._exit(1)
+    *streams, reports = struct.unpack("4i", extra[0][2])
+    if min(streams) < 3:  # the last cell closed one of them
+        import fcntl
+
+        *streams, reports = [
+            fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in (*streams, reports)
+        ]
+    for target, fd in enumerate(streams):
+        os.dup2(fd, target)
+        os.close(fd)
+    os.dup2(reports, report.descriptor, inheritable=False)
+    os.close(reports)
+    parts = [data[8:]]
+    missing = int.from_bytes(data[:8], "little") - len(parts[0])
+    while missing > 0:
+        parts.append(control.recv(min(missing, 1 << 20)) or os._exit(1))
+        missing -= len(parts[-1])
+    return Cell(b"".join(parts))
+
+
+@contextlib.contextmanager
+def setting_of(cell: Cell, context: cells.Context) -> Iterator[None]:
+    """What belongs to one cell, or to its context, and not to the process."""
+    sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)
+    for number, name in (1, "stdout"), (2, "stderr"):
+        if getattr(getattr(sys, name), "closed", False):
+            setattr(sys, name, open(number, "w", 1, "utf-8", closefd=False))
+    sys.argv = ["", *cell.args]
+    sys.modules["__main__"] = context.module
+    if cells.Context.cells == 0:
+        os.environ.update(cell.session_env)
+    before = {name: os.environ.get(name) for name in cell.env}
+    os.environ.update(cell.env)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+        for stream in sys.stdout, sys.stderr:
+            with contextlib.suppress(Exception):
+                stream.flush()
+
+
+def ignore(*_: Any) -> None:
+    """Unlike SIG_IGN, a handler is not inherited by the programs that a cell starts."""
+
+
+def run(cell: Cell, context: cells.Context) -> int:
+    failure = None
+    with setting_of(cell, context):
+        try:
+            try:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                context.run(cell.code)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
+                failure = error
+            cells.finish_figures(send=True)
+            signal.signal(signal.SIGINT, ignore)
+        except BaseException as error:
+            signal.signal(signal.SIGINT, ignore)
+            failure = error
+    try:
+        cells.finish_figures(send=False)
+        return 0 if failure is None else cells.exit_code(failure)
+    except Exception:
+        return 1
+
+
+def cpu_micros() -> int:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return int(sum(usage.ru_utime + usage.ru_stime for usage in usages) * 1e6)
+
+
+def main() -> None:
+    os.remove(sys.argv[0])
+    sys.path[0] = ""
+    vars(builtins)["display"] = display.display
+    signal.signal(signal.SIGINT, ignore)
+    report.use(os.open(os.devnull, os.O_WRONLY))
+    control = _socket.socket(fileno=report.connect())
+    contexts: dict[str, cells.Context] = {}
+    while True:
+        cell = receive(control)
+        for name in cell.forget:
+            contexts.pop(name, None)
+        if cell.context not in contexts:
+            contexts[cell.context] = cells.Context(cell.directory or "/workspace")
+        start = cpu_micros()
+        code = run(cell, contexts[cell.context])
+        if os.getpid() != report.owner:  # a child that the cell forked
+            os._exit(code)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        control.send(struct.pack("<6q", code, 0, max(cpu_micros() - start, 0), peak, 0, 0))
