@@ -14,13 +14,13 @@ namespace mayfly {
 struct LintOptions {
   /// Anything looser than this policy is an error.
   std::optional<Policy> baseline{};
-  /// Globs for the Compose services that the baseline applies to; empty for all.
+  /// Globs for the Compose services that the baseline applies to. Empty means all of them.
   std::vector<std::string> services{};
 };
 
-/// Checks a policy, a Compose file, a Docker create body or `docker inspect` output; needs no
-/// engine. `file` names it in findings, and is where `extends` starts from. An invalid file is a
-/// finding; the error "nothing_to_check" is for text of none of those kinds.
+/// Checks a policy, a Compose file, a Docker create body or `docker inspect` output, without an
+/// engine. `file` names the text in findings, and `extends` is resolved relative to it. An invalid
+/// file gives a finding. Text that is none of those kinds fails with "nothing_to_check".
 [[nodiscard]] Expected<std::vector<Finding>> lint(std::string_view text, const std::string& file,
                                                   const LintOptions& options = {});
 

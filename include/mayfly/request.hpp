@@ -18,7 +18,7 @@ struct File {
   std::string content{};
 };
 
-/// One program to run. Only `code` is needed; docs/requests.md has the limits.
+/// One program to run. Only `code` is required; docs/requests.md has the limits.
 struct Request {
   std::string code{};
   std::string language{};  ///< Empty means Python, or in a session its language.
@@ -26,26 +26,36 @@ struct Request {
   std::vector<std::string> args{};
   std::map<std::string, std::string> env{};
   std::vector<File> files{};
-  std::optional<std::chrono::milliseconds> timeout{};  ///< At most the policy's, the default.
+  /// Limits the wall time. It may be at most the policy's timeout, which is the default.
+  std::optional<std::chrono::milliseconds> timeout{};
   std::string policy{};    ///< If set, it must be the name of the runner's policy.
   std::string end_user{};  ///< The app's own id for its user.
-  std::string caller{};    ///< Who asks, as the host program established it. Never read from JSON.
-  /// A descriptor that feeds the guest's stdin after `stdin_data`, as the guest reads. Not closed.
+  /// Who is asking, as the host program established it. It is never read from JSON.
+  std::string caller{};
+  /// A descriptor that feeds the guest's stdin after `stdin_data`, as fast as the guest reads.
+  /// mayfly does not close it.
   std::optional<int> stdin_fd{};
-  /// In a session: which set of Python variables to use. Each is made at its first use.
+  /// In a session, this names the set of Python variables to use. A set is made at its first use.
   std::string context{};
-  /// In a session: the absolute path at which a program or a new context starts, if not the
-  /// workspace. Never read from JSON.
+  /// In a session, this is the absolute path at which a program or a new context starts. Empty
+  /// means the workspace. It is never read from JSON.
   std::string directory{};
-  /// These tighten the policy further, and are never read from JSON. A program that passes its CPU
-  /// time has the status `timeout`; its children count once it has waited for them.
+  /// Limits the compile step. It may be at most the policy's compile timeout, which is the default.
   std::optional<std::chrono::milliseconds> compile_timeout{};
+  /// A program that uses more CPU time than this gets the status `timeout`. Its children count once
+  /// it has waited for them.
   std::optional<std::chrono::milliseconds> cpu_time{};
-  bool network = true;       ///< False closes the policy's allowlist.
-  bool unwrap_fence = true;  ///< False for a grader, to which a Markdown fence is a wrong answer.
-  /// A run whose peak memory passes this has the status `memory_limit`. At most the policy's limit,
-  /// which is the one that stops a program. The compile step is not held to it.
+  /// False closes the policy's allowlist. True cannot open what the policy closes.
+  bool network = true;
+  /// If the code is one whole Markdown fence, the text inside it runs. A grader sets this to false,
+  /// because there a fence is a wrong answer.
+  bool unwrap_fence = true;
+  /// A run whose peak memory passes this gets the status `memory_limit`. It may be at most the
+  /// policy's limit, which is the one that stops a program. The compile step is not held to it.
   std::optional<std::int64_t> memory_bytes{};
+  /// If true, a `cpu_time` that the policy's timeout and CPUs put out of reach is refused. If
+  /// false, it is accepted and has no effect. parse_request sets it to true.
+  bool strict_cpu_time = false;
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

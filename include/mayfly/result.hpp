@@ -22,11 +22,11 @@ struct OmittedFile {
   std::string reason;
 };
 
-/// A plot or a value, in each form that it has.
+/// A plot or a value, in each of the formats that it has.
 struct Bundle {
-  /// By MIME type. "image/png" and "image/jpeg" hold the image's bytes, and the rest UTF-8.
+  /// The key is a MIME type. "image/png" and "image/jpeg" hold bytes, and the others hold UTF-8.
   std::map<std::string, std::string> forms;
-  bool is_value = false;  ///< Whether it is that of a session's last expression.
+  bool is_value = false;  ///< True for the value of a session's last expression.
 };
 
 /// The Python exception that ended a run.
@@ -36,7 +36,7 @@ struct GuestException {
   std::string traceback;
 };
 
-/// What came of a run. docs/requests.md says which fields a hostile guest can influence.
+/// The outcome of a run. docs/requests.md says which fields a hostile guest can influence.
 struct Result {
   std::string id;
   Status status = Status::error;
@@ -45,10 +45,12 @@ struct Result {
   std::string stdout_data;  ///< Exact bytes, not always UTF-8.
   std::string stderr_data;
   std::optional<std::string> compile_output;  ///< Set where the language has a compile step.
-  bool stopped_compiling = false;  ///< That step failed or reached a limit, so nothing ran.
+  /// True if the compile step failed or reached a limit, so that the program never ran. The JSON
+  /// form's `step` is then "compile", and otherwise "run".
+  bool stopped_compiling = false;
   std::vector<File> files;
   std::vector<OmittedFile> files_omitted;
-  std::vector<std::string> files_removed;  ///< The first 1,000. Not in the JSON.
+  std::vector<std::string> files_removed;  ///< Lists at most 1,000. The JSON form omits it.
   std::vector<Finding> findings;
   std::vector<std::string> warnings;
   double wall_ms = 0;
@@ -65,7 +67,7 @@ struct Result {
 
 [[nodiscard]] std::string_view to_string(Status status);
 
-/// The result as one JSON object.
+/// Returns the result as one JSON object.
 [[nodiscard]] std::string to_json(const Result& result);
 
 }  // namespace mayfly

@@ -1,1 +1,2 @@
 mayfly_layer(LINKS spdlog::spdlog OpenSSL::Crypto)
+target_include_directories(mayfly_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})

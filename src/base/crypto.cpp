@@ -1,5 +1,7 @@
 #include "base/crypto.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -9,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <span>
+#include <stdexcept>
 #include <system_error>
 #include <vector>
 
@@ -18,10 +21,7 @@ namespace mayfly {
 namespace {
 
 std::string to_hex(std::span<const unsigned char> bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string out;
-  for (const unsigned char byte : bytes) out.append({digits[byte >> 4U], digits[byte & 15U]});
-  return out;
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
 const unsigned char* unsigned_data(std::string_view bytes) {

@@ -9,29 +9,30 @@ struct evp_md_ctx_st;
 
 namespace mayfly {
 
-/// SHA-256 of bytes that come in pieces.
+/// Computes the SHA-256 of bytes that arrive in pieces. One thread may use it at a time.
 class Sha256 {
  public:
   Sha256();
   void add(std::string_view bytes);
-  /// Ends it, and gives 64 hexadecimal digits.
+  /// Returns the hash as 64 hexadecimal digits. Nothing may be added afterwards.
   [[nodiscard]] std::string finish();
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
-/// 64 hexadecimal digits.
+/// Returns the hash as 64 hexadecimal digits.
 [[nodiscard]] std::string sha256(std::string_view bytes);
 
-/// That many unguessable bytes, as twice as many hexadecimal digits.
+/// Returns up to 256 unguessable bytes, as twice as many hexadecimal digits. Throws
+/// std::system_error if the kernel gives none.
 [[nodiscard]] std::string random_hex(std::size_t bytes);
 
-/// Takes a time that depends on the sizes alone.
+/// Compares secrets. The time taken depends on their sizes, but not on their contents.
 [[nodiscard]] bool equal_in_constant_time(std::string_view left, std::string_view right);
 
 [[nodiscard]] std::string to_base64(std::string_view bytes);
-/// Line breaks are skipped and padding is optional.
+/// Skips line breaks, and does not require padding. Returns nothing if the text is not base64.
 [[nodiscard]] std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace mayfly

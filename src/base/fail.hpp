@@ -10,14 +10,20 @@ namespace mayfly {
 
 using Failure = tl::unexpected<Error>;
 
-/// An error that trying again will not cure.
+/// Makes an error that a retry will not cure.
 [[nodiscard]] inline Failure fail(std::string code, std::string message, std::string fix) {
-  return Failure(Error{std::move(code), std::move(message), std::move(fix), false});
+  return Failure(Error{.code = std::move(code),
+                       .message = std::move(message),
+                       .fix = std::move(fix),
+                       .retryable = false});
 }
 
-/// An error that may pass.
+/// Makes a retryable error, for a fault that may be temporary.
 [[nodiscard]] inline Failure fail_for_now(std::string code, std::string message, std::string fix) {
-  return Failure(Error{std::move(code), std::move(message), std::move(fix), true});
+  return Failure(Error{.code = std::move(code),
+                       .message = std::move(message),
+                       .fix = std::move(fix),
+                       .retryable = true});
 }
 
 /// Passes on the error of a failed Expected.
@@ -34,7 +40,7 @@ template <class T>
   return fail_for_now("session_busy", "the session has a run under way", "Wait for it to end.");
 }
 
-/// For the exception that starting a thread throws.
+/// Turns the exception that starting a thread throws into an error.
 [[nodiscard]] inline Failure no_thread(const std::system_error& cause) {
   return fail_for_now("start_failed", "mayfly cannot start a thread: " + cause.code().message(),
                       "Raise the limit on mayfly's own tasks (TasksMax, pids_limit or ulimit -u).");

@@ -6,14 +6,14 @@
 
 namespace mayfly {
 
-/// Owns a file descriptor; -1 is none.
+/// Owns a file descriptor and closes it. An empty Fd holds -1 and is false.
 class Fd {
  public:
   Fd() = default;
   explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
   Fd& operator=(Fd&& other) noexcept {
-    reset(std::exchange(other.fd_, -1));
+    reset(other.release());
     return *this;
   }
   Fd(const Fd&) = delete;
@@ -25,6 +25,7 @@ class Fd {
     fd_ = fd;
   }
   [[nodiscard]] int get() const { return fd_; }
+  /// Gives up the descriptor without closing it.
   [[nodiscard]] int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 

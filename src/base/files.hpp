@@ -1,30 +1,31 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "base/units.hpp"
 #include "mayfly/error.hpp"
 
 namespace mayfly {
 
-/// A file's bytes. Fails with "unreadable_file", or "too_large" as soon as it passes the limit.
+/// Reads a whole file. Fails with "unreadable_file", or "too_large" as soon as it passes the limit.
 [[nodiscard]] Expected<std::string> read_file(const std::string& path, Bytes limit);
 
-/// Likewise from an open descriptor; the name is for messages.
+/// Like read_file, from a descriptor that stays open. The name appears in error messages.
 [[nodiscard]] Expected<std::string> read_to_end(int fd, const std::string& name, Bytes limit);
 
-/// "unreadable_file" and "unwritable_file", for the present errno.
+/// These two make the errors "unreadable_file" and "unwritable_file" from the current errno.
 [[nodiscard]] tl::unexpected<Error> unreadable(const std::string& name);
 [[nodiscard]] tl::unexpected<Error> unwritable(const std::string& path);
 
-/// Makes a file that does not exist yet.
+/// Creates a file with exactly that mode. Fails with "unwritable_file", also if the file exists.
 [[nodiscard]] Expected<void> create_file(const std::string& path, std::string_view bytes,
                                          unsigned mode = 0600);
 
-/// A program's absolute path, from PATH and then the system's folders; empty if there is none.
+/// Searches PATH and then the system's folders. Returns an absolute path, or an empty string.
 [[nodiscard]] std::string find_program(const std::string& name);
 
-/// An environment variable; empty if it is not set.
+/// Returns an environment variable, or an empty string if it is not set.
 [[nodiscard]] std::string environment(const char* name);
 
 }  // namespace mayfly

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,10 +13,12 @@
 namespace mayfly {
 
 [[nodiscard]] inline std::string_view to_string(Severity severity) {
-  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+  if (severity == Severity::error) return "error";
+  if (severity == Severity::warning) return "warning";
+  return "note";
 }
 
-/// One line, as a compiler would print it.
+/// Formats a finding on one line, as a compiler would print it.
 [[nodiscard]] inline std::string describe(const Finding& finding) {
   return fmt::format("{}:{}:{}: {}: {} [{} {}]", printable(finding.file), finding.line,
                      finding.column, to_string(finding.severity), finding.message, finding.rule,

@@ -1,46 +1,72 @@
 #pragma once
 
 #include <condition_variable>
-#include <memory>
+#include <cstddef>
 #include <mutex>
 #include <stop_token>
+#include <utility>
 
 namespace mayfly {
 
-/// Lets a bounded number of threads in at once.
+/// A counting semaphore whose waits can be stopped. It is thread-safe, and must outlive its turns.
 class Gate {
-  struct Leave {
-    void operator()(Gate* gate) const {
-      const std::lock_guard lock(gate->mutex_);
-      ++gate->free_;
-      gate->left_.notify_all();
+ public:
+  /// Holds one of the gate's places until it is destroyed or reset. An empty turn is false.
+  class Turn {
+   public:
+    Turn() = default;
+    Turn(Turn&& other) noexcept : gate_(std::exchange(other.gate_, nullptr)) {}
+    Turn& operator=(Turn&& other) noexcept {
+      reset();
+      std::swap(gate_, other.gate_);
+      return *this;
     }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { reset(); }
+
+    void reset() {
+      if (gate_ != nullptr) gate_->leave();
+      gate_ = nullptr;
+    }
+    explicit operator bool() const { return gate_ != nullptr; }
+
+   private:
+    friend class Gate;
+    explicit Turn(Gate* gate) : gate_(gate) {}
+
+    Gate* gate_ = nullptr;
   };
 
- public:
-  using Turn = std::unique_ptr<Gate, Leave>;
+  explicit Gate(std::size_t places) : free_places_(places) {}
 
-  explicit Gate(std::size_t places) : free_(places) {}
-
-  /// Waits for a place, which is held while the turn lives. Null after a stop request.
+  /// Waits for a free place. The turn is empty if a stop request ends the wait.
   [[nodiscard]] Turn enter(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    if (!left_.wait(lock, stop, [&] { return free_ > 0; })) return nullptr;
-    --free_;
+    const bool has_place = place_freed_.wait(lock, stop, [&] { return free_places_ > 0; });
+    if (!has_place) return {};
+    --free_places_;
     return Turn(this);
   }
 
-  /// Null if there is no place now.
+  /// Takes a place without waiting. The turn is empty if none is free.
   [[nodiscard]] Turn try_enter() {
-    std::stop_source at_once;
-    at_once.request_stop();
-    return enter(at_once.get_token());
+    const std::lock_guard lock(mutex_);
+    if (free_places_ == 0) return {};
+    --free_places_;
+    return Turn(this);
   }
 
  private:
+  void leave() {
+    const std::lock_guard lock(mutex_);
+    ++free_places_;
+    place_freed_.notify_all();
+  }
+
   std::mutex mutex_;
-  std::condition_variable_any left_;
-  std::size_t free_;
+  std::condition_variable_any place_freed_;
+  std::size_t free_places_;
 };
 
 }  // namespace mayfly

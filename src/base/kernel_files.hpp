@@ -6,43 +6,53 @@
 #include <csignal>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 
 #include "base/fd.hpp"
 #include "base/write_all.hpp"
 
-/// Small files, such as those of /proc and cgroups. The static programs use these too.
+/// Reads and writes the kernel's small files, such as those of /proc and cgroups. These functions
+/// need no library, so the static programs use them too.
 namespace mayfly {
 
-/// The start of a file; empty if it cannot be read.
+/// Returns up to the first 16KiB of a file, or an empty string if it cannot be read.
 [[nodiscard]] inline std::string read_small_file(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return {};
   std::array<char, 16384> bytes;
-  const ssize_t count = file ? read(file.get(), bytes.data(), bytes.size()) : 0;
-  return {bytes.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
+  const ssize_t count = read(file.get(), bytes.data(), bytes.size());
+  if (count <= 0) return {};
+  return {bytes.data(), static_cast<std::size_t>(count)};
 }
 
-/// Writes to a file that exists. On false, errno says why.
+/// Writes to a file that exists. If it returns false, errno says why.
 inline bool set_value(const std::string& path, std::string_view value) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   return file && write_all(file.get(), value);
 }
 
-/// The number after a key in a file of "key value" lines; -1 if it is not there.
+/// Returns the number after a key in a file of "key value" lines, or -1 if the key is absent.
 [[nodiscard]] inline long long read_counter(const std::string& path, const std::string& key) {
   const std::string text = "\n" + read_small_file(path);
-  const std::size_t at = text.find("\n" + key + " ");
-  return at == std::string::npos ? -1 : std::strtoll(&text[at + key.size() + 2], nullptr, 10);
+  const std::string line_start = "\n" + key + " ";
+  const std::size_t at = text.find(line_start);
+  if (at == std::string::npos) return -1;
+  return std::strtoll(&text[at + line_start.size()], nullptr, 10);
 }
 
 /// Kills the processes whose ids a file lists, each with a space or a line break after it.
 inline void kill_listed(const std::string& path) {
   const std::string list = read_small_file(path);
-  char* end = nullptr;
-  // One of another PID namespace shows as 0, and one that the read cut short has nothing after it.
-  for (const char* at = list.c_str();; at = end) {
-    const long pid = std::strtol(at, &end, 10);
-    if (end == at || *end == '\0') return;
+  const char* next = list.c_str();
+  while (true) {
+    char* end = nullptr;
+    const long pid = std::strtol(next, &end, 10);
+    if (end == next) return;
+    // An id with nothing after it was cut short by the read, and would name another process.
+    if (*end == '\0') return;
+    // A process of another PID namespace is listed as 0.
     if (pid > 1) kill(static_cast<pid_t>(pid), SIGKILL);
+    next = end;
   }
 }
 

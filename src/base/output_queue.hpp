@@ -1,19 +1,19 @@
 #pragma once
 
-#include <algorithm>
 #include <condition_variable>
 #include <deque>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 
-#include "mayfly/runner.hpp"
+#include "mayfly/output.hpp"
 
 namespace mayfly {
 
 /// Carries a guest's output to another thread, so that a slow reader does not hold up the run's
-/// clock. The policy's output limit bounds it.
+/// clock. It is thread-safe. It has no bound of its own: the policy's output limit bounds it.
 class OutputQueue {
  public:
   struct Chunk {
@@ -21,32 +21,40 @@ class OutputQueue {
     std::string bytes;
   };
 
+  /// Closes a queue at the end of a scope.
+  class Closer {
+   public:
+    explicit Closer(OutputQueue* queue) : queue_(queue) {}
+    Closer(const Closer&) = delete;
+    Closer& operator=(const Closer&) = delete;
+    ~Closer() { queue_->close(); }
+
+   private:
+    OutputQueue* queue_;
+  };
+
   void push(Stream stream, std::string_view bytes) {
     const std::lock_guard lock(mutex_);
-    // Far behind, the order between the two streams is given up so that chunks stay few.
-    const std::size_t reach = std::min<std::size_t>(chunks_.size(), chunks_.size() < 1024 ? 1 : 2);
-    const auto end = chunks_.rbegin() + static_cast<std::ptrdiff_t>(reach);
-    const auto last =
-        std::find_if(chunks_.rbegin(), end, [&](auto& chunk) { return chunk.stream == stream; });
-    if (last != end) {
-      last->bytes += bytes;
-    } else {
+    if (!chunks_.empty() && chunks_.back().stream == stream) {
+      chunks_.back().bytes += bytes;
+    } else if (chunks_.size() < max_chunks) {
       chunks_.push_back({stream, std::string(bytes)});
+    } else {
+      // The reader is far behind, so the order between the two streams is given up to keep the
+      // chunks few. The streams alternate, so the chunk before the last belongs to this one.
+      chunks_[chunks_.size() - 2].bytes += bytes;
     }
     changed_.notify_one();
   }
 
-  struct Close {
-    void operator()(OutputQueue* queue) const {
-      const std::lock_guard lock(queue->mutex_);
-      queue->closed_ = true;
-      queue->changed_.notify_one();
-    }
-  };
-  /// Closes the queue at the end of its scope.
-  using Closer = std::unique_ptr<OutputQueue, Close>;
+  /// Tells the reader that no more output will come.
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    changed_.notify_one();
+  }
 
-  /// Waits for a chunk; none once the queue is closed and empty.
+  /// Waits for a chunk. Returns nothing once the queue is closed and empty.
   [[nodiscard]] std::optional<Chunk> pop() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return closed_ || !chunks_.empty(); });
@@ -57,6 +65,8 @@ class OutputQueue {
   }
 
  private:
+  static constexpr std::size_t max_chunks = 1024;
+
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Chunk> chunks_;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstring>
 #include <string>
 
@@ -7,8 +10,8 @@
 
 namespace mayfly {
 
-/// For the static programs' set-up, where any failure is the end: unless the step worked, says why
-/// on stderr and exits.
+/// Exits with "cannot DOING: ERRNO" on stderr unless a step worked. It is meant for the set-up of
+/// the static programs, where every failure is fatal.
 inline void require(bool worked, const std::string& doing) {
   if (worked) return;
   write_all(STDERR_FILENO, "cannot " + doing + ": " + strerrordesc_np(errno) + "\n");

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-/// For starting programs. The static programs use these too.
+/// These functions help to start programs. They need no library, so the static programs use them.
 namespace mayfly {
 
-/// An argv or environment for exec, which lasts as long as the texts do.
+/// Builds an argv or an environment for exec. The pointers are valid as long as the texts are.
 [[nodiscard]] inline std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers;
   for (std::string& text : texts) pointers.push_back(text.data());
@@ -17,7 +17,8 @@ namespace mayfly {
   return pointers;
 }
 
-/// Initialises attributes for a child that has no signal blocked or ignored, with more flags.
+/// Initialises the attributes for a child that has no signal blocked or ignored. `flags` are
+/// further POSIX_SPAWN_ flags. The caller destroys the attributes.
 inline void init_with_default_signals(posix_spawnattr_t& attributes, int flags) {
   posix_spawnattr_init(&attributes);
   sigset_t signals;

@@ -14,7 +14,7 @@ using Deadline = Clock::time_point;
 using Millis = std::chrono::milliseconds;
 using namespace std::chrono_literals;
 
-/// What is left until the deadline, as poll takes it.
+/// Returns the time left as a timeout for poll: rounded up, never negative and at most an hour.
 [[nodiscard]] inline int millis_until(Deadline deadline) {
   const auto left = std::chrono::ceil<Millis>(deadline - Clock::now()).count();
   return static_cast<int>(std::clamp<std::int64_t>(left, 0, Millis(1h).count()));
@@ -29,11 +29,12 @@ using namespace std::chrono_literals;
   return std::chrono::duration_cast<std::chrono::seconds>(now).count();
 }
 
-/// Sleeps; false if a stop request cut that short.
+/// Sleeps until the time has passed or a stop is requested. Returns false after a stop request.
 inline bool sleep_for(Millis duration, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+  std::condition_variable_any never_notified;
+  never_notified.wait_for(lock, stop, duration, [] { return false; });
   return !stop.stop_requested();
 }
 

@@ -19,13 +19,14 @@ struct Bytes {
   auto operator<=>(const Bytes&) const = default;
 };
 
-/// A decimal number such as "1.5", times the scale and rounded down. None if that overflows.
+/// Parses a decimal number such as "1.5", multiplies it by the scale and rounds down. Returns
+/// nothing if the text is not a number or the product overflows.
 [[nodiscard]] std::optional<std::int64_t> parse_scaled(std::string_view number, std::int64_t scale);
 
-/// "256MiB", "1.5 g": the unit is needed, and is always a power of 1024.
+/// Parses a size such as "256MiB" or "1.5 g". The unit is required, and is always a power of 1024.
 [[nodiscard]] std::optional<Bytes> parse_size(std::string_view text);
 
-/// "500ms", "1.5s", "2m", "1h".
+/// Parses a duration such as "500ms", "1.5s", "2m" or "1h".
 [[nodiscard]] std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
 
 [[nodiscard]] std::string format_size(Bytes size);

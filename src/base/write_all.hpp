@@ -8,7 +8,7 @@
 
 namespace mayfly {
 
-/// Writes every byte, waiting where the descriptor is full. On false, errno says why.
+/// Writes every byte, and waits while the descriptor is full. If it returns false, errno says why.
 inline bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());

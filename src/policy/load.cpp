@@ -63,7 +63,7 @@ tl::expected<PolicySpec, Problem> inherit(const std::string& name, const std::st
   }
   const auto bytes = read_file(path, max_policy_size);
   if (!bytes) return problem(bytes.error().message, bytes.error().fix);
-  const auto root = yaml::parse(decode_text(*bytes));
+  const auto root = yaml::parse_stored(*bytes);
   if (!root) return problem(describe(path, root.error()), root.error().fix);
   ResolvedPolicy base = resolve(**root, path, chain);
   if (base.problems.empty()) return std::move(base.spec);

@@ -44,7 +44,7 @@ Json canonical_form(const PolicySpec& spec) {
 }
 
 Expected<PolicySpec> read_text(std::string_view bytes, const std::string& file) {
-  const auto root = yaml::parse(decode_text(bytes));
+  const auto root = yaml::parse_stored(bytes);
   if (!root) return fail("invalid_policy", describe(file, root.error()), root.error().fix);
   ResolvedPolicy resolved = resolve_policy(**root, file);
   wasi::settle_languages(resolved.spec);

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <unordered_set>
 
+#include "base/stored_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -242,6 +243,12 @@ tl::expected<NodePtr, Problem> parse(std::string_view text) {
                                   "invalid YAML: " + printable(error.msg),
                                   "Indent with spaces, and close every quote and bracket."});
   }
+}
+
+tl::expected<NodePtr, Problem> parse_stored(std::string_view bytes) {
+  const auto text = decode_stored_text(bytes);
+  if (!text) return tl::unexpected(Problem{Position{}, text.error().message, text.error().fix});
+  return parse(*text);
 }
 
 }  // namespace mayfly::yaml

@@ -14,7 +14,7 @@ struct Position {
   int column = 1;
 };
 
-/// Something wrong in a file.
+/// Something that is wrong in a file, and how to fix it.
 struct Problem {
   Position at;
   std::string message;
@@ -44,12 +44,15 @@ struct Node {
   std::vector<Entry> entries;
 };
 
-/// A map's value for the key, or nullptr.
+/// Returns a map's value for the key, or nullptr.
 [[nodiscard]] const Node* find(const Node& map, std::string_view key);
 
 /// Parses one document of UTF-8 text; an empty one is a null node. It refuses repeated keys, a
 /// second document, invalid UTF-8, NUL, nesting past 32 levels and aliases that add over 4 MiB.
 [[nodiscard]] tl::expected<NodePtr, Problem> parse(std::string_view text);
+
+/// Like parse, for the bytes of a policy file, which decode_stored_text decodes first.
+[[nodiscard]] tl::expected<NodePtr, Problem> parse_stored(std::string_view bytes);
 
 }  // namespace yaml
 }  // namespace mayfly
