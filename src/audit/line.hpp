@@ -19,14 +19,15 @@ struct Link {
   std::string hash = std::string(64, '0');
 };
 
-/// Ends the line that `text` begins, newline and all, as the one after `link`, and moves that on.
+/// Completes the unfinished line in `text` as the successor of `link`, including the newline.
+/// Afterwards `link` is the new line's link.
 void seal(std::string& text, Link& link);
 
-/// The link that a line ends with. Only the last `link_size` bytes are looked at.
+/// Parses the link at the end of a line. It looks only at the last `link_size` bytes.
 [[nodiscard]] std::optional<Link> link_of(std::string_view line);
 constexpr std::size_t link_size = 200;
 
-/// Whether a line that ends with the link has the hash that it claims.
+/// Tells whether a line that ends with the link has the hash that it claims.
 [[nodiscard]] bool is_intact(std::string_view line, const Link& link);
 
 }  // namespace mayfly::audit

@@ -9,7 +9,8 @@
 namespace mayfly::audit {
 
 struct Verification {
-  std::string problem;  ///< "file:line: what" for the first thing wrong; empty if nothing is.
+  /// The first problem, as "file:line: message". It is empty if the log is intact.
+  std::string problem;
   std::int64_t first_seq = 0;
   std::int64_t last_seq = 0;
   std::string head;   ///< The last line's hash.
@@ -17,7 +18,7 @@ struct Verification {
 };
 
 /// Checks the chain through a log's files, given in any order. Each is read once, so it may be a
-/// pipe. `head`, unless empty, is a hash noted earlier that some line must have. Fails only where a
+/// pipe. `head`, unless empty, is a hash noted earlier that some line must have. It fails only if a
 /// file cannot be read.
 [[nodiscard]] Expected<Verification> verify(const std::vector<std::string>& files,
                                             const std::string& head);

@@ -12,11 +12,11 @@
 namespace mayfly::audit {
 
 /// A hidden file beside a log, which shows that a process is writing to it and lists that process's
-/// open runs and sessions. A clean stop removes it. The process holds its lock, so one that is not
-/// locked was left by a crash.
+/// open runs and sessions. A clean stop removes it. The process keeps the file locked, so an
+/// unlocked mark was left by a crash.
 ///
-/// Making one and looking for crashes need the log's writers' lock. Failures are thrown as
-/// std::runtime_error.
+/// Creating a mark and calling find_crashes both need the lock on the log's head file. A mark is
+/// not thread-safe. Failures are thrown as std::runtime_error.
 class WriterMark {
  public:
   explicit WriterMark(const std::filesystem::path& log);
@@ -24,9 +24,9 @@ class WriterMark {
   WriterMark(const WriterMark&) = delete;
   WriterMark& operator=(const WriterMark&) = delete;
 
-  /// The entry is "run ID" or "session ID".
+  /// Adds an entry, which is "run ID" or "session ID".
   void add(const std::string& entry);
-  /// Never throws. It ignores an entry that is not there.
+  /// Removes an entry if it is there. It never throws.
   void remove(const std::string& entry);
 
   [[nodiscard]] const std::shared_ptr<Fd>& file() const { return file_; }
@@ -40,7 +40,7 @@ class WriterMark {
   std::vector<std::size_t> free_slots_;
 };
 
-/// A mark that a dead writer left, and the record that tells of it.
+/// A mark that a dead writer left, and the record that reports the crash.
 struct Crash {
   std::filesystem::path mark;
   Json record;

@@ -7,11 +7,12 @@ namespace mayfly {
 
 enum class AddressKind {
   global,
-  internal,  ///< Loopback, private, multicast, or otherwise not of the internet.
+  internal,  ///< Loopback, private, multicast, or otherwise not reachable on the internet.
   metadata,  ///< Link-local, or where a cloud hands out credentials.
 };
 
-/// None if the text is no IP address. An IPv6 form that carries an IPv4 address is judged as that.
+/// Classifies an IP address, or returns nothing if the text is not one. An IPv6 address that embeds
+/// an IPv4 address gets the kind of the embedded one.
 [[nodiscard]] std::optional<AddressKind> judge_address(const std::string& text);
 
 }  // namespace mayfly

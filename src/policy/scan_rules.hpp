@@ -5,11 +5,12 @@
 
 namespace mayfly {
 
-/// A rule of the code scan. They are listed here since `scan_allow` names them, by id or name.
+/// A rule of the code scan. The rules are listed in this layer because a policy's `scan_allow`
+/// names them, by id or by name.
 struct ScanRule {
   std::string_view id;
   std::string_view name;
-  std::string_view does;
+  std::string_view does;  ///< What the flagged code does, as the predicate of a sentence.
   std::string_view fix;
 };
 

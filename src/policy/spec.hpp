@@ -18,7 +18,7 @@ using Environment = std::map<std::string, std::string>;
 
 constexpr std::int64_t nano_per_cpu = 1'000'000'000;
 constexpr std::uint32_t nobody_id = 65534;
-/// The most that one run's plots and other results hold together.
+/// The limit on the total size of one run's plots and other results.
 constexpr Bytes max_bundles_size{8 * mib};
 
 struct User {
@@ -45,11 +45,11 @@ struct Filesystem {
 
 struct Network {
   std::vector<HostRule> allow;
-  std::int64_t connections = 0;  ///< In one run.
-  Bytes bytes;                   ///< In one run, both ways together.
+  std::int64_t connections = 0;  ///< The limit for one run.
+  Bytes bytes;                   ///< The limit for one run, counting both directions.
 };
 
-/// Where a guest finds the egress proxy, on its own loopback.
+/// The port of the egress proxy on the guest's own loopback interface.
 constexpr int proxy_port = 47128;
 
 enum class ScanMode { off, warn, reject };
@@ -63,11 +63,11 @@ struct Language {
   std::vector<std::string> packages;
 };
 
-/// Where a setting was written.
+/// The place where a setting was written.
 struct Origin {
   std::string file;
   Position at;
-  bool shipped = false;
+  bool shipped = false;  ///< True if the file is one of mayfly's own policies.
 };
 
 /// A policy's settings, valid and with `extends` resolved.
@@ -79,40 +79,42 @@ struct PolicySpec {
   User user;
   Limits limits;
   Filesystem filesystem;
-  std::vector<std::string> capabilities;  ///< Upper case, without "CAP_".
+  std::vector<std::string> capabilities;  ///< The names are in upper case, without "CAP_".
   Network network;
   Environment env;
   ScanMode scan = ScanMode::warn;
   std::vector<std::string> scan_allow;
   std::vector<std::string> waive;
   std::map<std::string, Language> languages;
-  /// By key, such as "limits.memory" or "capabilities[0]".
+  /// The place of each setting, by a key such as "limits.memory" or "capabilities[0]".
   std::map<std::string, Origin> origins;
 };
 
+/// Returns a policy's settings, which live as long as any copy of the policy.
 const PolicySpec& spec_of(const Policy& policy);
-/// The settings must be valid.
+/// Wraps settings in a Policy. It does not check them, so they must be valid.
 Policy policy_from(PolicySpec spec);
 
 [[nodiscard]] bool waives(const PolicySpec& spec, std::string_view limit);
 [[nodiscard]] std::string_view to_string(ScanMode mode);
 
-/// Linux's capabilities without "CAP_", each at the index of its bit.
+/// Lists Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
 
+/// Returns the policy's capabilities as the kernel's bit mask.
 [[nodiscard]] std::uint64_t capability_bits(const PolicySpec& spec);
 
-/// Each as NAME=value.
+/// Formats each variable as NAME=value.
 [[nodiscard]] std::vector<std::string> entries_of(const Environment& env);
 
-/// The variables that every guest of the policy gets: mayfly's own, then the policy's.
+/// Returns the variables that every guest of the policy gets. The policy's override mayfly's own.
 [[nodiscard]] Environment guest_environment(const PolicySpec& spec);
 
-/// What a sandbox starts with, as under Docker: PATH and HOSTNAME, and over them its image's
-/// variables, which are given as NAME=value.
+/// Returns the variables that a sandbox starts with. As under Docker, these are PATH and HOSTNAME,
+/// overridden by the image's own `entries`, which have the form NAME=value.
 [[nodiscard]] Environment image_environment(const std::vector<std::string>& entries);
 
-/// Whether it can name an environment variable.
+/// Tells whether the text is a valid name for an environment variable.
 [[nodiscard]] bool is_variable_name(std::string_view name);
 
 }  // namespace mayfly

@@ -1,17 +1,21 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "policy/spec.hpp"
 
 /// What `runtime: wasm` means for a policy's languages and a request's code.
 namespace mayfly::wasi {
 
-/// Where a sandbox has the host's wasmer.
+/// The path of the host's wasmer inside a sandbox.
 constexpr const char* wasmer_path = "/opt/wasmer/bin/wasmer";
-/// And where it has the C that is linked into each C program.
+/// The path of `prologue` inside a sandbox.
 constexpr const char* prologue_path = "/etc/prologue.c";
-/// WASI has no working folder of its own. Lines leave at once, so that a trap does not lose them.
+/// This code is linked into every C program. It sets the working folder, since WASI has none, and
+/// flushes each line, so that a trap does not lose output.
 constexpr std::string_view prologue = R"(#include <stdio.h>
 #include <unistd.h>
 __attribute__((constructor(101))) static void start(void) {
@@ -22,20 +26,21 @@ __attribute__((constructor(101))) static void start(void) {
 /// The start of every binary module.
 constexpr std::string_view magic{"\0asm", 4};
 
-/// Under `runtime: wasm`, leaves the policy only `wasm`, and `c` if it has that. Their commands are
-/// fixed, since any other would be native code.
+/// Under `runtime: wasm`, replaces the policy's languages with `wasm`, plus `c` if the policy has
+/// it. Their commands are fixed, because any other command would be native code.
 void settle_languages(PolicySpec& policy);
 
-/// A language's run command, with variables for the module. wasmer itself must not get them: one
+/// Adds the module's variables to a run command. wasmer itself must not get them: one
 /// such as LD_PRELOAD would make it run native code.
 [[nodiscard]] std::vector<std::string> with_variables(std::vector<std::string> command,
                                                       const Environment& env);
 
-/// The name of a variable that wasmer would refuse or cut, as it is empty or ends in white space.
+/// Returns the name of a variable whose value is empty or ends in white space. wasmer would refuse
+/// or trim such a value.
 [[nodiscard]] std::optional<std::string> unfit_variable(const Environment& env);
 
-/// The module in a request's code: binary, the base64 of that, or text. None for anything else,
-/// since wasmer would also load a package or precompiled machine code.
+/// Returns the module in a request's code, which is binary, base64 or in the text format. Anything
+/// else gives nothing, because wasmer would also load a package or precompiled machine code.
 [[nodiscard]] std::optional<std::string> module_in(std::string_view code);
 
 }  // namespace mayfly::wasi

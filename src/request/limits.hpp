@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -9,21 +10,22 @@
 namespace mayfly {
 
 constexpr Bytes max_code_size{16 * mib};
-/// Code, stdin and files together.
+/// The limit on a request's code, stdin and files together.
 constexpr Bytes max_request_size{256 * mib};
 
 /// Refuses a request that is malformed, or that asks for more than the policy gives.
 [[nodiscard]] Expected<void> check_request(const Request& request, const PolicySpec& policy,
                                            bool in_session = false);
 
-/// Other names for the shipped languages.
+/// Maps other names of the shipped languages, such as "py", to their names in a policy.
 [[nodiscard]] const std::map<std::string, std::string>& language_aliases();
-/// The policy's name for a language, which may go by another ("py", "C++"); empty if it has none.
+/// Returns the policy's name for a language, which may be given by an alias and in any case. An
+/// empty name means Python. The result is empty if the policy does not have the language.
 [[nodiscard]] std::string find_language(const PolicySpec& policy, std::string_view name);
 
-/// Whether it is a relative path that stays inside the workspace, in its one plain spelling.
+/// Tells whether a path is relative and normalised, so that it stays inside the workspace.
 [[nodiscard]] bool is_workspace_path(std::string_view path);
-/// Likewise, or an absolute one.
+/// Like is_workspace_path, but also accepts a normalised absolute path.
 [[nodiscard]] bool is_sandbox_path(std::string_view path);
 
 }  // namespace mayfly

@@ -8,15 +8,16 @@
 
 namespace mayfly {
 
-/// Sets `name` to the bytes as text, and where that loses any, `name`_base64 to all of them.
+/// Sets the member `name` to the bytes as text. If they are not UTF-8, the text is lossy, so this
+/// also sets `name`_base64 to the exact bytes.
 void put_bytes(Json& object, const std::string& name, std::string_view bytes);
 
-/// Whether a bundle's form of that type is bytes and not text.
+/// Tells whether a bundle holds bytes, and not text, for a MIME type.
 [[nodiscard]] bool is_binary_form(std::string_view type);
-/// The form as JSON has it: text, or base64.
+/// Returns a bundle's content as it appears in JSON: base64 for a binary type, and otherwise text.
 [[nodiscard]] std::string form_text(std::string_view type, const std::string& content);
 
-/// Every field of a result but its streams, returned files and `results`.
+/// Returns every JSON field of a result except its streams, returned files and `results`.
 [[nodiscard]] Json result_summary(const Result& result);
 
 }  // namespace mayfly

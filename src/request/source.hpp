@@ -5,8 +5,8 @@
 
 namespace mayfly {
 
-/// The text of the file that a request's code becomes: no byte-order mark, Unix line ends, and
-/// without the Markdown fence if the code is one whole fence.
+/// Returns the content of the source file for a request's code. It drops a byte-order mark, turns
+/// CRLF into LF, and unwraps code that is one whole Markdown fence. A binary module is unchanged.
 [[nodiscard]] std::string source_text(std::string_view code, bool unwrap_fence = true);
 
 }  // namespace mayfly
