@@ -1,5 +1,6 @@
-# pandas and matplotlib, already imported when the code arrives. Its image comes from
-# `mayfly image build --policy data-analysis`, or from `scripts/build-image data-analysis`.
+# A policy for data analysis. numpy, pandas and matplotlib are imported before the code arrives.
+# Build its image first, with `mayfly image build --policy data-analysis` or with
+# `scripts/build-image data-analysis`.
 version: 1
 limits:
   timeout: 60s

@@ -1,6 +1,6 @@
-# What every other policy starts from. docs/policy.md explains each key.
+# Every other policy inherits these defaults. docs/policy.md explains each key.
 version: 1
-# Podman has crun where Docker has runc.
+# mayfly uses the first runtime that the host has. Docker comes with runc, and Podman with crun.
 runtime: [runsc, runc, crun]
 own_kernel: []
 user: nobody
@@ -41,8 +41,8 @@ languages:
     image: ["python:3.12-slim", mayfly/python]
     file: main.sh
     run: [bash, main.sh]
-  # stdbuf makes each printed line leave the program at once, as on a terminal, so that a crash or
-  # a timeout does not lose it.
+  # stdbuf makes C and C++ programs flush each line that they print, as they would on a terminal, so
+  # that a crash or a timeout does not lose the output.
   c:
     image: ["gcc:14", mayfly/gcc]
     file: main.c
@@ -51,7 +51,8 @@ languages:
   cpp:
     image: ["gcc:14", mayfly/gcc]
     file: main.cpp
-    # GCC sizes its heap by the host's memory, not the sandbox's; the two parameters keep it small.
+    # GCC sizes its heap by the host's memory, and not by the sandbox's limit. The two --param
+    # options keep the heap small.
     compile: [g++, -std=gnu++20, -O2, -pthread, --param=ggc-min-heapsize=65536,
               --param=ggc-min-expand=25, -o, main, main.cpp]
     run: [stdbuf, -oL, ./main]

@@ -1,4 +1,4 @@
-# Lets `pip install` work, and nothing else reach the network.
+# A policy that lets `pip install` work. The guest can reach PyPI and no other host.
 version: 1
 limits:
   timeout: 60s

@@ -1,4 +1,5 @@
-# For code from strangers: gVisor or nothing, small limits, and a scan that refuses.
+# A policy for untrusted code. It runs only under gVisor, has small limits, and rejects code in
+# which the scan finds anything.
 version: 1
 runtime: runsc
 limits:
