@@ -1,37 +1,74 @@
-"""The docs' links lead somewhere, and their commands exist."""
+"""The links, commands and example policies in the docs are valid."""
 
 import re
 import shlex
+import subprocess
 
 import pytest
 
-from harness import ROOT
+from harness import MAYFLY, ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-PINNED = {
+# Every command, such as "keys add", and every pair of a command and a flag, such as "run --json".
+COMMANDS_AND_FLAGS = {
     line.removesuffix(" TEXT")
     for line in (ROOT / "tests/samples/command-line.txt").read_text().splitlines()
 }
+COMMANDS_WITH_SUBCOMMANDS = ("keys", "audit", "image")
+
+for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def code_blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def anchors(page):
-    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+    """Returns the anchors that GitHub makes from the page's headings."""
+    # A comment in a code block looks like a heading.
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_commands_exist(page):
-    text = page.read_text()
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+def command_and_flags(arguments):
+    """Returns what a mayfly command line uses, in the form of COMMANDS_AND_FLAGS."""
+    # The words after " -- " are the guest program's own arguments.
+    words = shlex.split(arguments.partition(" -- ")[0], comments=True)
+    command_length = 2 if words[0] in COMMANDS_WITH_SUBCOMMANDS else 1
+    command = " ".join(words[:command_length])
+    flags = [word for word in words if re.match("--?[a-z]", word)]
+    return {command, *(f"{command} {flag}" for flag in flags)}
+
+
+@for_each_page
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
-    for script in re.findall(r"\b(?:scripts|packaging)/[\w/.-]*\w", text):
+        assert target.exists(), path
+        if anchor:
+            assert anchor in anchors(target), path
+
+
+@for_each_page
+def test_named_scripts_exist(page):
+    for script in re.findall(r"\b(?:scripts|packaging)/[\w/.-]*\w", page.read_text()):
         assert (ROOT / script).exists()
-    for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
-        for line in re.findall(r"(?:^|sudo |build/|\| )mayfly (.*)", block, re.MULTILINE):
-            words = shlex.split(line.partition(" -- ")[0], comments=True)
-            command = " ".join(words[: 2 if words[0] in ("keys", "audit", "image") else 1])
-            assert {
-                command,
-                *(f"{command} {word}" for word in words if re.match("--?[a-z]", word)),
-            } <= PINNED
+
+
+@for_each_page
+def test_commands_and_flags_exist(page):
+    for block in code_blocks(page, "sh"):
+        for arguments in re.findall(r"(?:^|sudo |build/|\| )mayfly (.*)", block, re.MULTILINE):
+            assert command_and_flags(arguments) <= COMMANDS_AND_FLAGS
+
+
+def test_example_policies_load(tmp_path):
+    blocks = [block for page in PAGES for block in code_blocks(page, "yaml")]
+    policies = [block for block in blocks if block.startswith("version: 1")]
+    assert policies
+    file = tmp_path / "example.yaml"
+    for policy in policies:
+        file.write_text(policy)
+        done = subprocess.run([MAYFLY, "explain", "--policy", file], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
