@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <optional>
+#include <string_view>
 
 #include "egress/http_request.hpp"
 #include "egress/tls_name.hpp"
@@ -6,21 +8,38 @@
 
 namespace mayfly::fuzz {
 
+namespace {
+
+// Feeds a body one byte at a time, and returns how many bytes were taken.
+std::size_t take_bytewise(egress::BodyEnd body_end, std::string_view body) {
+  std::size_t taken = 0;
+  for (const char& byte : body) {
+    if (body_end.take({&byte, 1}) == 0) break;
+    ++taken;
+  }
+  return taken;
+}
+
+void check_request(std::string_view head, std::string_view body,
+                   const std::optional<egress::Destination>& tunnel) {
+  auto request = egress::parse_proxy_request(head, tunnel);
+  if (!request) return;
+  require_one_line(request->destination.host);
+  require(request->is_tunnel || request->head.find("\r\n\r\n") + 4 == request->head.size(),
+          "one request is sent on");
+  const std::size_t taken_bytewise = take_bytewise(request->body, body);
+  const std::size_t taken_at_once = request->body.take(body);
+  require(taken_at_once == taken_bytewise, "how a body is cut does not matter");
+}
+
+}  // namespace
+
 void proxy_request(std::string_view bytes) {
   const std::string_view head = bytes.substr(0, bytes.find("\r\n\r\n"));
   const std::string_view body = bytes.substr(std::min(head.size() + 4, bytes.size()));
   require(egress::closing_response(head).ends_with("Connection: close"), "a response closes");
-  for (const auto& tunnel : {std::optional<egress::Destination>(), {{"example.org", 80}}}) {
-    auto request = egress::parse_proxy_request(head, tunnel);
-    if (!request) continue;
-    require_one_line(request->destination.host);
-    require(request->is_tunnel || request->head.find("\r\n\r\n") + 4 == request->head.size(),
-            "one request is sent on");
-    egress::BodyEnd bytewise = request->body;
-    std::size_t taken = 0;
-    while (taken < body.size() && bytewise.take(body.substr(taken, 1)) == 1) ++taken;
-    require(request->body.take(body) == taken, "how a body is cut does not matter");
-  }
+  check_request(head, body, std::nullopt);
+  check_request(head, body, egress::Destination{"example.org", egress::http_port});
 }
 
 void tls_name(std::string_view bytes) {

@@ -1,6 +1,14 @@
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <future>
+
+#include "base/write_all.hpp"
 #include "egress/allowlist.hpp"
 #include "egress/http_request.hpp"
 #include "egress/ledger.hpp"
+#include "egress/proxy.hpp"
 #include "egress/tls_name.hpp"
 #include "policy/spec.hpp"
 #include "support.hpp"
@@ -81,6 +89,92 @@ TEST(Ledger, BytesMoveOnlyDuringARunThatHasTheNetwork) {
   ledger.begin_run({}, false);
   EXPECT_FALSE(move());
   EXPECT_EQ(moved, 1);
+}
+
+// Stands for an audit log on a disk that has stalled: its one write blocks until resumed.
+class StalledLog {
+ public:
+  Recorder recorder() {
+    return [this](const Decision& /*decision*/) {
+      started_.set_value();
+      return resumed_.get_future().wait_for(20s) == std::future_status::ready;
+    };
+  }
+  [[nodiscard]] bool wait_for_write() {
+    return started_.get_future().wait_for(10s) == std::future_status::ready;
+  }
+  void resume_write() { resumed_.set_value(); }
+
+ private:
+  std::promise<void> started_;
+  std::promise<void> resumed_;
+};
+
+TEST(Ledger, AStalledAuditWriteDelaysNoOtherCall) {
+  StalledLog log;
+  const Network limits = spec_of(Policy()).network;
+  Ledger ledger(limits);
+  ledger.begin_run(log.recorder(), true);
+  const Decision refused{{"a.test", 80}, "", "it is not listed"};
+  auto stalled = std::async(std::launch::async, [&] { return ledger.record(refused); });
+  ASSERT_TRUE(log.wait_for_write());
+
+  auto others = std::async(std::launch::async, [&] {
+    EXPECT_EQ(ledger.add_connection(), "");
+    EXPECT_EQ(ledger.add_bytes(1), "");
+    EXPECT_TRUE(ledger.while_open([] {}, Clock::now(), {}));
+    EXPECT_EQ(ledger.end_run().size(), 1U);
+    // The next run replaces the recorder that the stalled write is still using.
+    ledger.begin_run([](const Decision& /*decision*/) { return true; }, true);
+    EXPECT_TRUE(ledger.record(refused));
+  });
+  EXPECT_EQ(others.wait_for(10s), std::future_status::ready);
+  EXPECT_EQ(stalled.wait_for(0s), std::future_status::timeout);
+  log.resume_write();
+  EXPECT_TRUE(stalled.get());
+}
+
+// A listening socket on a free port of loopback.
+class LoopbackServer {
+ public:
+  LoopbackServer() {
+    auto* generic = reinterpret_cast<sockaddr*>(&address_);
+    socklen_t size = sizeof address_;
+    EXPECT_EQ(bind(socket_.get(), generic, size), 0);
+    EXPECT_EQ(listen(socket_.get(), 1), 0);
+    EXPECT_EQ(getsockname(socket_.get(), generic, &size), 0);
+  }
+  [[nodiscard]] std::string authority() const {
+    return "127.0.0.1:" + std::to_string(ntohs(address_.sin_port));
+  }
+  [[nodiscard]] bool is_reached_within(Millis time) const {
+    pollfd watched{socket_.get(), POLLIN, 0};
+    return poll(&watched, 1, static_cast<int>(time.count())) == 1;
+  }
+
+ private:
+  Fd socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  sockaddr_in address_{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+};
+
+TEST(Proxy, ConnectsOnlyAfterTheAuditWriteAndOnlyWhileTheNetworkIsOpen) {
+  StalledLog log;
+  const LoopbackServer server;
+  const Network network =
+      spec_of(policy_of("network: {allow: ['" + server.authority() + "']}")).network;
+  Proxy proxy(network);
+  proxy.ledger().begin_run(log.recorder(), true);
+  const Fd guest = proxy.connect();
+  ASSERT_TRUE(write_all(guest.get(), "CONNECT " + server.authority() + " HTTP/1.1\r\n\r\n"));
+  ASSERT_TRUE(log.wait_for_write());
+  EXPECT_FALSE(server.is_reached_within(100ms));
+
+  std::ignore = proxy.ledger().end_run();
+  log.resume_write();
+  EXPECT_FALSE(server.is_reached_within(300ms));
+
+  proxy.ledger().begin_run(log.recorder(), true);
+  EXPECT_TRUE(server.is_reached_within(10s));
 }
 
 TEST(ProxyRequest, SendsOnTheCheckedHostAndNothingOfTheProxys) {

@@ -8,10 +8,12 @@
 namespace mayfly::egress {
 
 std::optional<Destination> parse_destination(std::string_view authority,
-                                             std::optional<std::uint16_t> usual_port) {
+                                             std::optional<std::uint16_t> default_port) {
   const auto parsed = parse_host_rule(authority);
-  if (!parsed || contains(parsed->host, "*") || !(parsed->port || usual_port)) return std::nullopt;
-  return Destination{parsed->host, parsed->port ? *parsed->port : *usual_port};
+  if (!parsed || contains(parsed->host, "*")) return std::nullopt;
+  const std::optional<std::uint16_t> port = parsed->port ? parsed->port : default_port;
+  if (!port) return std::nullopt;
+  return Destination{parsed->host, *port};
 }
 
 std::string to_string(const Destination& destination) {
@@ -25,10 +27,10 @@ bool allows_host(const std::vector<HostRule>& rules, const Destination& destinat
 }
 
 bool allows_address(const std::vector<HostRule>& rules, const Destination& address) {
-  return judge_address(address.host) == AddressKind::global ||
-         std::ranges::any_of(rules, [&](const HostRule& rule) {
-           return rule.host == address.host && covers_port(rule, address.port);
-         });
+  if (judge_address(address.host) == AddressKind::global) return true;
+  return std::ranges::any_of(rules, [&](const HostRule& rule) {
+    return rule.host == address.host && covers_port(rule, address.port);
+  });
 }
 
 }  // namespace mayfly::egress

@@ -8,21 +8,26 @@
 
 #include "policy/host_rule.hpp"
 
-/// Where a guest may connect. Pure functions.
+/// Pure functions that decide where a guest may connect.
 namespace mayfly::egress {
 
+constexpr std::uint16_t http_port = 80;
+constexpr std::uint16_t https_port = 443;
+
 struct Destination {
-  std::string host;  ///< In lower case: a name, or an address in its usual spelling.
+  std::string host;  ///< A name in lower case, or an IP address in its canonical form.
   std::uint16_t port = 0;
 };
 
-/// "host:port"; the port may be left out where there is a usual one.
-[[nodiscard]] std::optional<Destination> parse_destination(std::string_view authority,
-                                                           std::optional<std::uint16_t> usual_port);
+/// Parses "host:port". The port may be left out if there is a default. Wildcards are refused.
+[[nodiscard]] std::optional<Destination> parse_destination(
+    std::string_view authority, std::optional<std::uint16_t> default_port);
 [[nodiscard]] std::string to_string(const Destination& destination);
 
+/// Whether a rule covers the host and port that the guest asked for.
 [[nodiscard]] bool allows_host(const std::vector<HostRule>& rules, const Destination& destination);
-/// For an address that an allowed host has. An internal one must itself be listed.
+/// Whether the proxy may connect to an address that an allowed host resolved to. A public address
+/// is always allowed. An internal address must be listed itself.
 [[nodiscard]] bool allows_address(const std::vector<HostRule>& rules, const Destination& address);
 
 }  // namespace mayfly::egress

@@ -9,8 +9,11 @@
 
 namespace mayfly::egress {
 
-/// One sandbox's HTTP proxy. It listens nowhere: its connections are the sandbox's tunnels. The
-/// destructor cuts them.
+/// One sandbox's HTTP proxy. It listens on no port: the sandbox's tunnels are its only clients.
+///
+/// The `Network` must outlive the proxy. The ledger is thread-safe, and `connect` is not. The
+/// destructor ends all connections and joins their threads, which can wait for an audit write, so
+/// do not destroy a proxy while holding a mutex.
 class Proxy {
  public:
   explicit Proxy(const Network& network) : network_(network) {}
@@ -18,7 +21,8 @@ class Proxy {
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
-  /// A new connection to the proxy, which never blocks; none if there are too many.
+  /// Opens a connection to the proxy, and returns its non-blocking socket. The result is empty if
+  /// there are too many connections.
   [[nodiscard]] Fd connect();
   [[nodiscard]] Ledger& ledger() { return ledger_; }
 
@@ -26,7 +30,8 @@ class Proxy {
   const Network& network_;
   Ledger ledger_{network_};
   std::stop_source stop_;
-  std::list<std::future<void>> connections_;  // last, so that they end first
+  // This member is last, so that its threads end before the ledger is destroyed.
+  std::list<std::future<void>> connections_;
 };
 
 }  // namespace mayfly::egress

@@ -4,9 +4,13 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <future>
+#include <memory>
 #include <thread>
+#include <utility>
 
 #include "policy/address.hpp"
 
@@ -26,12 +30,12 @@ Addresses look_up(const std::string& host, std::uint16_t port, int flags) {
 
 std::vector<std::string> addresses_of(const std::string& host) {
   std::vector<std::string> addresses;
-  const Addresses found = look_up(host, 0, 0);
-  for (const addrinfo* one = found.get(); one != nullptr; one = one->ai_next) {
+  const Addresses found = look_up(host, /*port=*/0, /*flags=*/0);
+  for (const addrinfo* entry = found.get(); entry != nullptr; entry = entry->ai_next) {
     std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(one->ai_addr, one->ai_addrlen, text.data(), text.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0)
-      addresses.emplace_back(text.data());
+    const int error = getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(),
+                                  nullptr, 0, NI_NUMERICHOST);
+    if (error == 0) addresses.emplace_back(text.data());
   }
   return addresses;
 }
@@ -40,16 +44,19 @@ std::vector<std::string> addresses_of(const std::string& host) {
 
 Sockets::Sockets(const std::stop_token& stop)
     : stop_(stop),
-      stopped_(eventfd(0, EFD_CLOEXEC)),
-      on_stop_(stop, [this] { eventfd_write(stopped_.get(), 1); }) {}
+      stop_event_(eventfd(0, EFD_CLOEXEC)),
+      on_stop_(stop, [this] { eventfd_write(stop_event_.get(), 1); }) {}
 
 bool Sockets::wait(std::span<pollfd> watched, Deadline deadline) {
-  std::array<pollfd, 3> all{{{stopped_.get(), POLLIN, 0}}};
+  // The stop event comes first, and the caller's descriptors follow it.
+  std::array<pollfd, 3> all{};
+  all[0] = {stop_event_.get(), POLLIN, 0};
   std::ranges::copy(watched, all.begin() + 1);
   int ready = 0;
   while (ready <= 0 && Clock::now() < deadline)
     ready = poll(all.data(), watched.size() + 1, millis_until(deadline));
   std::copy_n(all.begin() + 1, watched.size(), watched.begin());
+  // `connect` reports this errno when the wait fails.
   errno = ETIMEDOUT;
   return ready > 0 && !stop_.stop_requested();
 }
@@ -60,24 +67,27 @@ bool Sockets::wait_for(int fd, short events, Deadline deadline) {
 }
 
 bool Sockets::read_more(int fd, std::string& bytes, Deadline deadline) {
+  if (!wait_for(fd, POLLIN, deadline)) return false;
   std::array<char, 65536> buffer;
-  const ssize_t count = wait_for(fd, POLLIN, deadline) ? read(fd, buffer.data(), buffer.size()) : 0;
-  if (count > 0) bytes.append(buffer.data(), static_cast<std::size_t>(count));
-  return count > 0 || (count < 0 && errno == EAGAIN);
+  const ssize_t count = read(fd, buffer.data(), buffer.size());
+  if (count < 0) return errno == EAGAIN;
+  bytes.append(buffer.data(), static_cast<std::size_t>(count));
+  return count > 0;
 }
 
 bool Sockets::write(int fd, std::string_view bytes, Deadline deadline) {
   while (!bytes.empty() && wait_for(fd, POLLOUT, deadline)) {
     const ssize_t count = send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN) return false;
-    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
   }
   return bytes.empty();
 }
 
 std::vector<std::string> Sockets::resolve(const std::string& host, Deadline deadline) {
-  if (judge_address(host)) return {host};
-  // getaddrinfo cannot be interrupted, so it gets a thread that shares nothing with us.
+  const bool is_address = judge_address(host).has_value();
+  if (is_address) return {host};
+  // getaddrinfo cannot be interrupted, so it runs on a detached thread that shares no state.
   std::packaged_task task([host] { return addresses_of(host); });
   auto answer = task.get_future();
   std::thread(std::move(task)).detach();
@@ -89,18 +99,23 @@ std::vector<std::string> Sockets::resolve(const std::string& host, Deadline dead
 
 Fd Sockets::connect(const Destination& address, Deadline deadline) {
   const Addresses found = look_up(address.host, address.port, AI_NUMERICHOST);
-  Fd socket(found ? ::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1);
+  if (!found) return {};
+  Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!socket) return {};
-  int error = 0;
-  socklen_t size = sizeof error;
-  if ((::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0 && errno != EINPROGRESS) ||
-      !wait_for(socket.get(), POLLOUT, deadline) ||
-      getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) {
-    error = errno;
-  }
+  const int error = connect_and_wait(socket, *found, deadline);
   if (error != 0) socket.reset();
   errno = error;
   return socket;
+}
+
+int Sockets::connect_and_wait(const Fd& socket, const addrinfo& address, Deadline deadline) {
+  const int result = ::connect(socket.get(), address.ai_addr, address.ai_addrlen);
+  if (result != 0 && errno != EINPROGRESS) return errno;
+  if (!wait_for(socket.get(), POLLOUT, deadline)) return errno;
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) return errno;
+  return error;
 }
 
 }  // namespace mayfly::egress
