@@ -1,2 +1,2 @@
-# It is static so that it starts at once.
+# The keeper is linked statically so that it starts at once.
 mayfly_static_program()

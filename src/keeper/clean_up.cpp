@@ -16,34 +16,40 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Tries until it works, or a child ends and it is worth another try, for a bounded time.
+constexpr auto retry_time = 10s;
+constexpr long first_pause_ns = 2'000'000;
+constexpr long longest_pause_ns = 100'000'000;
+// These bound the descriptors that nftw may have open at once.
+constexpr int cgroup_walk_descriptors = 8;
+constexpr int folder_walk_descriptors = 64;
+
+// Repeats an attempt until it succeeds, and returns false if `retry_time` runs out first. The pause
+// between attempts grows, but is cut short when a child exits.
 template <class Attempt>
-bool persist(Attempt attempt) {
-  sigset_t child;
-  sigemptyset(&child);
-  sigaddset(&child, SIGCHLD);
-  const auto end = std::chrono::steady_clock::now() + 10s;
-  for (timespec pause{0, 2'000'000}; !attempt();
-       pause.tv_nsec = std::min(pause.tv_nsec * 3 / 2, 100'000'000L)) {
-    if (std::chrono::steady_clock::now() > end) return false;
-    sigtimedwait(&child, nullptr, &pause);
+bool retry_with_backoff(Attempt attempt) {
+  sigset_t child_exited;
+  sigemptyset(&child_exited);
+  sigaddset(&child_exited, SIGCHLD);
+  const auto deadline = std::chrono::steady_clock::now() + retry_time;
+  timespec pause{0, first_pause_ns};
+  while (!attempt()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    sigtimedwait(&child_exited, nullptr, &pause);
+    pause.tv_nsec = std::min(pause.tv_nsec * 3 / 2, longest_pause_ns);
   }
   return true;
 }
 
-bool has_children() {
-  pid_t pid = 0;
-  while ((pid = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+// Reaps the children that have exited, and returns whether no child is left.
+bool reap_children() {
+  while (true) {
+    const pid_t pid = waitpid(-1, nullptr, WNOHANG | __WALL);
+    if (pid == 0) return false;
+    if (pid < 0) return true;
   }
-  return pid == 0;
 }
 
-bool end_children() {
-  kill_listed("/proc/thread-self/children");
-  return !has_children();
-}
-
-void kill_in(const wire::Texts& cgroups) {
+void kill_cgroup_members(const wire::Texts& cgroups) {
   for (const std::string& cgroup : cgroups) kill_listed(cgroup + "/cgroup.procs");
 }
 
@@ -51,42 +57,61 @@ int remove_entry(const char* path, const struct stat* /*status*/, int /*kind*/, 
   return std::remove(path);
 }
 
-int remove_folder(const char* path, const struct stat* /*status*/, int kind, FTW* /*place*/) {
+int remove_if_folder(const char* path, const struct stat* /*status*/, int kind, FTW* /*place*/) {
   return kind == FTW_DP ? rmdir(path) : 0;
 }
 
-// A runtime may have made cgroups below it.
+// Returns whether the cgroup is gone.
 bool remove_cgroup(const std::string& path) {
-  return rmdir(path.c_str()) == 0 || errno == ENOENT ||
-         nftw(path.c_str(), remove_folder, 8, FTW_DEPTH | FTW_PHYS) == 0;
+  if (rmdir(path.c_str()) == 0 || errno == ENOENT) return true;
+  // A runtime may have made cgroups of its own below this one.
+  return nftw(path.c_str(), remove_if_folder, cgroup_walk_descriptors, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
+// Runs a clean-up command and waits for it. Each of its words ends in a NUL.
 void run_command(std::string_view words) {
   wire::Start command;
-  for (std::size_t end = 0; (end = words.find('\0')) != std::string_view::npos;
-       words.remove_prefix(end + 1))
-    command.argv.emplace_back(words.substr(0, end));
-  if (start(command) != 0) persist([] { return !has_children(); });
+  std::size_t word_size = words.find('\0');
+  while (word_size != std::string_view::npos) {
+    command.argv.emplace_back(words.substr(0, word_size));
+    words.remove_prefix(word_size + 1);
+    word_size = words.find('\0');
+  }
+  const pid_t child = start(command);
+  if (child != 0) retry_with_backoff(reap_children);
+}
+
+// Makes one attempt, and drops the cgroups that are gone from the list. Returns whether no child
+// and no cgroup is left.
+bool remove_processes_and_cgroups(wire::Texts& cgroups) {
+  kill_listed("/proc/thread-self/children");
+  const bool children_gone = reap_children();
+  // The children go first, because a runtime that is still starting would make the cgroups again.
+  if (children_gone) std::erase_if(cgroups, remove_cgroup);
+  kill_cgroup_members(cgroups);
+  return children_gone && cgroups.empty();
+}
+
+// Newer gVisor keeps a network namespace mounted in its state folder, which is the working folder.
+void unmount_gvisor_namespace() {
+  while (umount2("null-netns", MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+    // Each call removes only the topmost mount.
+  }
 }
 
 }  // namespace
 
 bool clean_up(const std::string& folder, const wire::Leftovers& leftovers) {
-  if (!leftovers.commands.empty()) kill_in(leftovers.cgroups);
+  if (!leftovers.commands.empty()) kill_cgroup_members(leftovers.cgroups);
   for (const std::string& command : leftovers.commands) run_command(command);
+
   wire::Texts cgroups = leftovers.cgroups;
-  const bool gone = persist([&] {
-    // Not before the children are gone, since a runtime that still starts would make them anew.
-    const bool alone = end_children();
-    if (alone) std::erase_if(cgroups, remove_cgroup);
-    kill_in(cgroups);
-    return alone && cgroups.empty();
-  });
+  const bool all_gone = retry_with_backoff([&] { return remove_processes_and_cgroups(cgroups); });
   for (const std::string& file : leftovers.files) unlink(file.c_str());
-  // Newer gVisor keeps a network namespace mounted in its state folder.
-  while (umount2("null-netns", MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
-  }
-  return gone && nftw(folder.c_str(), remove_entry, 64, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0;
+  unmount_gvisor_namespace();
+  if (!all_gone) return false;
+  constexpr int walk_flags = FTW_DEPTH | FTW_PHYS | FTW_MOUNT;
+  return nftw(folder.c_str(), remove_entry, folder_walk_descriptors, walk_flags) == 0;
 }
 
 }  // namespace mayfly::keeper

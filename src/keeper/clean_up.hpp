@@ -4,8 +4,9 @@
 
 namespace mayfly::keeper {
 
-/// Kills this process's children and all in the cgroups, and removes the leftovers. The folder goes
-/// last, and stays for the next sweep if anything else did; the result is then false.
+/// Kills this process's children and every process in the sandbox's cgroups, and removes the
+/// leftovers. The sandbox's folder is removed last. If a process or a cgroup remains, the folder is
+/// kept for the next sweep to find. Returns whether everything was removed.
 [[nodiscard]] bool clean_up(const std::string& folder, const wire::Leftovers& leftovers);
 
 }  // namespace mayfly::keeper

@@ -11,44 +11,66 @@
 namespace mayfly::keeper {
 namespace {
 
-// In a mount namespace of its own, so that nothing is left to unmount. What the guest writes is on
-// a tmpfs, and so counts against its memory.
-void mount_root(const wire::Texts& layers) {
-  require(
-      unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0,
-      "make a mount namespace");
+// Mounts made in this namespace vanish with it, so nothing is left to unmount.
+void enter_mount_namespace() {
+  const char* const step = "make a mount namespace";
+  require(unshare(CLONE_NEWNS) == 0, step);
+  require(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0, step);
+}
+
+// The writable layer is a tmpfs, so what the guest writes counts against its memory.
+void make_writable_layer() {
+  const char* const step = "make the root's writable layer";
+  require(mkdir("root", 0755) == 0, step);
+  require(mkdir("layer", 0755) == 0, step);
+  require(mount("tmpfs", "layer", "tmpfs", 0, nullptr) == 0, step);
+  require(mkdir("layer/upper", 0755) == 0, step);
+  require(mkdir("layer/work", 0755) == 0, step);
+}
+
+void mount_overlay_root(const wire::Texts& layers) {
+  enter_mount_namespace();
   umask(022);
-  require(mkdir("root", 0755) == 0 && mkdir("layer", 0755) == 0 &&
-              mount("tmpfs", "layer", "tmpfs", 0, nullptr) == 0 &&
-              mkdir("layer/upper", 0755) == 0 && mkdir("layer/work", 0755) == 0,
-          "make the root's writable layer");
-  std::string options = "upperdir=layer/upper,workdir=layer/work,lowerdir";
-  // Through links, since a comma or a colon in a path would be read as a separator.
-  for (std::size_t at = 0; at < layers.size(); ++at) {
-    const std::string link = "layer/" + std::to_string(at);
-    require(symlink(layers[at].c_str(), link.c_str()) == 0, "link to a layer");
-    options += (at == 0 ? "=" : ":") + link;
+  make_writable_layer();
+  std::string options = "upperdir=layer/upper,workdir=layer/work,lowerdir=";
+  // The options name links, because a comma or a colon in a path would be read as a separator.
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    const std::string link = "layer/" + std::to_string(index);
+    require(symlink(layers[index].c_str(), link.c_str()) == 0, "link to a layer");
+    if (index > 0) options += ':';
+    options += link;
   }
   require(mount("overlay", "root", "overlay", MS_NOSUID | MS_NODEV, options.c_str()) == 0,
           "mount the root as an overlay");
 }
 
-}  // namespace
-
-pid_t start(wire::Start order) {
-  const pid_t child = fork();
-  if (child != 0) return std::max(child, 0);
-  setsid();
+void unblock_signals() {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  // A guest must not inherit a service's protection from being killed for memory.
-  if (read_small_file("/proc/self/oom_score_adj").starts_with('-'))
-    set_value("/proc/self/oom_score_adj", "0");
-  if (!order.layers.empty()) mount_root(order.layers);
-  for (const std::string& file : order.joins) require(set_value(file, "0"), "join " + file);
-  execv(order.argv[0].c_str(), pointers_to(order.argv).data());
-  require(false, "start " + order.argv[0]);
+}
+
+// A guest must not inherit a service's protection from the OOM killer.
+void drop_oom_protection() {
+  const char* const score = "/proc/self/oom_score_adj";
+  if (read_small_file(score).starts_with('-')) set_value(score, "0");
+}
+
+}  // namespace
+
+pid_t start(wire::Start command) {
+  const pid_t child = fork();
+  if (child < 0) return 0;
+  if (child > 0) return child;
+
+  setsid();
+  unblock_signals();
+  drop_oom_protection();
+  if (!command.layers.empty()) mount_overlay_root(command.layers);
+  for (const std::string& file : command.joins) require(set_value(file, "0"), "join " + file);
+  execv(command.argv[0].c_str(), pointers_to(command.argv).data());
+  // execv returns only if it failed, and `require` then exits.
+  require(false, "start " + command.argv[0]);
   return 0;
 }
 

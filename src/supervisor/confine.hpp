@@ -2,13 +2,13 @@
 
 #include "wire/confinement.hpp"
 
-/// What the runtime has left undone. A step that fails ends the process.
+/// The confinement that the runtime leaves to the supervisor. A step that fails ends the process.
 namespace mayfly::supervisor {
 
 /// Reads the first frame from stdin, and nothing past it.
 [[nodiscard]] wire::Confinement read_confinement();
 
-/// Takes on the environment, the limits, the user and the filter.
+/// Applies the environment, the resource limits, the user and the seccomp filter to this process.
 void confine(const wire::Confinement& confinement);
 
 }  // namespace mayfly::supervisor

@@ -18,6 +18,10 @@ time_t now_seconds() {
   return now.tv_sec;
 }
 
+void exit_if_past_deadline(int /*signal*/) {
+  if (now_seconds() >= deadline) _exit(1);
+}
+
 }  // namespace
 
 void exit_within(wire::Number seconds) {
@@ -30,17 +34,18 @@ void exit_within(wire::Number seconds) {
 Fd take_over_signals() {
   struct sigaction action {};
   action.sa_flags = SA_RESTART;
-  action.sa_handler = [](int /*signal*/) {
-    if (now_seconds() >= deadline) _exit(1);
-  };
+  action.sa_handler = exit_if_past_deadline;
   sigaction(SIGALRM, &action, nullptr);
-  sigset_t signals;
-  sigfillset(&signals);
-  sigdelset(&signals, SIGALRM);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+
+  sigset_t blocked;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGALRM);
+  sigprocmask(SIG_SETMASK, &blocked, nullptr);
+
+  sigset_t child_exited;
+  sigemptyset(&child_exited);
+  sigaddset(&child_exited, SIGCHLD);
+  return Fd(signalfd(-1, &child_exited, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
 }  // namespace mayfly::supervisor

@@ -5,11 +5,13 @@
 
 namespace mayfly::supervisor {
 
-/// Ends the supervisor, and so the sandbox, after that long. It can only bring the end nearer.
+/// Makes the supervisor exit after that many seconds, which ends the sandbox. A later call can only
+/// bring the deadline forward.
 void exit_within(wire::Number seconds);
 
-/// The guest may send any signal, so all are blocked but the deadline's alarm, which checks the
-/// clock. Gives a descriptor that tells of children that have ended.
+/// Blocks every signal but SIGALRM, because the guest may send any of them. The SIGALRM handler
+/// checks the clock, so a forged alarm does nothing. Returns a descriptor that becomes readable
+/// when a child exits.
 [[nodiscard]] Fd take_over_signals();
 
 }  // namespace mayfly::supervisor

@@ -4,12 +4,14 @@
 #include "wire/messages.hpp"
 
 /// The supervisor's listening sockets. None of them, and none of their connections, ever blocks.
+/// Each function returns an empty descriptor on failure.
 namespace mayfly::supervisor {
 
-/// The socket that python/_mayfly/report.py connects to. It has no file, and the guest holds no
-/// descriptor for it, so a program that reports nothing sees nothing of it.
+/// Opens the abstract socket that python/_mayfly/report.py connects to. It has no file, and the
+/// guest holds no descriptor for it, so a program that reports nothing never notices it.
 [[nodiscard]] Fd listen_for_python();
 [[nodiscard]] Fd listen_on_loopback(wire::Number port);
+/// Accepts one waiting connection. The listener may be empty.
 [[nodiscard]] Fd accept_from(const Fd& listener);
 
 }  // namespace mayfly::supervisor

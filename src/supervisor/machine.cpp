@@ -8,6 +8,10 @@
 #include <sys/wait.h>
 #include <termios.h>
 
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
 #include "supervisor/root.hpp"
@@ -15,94 +19,137 @@
 namespace mayfly::supervisor::machine {
 namespace {
 
-constexpr const char* cgroup = "/cgroup/sandbox/";
+constexpr const char* sandbox_cgroup = "/cgroup/sandbox/";
+constexpr int max_device_polls = 10'000;
+constexpr useconds_t device_poll_interval_us = 1000;
+constexpr int max_virtio_devices = 4;
 
-void mount_new(const char* source, const char* target, const char* type, unsigned long flags = 0) {
+std::string cgroup_file(const char* name) { return std::string(sandbox_cgroup) + name; }
+
+void mount_on_new_folder(const char* source, const char* target, const char* type,
+                         unsigned long flags = 0) {
   mkdir(target, 0755);
   must_mount(source, target, type, flags);
 }
 
-// Drivers find their devices in the background.
+// Drivers find their devices in the background, so a device has to be polled for.
 template <class Condition>
-void await(Condition holds, const char* what) {
-  for (int looks = 0; !holds(); ++looks) {
-    require(looks < 10'000, what);
-    usleep(1000);
+void wait_until(Condition condition, const char* step) {
+  for (int polls = 0; !condition(); ++polls) {
+    require(polls < max_device_polls, step);
+    usleep(device_poll_interval_us);
   }
 }
 
-// Which needs which differs between kernels, so those that fail are tried again after the others.
-void load_modules() {
+std::vector<std::string> list_modules() {
   std::vector<std::string> paths;
-  for (std::string path;
-       access((path = wire::modules_folder + ("/" + std::to_string(paths.size()))).c_str(), F_OK) ==
-       0;)
-    paths.push_back(path);
-  const auto load = [](const std::string& path) {
-    const Fd module(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    return syscall(SYS_finit_module, module.get(), "", 0) == 0 || errno == EEXIST;
-  };
-  while (!paths.empty()) require(std::erase_if(paths, load) > 0, "load a kernel module");
+  for (int index = 0;; ++index) {
+    std::string path = std::string(wire::modules_folder) + "/" + std::to_string(index);
+    if (access(path.c_str(), F_OK) != 0) return paths;
+    paths.push_back(std::move(path));
+  }
+}
+
+bool load_module(const std::string& path) {
+  const Fd module(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return syscall(SYS_finit_module, module.get(), "", 0) == 0 || errno == EEXIST;
+}
+
+// Dependencies between modules differ from kernel to kernel, so a module that fails to load is
+// tried again after the others.
+void load_modules() {
+  std::vector<std::string> pending = list_modules();
+  while (!pending.empty()) {
+    const std::size_t loaded = std::erase_if(pending, load_module);
+    require(loaded > 0, "load a kernel module");
+  }
 }
 
 [[noreturn]] void power_off_after(pid_t child) {
   waitpid(child, nullptr, 0);
-  if (read_counter(cgroup + std::string("memory.events"), "oom_kill") > 0)
+  if (read_counter(cgroup_file("memory.events"), "oom_kill") > 0) {
     write_all(STDERR_FILENO, std::string(wire::out_of_memory_line) + "\n");
+  }
   tcdrain(STDERR_FILENO);
-  // QEMU is told to end at a reboot.
+  // The host starts QEMU with an option that makes it exit on a reboot.
   _exit(reboot(RB_AUTOBOOT));
 }
 
-// The port's name has the number of its virtio device.
-Fd open_port() {
+// The port's name contains the number of its virtio device, so each number is tried.
+Fd try_open_host_port() {
+  for (int device = 0; device < max_virtio_devices; ++device) {
+    const std::string path = "/dev/vport" + std::to_string(device) + "p1";
+    Fd port(open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (port) return port;
+  }
+  return {};
+}
+
+bool has_input(const Fd& port) {
+  pollfd watched{port.get(), POLLIN, 0};
+  return poll(&watched, 1, 0) > 0 && watched.revents == POLLIN;
+}
+
+Fd connect_to_host() {
   Fd port;
-  for (int device = 0; device < 4 && !port; ++device)
-    port.reset(open(("/dev/vport" + std::to_string(device) + "p1").c_str(), O_RDWR | O_CLOEXEC));
+  const auto open_port = [&] {
+    port = try_open_host_port();
+    return static_cast<bool>(port);
+  };
+  wait_until(open_port, "find the host's port");
+  // Until the driver knows that the host's end is open, a read would report the end of the stream.
+  wait_until([&] { return has_input(port); }, "hear from the host");
   return port;
 }
 
 void mount_image(bool read_only) {
-  await([] { return access("/dev/vda", F_OK) == 0; }, "find the image's disk");
-  mount_new("/dev/vda", read_only ? wire::image_folder : "/lower", "ext4", MS_RDONLY);
-  if (read_only) return;
-  mount_new("tmpfs", "/layer", "tmpfs");
-  for (const char* folder : {"/layer/upper", "/layer/work", wire::image_folder})
+  const char* const disk = "/dev/vda";
+  wait_until([&] { return access(disk, F_OK) == 0; }, "find the image's disk");
+  if (read_only) {
+    mount_on_new_folder(disk, wire::image_folder, "ext4", MS_RDONLY);
+    return;
+  }
+  // A writable root is an overlay of a tmpfs on the read-only disk.
+  mount_on_new_folder(disk, "/lower", "ext4", MS_RDONLY);
+  mount_on_new_folder("tmpfs", "/layer", "tmpfs");
+  for (const char* folder : {"/layer/upper", "/layer/work", wire::image_folder}) {
     mkdir(folder, 0755);
+  }
   must_mount("overlay", wire::image_folder, "overlay", MS_NOSUID | MS_NODEV,
              "lowerdir=/lower,upperdir=/layer/upper,workdir=/layer/work");
+}
+
+void write_cgroup_file(const char* name, wire::Number value) {
+  require(set_value(cgroup_file(name), std::to_string(value)), "set a limit");
+}
+
+void join_limited_cgroup(const wire::Confinement& confinement) {
+  mount_on_new_folder("cgroup", "/cgroup", "cgroup2");
+  require(set_value("/cgroup/cgroup.subtree_control", "+memory +pids +cpu"), "make a cgroup");
+  require(mkdir(sandbox_cgroup, 0755) == 0, "make a cgroup");
+  write_cgroup_file("memory.max", confinement.memory_bytes);
+  // This process counts against the limit too.
+  write_cgroup_file("pids.max", confinement.processes + 1);
+  write_cgroup_file("cpu.max", confinement.cpu_quota);
+  constexpr wire::Number this_process = 0;
+  write_cgroup_file("cgroup.procs", this_process);
 }
 
 }  // namespace
 
 void boot() {
-  if (const pid_t child = fork(); child != 0) power_off_after(child);
-  mount_new("devtmpfs", "/dev", "devtmpfs");
+  const pid_t child = fork();
+  if (child != 0) power_off_after(child);
+  mount_on_new_folder("devtmpfs", "/dev", "devtmpfs");
   load_modules();
-  Fd port;
-  await([&] { return static_cast<bool>(port = open_port()); }, "find the host's port");
-  // Until the host's end is known to be open, a read would give the end of the stream.
-  await(
-      [&] {
-        pollfd watched{port.get(), POLLIN, 0};
-        return poll(&watched, 1, 0) > 0 && watched.revents == POLLIN;
-      },
-      "hear from the host");
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(port.get(), fd);
+  const Fd port = connect_to_host();
+  dup2(port.get(), STDIN_FILENO);
+  dup2(port.get(), STDOUT_FILENO);
 }
 
-void furnish(const wire::Confinement& confinement) {
+void mount_root_and_join_cgroup(const wire::Confinement& confinement) {
   mount_image(confinement.read_only);
-  mount_new("cgroup", "/cgroup", "cgroup2");
-  require(
-      set_value("/cgroup/cgroup.subtree_control", "+memory +pids +cpu") && mkdir(cgroup, 0755) == 0,
-      "make a cgroup");
-  // This process takes one of the tasks.
-  for (const auto& [file, value] : {std::pair{"memory.max", confinement.memory_bytes},
-                                    {"pids.max", confinement.processes + 1},
-                                    {"cpu.max", confinement.cpu_quota},
-                                    {"cgroup.procs", 0}})
-    require(set_value(cgroup + std::string(file), std::to_string(value)), "set a limit");
+  join_limited_cgroup(confinement);
 }
 
 }  // namespace mayfly::supervisor::machine

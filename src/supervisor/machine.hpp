@@ -5,11 +5,11 @@
 /// What the supervisor does as a virtual machine's init. A step that fails ends the machine.
 namespace mayfly::supervisor::machine {
 
-/// Returns in a child, with the drivers loaded and the host's stream as stdin and stdout. When that
-/// child ends, init tells the host of any kill for memory and ends the machine.
+/// Forks, and returns only in the child, with the drivers loaded and the host's stream as stdin and
+/// stdout. When that child exits, init reports any OOM kill to the host and stops the machine.
 void boot();
 
-/// Mounts the image's disk, and enters a cgroup with the limits.
-void furnish(const wire::Confinement& confinement);
+/// Mounts the image's disk, and moves this process into a cgroup that has the sandbox's limits.
+void mount_root_and_join_cgroup(const wire::Confinement& confinement);
 
 }  // namespace mayfly::supervisor::machine

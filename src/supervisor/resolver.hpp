@@ -7,14 +7,16 @@
 
 namespace mayfly::supervisor {
 
-/// Makes `localhost` and the host name resolve. Docker's fast path leaves /etc/hosts and
-/// /etc/resolv.conf empty, and resolvers then ask 127.0.0.1:53. Every other name is unknown.
+/// A DNS server on the sandbox's loopback that resolves `localhost` and the host name, and no other
+/// name. Docker's fast path leaves /etc/hosts and /etc/resolv.conf empty, and resolver libraries
+/// then ask 127.0.0.1:53.
 class Resolver {
  public:
   Resolver();
 
-  /// -1 if the port could not be bound.
+  /// Returns the socket to poll, or -1 if the port could not be bound.
   [[nodiscard]] int fd() const { return socket_.get(); }
+  /// Answers one waiting query, if there is one. It never blocks.
   void answer_one();
 
  private:

@@ -4,12 +4,12 @@
 
 namespace mayfly::supervisor {
 
-/// Forks the first process of a new PID namespace, whose root is the image's folder with all of a
-/// sandbox's mounts. Returns true there, and false in the parent once that process has ended. A
-/// step that fails ends the process.
-[[nodiscard]] bool enter_root(const wire::Confinement& confinement);
+/// Forks the first process of a new PID namespace. Its root is the image's folder, with all of a
+/// sandbox's mounts. The function returns only in that child: the parent waits for the child and
+/// then exits. A step that fails ends the process.
+void fork_into_sandbox_root(const wire::Confinement& confinement);
 
-/// mount(2), for a step that must work.
+/// Calls mount(2), and ends the process with a message if that fails.
 void must_mount(const std::string& source, const std::string& target, const char* type,
                 unsigned long flags, const std::string& options = {});
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <linux/capability.h>
+#include <linux/seccomp.h>
 #include <net/if.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 
 #include "base/kernel_files.hpp"
 #include "wire/confinement.hpp"
@@ -20,15 +22,19 @@
 namespace mayfly::supervisor {
 namespace {
 
-wire::Number capabilities() {
+// Returns every capability in the permitted set or the bounding set, as a bit mask. If the sets
+// cannot be read, all capabilities are reported.
+wire::Number reachable_capabilities() {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
   std::array<__user_cap_data_struct, 2> sets{};
   if (syscall(SYS_capget, &header, sets.data()) != 0) return INT64_MAX;
-  std::uint64_t bits = sets[0].permitted | std::uint64_t{sets[1].permitted} << 32U;
-  for (unsigned bit = 0; bit < 63; ++bit) {
-    const int bounded = prctl(PR_CAPBSET_READ, bit, 0, 0, 0);
-    if (bounded < 0) break;
-    if (bounded > 0) bits |= std::uint64_t{1} << bit;
+  std::uint64_t bits = sets[0].permitted | (std::uint64_t{sets[1].permitted} << 32U);
+  // A wire::Number is signed, so its top bit stays clear.
+  constexpr unsigned usable_bits = 63;
+  for (unsigned bit = 0; bit < usable_bits; ++bit) {
+    const int in_bounding_set = prctl(PR_CAPBSET_READ, bit, 0, 0, 0);
+    if (in_bounding_set < 0) break;
+    if (in_bounding_set > 0) bits |= std::uint64_t{1} << bit;
   }
   return static_cast<wire::Number>(bits & INT64_MAX);
 }
@@ -38,17 +44,20 @@ bool root_is_read_only() {
   if (statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY) != 0) return true;
   // Older gVisor does not report the flag. The root is its first mount: "SOURCE / TYPE ro,...".
   const std::string mounts = read_small_file("/proc/self/mounts");
-  const std::size_t type = mounts.find(" / ");
-  const std::size_t options = mounts.find(' ', type + 3);
-  return type != std::string::npos && options != std::string::npos &&
-         mounts.compare(options, 3, " ro") == 0;
+  constexpr std::string_view root_field = " / ";
+  const std::size_t root_at = mounts.find(root_field);
+  if (root_at == std::string::npos) return false;
+  const std::size_t options_at = mounts.find(' ', root_at + root_field.size());
+  if (options_at == std::string::npos) return false;
+  return std::string_view(mounts).substr(options_at).starts_with(" ro");
 }
 
+// gVisor names itself at the start of the kernel log.
 bool kernel_is_gvisor() {
-  constexpr int read_all = 3;
+  constexpr int syslog_action_read_all = 3;
   std::array<char, 256> log{};
-  return klogctl(read_all, log.data(), log.size() - 1) > 0 &&
-         std::string_view(log.data()).find("gVisor") != std::string_view::npos;
+  if (klogctl(syslog_action_read_all, log.data(), log.size() - 1) <= 0) return false;
+  return std::string_view(log.data()).find("gVisor") != std::string_view::npos;
 }
 
 // Kernels with tunnel modules loaded put inert devices, such as tunl0, in every namespace. They
@@ -58,9 +67,9 @@ wire::Texts interfaces_that_are_up() {
   if (getifaddrs(&list) != 0) return {"(cannot be listed)"};
   wire::Texts names;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if ((entry->ifa_flags & IFF_UP) != 0 && std::ranges::count(names, entry->ifa_name) == 0) {
-      names.emplace_back(entry->ifa_name);
-    }
+    const bool is_up = (entry->ifa_flags & IFF_UP) != 0;
+    const bool is_listed = std::ranges::count(names, entry->ifa_name) > 0;
+    if (is_up && !is_listed) names.emplace_back(entry->ifa_name);
   }
   freeifaddrs(list);
   return names;
@@ -82,8 +91,8 @@ void read_cgroup_limits(wire::Hello& hello) {
   }
   hello.memory_limit = read_limit("memory/memory.limit_in_bytes");
   // cgroup v1 counts memory and swap together.
-  const wire::Number both = read_limit("memory/memory.memsw.limit_in_bytes");
-  hello.swap_limit = std::max<wire::Number>(both - hello.memory_limit, 0);
+  const wire::Number memory_and_swap = read_limit("memory/memory.memsw.limit_in_bytes");
+  hello.swap_limit = std::max<wire::Number>(memory_and_swap - hello.memory_limit, 0);
 }
 
 // gVisor hides the host's cgroup, but gives that cgroup's memory limit as the machine's memory.
@@ -93,6 +102,7 @@ wire::Number total_memory() {
   return static_cast<wire::Number>(system.totalram * system.mem_unit);
 }
 
+// Lists the paths under /proc that should be masked or read-only, and are not.
 wire::Texts exposed_paths() {
   wire::Texts exposed;
   // A runtime masks a file by mounting /dev/null over it.
@@ -113,10 +123,10 @@ wire::Hello survey() {
   wire::Hello hello;
   hello.uid = geteuid();
   hello.gid = getegid();
-  hello.capabilities = capabilities();
+  hello.capabilities = reachable_capabilities();
   hello.no_new_privileges = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
   hello.read_only_root = root_is_read_only();
-  hello.seccomp = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 2;
+  hello.seccomp = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == SECCOMP_MODE_FILTER;
   hello.gvisor = kernel_is_gvisor();
   hello.interfaces = interfaces_that_are_up();
   if (hello.gvisor) {

@@ -6,10 +6,11 @@
 
 namespace mayfly::supervisor {
 
-/// What the sandbox really is, as the kernel tells it. `localhost` is left to the caller.
+/// Asks the kernel how the sandbox is really confined, so that the host can check it against the
+/// policy. The caller fills in the field `localhost`.
 [[nodiscard]] wire::Hello survey();
 
-/// Whether the sandbox's cgroup counts a kill for memory. gVisor shows no such count.
+/// Whether the sandbox's cgroup has counted an OOM kill. gVisor shows no such count.
 [[nodiscard]] bool cgroup_saw_memory_kill();
 
 }  // namespace mayfly::supervisor

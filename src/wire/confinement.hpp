@@ -4,24 +4,24 @@
 
 #include "wire/messages.hpp"
 
-/// What a supervisor does to itself, and what a sandbox looks like where no Docker makes it so.
-/// Host and supervisor share the tables.
+/// How a supervisor confines itself, and the mounts that a sandbox gets when Docker does not set
+/// them up. The host and the supervisor both use these tables.
 namespace mayfly::wire {
 
 constexpr Number max_descriptors = 4096;
 
-/// The first frame to a supervisor: what it does to itself before it says hello.
+/// The first frame that the host sends. The supervisor applies it before it sends its hello.
 struct Confinement {
-  /// How much the runtime has left undone. Each includes the one before.
+  /// How much set-up the runtime leaves to the supervisor. Each level includes the one before.
   enum Work : Number {
-    filter_only,
-    user,  ///< It starts as root, and must become the guest's user.
-    root,  ///< It has only the image's files, and must mount the rest in namespaces of its own.
+    filter_only,  ///< The supervisor sets only its environment, resource limits and filter.
+    user,         ///< It also starts as root, and must become the guest's user.
+    root,         ///< It also makes its own namespaces, and every mount but the image.
   };
   Number work = filter_only;
   Number lifetime_seconds = 0;
   Texts env;
-  std::string filter;  ///< A seccomp program; none where the kernel is not the host's.
+  std::string filter;  ///< A seccomp program. It is empty if the kernel is not the host's.
   Number uid = 0;
   Number gid = 0;
   Number capabilities = 0;
@@ -29,7 +29,7 @@ struct Confinement {
   Number workspace_bytes = 0;
   Number tmp_bytes = 0;
   Number shm_bytes = 0;
-  // A virtual machine's kernel enforces these.
+  // In a virtual machine, the supervisor has the machine's kernel enforce these three limits.
   Number memory_bytes = 0;
   Number processes = 0;
   Number cpu_quota = 0;
@@ -39,14 +39,14 @@ struct Confinement {
   }
 };
 
-/// A CPU quota is so many microseconds in each period of this many.
+/// The length of a CPU period in microseconds. A CPU quota is a number of microseconds per period.
 constexpr Number cpu_period = 100'000;
 
-/// A capped tmpfs.
+/// A writable folder of the sandbox, mounted as a tmpfs with a size limit.
 struct Scratch {
   const char* path;
   Number bytes;
-  bool guests_own;  ///< Otherwise it is root's, and anyone may write to it.
+  bool guests_own;  ///< If false, root owns the folder and anyone may write to it.
   bool executable;
 };
 
@@ -57,7 +57,7 @@ inline std::array<Scratch, 4> scratch_folders(const Confinement& confinement) {
            {"/dev/shm", confinement.shm_bytes, false, false}}};
 }
 
-/// The options of the tmpfs itself, such as "size=4096".
+/// Returns the mount options of the tmpfs, such as "size=4096".
 inline Texts tmpfs_options(const Scratch& scratch, const Confinement& confinement) {
   const std::string size = "size=" + std::to_string(scratch.bytes);
   if (!scratch.guests_own) return {size, "mode=1777"};
@@ -65,7 +65,7 @@ inline Texts tmpfs_options(const Scratch& scratch, const Confinement& confinemen
           "gid=" + std::to_string(confinement.gid)};
 }
 
-/// What tells of the host, and what steers its kernel. Docker hides no more.
+/// These paths reveal details of the host, and are hidden. Docker hides no others.
 inline constexpr std::array masked_paths{"/proc/acpi",
                                          "/proc/asound",
                                          "/proc/interrupts",
@@ -78,15 +78,16 @@ inline constexpr std::array masked_paths{"/proc/acpi",
                                          "/proc/timer_stats",
                                          "/sys/devices/virtual/powercap",
                                          "/sys/firmware"};
+/// These paths control the kernel, and are mounted read-only.
 inline constexpr std::array read_only_paths{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
                                             "/proc/sysrq-trigger"};
 
-/// Where a supervisor whose work is `root` finds the image's files.
+/// A supervisor whose work is `root` finds the image's files in this folder.
 constexpr const char* image_folder = "/root";
-/// In a virtual machine's first file system: kernel modules named 0, 1 and so on.
+/// This folder of a virtual machine's initramfs holds kernel modules named 0, 1 and so on.
 constexpr const char* modules_folder = "/modules";
 
-/// What a virtual machine prints on its console if it ends after a kill for memory.
+/// A virtual machine prints this line on its console if it ends after an OOM kill.
 constexpr const char* out_of_memory_line = "mayfly: the sandbox ran out of memory";
 
 }  // namespace mayfly::wire

@@ -2,17 +2,18 @@
 
 #include "wire/messages.hpp"
 
-/// What the host tells a sandbox's keeper; see keeper/main.cpp.
+/// The interface between the host and a sandbox's keeper, which keeper/main.cpp describes.
 namespace mayfly::wire {
 
-/// The keeper's socket to the host. A `spawn` frame holds a Start, and `done` says that the host
-/// has done what the commands in Leftovers would.
+/// The keeper's socket to the host. A `spawn` frame holds a `Start`. A `done` frame says that the
+/// host has cleaned up itself, so the keeper skips the commands in `Leftovers`.
 constexpr int lifeline_fd = 3;
-/// The sandbox's folder, locked for as long as someone looks after it.
+/// The sandbox's folder. It stays locked for as long as a process is responsible for the sandbox.
 constexpr int lock_fd = 4;
 constexpr const char* leftovers_file = "leftovers";
 
-/// All that a sandbox can leave behind, beside its folder. It is written there before any exists.
+/// Everything that a sandbox can leave behind, apart from its folder. The host writes this list to
+/// `leftovers_file` in that folder before it makes any of these things.
 struct Leftovers {
   Number lifetime_seconds = 0;
   Texts cgroups;
@@ -21,11 +22,12 @@ struct Leftovers {
   auto fields() { return std::tie(lifetime_seconds, cgroups, commands, files); }
 };
 
+/// A program for the keeper to start.
 struct Start {
   Texts argv;
-  Texts joins{};  ///< Cgroup files, which take a process that writes "0" to them.
-  /// Folders, the topmost first. If there are any, "root" in the sandbox's folder becomes a
-  /// writable overlay of them.
+  Texts joins{};  ///< The program joins a cgroup by writing "0" to each of these files.
+  /// The folders of the image's layers, the topmost first. If there are any, "root" in the
+  /// sandbox's folder becomes a writable overlay of them.
   Texts layers{};
   auto fields() { return std::tie(argv, joins, layers); }
 };
