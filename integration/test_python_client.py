@@ -83,6 +83,23 @@ def test_runs_streams_and_sessions(package, runc):
     )
 
 
+def test_a_request_tightens_the_limits(package, runc):
+    with Server(runc, "--pool=0") as server:
+        client = package.Client(server.url)
+        busy = client.run("import time\nwhile time.process_time() < 3: pass", cpu_time_ms=500)
+        assert (busy.status, busy.step) == ("timeout", "run")
+        with client.session() as session:
+            *_, fenced = session.stream("```\n1\n```", unwrap_fence=False, network=False)
+            assert fenced.exception.name == "SyntaxError"
+        for name in "cpu_time_ms", "compile_timeout_ms", "memory_bytes":
+            with pytest.raises(package.MayflyError, match="the policy's"):
+                client.run("1", **{name: 1 << 30})
+            with pytest.raises(package.MayflyError, match="the policy's"):
+                next(client.stream("1", **{name: 1 << 30}))
+        with pytest.raises(package.MayflyError, match="network must be true or false"):
+            client.run("1", network="off")
+
+
 def local(runc, installed, code, program=MAYFLY):
     return subprocess.run(
         [sys.executable, "-c", "from mayfly import *\n" + code],

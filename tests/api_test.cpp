@@ -85,6 +85,13 @@ TEST(Api, RequestsKeepTheirFieldsInOrder) {
   EXPECT_TRUE(Request{}.network && Request{}.unwrap_fence);
 }
 
+TEST(Api, RequestsKeepTheirLaterFieldsInOrder) {
+  const Request request{.unwrap_fence = false, .memory_bytes = 1, .strict_cpu_time = true};
+  EXPECT_EQ(parse_request(R"({"code": "", "memory_bytes": 1})")->memory_bytes,
+            request.memory_bytes);
+  EXPECT_FALSE(Request{}.strict_cpu_time);
+}
+
 TEST(Api, ResultsAndErrorsKeepTheirFieldsAndNames) {
   const Result result{.id = "i",
                       .status = Status::ok,

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "audit/log_file.hpp"
+#include "audit/records.hpp"
 #include "audit/verify.hpp"
 #include "base/text.hpp"
 #include "support.hpp"
@@ -31,6 +32,26 @@ TEST_F(Audit, TheSampleOfVersion1VerifiesAndGoesOn) {
   append(1);
   EXPECT_EQ(check().problem, "");
   EXPECT_EQ(check().last_seq, 4);
+}
+
+TEST_F(Audit, AStartRecordHasTheLimitsThatTheRequestSets) {
+  using namespace std::chrono_literals;
+  const Request request{.compile_timeout = 2s,
+                        .cpu_time = 3ms,
+                        .network = false,
+                        .unwrap_fence = false,
+                        .memory_bytes = 4096};
+  const Json limits{{"compile_timeout_ms", 2000},
+                    {"cpu_time_ms", 3},
+                    {"memory_bytes", 4096},
+                    {"network", false},
+                    {"unwrap_fence", false}};
+  const Json tightened = start_record("id", request, Policy());
+  const Json plain = start_record("id", Request{}, Policy());
+  for (const auto& limit : limits.items()) {
+    EXPECT_EQ(member(tightened, limit.key()), limit.value());
+    EXPECT_FALSE(plain.contains(limit.key()));
+  }
 }
 
 TEST_F(Audit, AnyChangedByteIsFoundInItsLine) {

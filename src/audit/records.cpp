@@ -1,5 +1,7 @@
 #include "audit/records.hpp"
 
+#include <algorithm>
+
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -8,22 +10,37 @@
 namespace mayfly::audit {
 namespace {
 
+constexpr std::size_t max_excerpt_size = 64 * kib;
+// A refused request may break every limit, so its names are cut to this size.
+constexpr std::size_t max_refused_name_size = 256;
+
 Json digests(const std::vector<File>& files) {
   Json list = Json::array();
-  for (const File& file : files) list.emplace_back(digest(file.content))["path"] = file.path;
+  for (const File& file : files) {
+    Json entry = digest(file.content);
+    entry["path"] = file.path;
+    list.push_back(std::move(entry));
+  }
   return list;
 }
 
-// A message may quote a path or a header in which a caller has put its key.
-Json error_json(const Error& error) {
-  std::string message = error.message;
-  for (std::size_t at = 0; (at = message.find("mayfly_", at)) != std::string::npos;) {
-    at += std::string_view("mayfly_").size();
-    const std::size_t digits =
-        std::min(message.find_first_not_of("0123456789abcdef", at), message.size()) - at;
-    if (digits >= 8) message.replace(at, digits, "...");
+// Hides API keys. A message may quote a path or a header in which a caller has put its key.
+std::string redact_keys(std::string message) {
+  constexpr std::string_view key_prefix = "mayfly_";
+  constexpr std::size_t min_secret_digits = 8;
+  std::size_t at = message.find(key_prefix);
+  while (at != std::string::npos) {
+    const std::size_t start = at + key_prefix.size();
+    const std::size_t end =
+        std::min(message.find_first_not_of("0123456789abcdef", start), message.size());
+    if (end - start >= min_secret_digits) message.replace(start, end - start, "...");
+    at = message.find(key_prefix, start);
   }
-  return {{"code", error.code}, {"message", message}};
+  return message;
+}
+
+Json error_json(const Error& error) {
+  return {{"code", error.code}, {"message", redact_keys(error.message)}};
 }
 
 }  // namespace
@@ -32,7 +49,7 @@ Json digest(std::string_view bytes) { return {{"size", bytes.size()}, {"sha256",
 
 Json excerpt(std::string_view bytes) {
   Json record = digest(bytes);
-  std::string_view kept = bytes.substr(0, 64 * kib);
+  std::string_view kept = bytes.substr(0, max_excerpt_size);
   if (kept.size() < bytes.size()) kept.remove_suffix(unfinished_utf8_suffix(kept));
   put_bytes(record, "text", kept);
   return record;
@@ -60,6 +77,12 @@ Json start_record(const std::string& id, const Request& request, const Policy& p
   put_bytes(record, "code", request.code);
   if (!request.context.empty()) record["context"] = request.context;
 
+  // These settings explain a verdict, so each is recorded where the request changes it.
+  if (request.compile_timeout) record["compile_timeout_ms"] = request.compile_timeout->count();
+  if (request.cpu_time) record["cpu_time_ms"] = request.cpu_time->count();
+  if (request.memory_bytes) record["memory_bytes"] = *request.memory_bytes;
+  if (!request.network) record["network"] = false;
+  if (!request.unwrap_fence) record["unwrap_fence"] = false;
   return record;
 }
 
@@ -72,8 +95,10 @@ Json result_record(const Result& result) {
   record["files"] = digests(result.files);
   for (const Bundle& bundle : result.results) {
     Json& forms = record["results"].emplace_back();
-    for (const auto& [type, content] : bundle.forms)
-      forms[type] = bundle.is_value && type == "text/plain" ? excerpt(content) : digest(content);
+    for (const auto& [type, content] : bundle.forms) {
+      const bool is_printed_value = bundle.is_value && type == "text/plain";
+      forms[type] = is_printed_value ? excerpt(content) : digest(content);
+    }
   }
   return record;
 }
@@ -91,8 +116,8 @@ Json error_record(const Result& partial, const Error& error) {
 
 Json refusal_record(const Request& request, const Error& error) {
   return {{"event", "refused"},
-          {"caller", request.caller.substr(0, 256)},
-          {"end_user", request.end_user.substr(0, 256)},
+          {"caller", request.caller.substr(0, max_refused_name_size)},
+          {"end_user", request.end_user.substr(0, max_refused_name_size)},
           {"refused_code", digest(request.code)},
           {"error", error_json(error)}};
 }

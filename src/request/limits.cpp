@@ -15,10 +15,17 @@
 namespace mayfly {
 namespace {
 
+using std::chrono::milliseconds;
+
+// These three limit the arguments and the values of the variables.
 constexpr std::size_t max_strings = 1000;
 constexpr std::int64_t max_string = 64 * kib;
 constexpr std::int64_t max_strings_total = 512 * kib;
+
 constexpr std::size_t max_name = 256;
+constexpr std::size_t max_path_part = 255;
+// A file in the workspace takes up whole pages.
+constexpr std::int64_t page_size = 4 * kib;
 
 Failure invalid(std::string message, std::string fix) {
   return fail("invalid_request", std::move(message), std::move(fix));
@@ -29,16 +36,16 @@ Failure too_large(const std::string& what, Bytes limit, std::string fix) {
               std::move(fix));
 }
 
-// Variables that make an interpreter or the loader run code which the scan has not seen.
+// Tells whether a variable can make an interpreter or the loader run code that was not scanned.
 bool loads_code(const std::string& name) {
   static const std::set<std::string> names{
       "PATH",  "ENV",        "BASH_ENV",     "BROWSER",         "GCONV_PATH",
       "SHELL", "MPLBACKEND", "OPENSSL_CONF", "OPENSSL_MODULES", "PAGER"};
   static const std::set<std::string> harmless{"PYTHONHASHSEED", "PYTHONDONTWRITEBYTECODE",
                                               "PYTHONUTF8", "NODE_ENV"};
-  return names.contains(name) ||
-         (!harmless.contains(name) &&
-          (name.starts_with("LD_") || name.starts_with("PYTHON") || name.starts_with("NODE_")));
+  if (names.contains(name)) return true;
+  if (harmless.contains(name)) return false;
+  return name.starts_with("LD_") || name.starts_with("PYTHON") || name.starts_with("NODE_");
 }
 
 Expected<void> check_strings(const Request& request) {
@@ -84,17 +91,11 @@ Expected<void> check_env(const Request& request, const PolicySpec& policy) {
   return {};
 }
 
-Expected<void> check_files(const Request& request, const PolicySpec& policy,
-                           const std::string& code_file) {
+Expected<void> check_file_paths(const Request& request, const std::string& code_file) {
   if (request.files.size() > wire::max_files) {
     return invalid(fmt::format("files has more than {} entries", wire::max_files),
                    "Send an archive.");
   }
-  const auto pages = [](const std::string& content) {
-    return (std::ssize(content) + 4 * kib - 1) / (4 * kib);
-  };
-  std::int64_t used = pages(request.code);
-  std::int64_t total = std::ssize(request.code) + std::ssize(request.stdin_data);
   std::set<std::string_view> paths{code_file};
   for (const File& file : request.files) {
     if (!is_workspace_path(file.path) || !is_utf8(file.path)) {
@@ -103,25 +104,43 @@ Expected<void> check_files(const Request& request, const PolicySpec& policy,
                      "Use a relative UTF-8 path such as in/a.csv, of at most 1024 bytes, with no "
                      "'.' or '..' part.");
     }
-    if (!paths.insert(file.path).second) {
+    if (paths.contains(file.path)) {
       return invalid(fmt::format("files: the path {} is taken by {}", quote(file.path),
                                  file.path == code_file ? "the code" : "another file"),
                      "Give it another name.");
     }
-    used += pages(file.content);
-    total += std::ssize(file.content);
+    paths.insert(file.path);
   }
   for (const std::string_view path : paths) {
-    for (std::size_t at = 0; (at = path.find('/', at + 1)) != std::string_view::npos;) {
-      if (!paths.contains(path.substr(0, at))) continue;
-      return invalid(
-          fmt::format("files: {} is both a file and a folder", quote(path.substr(0, at))),
-          "Rename one.");
+    std::size_t slash = path.find('/');
+    while (slash != std::string_view::npos) {
+      const std::string_view folder = path.substr(0, slash);
+      if (paths.contains(folder)) {
+        return invalid(fmt::format("files: {} is both a file and a folder", quote(folder)),
+                       "Rename one.");
+      }
+      slash = path.find('/', slash + 1);
     }
   }
-  if (total > max_request_size.count)
+  return {};
+}
+
+std::int64_t size_in_workspace(const std::string& content) {
+  const std::int64_t pages = (std::ssize(content) + page_size - 1) / page_size;
+  return pages * page_size;
+}
+
+Expected<void> check_total_size(const Request& request, const PolicySpec& policy) {
+  std::int64_t total = std::ssize(request.code) + std::ssize(request.stdin_data);
+  std::int64_t in_workspace = size_in_workspace(request.code);
+  for (const File& file : request.files) {
+    total += std::ssize(file.content);
+    in_workspace += size_in_workspace(file.content);
+  }
+  if (total > max_request_size.count) {
     return too_large("code, stdin and files together are", max_request_size, "Send less.");
-  if (used * 4 * kib > policy.filesystem.workspace.count) {
+  }
+  if (in_workspace > policy.filesystem.workspace.count) {
     return too_large("the code and files do not fit the workspace: they are",
                      policy.filesystem.workspace,
                      "Send less, or raise filesystem.workspace in the policy.");
@@ -140,25 +159,81 @@ Expected<void> check_for_wasi(const Request& request, const PolicySpec& policy,
           "Leave it out, or send it as a file.");
     }
   }
-  if (language != "wasm" || wasi::module_in(source_text(request.code, request.unwrap_fence)))
-    return {};
-  return invalid("the code is no WebAssembly module",
-                 "Send a binary module, in JSON as base64, or one in the text format.");
+  if (language == "wasm" && !wasi::module_in(source_text(request.code, request.unwrap_fence))) {
+    return invalid("the code is no WebAssembly module",
+                   "Send a binary module, in JSON as base64, or one in the text format.");
+  }
+  return {};
+}
+
+Expected<void> check_session_fields(const Request& request, bool in_session) {
+  const std::string& directory = request.directory;
+  if (request.context.empty() && directory.empty()) return {};
+  if (!in_session) {
+    return invalid("a context or directory is given, and this run is in no session",
+                   "Leave it out, or run it in a session.");
+  }
+  const bool is_absolute = directory.starts_with('/') && is_sandbox_path(directory);
+  if (!directory.empty() && !is_absolute) {
+    return invalid(fmt::format("the directory {} is not a plain absolute path", quote(directory)),
+                   "Use one such as /home/user.");
+  }
+  return {};
+}
+
+Failure unknown_language(const Request& request, const PolicySpec& policy) {
+  std::vector<std::string> names;
+  for (const auto& entry : policy.languages) names.push_back(entry.first);
+  const std::string wanted = request.language.empty() ? "python" : request.language;
+  const char* advice =
+      runs_modules(policy) ? "The runtime wasm runs no other." : "Or add it to the policy.";
+  return invalid(fmt::format("the policy has no language {}", quote(wanted)),
+                 fmt::format("Use one of: {}. {}", join(names), advice));
+}
+
+bool is_outside(std::optional<milliseconds> time, milliseconds most) {
+  return time && (*time < milliseconds(1) || *time > most);
+}
+
+Failure out_of_range(const char* what, milliseconds time, milliseconds most, const char* key) {
+  return invalid(fmt::format("the {} of {} is not between 1ms and the policy's {}", what,
+                             format_duration(time), format_duration(most)),
+                 fmt::format("Ask for no more than that, or raise {} in the policy.", key));
+}
+
+// A policy has no key for CPU time, but a run cannot use more than its timeout on each of its CPUs.
+// Less than one CPU counts as one, so that a CPU time equal to the timeout is always accepted.
+milliseconds max_cpu_time(const Limits& limits) {
+  return limits.timeout * std::max(limits.nano_cpus, nano_per_cpu) / nano_per_cpu;
+}
+
+Expected<void> check_limits(const Request& request, const Limits& limits) {
+  if (is_outside(request.timeout, limits.timeout)) {
+    return out_of_range("timeout", *request.timeout, limits.timeout, "limits.timeout");
+  }
+  if (is_outside(request.compile_timeout, limits.compile_timeout)) {
+    return out_of_range("compile timeout", *request.compile_timeout, limits.compile_timeout,
+                        "limits.compile_timeout");
+  }
+  const milliseconds most_accepted =
+      request.strict_cpu_time ? max_cpu_time(limits) : milliseconds::max();
+  if (is_outside(request.cpu_time, most_accepted)) {
+    return out_of_range("CPU time", *request.cpu_time, max_cpu_time(limits),
+                        "limits.timeout or limits.cpus");
+  }
+  const auto& memory = request.memory_bytes;
+  if (memory && (*memory < 1 || *memory > limits.memory.count)) {
+    return invalid(fmt::format("the memory limit of {} is not between 1 byte and the policy's {}",
+                               format_size({*memory}), format_size(limits.memory)),
+                   "Ask for no more than that, or raise limits.memory in the policy.");
+  }
+  return {};
 }
 
 }  // namespace
 
 Expected<void> check_request(const Request& request, const PolicySpec& policy, bool in_session) {
-  if (!in_session && !(request.context.empty() && request.directory.empty())) {
-    return invalid("a context or directory is given, and this run is in no session",
-                   "Leave it out, or run it in a session.");
-  }
-  if (!request.directory.empty() &&
-      !(request.directory.starts_with('/') && is_sandbox_path(request.directory))) {
-    return invalid(
-        fmt::format("the directory {} is not a plain absolute path", quote(request.directory)),
-        "Use one such as /home/user.");
-  }
+  if (auto checked = check_session_fields(request, in_session); !checked) return checked;
   if (!request.policy.empty() && request.policy != policy.name) {
     return fail("unknown_policy",
                 fmt::format("the request names the policy {}, but {} is loaded",
@@ -166,42 +241,24 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
                 "Leave 'policy' out of the request, or load that policy with --policy.");
   }
   const std::string language = find_language(policy, request.language);
-  if (language.empty()) {
-    std::vector<std::string> names;
-    for (const auto& entry : policy.languages) names.push_back(entry.first);
-    return invalid(fmt::format("the policy has no language {}",
-                               quote(request.language.empty() ? "python" : request.language)),
-                   fmt::format("Use one of: {}. {}", join(names),
-                               runs_modules(policy) ? "The runtime wasm runs no other."
-                                                    : "Or add it to the policy."));
-  }
-  if (request.timeout &&
-      (request.timeout->count() < 1 || *request.timeout > policy.limits.timeout)) {
-    return invalid(
-        fmt::format("the timeout of {} is not between 1ms and the policy's {}",
-                    format_duration(*request.timeout), format_duration(policy.limits.timeout)),
-        "Ask for no more than that, or raise limits.timeout in the policy.");
-  }
-  using std::chrono::milliseconds;
-  if (request.compile_timeout.value_or(milliseconds(1)).count() < 1 ||
-      request.compile_timeout > policy.limits.compile_timeout ||
-      (request.cpu_time && (request.cpu_time->count() < 1 || in_session))) {
-    return invalid(
-        "compile_timeout is not between 1ms and the policy's, or cpu_time is below 1ms or in a "
-        "session",
-        "Leave it out, or ask for a time in that range.");
-  }
-  if (std::max({request.end_user.size(), request.caller.size(), request.context.size()}) >
-      max_name) {
+  if (language.empty()) return unknown_language(request, policy);
+  if (auto checked = check_limits(request, policy.limits); !checked) return checked;
+
+  const std::size_t longest_name =
+      std::max({request.end_user.size(), request.caller.size(), request.context.size()});
+  if (longest_name > max_name) {
     return invalid(fmt::format("end_user, caller or context is longer than {} bytes", max_name),
                    "Send a short id, or a hash.");
   }
-  if (std::ssize(request.code) > max_code_size.count)
+  if (std::ssize(request.code) > max_code_size.count) {
     return too_large("the code is", max_code_size, "Send data as files.");
-  if (auto fit = check_for_wasi(request, policy, language); !fit) return fit;
-  return check_strings(request).and_then([&] { return check_env(request, policy); }).and_then([&] {
-    return check_files(request, policy, policy.languages.at(language).file);
-  });
+  }
+  if (auto checked = check_for_wasi(request, policy, language); !checked) return checked;
+  if (auto checked = check_strings(request); !checked) return checked;
+  if (auto checked = check_env(request, policy); !checked) return checked;
+  const std::string& code_file = policy.languages.at(language).file;
+  if (auto checked = check_file_paths(request, code_file); !checked) return checked;
+  return check_total_size(request, policy);
 }
 
 const std::map<std::string, std::string>& language_aliases() {
@@ -219,17 +276,20 @@ std::string find_language(const PolicySpec& policy, std::string_view name) {
   std::string lower = name.empty() ? "python" : to_lower(name);
   if (policy.languages.contains(lower)) return lower;
   const auto alias = aliases.find(lower);
-  return alias != aliases.end() && policy.languages.contains(alias->second) ? alias->second : "";
+  if (alias == aliases.end() || !policy.languages.contains(alias->second)) return "";
+  return alias->second;
 }
 
 bool is_sandbox_path(std::string_view path) {
-  return path == "/" || is_workspace_path(path.substr(path.starts_with('/') ? 1 : 0));
+  if (path == "/") return true;
+  if (path.starts_with('/')) path.remove_prefix(1);
+  return is_workspace_path(path);
 }
 
 bool is_workspace_path(std::string_view path) {
   if (path.size() > wire::max_path || path.find('\0') != std::string_view::npos) return false;
   return std::ranges::none_of(split(path, '/'), [](std::string_view part) {
-    return part.empty() || part == "." || part == ".." || part.size() > 255;
+    return part.empty() || part == "." || part == ".." || part.size() > max_path_part;
   });
 }
 

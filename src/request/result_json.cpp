@@ -54,6 +54,9 @@ Json result_summary(const Result& result) {
                             {"value", exception->value},
                             {"traceback", exception->traceback}};
   }
+  if (result.status != Status::rejected) {
+    summary["step"] = result.stopped_compiling ? "compile" : "run";
+  }
   if (result.session_alive) summary["session_alive"] = *result.session_alive;
   return summary;
 }
@@ -63,14 +66,16 @@ std::string to_json(const Result& result) {
   put_bytes(object, "stdout", result.stdout_data);
   put_bytes(object, "stderr", result.stderr_data);
   if (result.compile_output) object["compile_output"] = *result.compile_output;
-  Json& files = object["files"] = Json::array();
+  object["files"] = Json::array();
   for (const File& file : result.files) {
-    files.push_back({{"path", file.path}, {"size", file.content.size()}});
-    files.back()["content_base64"] = to_base64(file.content);
+    Json& entry = object["files"].emplace_back();
+    entry["path"] = file.path;
+    entry["size"] = file.content.size();
+    entry["content_base64"] = to_base64(file.content);
   }
-  Json& results = object["results"] = Json::array();
+  object["results"] = Json::array();
   for (const Bundle& bundle : result.results) {
-    Json& forms = results.emplace_back();
+    Json& forms = object["results"].emplace_back();
     for (const auto& [type, content] : bundle.forms) forms[type] = form_text(type, content);
   }
   return dump(object);

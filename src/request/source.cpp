@@ -9,26 +9,48 @@
 namespace mayfly {
 namespace {
 
+// Python, JavaScript and C read CRLF as LF even inside literals, while Bash would fail on it.
+std::string crlf_to_lf(std::string_view code) {
+  std::string text;
+  while (true) {
+    const std::size_t cr = code.find("\r\n");
+    text += code.substr(0, cr);
+    if (cr == std::string_view::npos) return text;
+    code.remove_prefix(cr + 1);
+  }
+}
+
+std::string_view unindent(std::string_view line, std::size_t indent) {
+  const std::size_t spaces = std::min(line.find_first_not_of(' '), line.size());
+  return line.substr(std::min(indent, spaces));
+}
+
+// Returns the text inside the fence if the code is exactly one Markdown code block.
 std::optional<std::string> fenced_text(std::string_view code) {
   const std::string_view block = trim(code);
   if (!block.starts_with("```") && !block.starts_with("~~~")) return std::nullopt;
-  const char mark = block[0];
+  const char mark = block.front();
   const std::string_view fence = block.substr(0, block.find_first_not_of(mark));
   const std::string_view before = code.substr(0, code.find(mark));
   const std::size_t indent = before.size() - (before.rfind('\n') + 1);
+
   std::string text;
-  // Fences with a language open a block of their own, as in a string that holds Markdown.
-  int depth = 0;
-  for (std::size_t start = block.find('\n'); start != std::string_view::npos;) {
-    const std::size_t end = block.find('\n', ++start);
-    const std::string_view line = block.substr(start, end - start);
-    const bool is_fence = trim(line).starts_with(fence);
-    const bool closes = is_fence && trim(line).find_first_not_of(mark) == std::string_view::npos;
-    if (closes && end == std::string_view::npos) return text;
-    if (is_fence) depth += closes ? -1 : 1;
-    if (depth < 0) break;
-    text.append(line.substr(std::min({indent, line.find_first_not_of(' '), line.size()}))) += '\n';
-    start = end;
+  // A fence that names a language opens an inner block, as in a string that holds Markdown.
+  int inner_blocks = 0;
+  std::size_t line_end = block.find('\n');
+  while (line_end != std::string_view::npos) {
+    const std::size_t line_start = line_end + 1;
+    line_end = block.find('\n', line_start);
+    const std::string_view line = block.substr(line_start, line_end - line_start);
+    if (trim(line).starts_with(fence)) {
+      const bool closes = trim(line).find_first_not_of(mark) == std::string_view::npos;
+      const bool is_last_line = line_end == std::string_view::npos;
+      if (closes && is_last_line) return text;
+      if (closes && inner_blocks == 0) return std::nullopt;
+      inner_blocks += closes ? -1 : 1;
+    }
+    text += unindent(line, indent);
+    text += '\n';
   }
   return std::nullopt;
 }
@@ -37,16 +59,11 @@ std::optional<std::string> fenced_text(std::string_view code) {
 
 std::string source_text(std::string_view code, bool unwrap_fence) {
   if (code.starts_with(wasi::magic)) return std::string(code);
-  if (code.starts_with("\xEF\xBB\xBF")) code.remove_prefix(3);
-  // Python, JavaScript and C read CRLF as LF even inside literals; Bash would choke on it.
-  std::string text;
-  for (std::size_t at = 0; (at = code.find("\r\n")) != std::string_view::npos;
-       code.remove_prefix(at + 1)) {
-    text += code.substr(0, at);
-  }
-  text += code;
-  auto inner = unwrap_fence ? fenced_text(text) : std::nullopt;
-  return inner ? std::move(*inner) : std::move(text);
+  std::string text = crlf_to_lf(without_utf8_mark(code));
+  if (!unwrap_fence) return text;
+  auto inner = fenced_text(text);
+  if (!inner) return text;
+  return std::move(*inner);
 }
 
 }  // namespace mayfly

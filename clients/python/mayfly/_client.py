@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import urllib.parse
-from typing import Any, Generator, Mapping, Sequence
+from typing import Any, Generator, Iterable, Iterator, Mapping, Sequence
 
 from ._http import Server
 from ._local import local_server
@@ -13,6 +13,7 @@ from ._results import FileInfo, MayflyError, Output, Result, error_from, result_
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
+    """Encodes a request body, leaving out the fields that are None."""
     return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
 
 
@@ -20,37 +21,40 @@ def as_bytes(content: bytes | str) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-class Runs:
-    def __init__(self, server: Server, path: str, fields: Mapping[str, Any]) -> None:
-        self._server, self._path, self._fields = server, path, fields
+def as_milliseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds * 1000)
 
-    def _request(
-        self,
-        code: str,
-        language: str | None,
-        stdin: str | None,
-        args: Sequence[str],
-        env: Mapping[str, str] | None,
-        files: Mapping[str, bytes | str] | None,
-        timeout: float | None,
-        end_user: str | None,
-    ) -> bytes:
-        return encode(
-            {
-                **self._fields,
-                "code": code,
-                "language": language,
-                "stdin": stdin,
-                "args": list(args),
-                "env": dict(env or {}),
-                "end_user": end_user,
-                "timeout_ms": None if timeout is None else round(timeout * 1000),
-                "files": [
-                    {"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
-                    for path, content in (files or {}).items()
-                ],
-            }
-        )
+
+def file_entries(files: Mapping[str, bytes | str] | None) -> list[dict[str, str]]:
+    return [
+        {"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
+        for path, content in (files or {}).items()
+    ]
+
+
+def read_events(lines: Iterable[bytes]) -> Iterator[tuple[str, Any]]:
+    """Yields the name and the JSON data of each server-sent event."""
+    name = ""
+    for line in lines:
+        if not line.endswith(b"\n"):
+            return  # The connection broke inside this line.
+        field, _, value = line.partition(b": ")
+        if field == b"event":
+            name = value.decode().strip()
+        elif field == b"data":
+            yield name, json.loads(value)
+
+
+class Runs:
+    """The calls that run code, which a Client and a Session share."""
+
+    def __init__(self, server: Server, path: str, common_fields: Mapping[str, Any]) -> None:
+        self._server = server
+        self._path = path
+        self._common_fields = common_fields
+
+    def _body(self, **fields: Any) -> bytes:
+        return encode({**self._common_fields, **fields})
 
     def run(
         self,
@@ -63,9 +67,34 @@ class Runs:
         files: Mapping[str, bytes | str] | None = None,
         timeout: float | None = None,
         end_user: str | None = None,
+        cpu_time_ms: int | None = None,
+        compile_timeout_ms: int | None = None,
+        memory_bytes: int | None = None,
+        network: bool | None = None,
+        unwrap_fence: bool | None = None,
     ) -> Result:
-        """Waits for the result. `timeout` is in seconds, and at most the policy's."""
-        body = self._request(code, language, stdin, args, env, files, timeout, end_user)
+        """Runs the code and waits for its result.
+
+        `timeout` is in seconds. It, `cpu_time_ms`, `compile_timeout_ms` and `memory_bytes` can
+        only tighten the policy: a value above the policy's raises MayflyError. `network=False`
+        closes the policy's allowlist. With `unwrap_fence=False`, code in a Markdown fence runs as
+        it is written.
+        """
+        body = self._body(
+            code=code,
+            language=language,
+            stdin=stdin,
+            args=list(args),
+            env=dict(env or {}),
+            files=file_entries(files),
+            timeout_ms=as_milliseconds(timeout),
+            end_user=end_user,
+            cpu_time_ms=cpu_time_ms,
+            compile_timeout_ms=compile_timeout_ms,
+            memory_bytes=memory_bytes,
+            network=network,
+            unwrap_fence=unwrap_fence,
+        )
         return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
 
     def stream(
@@ -79,23 +108,40 @@ class Runs:
         files: Mapping[str, bytes | str] | None = None,
         timeout: float | None = None,
         end_user: str | None = None,
+        cpu_time_ms: int | None = None,
+        compile_timeout_ms: int | None = None,
+        memory_bytes: int | None = None,
+        network: bool | None = None,
+        unwrap_fence: bool | None = None,
     ) -> Generator[Output | Result, None, None]:
-        """Gives the output as it is written, and last the Result. Closing it cancels the run."""
-        body = self._request(code, language, stdin, args, env, files, timeout, end_user)
+        """Like `run`, but yields the output as it is written, and then the Result.
+
+        Closing the generator cancels the run.
+        """
+        body = self._body(
+            code=code,
+            language=language,
+            stdin=stdin,
+            args=list(args),
+            env=dict(env or {}),
+            files=file_entries(files),
+            timeout_ms=as_milliseconds(timeout),
+            end_user=end_user,
+            cpu_time_ms=cpu_time_ms,
+            compile_timeout_ms=compile_timeout_ms,
+            memory_bytes=memory_bytes,
+            network=network,
+            unwrap_fence=unwrap_fence,
+        )
         with self._server.open("POST", self._path + "/runs", body, "text/event-stream") as reply:
-            event = ""
-            for line in reply:
-                if line.startswith(b"event: "):
-                    event = line[7:].decode().strip()
-                elif line.startswith(b"data: ") and line.endswith(b"\n"):
-                    data = json.loads(line[6:])
-                    if event == "error":
-                        raise error_from(data)
-                    if event == "result":
-                        yield result_from(data)
-                        return
-                    if event in ("stdout", "stderr"):
-                        yield Output(event, data["text"])
+            for event, data in read_events(reply):
+                if event == "error":
+                    raise error_from(data)
+                if event == "result":
+                    yield result_from(data)
+                    return
+                if event in ("stdout", "stderr"):
+                    yield Output(event, data["text"])
             raise ConnectionError("the reply ended before the result")
 
 
@@ -123,7 +169,7 @@ class Session(Runs):
         return [FileInfo(file["path"], file["type"], file["size"]) for file in listed]
 
     def close(self) -> None:
-        """Ends it, unless it has ended."""
+        """Ends the session. It is not an error if the session has already ended."""
         try:
             self._server.call("DELETE", self._path)
         except MayflyError as error:
@@ -138,9 +184,10 @@ class Session(Runs):
 
 
 class Client(Runs):
-    """Safe to share between threads. `timeout` bounds each silence of the server, in seconds.
+    """Runs code on a mayfly server. A client is safe to share between threads.
 
-    With no URL it starts a local `mayfly serve`, and `policy` may then be a file too.
+    `timeout` is the longest that the server may stay silent, in seconds. Without a URL, the client
+    starts a local `mayfly serve`, and `policy` may then also be the path of a file.
     """
 
     def __init__(
@@ -152,11 +199,11 @@ class Client(Runs):
         timeout: float = 900,
     ) -> None:
         if url is None:
-            (url, key), policy = local_server(policy or "default"), None
+            url, key = local_server(policy or "default")
+            policy = None  # The local server has only this policy, so requests need not name it.
         super().__init__(Server(url, key, timeout), "/v1", {"policy": policy})
 
     def session(self, *, language: str | None = None, end_user: str | None = None) -> Session:
-        body = encode({**self._fields, "language": language, "end_user": end_user})
-        return Session(
-            self._server, json.loads(self._server.call("POST", "/v1/sessions", body))["id"]
-        )
+        body = self._body(language=language, end_user=end_user)
+        opened = json.loads(self._server.call("POST", "/v1/sessions", body))
+        return Session(self._server, opened["id"])

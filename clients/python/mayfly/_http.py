@@ -13,24 +13,28 @@ from ._results import MayflyError, error_from
 
 class Server:
     def __init__(self, url: str, key: str | None, timeout: float) -> None:
-        self.url, self.timeout = urllib.parse.urlsplit(url), timeout
+        self.url = urllib.parse.urlsplit(url)
+        self.timeout = timeout
         if self.url.scheme not in ("http", "https") or not self.url.hostname:
             raise ValueError(f"{url!r} is not a URL such as http://127.0.0.1:8470")
         self.headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
+
+    def connect(self) -> http.client.HTTPConnection:
+        if self.url.scheme == "https":
+            return http.client.HTTPSConnection(self.url.netloc, timeout=self.timeout)
+        return http.client.HTTPConnection(self.url.netloc, timeout=self.timeout)
 
     @contextlib.contextmanager
     def open(
         self, method: str, path: str, body: bytes | None = None, accept: str = "*/*"
     ) -> Iterator[http.client.HTTPResponse]:
-        """Gives a reply that is a success. Leaving it early hangs up, which cancels a run."""
-        kind = (
-            http.client.HTTPSConnection
-            if self.url.scheme == "https"
-            else http.client.HTTPConnection
-        )
+        """Yields a successful reply, or raises MayflyError.
+
+        Leaving the block early closes the connection, which cancels a run.
+        """
         content_type = "application/octet-stream" if method == "PUT" else "application/json"
         try:
-            with contextlib.closing(kind(self.url.netloc, timeout=self.timeout)) as connection:
+            with contextlib.closing(self.connect()) as connection:
                 connection.request(
                     method,
                     self.url.path.rstrip("/") + path,
@@ -46,7 +50,7 @@ class Server:
                 "server_unreachable",
                 f"no answer from {self.url.netloc}: {error}",
                 "Check that `mayfly serve` runs there.",
-                True,
+                retryable=True,
             ) from error
 
     def call(self, method: str, path: str, body: bytes | None = None) -> bytes:
@@ -61,5 +65,5 @@ def refusal(reply: http.client.HTTPResponse) -> MayflyError:
         "bad_reply",
         f"the server answered {reply.status} {reply.reason}",
         "Check the URL, and any proxy in front of mayfly.",
-        reply.status >= 500,
+        retryable=reply.status >= 500,
     )

@@ -1,4 +1,4 @@
-"""A `mayfly serve` of this process's own."""
+"""Starts a private `mayfly serve` that lives as long as this process."""
 
 from __future__ import annotations
 
@@ -12,16 +12,18 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from typing import Callable
 
 from ._http import Server
 from ._results import MayflyError
 
-# The server ends once its stdin has a line or closes, which it does even if we are killed.
-WATCHED = '"$@" & read -r _; kill $!; wait'
+# This shell script runs the server, and stops it when a line arrives on stdin or stdin closes. The
+# pipe closes even if this process is killed.
+WATCHDOG = '"$@" & read -r _; kill $!; wait'
 START_SECONDS = 30
 
 lock = threading.Lock()
-started: dict[str, tuple[str, str]] = {}
+started: dict[str, tuple[str, str]] = {}  # This maps a policy to its server's URL and key.
 
 
 def program() -> str:
@@ -35,33 +37,64 @@ def program() -> str:
     return found
 
 
+def at_exit(clean_up: Callable[[], object]) -> None:
+    """Registers a clean-up for this process only. A forked child inherits it, but skips it."""
+    owner = os.getpid()
+
+    def clean_up_in_owner() -> None:
+        if os.getpid() == owner:
+            clean_up()
+
+    atexit.register(clean_up_in_owner)
+
+
+def add_key(key_file: Path) -> str:
+    command = [program(), "keys", "add", "local", f"--keys={key_file}"]
+    added = subprocess.run(command, text=True, capture_output=True)
+    if added.returncode != 0:
+        raise not_started(added.stderr)
+    return added.stdout.strip()
+
+
+def wait_for_url(log: Path) -> str:
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        text = log.read_text()
+        listening = re.search(r"listening on (http://[\d.:]+),", text)
+        if listening:
+            return listening[1]
+        has_failed = "fix:" in text
+        if has_failed or time.monotonic() > deadline:
+            raise not_started(text)
+        time.sleep(0.01)
+
+
 def start(policy: str) -> tuple[str, str]:
+    """Starts a server, and returns its URL and key. `policy` is a name, a path or JSON text."""
     folder = Path(tempfile.mkdtemp(prefix="mayfly-"))
-    log, owner = folder / "log", os.getpid()
-    atexit.register(lambda: shutil.rmtree(folder, True) if owner == os.getpid() else None)
+    at_exit(lambda: shutil.rmtree(folder, ignore_errors=True))
     if policy.startswith("{"):
-        (folder / "local.yaml").write_text(policy)
-        policy = str(folder / "local.yaml")
-    keys = f"--keys={folder / 'keys.json'}"  # keeps the machine's other users out
-    made = subprocess.run([program(), "keys", "add", "local", keys], text=True, capture_output=True)
-    if made.returncode != 0:
-        raise not_started(made.stderr)
-    serve = [program(), "serve", "--listen=127.0.0.1:0", "--pool=2", "--log-level=info", keys]
+        policy_file = folder / "local.yaml"
+        policy_file.write_text(policy)
+        policy = str(policy_file)
+
+    # The key keeps the machine's other users out.
+    key_file = folder / "keys.json"
+    key = add_key(key_file)
+
+    serve = [program(), "serve", "--listen=127.0.0.1:0", "--pool=2", "--log-level=info"]
+    serve += [f"--keys={key_file}", f"--policy={policy}"]
+    log = folder / "log"
     with log.open("w") as stderr:
-        process = subprocess.Popen(
-            ["sh", "-c", WATCHED, "sh", *serve, f"--policy={policy}"],
+        watchdog = subprocess.Popen(
+            ["sh", "-c", WATCHDOG, "sh", *serve],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=stderr,
             start_new_session=True,
         )
-    atexit.register(lambda: owner == os.getpid() and process.communicate(b"\n"))
-    deadline = time.monotonic() + START_SECONDS
-    while not (found := re.search(r"listening on (http://[\d.:]+),", log.read_text())):
-        if "fix:" in log.read_text() or time.monotonic() > deadline:
-            raise not_started(log.read_text())
-        time.sleep(0.01)
-    return found[1], made.stdout.strip()
+    at_exit(lambda: watchdog.communicate(b"\n"))
+    return wait_for_url(log), key
 
 
 def not_started(words: str) -> MayflyError:
@@ -76,7 +109,7 @@ def answers(url: str, key: str) -> bool:
 
 
 def local_server(policy: str | dict[str, object]) -> tuple[str, str]:
-    """The URL and key of a server with this policy, which is started unless it runs."""
+    """Returns the URL and key of a server with this policy, and starts one if none is running."""
     text = policy if isinstance(policy, str) else json.dumps(policy)
     with lock:
         if text not in started or not answers(*started[text]):

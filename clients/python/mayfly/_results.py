@@ -19,8 +19,11 @@ class MayflyError(Exception):
         retry_after: float | None = None,
     ) -> None:
         super().__init__(code, message, fix, retryable, retry_after)
-        self.code, self.message, self.fix = code, message, fix
-        self.retryable, self.retry_after = retryable, retry_after
+        self.code = code
+        self.message = message
+        self.fix = fix
+        self.retryable = retryable
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         return f"{self.message}. {self.fix}"
@@ -43,7 +46,7 @@ class Output:
 
 @dataclass(frozen=True)
 class FileInfo:
-    """`type` is "file", "folder" or "other"."""
+    """An entry of a session's workspace. `type` is "file", "folder" or "other"."""
 
     path: str
     type: str
@@ -52,7 +55,10 @@ class FileInfo:
 
 @dataclass(frozen=True)
 class Result:
-    """What came of a run. `json` has every field as the server sent it."""
+    """The outcome of a run. `json` has every field as the server sent it.
+
+    `step` is the step that ended the run, "compile" or "run". It is None for rejected code.
+    """
 
     status: str
     exit_code: int | None
@@ -63,6 +69,7 @@ class Result:
     results: list[dict[str, str]] = field(repr=False)
     files: dict[str, bytes] = field(repr=False)
     json: dict[str, Any] = field(repr=False)
+    step: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -83,25 +90,29 @@ class Result:
 
 
 def result_from(json: dict[str, Any]) -> Result:
+    exception = None
     raised = json.get("exception")
+    if raised:
+        exception = GuestException(raised["name"], raised["value"], raised["traceback"])
     return Result(
-        json["status"],
-        json["exit_code"],
-        json["stdout"],
-        json["stderr"],
-        raised and GuestException(raised["name"], raised["value"], raised["traceback"]),
-        json["warnings"],
-        json["results"],
-        {file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]},
-        json,
+        status=json["status"],
+        exit_code=json["exit_code"],
+        stdout=json["stdout"],
+        stderr=json["stderr"],
+        exception=exception,
+        warnings=json["warnings"],
+        results=json["results"],
+        files={file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]},
+        json=json,
+        step=json.get("step"),
     )
 
 
 def error_from(json: dict[str, Any], retry_after: str | None = None) -> MayflyError:
     return MayflyError(
-        json["code"],
-        json["message"],
-        json["fix"],
-        json["retryable"],
-        float(retry_after) if retry_after else None,
+        code=json["code"],
+        message=json["message"],
+        fix=json["fix"],
+        retryable=json["retryable"],
+        retry_after=float(retry_after) if retry_after else None,
     )

@@ -1,4 +1,4 @@
-"""The interface of the runner that people write on the docker package."""
+"""A drop-in replacement for the runner class that people often write on the docker package."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from ._client import Client
 from ._local import local_server
 from ._results import MayflyError
 
+# A run that mayfly stopped has no exit code of its own, and gets the one that `mayfly run` gives.
 EXIT_CODES = {"rejected": 126, "output_limit": 123}
+EXIT_CODE_KILLED = 137
 
 
 class SecurePythonRunner:
@@ -25,7 +27,7 @@ class SecurePythonRunner:
             self._policy["languages"] = {"python": {"image": image}}
 
     def run_code(self, code: str, timeout_sec: float = 5) -> str:
-        """Gives stdout and stderr, or else text that says what went wrong."""
+        """Returns stdout and stderr, or else text that says what went wrong."""
         try:
             url, key = self._server or local_server(self._policy)
             result = Client(url, key=key).run(code, timeout=timeout_sec)
@@ -35,10 +37,10 @@ class SecurePythonRunner:
         if result.ok:
             return output
         if result.status == "timeout":
-            return f"Execution timed out after {timeout_sec}s" + (output and f"\n{output}")
+            notice = f"Execution timed out after {timeout_sec}s"
+            return f"{notice}\n{output}" if output else notice
         if result.exit_code is None:
-            output += "\n".join(
-                [f"[{result.status}]", *(found["message"] for found in result.json["findings"])]
-            )
-        exit_code = result.exit_code or EXIT_CODES.get(result.status, 137)
+            findings = [finding["message"] for finding in result.json["findings"]]
+            output += "\n".join([f"[{result.status}]", *findings])
+        exit_code = result.exit_code or EXIT_CODES.get(result.status, EXIT_CODE_KILLED)
         return f"Execution failed (exit {exit_code}):\n{output}"
