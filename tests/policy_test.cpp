@@ -56,6 +56,28 @@ TEST(Policy, SavedFormsHaveOneHash) {
   EXPECT_NE(Policy().hash(), hash);
 }
 
+TEST(Policy, AStoredFileOpensHoweverItWasSaved) {
+  const Scratch folder;
+  const std::string child = folder.write("child.yaml", "version: 1\nextends: saved.yaml");
+  const std::string text = "version: 1\rlimits:\r  memory: 1g\r";
+  std::string little_endian;
+  std::string big_endian;
+  for (const char letter : text) {
+    little_endian += {letter, '\0'};
+    big_endian += {'\0', letter};
+  }
+  for (const std::string& saved : {text, "\xEF\xBB\xBF" + text, little_endian, big_endian,
+                                   "\xFF\xFE" + little_endian, "\xFE\xFF" + big_endian}) {
+    EXPECT_EQ(Policy::load(folder.write("saved.yaml", saved)).value().memory_bytes(), gib);
+    EXPECT_EQ(Policy::load(child).value().memory_bytes(), gib);
+  }
+}
+
+TEST(Policy, SaysWhyAFileDoesNotDecode) {
+  EXPECT_EQ(problem(Policy::parse("version: 1\n# caf\xE9", "p")), "p:2:6: it is not valid UTF-8");
+  EXPECT_THAT(problem(Policy::parse("\xFF\xFEv", "p")), HasSubstr("marked as UTF-16"));
+}
+
 TEST(Policy, NamesWhatIsWrongAndWhere) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int level = 1; level < 30; ++level) {

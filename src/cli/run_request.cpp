@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/request_files.hpp"
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
 
@@ -17,75 +19,73 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Expected<std::string> read_text(const std::string& path, Bytes limit) {
-  return (path == "-" ? read_to_end(STDIN_FILENO, "standard input", limit) : read_file(path, limit))
-      .map([](const std::string& bytes) {
-        return bytes.starts_with(wasi::magic) ? bytes : decode_text(bytes);
-      });
+std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+Expected<std::string> read_input(const std::string& path, Bytes limit) {
+  if (path == "-") return read_to_end(STDIN_FILENO, input_name(path), limit);
+  return read_file(path, limit);
 }
 
-// The language whose own file has the same ending; Python if none has.
+Failure undecodable(std::string code, const std::string& path, std::string_view cause) {
+  return fail(std::move(code), fmt::format("cannot read {}: {}", quote(input_name(path)), cause),
+              "Save it as UTF-8, or as UTF-16 with a byte-order mark.");
+}
+
+// No interpreter reads UTF-16, so that is converted. All other bytes go to the guest undecoded,
+// because a language has its own rules for them, such as Python's coding line.
+Expected<std::string> read_source(const std::string& path) {
+  auto code = read_input(path, max_code_size);
+  if (!code || code->starts_with(wasi::magic)) return code;
+  if (has_utf16_mark(*code)) {
+    code = to_utf8(*code);
+    if (!code) return undecodable("invalid_request", path, code.error().message);
+  }
+  // An interpreter would give a puzzling error for this, or skip the NUL bytes and misread the
+  // rest.
+  if (code->substr(0, 2).find('\0') != std::string::npos) {
+    return undecodable("invalid_request", path,
+                       "it has a NUL byte at its start, as UTF-16 without a byte-order mark does");
+  }
+  return convert_cr_line_ends(std::string(without_utf8_mark(*code)));
+}
+
+Expected<Request> read_json_request(const std::string& path) {
+  const auto bytes = read_input(path, max_request_size);
+  if (!bytes) return failure(bytes);
+  const auto text = to_utf8(*bytes);
+  if (!text) return undecodable("invalid_json", path, text.error().message);
+  return parse_request(*text);
+}
+
+// Picks the language that the file's ending names, or whose own file has the same ending. The
+// default is Python.
 std::string language_of(const fs::path& file, const PolicySpec& policy) {
   const std::string ending = to_lower(file.extension().string());
   if (ending.empty()) return "python";
-  if (std::string named = find_language(policy, ending.substr(1)); !named.empty()) return named;
+  std::string named = find_language(policy, ending.substr(1));
+  if (!named.empty()) return named;
   for (const auto& [name, language] : policy.languages) {
     if (fs::path(language.file).extension() == ending) return name;
   }
   return "python";
 }
 
-// A path below the working directory keeps its place; any other goes to the workspace's top.
-// A folder comes without the source, which is the code.
-Expected<void> add_files(const std::string& given, const std::string& source, std::int64_t& room,
-                         Request& request) {
-  fs::path path = fs::path(given).lexically_normal();
-  if (!path.has_filename()) path = path.parent_path();
-  const fs::path name = path == "." || is_workspace_path(path.string()) ? path : path.filename();
-  std::vector<fs::path> found;
-  std::error_code error;
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    found.push_back(path);
-  } else {
-    for (fs::recursive_directory_iterator entry(path, error), end;
-         !error && entry != end && found.size() <= 1000; entry.increment(error)) {
-      if (!entry->is_symlink(ignored) && entry->is_regular_file(ignored) &&
-          !fs::equivalent(*entry, source, ignored))
-        found.push_back(entry->path());
-    }
-  }
-  if (error)
-    return fail("unreadable_file", fmt::format("cannot read {}: {}", quote(given), error.message()),
-                "Check its permissions.");
-  for (const fs::path& file : found) {
-    auto content = read_file(file, {room});
-    if (!content && content.error().code == "too_large") {
-      return fail(
-          "request_too_large",
-          fmt::format("with {} the files no longer fit the workspace", quote(file.string())),
-          "Send less, or raise filesystem.workspace in the policy.");
-    }
-    if (!content) return failure(content);
-    room -= std::ssize(*content);
-    const fs::path inside =
-        file == path ? name : (name / file.lexically_relative(path)).lexically_normal();
-    request.files.push_back({inside, std::move(*content)});
-  }
-  return {};
-}
-
+// Starts a request from FILE, -c or --request. With none of them, the code is on standard input.
 Expected<Request> base_request(const RequestFlags& flags, const PolicySpec& policy) {
+  const bool stdin_is_terminal = isatty(STDIN_FILENO) == 1;
   const int sources = (flags.source ? 1 : 0) + (flags.code ? 1 : 0) + (flags.request ? 1 : 0);
-  if (sources > 1 || (sources == 0 && isatty(STDIN_FILENO) == 1)) {
+  if (sources > 1 || (sources == 0 && stdin_is_terminal)) {
     return fail("usage", "run needs exactly one of FILE, -, -c CODE and --request",
                 "For example: mayfly run -c 'print(1)'. The program's own arguments go after --.");
   }
-  if (flags.request) return read_text(*flags.request, max_request_size).and_then(parse_request);
+  if (flags.request) return read_json_request(*flags.request);
+
   const std::string source = flags.source.value_or("-");
-  auto code = flags.code ? *flags.code : read_text(source, max_code_size);
+  auto code = flags.code ? *flags.code : read_source(source);
   if (!code) return failure(code);
   Request request{.code = std::move(*code), .language = language_of(source, policy)};
-  if ((flags.code || source != "-") && isatty(STDIN_FILENO) == 0) request.stdin_fd = STDIN_FILENO;
+  const bool stdin_held_the_code = !flags.code && source == "-";
+  if (!stdin_held_the_code && !stdin_is_terminal) request.stdin_fd = STDIN_FILENO;
   return request;
 }
 
@@ -103,11 +103,11 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
     request->timeout = *timeout;
   }
   request->args.insert(request->args.end(), args.begin(), args.end());
-  std::int64_t room = std::min(spec_of(policy).filesystem.workspace, max_request_size).count;
-  for (const std::string& path : flags.files) {
-    if (const auto added = add_files(path, flags.source.value_or(""), room, *request); !added)
-      return failure(added);
-  }
+
+  const Bytes room = std::min(spec_of(policy).filesystem.workspace, max_request_size);
+  auto files = read_request_files(flags.files, flags.source.value_or(""), room);
+  if (!files) return failure(files);
+  for (File& file : *files) request->files.push_back(std::move(file));
   return request;
 }
 

@@ -19,6 +19,8 @@ struct RequestFlags {
   std::vector<std::string> files;
 };
 
+/// Reads the code and the files that the flags name, and may read standard input. `args` are the
+/// guest's arguments. The request is not yet checked against the policy.
 [[nodiscard]] Expected<Request> build_request(const RequestFlags& flags,
                                               const std::vector<std::string>& args,
                                               const Policy& policy);
