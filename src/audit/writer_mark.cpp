@@ -61,10 +61,12 @@ void WriterMark::add(const std::string& entry) {
 }
 
 void WriterMark::remove(const std::string& entry) {
-  const auto found = slots_.extract(entry);
-  if (found.empty()) return;
-  free_slots_.push_back(found.mapped());
-  write_slot(found.mapped(), "");
+  const auto found = slots_.find(entry);
+  if (found == slots_.end()) return;
+  const std::size_t slot = found->second;
+  slots_.erase(found);
+  free_slots_.push_back(slot);
+  write_slot(slot, "");
 }
 
 std::vector<Crash> find_crashes(const std::filesystem::path& log) {
@@ -74,11 +76,13 @@ std::vector<Crash> find_crashes(const std::filesystem::path& log) {
     const std::filesystem::path& path = file.path();
     if (!path.filename().string().starts_with(name_prefix(log))) continue;
     const Fd mark(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-    if (!mark || flock(mark.get(), LOCK_EX | LOCK_NB) != 0) continue;
+    if (!mark) continue;
+    const bool writer_is_alive = flock(mark.get(), LOCK_EX | LOCK_NB) != 0;
+    if (writer_is_alive) continue;
     // A writer that stops cleanly removes its mark before it lets go of the lock.
     if (!std::filesystem::exists(path)) continue;
-    crashes.push_back(
-        {path, crash_record(read_to_end(mark.get(), path, max_mark_size).value_or(""))});
+    const std::string entries = read_to_end(mark.get(), path, max_mark_size).value_or("");
+    crashes.push_back({.mark = path, .record = crash_record(entries)});
   }
   return crashes;
 }

@@ -28,7 +28,8 @@ const unsigned char* unsigned_data(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
-// OpenSSL counts in ints. A multiple of 3 and 4, so that only the last piece is padded.
+// OpenSSL takes sizes as ints, so large inputs go in pieces. This size is a multiple of 3 and of 4,
+// so that only the last piece is padded.
 constexpr std::size_t base64_piece = std::size_t{12} << 20U;
 
 }  // namespace
@@ -81,7 +82,11 @@ std::optional<std::string> from_base64(std::string_view text) {
   std::string digits(text);
   std::erase_if(digits, [](char letter) { return letter == '\n' || letter == '\r'; });
   for (int padding = 0; padding < 2 && digits.ends_with('='); ++padding) digits.pop_back();
-  if (digits.size() % 4 == 1 || (!digits.empty() && !is_word(digits, "+/"))) return std::nullopt;
+  if (digits.empty()) return "";
+  if (digits.size() % 4 == 1 || !is_word(digits, "+/")) return std::nullopt;
+
+  // OpenSSL decodes whole groups of four digits. The last group is filled with 'A', which stands
+  // for zero bits, and the bytes that this adds are cut off afterwards.
   const std::size_t size = digits.size() * 3 / 4;
   digits.resize((digits.size() + 3) / 4 * 4, 'A');
   std::string out(digits.size() / 4 * 3, '\0');

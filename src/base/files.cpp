@@ -52,22 +52,24 @@ Failure unwritable(const std::string& path) {
 
 Expected<void> create_file(const std::string& path, std::string_view bytes, unsigned mode) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (file && fchmod(file.get(), mode) == 0 && write_all(file.get(), bytes)) return {};
-  return unwritable(path);
+  if (!file) return unwritable(path);
+  // The umask may have removed bits of the mode.
+  if (fchmod(file.get(), mode) != 0) return unwritable(path);
+  if (!write_all(file.get(), bytes)) return unwritable(path);
+  return {};
 }
 
 std::string find_program(const std::string& name) {
-  // The last two are where scripts/quickstart unpacks its own.
+  // The last two folders are where scripts/quickstart unpacks the programs that it downloads.
   const std::string folders = environment("PATH") +
                               ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
                               ":/var/lib/mayfly/programs/usr/sbin:/var/lib/mayfly/programs/usr/bin";
   for (const std::string_view folder : split(folders, ':')) {
+    if (!folder.starts_with('/')) continue;
     std::string path = fmt::format("{}/{}", folder, name);
     struct stat status {};
-    if (folder.starts_with('/') && stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-        access(path.c_str(), X_OK) == 0) {
-      return path;
-    }
+    const bool is_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+    if (is_file && access(path.c_str(), X_OK) == 0) return path;
   }
   return {};
 }

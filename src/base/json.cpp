@@ -10,11 +10,13 @@
 namespace mayfly {
 namespace {
 
-// The library escapes only the control characters below U+0020, and gives valid UTF-8.
+// nlohmann::json escapes only the control characters below U+0020, so this escapes the others. The
+// input is that library's output, which is always valid UTF-8.
 std::string escape_controls(std::string json) {
   std::string escaped;
   std::size_t copied = 0;
-  for (std::size_t at = 0; at < json.size();) {
+  std::size_t at = 0;
+  while (at < json.size()) {
     if (static_cast<unsigned char>(json[at]) < 0x7F) {
       ++at;
       continue;
@@ -48,11 +50,8 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
   bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
-  bool end_object() override { return end_array(); }
-  bool end_array() override {
-    open_.pop_back();
-    return true;
-  }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
   bool key(string_t& name) override {
     if (open_.back()->contains(name))
       return refuse(fmt::format("the key {} is repeated", quote(name)));
@@ -61,7 +60,7 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   }
   bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
                    const Json::exception& error) override {
-    // The library's text starts with its own id, and ends by quoting the input.
+    // The library's text starts with its own id and ends by quoting the input. Both are cut off.
     std::string_view text = error.what();
     text = text.substr(text.find("] ") + 2);
     return refuse(printable(text.substr(0, text.find("; last read")), 300));
@@ -71,7 +70,8 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
 
  private:
   bool add(Json value) {
-    if (++values_ > max_values_) return refuse(fmt::format("it has over {} values", max_values_));
+    ++values_;
+    if (values_ > max_values_) return refuse(fmt::format("it has over {} values", max_values_));
     if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
     *next_ = std::move(value);
     return true;
@@ -84,36 +84,45 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
     open_.push_back(next_);
     return true;
   }
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
   bool refuse(std::string problem) {
     problem_ = std::move(problem);
     return false;
   }
 
-  Json* next_;
-  std::vector<Json*> open_;
+  Json* next_;               // The next value is stored here.
+  std::vector<Json*> open_;  // These arrays and objects are not closed yet, outermost first.
   std::size_t values_ = 0;
   std::size_t max_values_;
   std::string problem_;
 };
 
-}  // namespace
-
-Expected<Json> parse_json(std::string_view text, std::size_t max_values) {
-  Json root;
-  StrictBuilder builder(root, max_values);
-  const bool has_nul = text.find('\0') != std::string_view::npos;
-  if (!has_nul && Json::sax_parse(text, &builder)) return root;
-  return fail("invalid_json",
-              "invalid JSON: " + (has_nul ? "it has a NUL byte" : builder.problem()),
+Failure invalid_json(const std::string& problem) {
+  return fail("invalid_json", "invalid JSON: " + problem,
               "Send one well-formed JSON value, in UTF-8.");
 }
 
+}  // namespace
+
+Expected<Json> parse_json(std::string_view text, std::size_t max_values) {
+  // nlohmann::json would stop at a NUL byte and ignore the rest.
+  if (text.find('\0') != std::string_view::npos) return invalid_json("it has a NUL byte");
+  Json root;
+  StrictBuilder builder(root, max_values);
+  if (!Json::sax_parse(text, &builder)) return invalid_json(builder.problem());
+  return root;
+}
+
 std::string dump(const Json& value, int indent) {
-  return escape_controls(value.dump(indent, ' ', false, Json::error_handler_t::replace));
+  return escape_controls(
+      value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
 }
 
 std::string dump_ascii(const Json& value) {
-  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 const Json& member(const Json& object, std::string_view key) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -10,6 +11,7 @@
 namespace mayfly {
 namespace {
 
+// Splits "1.5 GiB" into "1.5" and "gib".
 std::pair<std::string_view, std::string> number_and_unit(std::string_view text) {
   const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
   std::string_view unit = text.substr(end);
@@ -17,35 +19,39 @@ std::pair<std::string_view, std::string> number_and_unit(std::string_view text) 
   return {text.substr(0, end), to_lower(unit)};
 }
 
+std::optional<std::int64_t> bytes_per_unit(std::string_view unit) {
+  if (is_one_of(unit, "k ki kb kib")) return kib;
+  if (is_one_of(unit, "m mi mb mib")) return mib;
+  if (is_one_of(unit, "g gi gb gib")) return gib;
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> parse_scaled(std::string_view number, std::int64_t scale) {
   const std::size_t dot = number.find('.');
-  const auto whole = dot == 0 ? 0 : parse_whole(number.substr(0, dot));
+  const auto whole = number.starts_with('.') ? 0 : parse_whole(number.substr(0, dot));
   if (!whole || *whole >= INT64_MAX / scale) return std::nullopt;
   if (dot == std::string_view::npos) return *whole * scale;
   const std::string_view fraction = number.substr(dot + 1);
   if (fraction.empty() || fraction.find_first_not_of("0123456789") != std::string_view::npos) {
     return std::nullopt;
   }
-  std::int64_t part = 0;
+  // Working from the last digit to the first keeps the result exact, and cannot overflow.
+  std::int64_t scaled_fraction = 0;
   for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
-    part = (part + (*digit - '0') * scale) / 10;
+    scaled_fraction = (scaled_fraction + (*digit - '0') * scale) / 10;
   }
-  return *whole * scale + part;
+  return *whole * scale + scaled_fraction;
 }
 
 std::optional<Bytes> parse_size(std::string_view text) {
   const auto [number, unit] = number_and_unit(text);
-  if (unit.empty()) return std::nullopt;
-  const std::string_view rest = std::string_view(unit).substr(1);
-  const std::size_t power = std::string_view("kmg").find(unit[0]);
-  if (power == std::string_view::npos ||
-      !(rest.empty() || rest == "i" || rest == "b" || rest == "ib")) {
-    return std::nullopt;
-  }
-  const auto count = parse_scaled(number, std::array{kib, mib, gib}.at(power));
-  return count ? std::optional(Bytes{*count}) : std::nullopt;
+  const auto scale = bytes_per_unit(unit);
+  if (!scale) return std::nullopt;
+  const auto count = parse_scaled(number, *scale);
+  if (!count) return std::nullopt;
+  return Bytes{*count};
 }
 
 std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {

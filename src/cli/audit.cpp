@@ -26,9 +26,12 @@ Expected<int> verify(const Flags& flags) {
   }
   if (found->torn)
     tell("the last line is unfinished, as after a crash; the next write records and replaces it");
-  print(found->last_seq == 0 ? "intact: no lines"
-                             : fmt::format("intact: lines {} to {}, head {}", found->first_seq,
-                                           found->last_seq, found->head));
+  if (found->last_seq == 0) {
+    print("intact: no lines");
+  } else {
+    print(fmt::format("intact: lines {} to {}, head {}", found->first_seq, found->last_seq,
+                      found->head));
+  }
   return 0;
 }
 
@@ -36,11 +39,12 @@ Expected<int> verify(const Flags& flags) {
 
 Command audit_command() {
   const auto flags = std::make_shared<Flags>();
-  return {"audit verify",
-          "Check an audit log's chain; exit 1 if it is broken",
-          {values("FILE", flags->files, "The log, and its rotated files in any order"),
-           value("--head", flags->head, "A hash noted earlier, which must still be in the log")},
-          [flags](const auto& /*rest*/) { return verify(*flags); }};
+  return {.name = "audit verify",
+          .help = "Check an audit log's chain; exit 1 if it is broken",
+          .options = {values("FILE", flags->files, "The log, and its rotated files in any order"),
+                      value("--head", flags->head,
+                            "A hash noted earlier, which must still be in the log")},
+          .run = [flags](const auto& /*rest*/) { return verify(*flags); }};
 }
 
 }  // namespace mayfly::cli

@@ -35,7 +35,8 @@ Option values(std::string name, std::vector<std::string>& target, std::string he
 }
 
 void EngineFlags::add_to(Command& command) {
-  if (std::string given = environment("MAYFLY_ENGINE"); !given.empty()) engine = std::move(given);
+  const std::string default_engine = environment("MAYFLY_ENGINE");
+  if (!default_engine.empty()) engine = default_engine;
   command.options.push_back(
       value("--engine", engine, "Who starts an OCI runtime: docker, containerd or oci"));
   command.options.push_back(
@@ -51,10 +52,10 @@ Expected<RunnerOptions> EngineFlags::options() const {
                 "Use docker (for Podman too), containerd or oci. A runtime such as bubblewrap or "
                 "qemu goes in the policy's `runtime`.");
   }
-  return duration_flag("--engine-timeout", timeout).map([&](auto time) {
-    return RunnerOptions{
-        .engine_timeout = time, .on_pull_progress = tell, .engine = kinds.at(engine)};
-  });
+  const auto time = duration_flag("--engine-timeout", timeout);
+  if (!time) return failure(time);
+  return RunnerOptions{
+      .engine_timeout = *time, .on_pull_progress = tell, .engine = kinds.at(engine)};
 }
 
 Expected<RunnerOptions> EngineFlags::docker_options(std::string_view what) const {

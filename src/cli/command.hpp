@@ -10,7 +10,7 @@
 
 namespace mayfly::cli {
 
-/// mayfly's own failure, as opposed to the guest's.
+/// The exit code for mayfly's own failure, as opposed to the guest's.
 constexpr int own_failure = 125;
 
 /// A flag such as "--json", or a positional argument such as "FILE".
@@ -21,6 +21,7 @@ struct Option {
   enum class Kind { flag, one, many } kind;
 };
 
+/// These make an option that stores what is given in `target`, which must outlive the option.
 [[nodiscard]] Option flag(std::string name, bool& target, std::string help);
 [[nodiscard]] Option value(std::string name, std::string& target, std::string help);
 [[nodiscard]] Option value(std::string name, std::optional<std::string>& target, std::string help);
@@ -31,10 +32,11 @@ struct Command {
   std::string name;
   std::string help;
   std::vector<Option> options;
-  /// Gets what followed "--", and returns the exit code. The options' targets live as long as it.
+  /// Runs the command and returns the exit code. This function owns the options' targets.
   std::function<Expected<int>(const std::vector<std::string>& rest)> run;
+  /// If true, the arguments after "--" are not parsed, and `run` gets them as `rest`.
   bool takes_rest = false;
-  /// Each option can also be set as a MAYFLY_* variable.
+  /// If true, each option can also be set as a MAYFLY_* variable.
   bool reads_environment = false;
   int failure_code = own_failure;
 };
@@ -46,17 +48,18 @@ struct EngineFlags {
 
   void add_to(Command& command);
   [[nodiscard]] Expected<RunnerOptions> options() const;
-  /// For what only Docker's API can do.
+  /// Like options, but fails unless the engine is Docker. `what` names the feature that needs it.
   [[nodiscard]] Expected<RunnerOptions> docker_options(std::string_view what) const;
 };
 
 [[nodiscard]] Option policy_option(std::string& target);
+/// Parses a flag's value as a time from 1ms to 24h, or fails with "usage".
 [[nodiscard]] Expected<std::chrono::milliseconds> duration_flag(std::string_view name,
                                                                 const std::string& text);
 
 /// Writes a line to stdout.
 void print(std::string_view line);
-/// Writes "mayfly: " and a message to stderr. Control characters but newlines are escaped.
+/// Writes "mayfly: " and a message to stderr. It escapes control characters other than newlines.
 void tell(std::string_view message);
 
 Command run_command();

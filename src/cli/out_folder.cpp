@@ -42,7 +42,7 @@ Expected<void> save_file(const Fd& folder, const File& file) {
     if (!inner) return unwritable(file.path);
     parent = inner.get();
   }
-  // What is there may be a link to elsewhere, so it is replaced and not written through.
+  // An existing file may be a link to elsewhere, so it is replaced and not written through.
   unlinkat(parent, name.c_str(), 0);
   const Fd out(openat(parent, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!out || !write_all(out.get(), file.content)) return unwritable(file.path);

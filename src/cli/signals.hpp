@@ -6,8 +6,9 @@
 
 namespace mayfly::cli {
 
-/// While it lives, SIGINT, SIGTERM and SIGHUP call a function, on a thread of its own, and do not
-/// end the process. Make it before any other thread.
+/// Catches SIGINT, SIGTERM and SIGHUP, so that they call a function and do not end the process. The
+/// function runs on this object's own thread. Create the object before any other thread, because
+/// threads inherit the signal mask that it sets.
 class Signals {
  public:
   explicit Signals(std::function<void()> on_signal);
@@ -15,7 +16,7 @@ class Signals {
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
 
-  /// The last one's number; 0 if none came.
+  /// Returns the number of the last signal, or 0 if none has come.
   [[nodiscard]] int caught() const { return caught_; }
 
  private:

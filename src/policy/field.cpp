@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
@@ -14,6 +13,7 @@ using Kind = yaml::Node::Kind;
 
 constexpr std::size_t max_items = 1000;
 
+// Tells whether a key is one with which a Compose file would give a container access to the host.
 bool opens_the_host(const std::string& key) {
   static const std::set<std::string> keys{"privileged", "volumes", "mounts", "binds",
                                           "devices",    "pid",     "ipc",    "network_mode"};
@@ -23,30 +23,30 @@ bool opens_the_host(const std::string& key) {
 }  // namespace
 
 void Field::read_keys(const Keys& keys) const {
-  read_entries([&](const Field& field) {
-    const auto known = std::ranges::find(keys, field.key(), &Keys::value_type::first);
-    if (known != keys.end()) return known->second(field);
-    std::vector<std::string> names;
-    for (const auto& entry : keys) names.push_back(entry.first);
-    field.complain_of_key(
-        fmt::format("unknown key {}{}; the nearest known key is '{}'", quote(field.key()),
-                    path_.empty() ? "" : " in " + path_, nearest(field.key(), names)),
-        opens_the_host(field.key())
-            ? "Remove it: a policy cannot ask for privileged mode, host mounts, devices or host "
-              "namespaces."
-            : fmt::format("Use one of: {}.", join(names)));
+  read_entries([&](const Field& entry) {
+    for (const auto& [name, reader] : keys) {
+      if (name == entry.key()) {
+        reader(entry);
+        return;
+      }
+    }
+    entry.report_unknown_key(path_, keys);
   });
 }
 
 void Field::read_entries(const Reader& reader) const {
-  if (node_->kind != Kind::map) return mismatch("a map of keys");
+  if (node_->kind != Kind::map) {
+    report_mismatch("a map of keys");
+    return;
+  }
   if (node_->entries.size() > max_items) {
-    return complain(fmt::format("has more than {} keys", max_items), "Use fewer.");
+    report_at_value(fmt::format("has more than {} keys", max_items), "Use fewer.");
+    return;
   }
   for (const yaml::Entry& entry : node_->entries) {
     const std::string name = printable(entry.key->text, 256);
-    reader(
-        Field(*context_, *entry.value, path_.empty() ? name : path_ + "." + name, entry.key.get()));
+    const std::string path = path_.empty() ? name : path_ + "." + name;
+    reader(Field(*context_, *entry.value, path, entry.key.get()));
   }
 }
 
@@ -60,61 +60,94 @@ void Field::read_bool(bool& target) const {
 }
 
 void Field::read_size(Bytes& target, Bytes least, Bytes most) const {
-  read(target,
-       fmt::format("a size with a unit, such as 64MiB, from {} to {}", format_size(least),
-                   format_size(most)),
-       [&](const std::string& text) {
-         const auto size = parse_size(text);
-         return size && *size >= least && *size <= most ? size : std::nullopt;
-       });
+  const std::string expected = fmt::format("a size with a unit, such as 64MiB, from {} to {}",
+                                           format_size(least), format_size(most));
+  read(target, expected, [&](const std::string& text) -> std::optional<Bytes> {
+    const auto size = parse_size(text);
+    if (!size || *size < least || *size > most) return std::nullopt;
+    return size;
+  });
 }
 
 void Field::read_duration(std::chrono::milliseconds& target, std::chrono::milliseconds most) const {
-  read(target, fmt::format("a time with a unit, such as 5s, from 1ms to {}", format_duration(most)),
-       [&](const std::string& text) {
-         const auto time = parse_duration(text);
-         return time && time->count() > 0 && *time <= most ? time : std::nullopt;
-       });
+  const std::string expected =
+      fmt::format("a time with a unit, such as 5s, from 1ms to {}", format_duration(most));
+  read(target, expected, [&](const std::string& text) -> std::optional<std::chrono::milliseconds> {
+    const auto time = parse_duration(text);
+    if (!time || time->count() < 1 || *time > most) return std::nullopt;
+    return time;
+  });
 }
 
-void Field::complain(const std::string& what, std::string fix) const {
-  // A missing value has no place of its own.
-  const Position at = is_null() && key_ != nullptr ? key_->at : node_->at;
-  context_->problems.push_back(
-      {at, (path_.empty() ? "a policy" : path_) + " " + what, std::move(fix)});
-}
-
-void Field::complain_of_key(std::string message, std::string fix) const {
-  context_->problems.push_back({key_->at, std::move(message), std::move(fix)});
-}
-
-std::optional<std::vector<Field>> Field::items(bool or_one) const {
-  std::vector<Field> fields;
-  if (or_one && is_scalar()) {
-    fields.push_back(*this);
-  } else if (node_->kind != Kind::list) {
-    mismatch(or_one ? "a name or a list of names" : "a list, such as [a, b] or []");
-    return std::nullopt;
-  } else if (node_->items.size() > max_items || (or_one && node_->items.empty())) {
-    complain(fmt::format("has {} items", node_->items.size()),
-             fmt::format("List from {} to {}.", or_one ? 1 : 0, max_items));
+std::optional<Field::Items> Field::list_items() const {
+  if (node_->kind != Kind::list) {
+    report_mismatch("a list, such as [a, b] or []");
     return std::nullopt;
   }
-  for (const yaml::NodePtr& item : node_->items) fields.emplace_back(*context_, *item, path_);
-  record_origin();
-  return fields;
+  return counted_items(/*least=*/0);
 }
 
-void Field::mismatch(const std::string& expected) const {
-  // A variable's value may be a secret, and so may what comes before an @ in a URL.
-  const bool hidden = path_.starts_with("env") || path_.empty() || contains(node_->text, "@");
-  const std::string scalar = hidden ? "other text" : quote(node_->text);
-  const std::string found = is_scalar()                 ? scalar
-                            : is_null()                 ? "empty"
-                            : node_->kind == Kind::list ? "a list"
-                                                        : "a map";
-  complain(fmt::format("must be {}, but is {}", expected, found),
-           fmt::format("Write {}{}.", expected, is_null() ? ", or leave the key out" : ""));
+std::optional<Field::Items> Field::one_or_more_items() const {
+  if (is_scalar()) return Items{node_};
+  if (node_->kind != Kind::list) {
+    report_mismatch("a name or a list of names");
+    return std::nullopt;
+  }
+  return counted_items(/*least=*/1);
+}
+
+std::optional<Field::Items> Field::counted_items(std::size_t least) const {
+  const std::size_t count = node_->items.size();
+  if (count < least || count > max_items) {
+    report_at_value(fmt::format("has {} items", count),
+                    fmt::format("List from {} to {}.", least, max_items));
+    return std::nullopt;
+  }
+  Items items;
+  for (const yaml::NodePtr& item : node_->items) items.push_back(item.get());
+  return items;
+}
+
+std::string Field::describe_value() const {
+  if (is_null()) return "empty";
+  if (node_->kind == Kind::list) return "a list";
+  if (node_->kind == Kind::map) return "a map";
+  // A variable's value may be a secret. So may the text of a file that is not a policy, and what
+  // comes before an @ in a URL.
+  const bool may_be_secret =
+      path_.starts_with("env") || path_.empty() || contains(node_->text, "@");
+  return may_be_secret ? "other text" : quote(node_->text);
+}
+
+void Field::report_unknown_key(const std::string& map_path, const Keys& keys) const {
+  std::vector<std::string> names;
+  for (const auto& entry : keys) names.push_back(entry.first);
+  const std::string where = map_path.empty() ? "" : " in " + map_path;
+  std::string fix = fmt::format("Use one of: {}.", join(names));
+  if (opens_the_host(key())) {
+    fix =
+        "Remove it: a policy cannot ask for privileged mode, host mounts, devices or host "
+        "namespaces.";
+  }
+  report_at_key(fmt::format("unknown key {}{}; the nearest known key is '{}'", quote(key()), where,
+                            nearest(key(), names)),
+                std::move(fix));
+}
+
+void Field::report_mismatch(const std::string& expected) const {
+  report_at_value(fmt::format("must be {}, but is {}", expected, describe_value()),
+                  fmt::format("Write {}{}.", expected, is_null() ? ", or leave the key out" : ""));
+}
+
+void Field::report_at_value(const std::string& predicate, std::string fix) const {
+  // A missing value has no position of its own, so its key's is used.
+  const Position at = is_null() && key_ != nullptr ? key_->at : node_->at;
+  const std::string subject = path_.empty() ? "a policy" : path_;
+  context_->problems.push_back({at, subject + " " + predicate, std::move(fix)});
+}
+
+void Field::report_at_key(std::string message, std::string fix) const {
+  context_->problems.push_back({key_->at, std::move(message), std::move(fix)});
 }
 
 void Field::record_origin() const {

@@ -12,7 +12,8 @@
 namespace mayfly {
 
 /// One value of a policy file, read as the type that its key calls for. A read that fails records
-/// a problem and leaves its target alone; one that works records the value's origin.
+/// a problem and leaves its target alone; one that works records the value's origin. A field
+/// borrows its context and nodes.
 class Field {
  public:
   /// What the fields of one file share.
@@ -29,56 +30,81 @@ class Field {
 
   [[nodiscard]] bool is_null() const { return node_->kind == yaml::Node::Kind::null; }
   [[nodiscard]] bool is_scalar() const { return node_->kind == yaml::Node::Kind::scalar; }
-  /// The key that holds the value.
+  /// Returns the key that holds the value. The field must be an entry of a map.
   [[nodiscard]] const std::string& key() const { return key_->text; }
 
-  /// A map with these keys and no other.
+  /// Reads a map that may have these keys and no others.
   void read_keys(const Keys& keys) const;
-  /// A map with any keys.
+  /// Reads a map that may have any keys.
   void read_entries(const Reader& reader) const;
-  /// A list; `parse` gives each item's value. With `or_one`, a lone scalar is a list of one.
-  template <class T, class Parse>
-  void read_list(std::vector<T>& target, const std::string& expected, Parse parse,
-                 bool or_one = false) const {
-    const auto fields = items(or_one);
-    if (!fields) return;
-    std::vector<T> values;
-    for (const Field& item : *fields) {
-      Field numbered(*context_, *item.node_, path_ + "[" + std::to_string(values.size()) + "]");
-      if (T value{}; numbered.read(value, expected, parse)) values.push_back(std::move(value));
-    }
-    // As with a scalar, what is all wrong leaves the inherited value, which lint goes on with.
-    if (!values.empty() || fields->empty()) target = std::move(values);
-  }
-  /// A scalar; `parse` gives its value, or none. `expected` completes "... must be".
+
+  /// Reads a scalar, and returns whether it is valid. `parse` turns its text into an optional
+  /// value. `expected` completes the message "KEY must be ...".
   template <class T, class Parse>
   bool read(T& target, const std::string& expected, Parse parse) const {
     const std::optional<T> value = is_scalar() ? parse(node_->text) : std::nullopt;
     if (!value) {
-      mismatch(expected);
+      report_mismatch(expected);
       return false;
     }
     target = *value;
     record_origin();
     return true;
   }
+
+  /// Reads a list of scalars, which may be empty.
+  template <class T, class Parse>
+  void read_list(std::vector<T>& target, const std::string& expected, Parse parse) const {
+    if (const auto items = list_items()) read_items(*items, target, expected, parse);
+  }
+
+  /// Reads one scalar, or a list of at least one.
+  template <class T, class Parse>
+  void read_one_or_more(std::vector<T>& target, const std::string& expected, Parse parse) const {
+    if (const auto items = one_or_more_items()) read_items(*items, target, expected, parse);
+  }
+
   void read_bool(bool& target) const;
   void read_size(Bytes& target, Bytes least, Bytes most) const;
   void read_duration(std::chrono::milliseconds& target, std::chrono::milliseconds most) const;
 
-  /// Records a problem at the value, or at its key.
-  void complain(const std::string& what, std::string fix) const;
-  void complain_of_key(std::string message, std::string fix) const;
+  /// Records a problem at the position of the key.
+  void report_at_key(std::string message, std::string fix) const;
 
  private:
-  [[nodiscard]] std::optional<std::vector<Field>> items(bool or_one) const;
-  void mismatch(const std::string& expected) const;
+  using Items = std::vector<const yaml::Node*>;
+
+  template <class T, class Parse>
+  void read_items(const Items& items, std::vector<T>& target, const std::string& expected,
+                  Parse parse) const {
+    record_origin();
+    std::vector<T> values;
+    for (const yaml::Node* node : items) {
+      const Field item(*context_, *node, path_ + "[" + std::to_string(values.size()) + "]");
+      T value{};
+      const bool is_valid = item.read(value, expected, parse);
+      if (is_valid) values.push_back(std::move(value));
+    }
+    // If every item is wrong, the inherited list stays in place, and lint goes on with that.
+    const bool all_wrong = values.empty() && !items.empty();
+    if (!all_wrong) target = std::move(values);
+  }
+
+  // These record a problem and return nothing if the value has the wrong shape or length.
+  [[nodiscard]] std::optional<Items> list_items() const;
+  [[nodiscard]] std::optional<Items> one_or_more_items() const;
+  [[nodiscard]] std::optional<Items> counted_items(std::size_t least) const;
+
+  [[nodiscard]] std::string describe_value() const;
+  void report_unknown_key(const std::string& map_path, const Keys& keys) const;
+  void report_mismatch(const std::string& expected) const;
+  void report_at_value(const std::string& predicate, std::string fix) const;
   void record_origin() const;
 
   Context* context_;
   const yaml::Node* node_;
   const yaml::Node* key_;
-  std::string path_;
+  std::string path_;  // An example is "limits.memory". The root's path is empty.
 };
 
 }  // namespace mayfly

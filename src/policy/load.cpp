@@ -17,26 +17,40 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_chain = 16;
 
-// `default` comes first in the list, and the others extend it.
+// The list of files starts with `default`, which all the others extend.
 std::map<std::string, PolicySpec> read_shipped() {
   std::map<std::string, PolicySpec> specs;
   for (const EmbeddedFile& file : shipped_policy_files()) {
     const std::string name = fs::path(file.name).stem();
     PolicySpec spec = name == "default" ? PolicySpec{} : specs.at("default");
     const auto root = yaml::parse(file.content);
-    if (!root || !read_policy(**root, {name, {}, true}, spec).empty()) {
-      throw std::logic_error("the shipped policy " + name + " is invalid");
-    }
+    if (!root) throw std::logic_error("the shipped policy " + name + " is invalid");
+    const auto problems = read_policy(**root, {.file = name, .at = {}, .shipped = true}, spec);
+    if (!problems.empty()) throw std::logic_error("the shipped policy " + name + " is invalid");
     spec.name = name;
     specs[name] = std::move(spec);
   }
   return specs;
 }
 
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  return fs::equivalent(one, other, ignored);
+}
+
+// The path is normalised, so that all findings in one file carry the same name. It stays as it is
+// where that would change its meaning, which happens when ".." follows a symbolic link.
+fs::path extended_path(const std::string& name, const std::string& extending_file) {
+  const fs::path path = fs::path(extending_file).parent_path() / name;
+  const fs::path normal = path.lexically_normal();
+  return is_same_file(path, normal) ? normal : path;
+}
+
+// `chain` lists the files that have been visited by following `extends`.
 ResolvedPolicy resolve(const yaml::Node& root, const std::string& file,
                        std::vector<fs::path>& chain);
 
-// The settings that a file's `extends` names. A problem's position is left for the caller to set.
+// Loads the settings that a file's `extends` names. The caller sets a problem's position.
 tl::expected<PolicySpec, Problem> inherit(const std::string& name, const std::string& file,
                                           std::vector<fs::path>& chain) {
   const auto problem = [&](const std::string& why, std::string fix) {
@@ -44,17 +58,14 @@ tl::expected<PolicySpec, Problem> inherit(const std::string& name, const std::st
         Problem{{}, fmt::format("cannot extend {}: {}", quote(name), why), std::move(fix)});
   };
   if (const PolicySpec* shipped = shipped_policy(name)) return *shipped;
-  fs::path path = fs::path(file).parent_path() / name;
-  // One spelling, so that findings in it have one file; but ".." after a link is not lexical.
-  if (std::error_code ignored; fs::equivalent(path, path.lexically_normal(), ignored))
-    path = path.lexically_normal();
+  const fs::path path = extended_path(name, file);
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) {
     return problem("there is no such policy or file",
                    fmt::format("Name a shipped policy ({}), or a path relative to this file.",
                                join(shipped_policy_names())));
   }
-  if (std::ranges::any_of(chain, [&](auto& seen) { return fs::equivalent(seen, path, ignored); })) {
+  if (std::ranges::any_of(chain, [&](const fs::path& seen) { return is_same_file(seen, path); })) {
     return problem("the policies extend each other in a cycle", "Remove one 'extends'.");
   }
   if (chain.size() >= max_chain) {
@@ -74,13 +85,21 @@ ResolvedPolicy resolve(const yaml::Node& root, const std::string& file,
                        std::vector<fs::path>& chain) {
   chain.emplace_back(file);
   const yaml::Node* extends = yaml::find(root, "extends");
-  const bool named = extends != nullptr && extends->kind == yaml::Node::Kind::scalar;
-  auto base = inherit(named ? extends->text : "default", file, chain);
-  ResolvedPolicy resolved{base ? std::move(*base) : PolicySpec(*shipped_policy("default")), {}};
-  resolved.problems = read_policy(root, {file, {}, false}, resolved.spec);
-  if (!base && named) {
-    resolved.problems.insert(resolved.problems.begin(),
-                             {extends->at, base.error().message, base.error().fix});
+  const bool names_a_base = extends != nullptr && extends->kind == yaml::Node::Kind::scalar;
+
+  // If the base cannot be loaded, `default` stands in, so that the file's other problems are found.
+  ResolvedPolicy resolved{.spec = *shipped_policy("default"), .problems = {}};
+  if (names_a_base) {
+    auto base = inherit(extends->text, file, chain);
+    if (base) {
+      resolved.spec = std::move(*base);
+    } else {
+      resolved.problems.push_back({extends->at, base.error().message, base.error().fix});
+    }
+  }
+  const Origin source{.file = file, .at = {}, .shipped = false};
+  for (Problem& problem : read_policy(root, source, resolved.spec)) {
+    resolved.problems.push_back(std::move(problem));
   }
   resolved.spec.name = fs::path(file).stem();
   return resolved;

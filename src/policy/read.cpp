@@ -12,31 +12,61 @@
 namespace mayfly {
 namespace {
 
-using Text = std::optional<std::string>;
+using MaybeText = std::optional<std::string>;
 using namespace std::chrono_literals;
 
-// A parser for words of at most 255 characters: a letter or digit, then those or the extra ones.
-auto word_of(std::string_view extra) {
-  return [extra](const std::string& text) {
-    const bool good = text.size() < 256 && is_word(text, extra) && is_word(text.substr(0, 1), "_");
-    return good ? Text(text) : std::nullopt;
+constexpr std::size_t max_word_size = 255;
+constexpr std::size_t max_language_name_size = 32;
+// Linux limits the size of each argument and each variable.
+constexpr std::size_t max_argument_size = 64 * kib;
+constexpr std::int64_t max_count = 65536;
+constexpr std::chrono::seconds max_timeout = 300s;
+constexpr Bytes max_size{1024 * gib};
+// Docker accepts no smaller memory limit.
+constexpr Bytes min_memory{6 * mib};
+// The kernel takes a tmpfs of size 0 to have no limit.
+constexpr Bytes min_tmpfs_size{4 * kib};
+
+// Makes a parser for a word of letters, digits and the extra characters. The first character must
+// be a letter, a digit or "_".
+auto word_parser(std::string_view extra) {
+  return [extra](const std::string& text) -> MaybeText {
+    if (text.size() > max_word_size || !is_word(text, extra)) return std::nullopt;
+    if (!is_word(text.substr(0, 1), "_")) return std::nullopt;
+    return text;
   };
 }
 
-auto one_of(const std::vector<std::string>& words) {
-  return [&words](const std::string& text) {
-    return std::ranges::find(words, text) != words.end() ? Text(text) : std::nullopt;
-  };
+MaybeText parse_choice(const std::string& text, const std::vector<std::string>& choices) {
+  if (std::ranges::find(choices, text) == choices.end()) return std::nullopt;
+  return text;
 }
 
-// Linux takes no longer argument or variable.
-Text argument(const std::string& text) {
-  return text.size() <= 64 * kib ? Text(text) : std::nullopt;
+MaybeText parse_argument(const std::string& text) {
+  if (text.size() > max_argument_size) return std::nullopt;
+  return text;
+}
+
+MaybeText parse_version(const std::string& text) { return parse_choice(text, {"1"}); }
+
+MaybeText parse_waiver(const std::string& text) { return parse_choice(text, waivable_limits()); }
+
+std::optional<std::int64_t> parse_count(const std::string& text) {
+  const auto count = parse_whole(text);
+  if (!count || *count < 1 || *count > max_count) return std::nullopt;
+  return count;
+}
+
+std::optional<std::int64_t> parse_nano_cpus(const std::string& text) {
+  const auto nano = parse_scaled(text, nano_per_cpu);
+  if (!nano || *nano < nano_per_cpu / 100 || *nano > 1024 * nano_per_cpu) return std::nullopt;
+  return nano;
 }
 
 std::optional<User> parse_user(const std::string& text) {
   if (text == "nobody") return User{};
-  if (text == "root") return User{0, 0};
+  if (text == "root") return User{.uid = 0, .gid = 0};
+  // A lone number is both the user and the group.
   const auto parts = split(text, ':');
   const auto uid = parse_whole(parts.front());
   const auto gid = parse_whole(parts.back());
@@ -44,14 +74,19 @@ std::optional<User> parse_user(const std::string& text) {
   return User{static_cast<std::uint32_t>(*uid), static_cast<std::uint32_t>(*gid)};
 }
 
-Text parse_capability(const std::string& text) {
-  const std::string name = to_upper(text);
-  return one_of(capability_names())(name.starts_with("CAP_") ? name.substr(4) : name);
+MaybeText parse_capability(const std::string& text) {
+  constexpr std::string_view prefix = "CAP_";
+  std::string name = to_upper(text);
+  if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  return parse_choice(name, capability_names());
 }
 
-Text parse_own_kernel(const std::string& text) {
+MaybeText parse_runtime(const std::string& text) { return word_parser("._-")(text); }
+
+MaybeText parse_own_kernel(const std::string& text) {
   const bool known_to_share = traits_of(text).shares_kernel() || traits_of(text).runs_modules();
-  return known_to_share ? std::nullopt : word_of("._-")(text);
+  if (known_to_share) return std::nullopt;
+  return parse_runtime(text);
 }
 
 std::optional<ScanMode> parse_scan_mode(const std::string& text) {
@@ -61,11 +96,12 @@ std::optional<ScanMode> parse_scan_mode(const std::string& text) {
   return std::nullopt;
 }
 
-// By id or name; the name is kept.
-Text parse_scan_rule(const std::string& text) {
-  const auto* found = std::ranges::find_if(
-      scan_rule::all, [&](const ScanRule& rule) { return text == rule.id || text == rule.name; });
-  return found == scan_rule::all.end() ? std::nullopt : Text(found->name);
+// Accepts a rule's id or its name, and returns the name.
+MaybeText parse_scan_rule(const std::string& text) {
+  for (const ScanRule& rule : scan_rule::all) {
+    if (text == rule.id || text == rule.name) return std::string(rule.name);
+  }
+  return std::nullopt;
 }
 
 std::string scan_rule_names() {
@@ -76,106 +112,130 @@ std::string scan_rule_names() {
 }
 
 void read_count(const Field& field, std::int64_t& target) {
-  field.read(target, "a whole number from 1 to 65536", [](const std::string& text) {
-    const auto count = parse_whole(text);
-    return count >= 1 && count <= 65536 ? count : std::nullopt;
-  });
+  field.read(target, fmt::format("a whole number from 1 to {}", max_count), parse_count);
 }
 
 void read_network(const Field& field, Network& network) {
   field.read_keys({
       {"allow",
-       [&](auto& value) {
+       [&](const Field& value) {
          value.read_list(network.allow,
                          "a host such as example.org, *.example.org or 127.0.0.1:8080",
                          parse_host_rule);
        }},
-      {"connections", [&](auto& value) { read_count(value, network.connections); }},
-      {"bytes", [&](auto& value) { value.read_size(network.bytes, {kib}, {1024 * gib}); }},
+      {"connections", [&](const Field& value) { read_count(value, network.connections); }},
+      {"bytes", [&](const Field& value) { value.read_size(network.bytes, {kib}, max_size); }},
   });
 }
 
 void read_limits(const Field& field, Limits& limits) {
-  const auto cpus = [](const std::string& text) {
-    const auto nano = parse_scaled(text, nano_per_cpu);
-    return nano >= nano_per_cpu / 100 && nano <= 1024 * nano_per_cpu ? nano : std::nullopt;
-  };
-
   field.read_keys({
-      {"timeout", [&](auto& value) { value.read_duration(limits.timeout, 300s); }},
-      {"compile_timeout", [&](auto& value) { value.read_duration(limits.compile_timeout, 300s); }},
-      // Docker takes no less.
-      {"memory", [&](auto& value) { value.read_size(limits.memory, {6 * mib}, {1024 * gib}); }},
+      {"timeout", [&](const Field& value) { value.read_duration(limits.timeout, max_timeout); }},
+      {"compile_timeout",
+       [&](const Field& value) { value.read_duration(limits.compile_timeout, max_timeout); }},
+      {"memory", [&](const Field& value) { value.read_size(limits.memory, min_memory, max_size); }},
       {"cpus",
-       [&](auto& value) { value.read(limits.nano_cpus, "a number from 0.01 to 1024", cpus); }},
-      {"processes", [&](auto& value) { read_count(value, limits.processes); }},
-      {"output", [&](auto& value) { value.read_size(limits.output, {1}, {gib}); }},
-      {"files", [&](auto& value) { value.read_size(limits.files, {0}, {gib}); }},
+       [&](const Field& value) {
+         value.read(limits.nano_cpus, "a number from 0.01 to 1024", parse_nano_cpus);
+       }},
+      {"processes", [&](const Field& value) { read_count(value, limits.processes); }},
+      {"output", [&](const Field& value) { value.read_size(limits.output, {1}, {gib}); }},
+      {"files", [&](const Field& value) { value.read_size(limits.files, {0}, {gib}); }},
   });
 }
 
 void read_filesystem(const Field& field, Filesystem& filesystem) {
-  // To the kernel, a tmpfs of size 0 has no limit.
-  const auto tmpfs = [](Bytes& target) {
-    return [&target](const Field& value) { value.read_size(target, {4 * kib}, {1024 * gib}); };
+  const auto read_tmpfs = [](const Field& value, Bytes& target) {
+    value.read_size(target, min_tmpfs_size, max_size);
   };
   field.read_keys({
-      {"read_only", [&](auto& value) { value.read_bool(filesystem.read_only); }},
-      {"workspace", tmpfs(filesystem.workspace)},
-      {"tmp", tmpfs(filesystem.tmp)},
-      {"shm", tmpfs(filesystem.shm)},
+      {"read_only", [&](const Field& value) { value.read_bool(filesystem.read_only); }},
+      {"workspace", [&](const Field& value) { read_tmpfs(value, filesystem.workspace); }},
+      {"tmp", [&](const Field& value) { read_tmpfs(value, filesystem.tmp); }},
+      {"shm", [&](const Field& value) { read_tmpfs(value, filesystem.shm); }},
   });
 }
 
 void read_variable(const Field& field, Environment& env) {
   if (!is_variable_name(field.key())) {
-    return field.complain_of_key("this is not a variable's name",
-                                 "Use letters, digits and _, and no digit first.");
+    field.report_at_key("this is not a variable's name",
+                        "Use letters, digits and _, and no digit first.");
+    return;
   }
   if (field.is_null()) {
     env.erase(field.key());
-  } else if (std::string value; field.read(value, "text of at most 64KiB, or null", argument)) {
-    env[field.key()] = value;
+    return;
   }
+  std::string value;
+  const bool is_valid = field.read(value, "text of at most 64KiB, or null", parse_argument);
+  if (is_valid) env[field.key()] = value;
+}
+
+void read_command(const Field& field, std::vector<std::string>& command) {
+  field.read_list(command, "text of at most 64KiB", parse_argument);
 }
 
 void read_language(const Field& field, std::map<std::string, Language>& languages) {
   const std::string& name = field.key();
-  if (name.size() > 32 || !is_word(name, "_+#.-") || name != to_lower(name)) {
-    return field.complain_of_key(fmt::format("{} is not a language's name", quote(name)),
-                                 "Use at most 32 lower-case letters, digits and _ + # . -");
+  if (name.size() > max_language_name_size || !is_word(name, "_+#.-") || name != to_lower(name)) {
+    field.report_at_key(fmt::format("{} is not a language's name", quote(name)),
+                        "Use at most 32 lower-case letters, digits and _ + # . -");
+    return;
   }
   if (field.is_null()) {
     languages.erase(name);
     return;
   }
   Language& language = languages[name];
-  const auto words = [](std::vector<std::string>& target, const char* expected, auto parse) {
-    return [=, &target](const Field& value) { value.read_list(target, expected, parse); };
-  };
   field.read_keys({
       {"image",
-       [&](auto& value) {
-         value.read_list(language.images, "an image's name, such as python:3.12-slim",
-                         word_of("._-/:@"), true);
+       [&](const Field& value) {
+         value.read_one_or_more(language.images, "an image's name, such as python:3.12-slim",
+                                word_parser("._-/:@"));
        }},
       {"file",
-       [&](auto& value) {
-         value.read(language.file, "a file's name, such as main.py", word_of("._-"));
+       [&](const Field& value) {
+         value.read(language.file, "a file's name, such as main.py", word_parser("._-"));
        }},
-      {"compile", words(language.compile, "text of at most 64KiB", argument)},
-      {"run", words(language.run, "text of at most 64KiB", argument)},
-      {"preload", words(language.preload, "a module's name", word_of("._"))},
+      {"compile", [&](const Field& value) { read_command(value, language.compile); }},
+      {"run", [&](const Field& value) { read_command(value, language.run); }},
+      {"preload",
+       [&](const Field& value) {
+         value.read_list(language.preload, "a module's name", word_parser("._"));
+       }},
       {"packages",
-       words(language.packages, "a package, such as numpy==2.1.3", word_of("._-+=<>~!*:@/[], "))},
+       [&](const Field& value) {
+         value.read_list(language.packages, "a package, such as numpy==2.1.3",
+                         word_parser("._-+=<>~!*:@/[], "));
+       }},
   });
-  for (const auto& [key, missing] : {std::pair{"image", language.images.empty()},
-                                     {"file", language.file.empty()},
-                                     {"run", language.run.empty()}}) {
-    if (!missing) continue;
-    field.complain_of_key(fmt::format("languages.{} has no '{}'", name, key),
-                          "Give a language an image, a file and a run command.");
+
+  const auto report_missing = [&](const char* key) {
+    field.report_at_key(fmt::format("languages.{} has no '{}'", name, key),
+                        "Give a language an image, a file and a run command.");
+  };
+  if (language.images.empty()) report_missing("image");
+  if (language.file.empty()) report_missing("file");
+  if (language.run.empty()) report_missing("run");
+}
+
+void read_runtimes(const Field& field, std::vector<std::string>& runtimes) {
+  field.read_one_or_more(runtimes, "a runtime's name, such as runsc", parse_runtime);
+  if (runtimes.size() > 1 && std::ranges::count(runtimes, "wasm") > 0) {
+    field.report_at_key("wasm has languages of its own, so it is no fallback and has none",
+                        "Give it a policy of its own, with `runtime: wasm`.");
   }
+}
+
+void check_version(const Field& field) {
+  std::string unused;
+  field.read(unused, "1, the only version that this mayfly reads", parse_version);
+}
+
+// resolve_policy has followed `extends` already, so only the value's form is left to check.
+void check_extends(const Field& field) {
+  std::string unused;
+  field.read(unused, "a shipped policy's name, or a path", parse_argument);
 }
 
 }  // namespace
@@ -186,67 +246,50 @@ const std::vector<std::string>& waivable_limits() {
 }
 
 std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, PolicySpec& spec) {
-  Field::Context context{source, spec.origins, {}};
-  const Field policy(context, root, "");
-  const auto version = [](const Field& value) {
-    std::string text;
-    value.read(text, "1, the only version that this mayfly reads",
-               [](const std::string& found) { return found == "1" ? Text(found) : std::nullopt; });
-  };
-
+  if (root.kind == yaml::Node::Kind::null) {
+    return {Problem{Position{}, "the policy is empty", "Start it with 'version: 1'."}};
+  }
+  Field::Context context{.source = source, .origins = spec.origins, .problems = {}};
+  const Field policy(context, root, /*path=*/"");
   policy.read_keys({
-      {"version", version},
-      {"extends",
-       [](auto& value) {
-         std::string name;
-         value.read(name, "a shipped policy's name, or a path", argument);
-       }},
-      {"runtime",
-       [&](auto& value) {
-         value.read_list(spec.runtimes, "a runtime's name, such as runsc", word_of("._-"), true);
-         if (spec.runtimes.size() > 1 && std::ranges::count(spec.runtimes, "wasm") > 0) {
-           value.complain_of_key("wasm has languages of its own, so it is no fallback and has none",
-                                 "Give it a policy of its own, with `runtime: wasm`.");
-         }
-       }},
+      {"version", check_version},
+      {"extends", check_extends},
+      {"runtime", [&](const Field& value) { read_runtimes(value, spec.runtimes); }},
       {"own_kernel",
-       [&](auto& value) {
+       [&](const Field& value) {
          value.read_list(spec.own_kernel,
                          "a runtime that gives the guest a kernel of its own, such as kata",
                          parse_own_kernel);
        }},
       {"user",
-       [&](auto& value) { value.read(spec.user, "nobody, root or UID[:GID]", parse_user); }},
-      {"limits", [&](auto& value) { read_limits(value, spec.limits); }},
-      {"filesystem", [&](auto& value) { read_filesystem(value, spec.filesystem); }},
+       [&](const Field& value) { value.read(spec.user, "nobody, root or UID[:GID]", parse_user); }},
+      {"limits", [&](const Field& value) { read_limits(value, spec.limits); }},
+      {"filesystem", [&](const Field& value) { read_filesystem(value, spec.filesystem); }},
       {"capabilities",
-       [&](auto& value) {
+       [&](const Field& value) {
          value.read_list(spec.capabilities, "one capability, such as NET_BIND_SERVICE",
                          parse_capability);
        }},
-      {"network", [&](auto& value) { read_network(value, spec.network); }},
+      {"network", [&](const Field& value) { read_network(value, spec.network); }},
       {"env",
-       [&](auto& value) {
-         value.read_entries([&](auto& entry) { read_variable(entry, spec.env); });
+       [&](const Field& value) {
+         value.read_entries([&](const Field& entry) { read_variable(entry, spec.env); });
        }},
-      {"scan", [&](auto& value) { value.read(spec.scan, "off, warn or reject", parse_scan_mode); }},
+      {"scan",
+       [&](const Field& value) { value.read(spec.scan, "off, warn or reject", parse_scan_mode); }},
       {"scan_allow",
-       [&](auto& value) {
+       [&](const Field& value) {
          value.read_list(spec.scan_allow, "a scan rule: " + scan_rule_names(), parse_scan_rule);
        }},
       {"waive",
-       [&](auto& value) {
-         value.read_list(spec.waive, "one of " + join(waivable_limits()),
-                         one_of(waivable_limits()));
+       [&](const Field& value) {
+         value.read_list(spec.waive, "one of " + join(waivable_limits()), parse_waiver);
        }},
       {"languages",
-       [&](auto& value) {
-         value.read_entries([&](auto& entry) { read_language(entry, spec.languages); });
+       [&](const Field& value) {
+         value.read_entries([&](const Field& entry) { read_language(entry, spec.languages); });
        }},
   });
-  if (root.kind == yaml::Node::Kind::null) {
-    return {{{}, "the policy is empty", "Start it with 'version: 1'."}};
-  }
   if (root.kind == yaml::Node::Kind::map && yaml::find(root, "version") == nullptr) {
     context.problems.push_back(
         {root.at, "the policy has no 'version'", "Start it with 'version: 1'."});

@@ -25,7 +25,7 @@ Json one_or_more(const Json& item) {
   return either(item, several);
 }
 
-// A map whose entries null removes.
+// Describes a map in which a null value removes the inherited entry.
 Json map_of(const std::string& names, const Json& value) {
   return {{"type", "object"},
           {"propertyNames", text(names)},
@@ -37,66 +37,95 @@ Json about(const char* description, Json schema) {
   return schema;
 }
 
-}  // namespace
+std::string decimal_pattern() { return R"(((0|[1-9]\d*)(\.\d+)?|\.\d+))"; }
+Json size() { return text(decimal_pattern() + " ?[kKmMgG][iI]?[bB]?"); }
+Json duration() { return text(decimal_pattern() + " ?(ms|s|m|min|h)"); }
+Json count() { return either(number("integer", 1, 65536), text(R"([1-9]\d*)")); }
+Json scalar() { return {{"type", {"string", "number", "boolean"}}}; }
 
-Json policy_schema() {
-  const std::string decimal = R"(((0|[1-9]\d*)(\.\d+)?|\.\d+))";
-  const Json size = text(decimal + " ?[kKmMgG][iI]?[bB]?");
-  const Json time = text(decimal + " ?(ms|s|m|min|h)");
-  const Json count = either(number("integer", 1, 65536), text(R"([1-9]\d*)"));
-  const Json scalar{{"type", {"string", "number", "boolean"}}};
-  std::vector<std::string> scan_rules;
-  for (const ScanRule& rule : scan_rule::all)
-    scan_rules.insert(scan_rules.end(), {std::string(rule.name), std::string(rule.id)});
-  const std::string capabilities = "(CAP_)?(" + join(capability_names(), "|") + ")";
-  const Json language = keys({
+Json limits_schema() {
+  return keys({
+      {"timeout", about("Wall clock; at most 300s.", duration())},
+      {"compile_timeout", about("At most 300s.", duration())},
+      {"memory", about("With no swap; at least 6MiB.", size())},
+      {"cpus", either(number("number", 0.01, 1024), text(decimal_pattern()))},
+      {"processes", count()},
+      {"output", about("Per stream.", size())},
+      {"files", about("Returned files together.", size())},
+  });
+}
+
+Json filesystem_schema() {
+  return keys({
+      {"read_only", either({{"type", "boolean"}}, text("true|false|yes|no|on|off"))},
+      {"workspace", size()},
+      {"tmp", size()},
+      {"shm", size()},
+  });
+}
+
+Json capability_schema() {
+  const std::string upper_case = "(CAP_)?(" + join(capability_names(), "|") + ")";
+  return text(upper_case + "|" + to_lower(upper_case));
+}
+
+Json network_schema() {
+  const std::string host = R"((\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\]))";
+  const std::string optional_port = R"((:[1-9]\d{0,4})?)";
+  const std::string bare_ipv6 = R"([\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)";
+  return keys({
+      {"allow", list(text(host + optional_port + "|" + bare_ipv6))},
+      {"connections", about("In one run.", count())},
+      {"bytes", about("In one run, both ways together.", size())},
+  });
+}
+
+Json scan_rule_schema() {
+  std::vector<std::string> words;
+  for (const ScanRule& rule : scan_rule::all) {
+    words.emplace_back(rule.name);
+    words.emplace_back(rule.id);
+  }
+  return {{"enum", words}};
+}
+
+Json language_schema() {
+  return keys({
       {"image", about("The first that is present, else the first is pulled.",
                       one_or_more(text(R"(\w[\w./:@-]*)")))},
       {"file", about("The code's file in /workspace.", text(R"(\w[\w.-]*)"))},
-      {"compile", about("A command that runs first.", list(scalar))},
-      {"run", about("The command, found on the image's PATH.", list(scalar))},
+      {"compile", about("A command that runs first.", list(scalar()))},
+      {"run", about("The command, found on the image's PATH.", list(scalar()))},
       {"preload",
        about("Python modules to import before the code arrives.", list(text(R"(\w[\w.]*)")))},
       {"packages", about("Pinned packages.", list(text(R"(\w[\w.+=<>~!*:@/\[\], -]*)")))},
   });
+}
+
+}  // namespace
+
+Json policy_schema() {
+  const Json runtime = text(R"(\w[\w.-]*)");
   Json schema = keys({
       {"version", {{"enum", {1, "1"}}}},
       {"extends",
        about("A shipped policy's name, or a path relative to this file.", {{"type", "string"}})},
-      {"runtime",
-       about("The first that the engine has is used.", one_or_more(text(R"(\w[\w.-]*)")))},
-      {"own_kernel", about("Runtimes, such as kata, that give the guest a kernel of its own.",
-                           list(text(R"(\w[\w.-]*)")))},
+      {"runtime", about("The first that the engine has is used.", one_or_more(runtime))},
+      {"own_kernel",
+       about("Runtimes, such as kata, that give the guest a kernel of its own.", list(runtime))},
       {"user", either(text(R"(nobody|root|(0|[1-9]\d*)(:(0|[1-9]\d*))?)"),
                       number("integer", 0, INT32_MAX))},
-      {"limits", keys({{"timeout", about("Wall clock; at most 300s.", time)},
-                       {"compile_timeout", about("At most 300s.", time)},
-                       {"memory", about("With no swap; at least 6MiB.", size)},
-                       {"cpus", either(number("number", 0.01, 1024), text(decimal))},
-                       {"processes", count},
-                       {"output", about("Per stream.", size)},
-                       {"files", about("Returned files together.", size)}})},
-      {"filesystem",
-       keys({{"read_only", either({{"type", "boolean"}}, text("true|false|yes|no|on|off"))},
-             {"workspace", size},
-             {"tmp", size},
-             {"shm", size}})},
-      {"capabilities", about("Added back after all are dropped.",
-                             list(text(capabilities + "|" + to_lower(capabilities))))},
-      {"network",
-       keys(
-           {{"allow",
-             list(text(
-                 R"((\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\])(:[1-9]\d{0,4})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)"))},
-            {"connections", about("In one run.", count)},
-            {"bytes", about("In one run, both ways together.", size)}})},
-      {"env", map_of(R"([A-Za-z_]\w*)", scalar)},
+      {"limits", limits_schema()},
+      {"filesystem", filesystem_schema()},
+      {"capabilities", about("Added back after all are dropped.", list(capability_schema()))},
+      {"network", network_schema()},
+      {"env", map_of(R"([A-Za-z_]\w*)", scalar())},
       // A YAML 1.1 reader takes a bare off for false.
       {"scan", {{"enum", {"off", "warn", "reject", false}}}},
-      {"scan_allow", list({{"enum", scan_rules}})},
+      {"scan_allow", list(scan_rule_schema())},
       {"waive",
        about("Limits that an engine may leave unenforced.", list({{"enum", waivable_limits()}}))},
-      {"languages", map_of("[a-z0-9_+#.-]{1,32}", language)},
+      {"languages", map_of("[a-z0-9_+#.-]{1,32}", language_schema())},
   });
   schema["$schema"] = "http://json-schema.org/draft-07/schema#";
   schema["title"] = "mayfly policy";

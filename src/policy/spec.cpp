@@ -1,5 +1,7 @@
 #include "policy/spec.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -11,7 +13,9 @@ bool waives(const PolicySpec& spec, std::string_view limit) {
 }
 
 std::string_view to_string(ScanMode mode) {
-  return mode == ScanMode::off ? "off" : mode == ScanMode::warn ? "warn" : "reject";
+  if (mode == ScanMode::off) return "off";
+  if (mode == ScanMode::warn) return "warn";
+  return "reject";
 }
 
 const std::vector<std::string>& capability_names() {
@@ -32,32 +36,34 @@ const std::vector<std::string>& capability_names() {
 std::uint64_t capability_bits(const PolicySpec& spec) {
   const auto& names = capability_names();
   std::uint64_t bits = 0;
-  for (const std::string& name : spec.capabilities)
-    bits |=
-        std::uint64_t{1} << static_cast<unsigned>(std::ranges::find(names, name) - names.begin());
+  for (const std::string& name : spec.capabilities) {
+    const auto bit = static_cast<unsigned>(std::ranges::find(names, name) - names.begin());
+    bits |= std::uint64_t{1} << bit;
+  }
   return bits;
 }
 
 std::vector<std::string> entries_of(const Environment& env) {
   std::vector<std::string> entries;
-  for (const auto& [name, value] : env) entries.emplace_back(name).append("=").append(value);
+  for (const auto& [name, value] : env) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
 }
 
 Environment guest_environment(const PolicySpec& spec) {
-  // Unbuffered, so that what Python printed has left it when it is killed.
+  // Python is unbuffered, so that what it has printed is not lost when it is killed.
   Environment env{{"HOME", "/home/user"}, {"LANG", "C.UTF-8"}, {"PYTHONUNBUFFERED", "1"}};
-  // Numeric libraries would start a thread for each of the host's cores.
-  const auto threads = std::to_string((spec.limits.nano_cpus + nano_per_cpu - 1) / nano_per_cpu);
+  // Without these, numeric libraries would start a thread for each of the host's cores.
+  const std::int64_t cpus_rounded_up = (spec.limits.nano_cpus + nano_per_cpu - 1) / nano_per_cpu;
   for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
                            "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"}) {
-    env[name] = threads;
+    env[name] = std::to_string(cpus_rounded_up);
   }
   if (!spec.network.allow.empty()) {
     for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
       env[name] = "http://127.0.0.1:" + std::to_string(proxy_port);
-    env["NO_PROXY"] = env["no_proxy"] = "localhost";
-    // So that a plain `pip install` goes to the user site, even on Debian, and keeps no cache.
+    for (const char* name : {"NO_PROXY", "no_proxy"}) env[name] = "localhost";
+    // With these, a plain `pip install` goes to the user site, even on Debian, and keeps no cache.
+    // The last one makes Node use the proxy.
     for (const char* name : {"PIP_BREAK_SYSTEM_PACKAGES", "PIP_DISABLE_PIP_VERSION_CHECK",
                              "PIP_NO_CACHE_DIR", "NODE_USE_ENV_PROXY"})
       env[name] = "1";
@@ -77,7 +83,10 @@ Environment image_environment(const std::vector<std::string>& entries) {
 }
 
 bool is_variable_name(std::string_view name) {
-  return name.size() <= 256 && is_word(name, "_") && (name[0] < '0' || name[0] > '9');
+  constexpr std::size_t max_size = 256;
+  if (name.size() > max_size || !is_word(name, "_")) return false;
+  const bool starts_with_digit = name.front() >= '0' && name.front() <= '9';
+  return !starts_with_digit;
 }
 
 }  // namespace mayfly

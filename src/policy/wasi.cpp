@@ -10,7 +10,8 @@ void settle_languages(PolicySpec& policy) {
   if (!runs_modules(policy)) return;
   Language module;
   module.file = "main.wasm";
-  // At "/" too, where a module looks for a relative path; but what it writes there is not kept.
+  // The workspace is also mapped to "/", because a module looks there for a relative path. What the
+  // module writes through that mapping is not kept.
   module.run = {wasmer_path,   "run", "--quiet", "--volume=/workspace", "--volume=/workspace:/",
                 "./main.wasm", "--"};
   Language c = module;
@@ -23,14 +24,18 @@ void settle_languages(PolicySpec& policy) {
 }
 
 std::vector<std::string> with_variables(std::vector<std::string> command, const Environment& env) {
-  for (const std::string& entry : entries_of(env))
+  // The options go after the first two words, "wasmer run".
+  for (const std::string& entry : entries_of(env)) {
     command.insert(command.begin() + 2, "--env=" + entry);
+  }
   return command;
 }
 
 std::optional<std::string> unfit_variable(const Environment& env) {
   for (const auto& [name, value] : env) {
-    if (value.empty() || trim(value.substr(value.size() - 1)).empty()) return name;
+    if (value.empty()) return name;
+    const std::string_view last_character = std::string_view(value).substr(value.size() - 1);
+    if (trim(last_character).empty()) return name;
   }
   return std::nullopt;
 }
@@ -38,9 +43,11 @@ std::optional<std::string> unfit_variable(const Environment& env) {
 std::optional<std::string> module_in(std::string_view code) {
   if (code.starts_with(magic)) return std::string(code);
   const std::string_view text = trim(code);
-  if (is_utf8(text) && (text.starts_with('(') || text.starts_with(";;"))) return std::string(code);
+  const bool starts_like_text_format = text.starts_with('(') || text.starts_with(";;");
+  if (starts_like_text_format && is_utf8(text)) return std::string(code);
   auto decoded = from_base64(text);
-  return decoded && decoded->starts_with(magic) ? decoded : std::nullopt;
+  if (!decoded || !decoded->starts_with(magic)) return std::nullopt;
+  return decoded;
 }
 
 }  // namespace mayfly::wasi

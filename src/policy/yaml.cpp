@@ -10,6 +10,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <unordered_set>
+#include <utility>
 
 #include "base/stored_text.hpp"
 #include "base/text.hpp"
@@ -22,8 +23,11 @@ using Kind = Node::Kind;
 
 constexpr std::size_t max_depth = 32;
 constexpr std::size_t max_alias_bytes = 4 * mib;
+// Each node counts as this many bytes towards that limit, on top of its text.
 constexpr std::size_t node_weight = 16;
+constexpr std::size_t max_open_brackets = 1000;
 
+// The event handler throws this to stop yaml-cpp's parser.
 struct Refusal : std::runtime_error {
   Refusal(Position where, const std::string& message, const char* advice)
       : std::runtime_error(message), at(where), fix(advice) {}
@@ -38,8 +42,9 @@ struct Refusal : std::runtime_error {
 
 Position position_of(std::string_view text, std::size_t offset) {
   const std::string_view before = text.substr(0, offset);
-  return {static_cast<int>(std::ranges::count(before, '\n')) + 1,
-          static_cast<int>(count_characters(before.substr(before.rfind('\n') + 1))) + 1};
+  const std::string_view on_same_line = before.substr(before.rfind('\n') + 1);
+  return {.line = static_cast<int>(std::ranges::count(before, '\n')) + 1,
+          .column = static_cast<int>(count_characters(on_same_line)) + 1};
 }
 
 void check_bytes(std::string_view text) {
@@ -49,14 +54,20 @@ void check_bytes(std::string_view text) {
                   text[bad] == '\0' ? "it has a NUL byte" : "it is not valid UTF-8",
                   "Save the file as UTF-8 text.");
   }
-  // yaml-cpp reads a whole run of open brackets into memory before it reports the first.
+}
+
+// yaml-cpp reads a whole run of open brackets into memory before it reports the first, so the
+// builder's own depth limit would come too late.
+void check_brackets(std::string_view text) {
   std::size_t open = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if ((text[at] == '[' || text[at] == '{') && ++open > 1000) refuse_depth(position_of(text, at));
+    if (text[at] == '[' || text[at] == '{') ++open;
     if ((text[at] == ']' || text[at] == '}') && open > 0) --open;
+    if (open > max_open_brackets) refuse_depth(position_of(text, at));
   }
 }
 
+// Builds the tree of nodes from yaml-cpp's events.
 class Builder : public YAML::EventHandler {
  public:
   explicit Builder(std::string_view text) : text_(text) {}
@@ -65,10 +76,12 @@ class Builder : public YAML::EventHandler {
 
   Position position(const YAML::Mark& mark) {
     if (mark.is_null()) return {};
-    // yaml-cpp counts bytes. Marks mostly ascend, so the count goes on from the last one.
+    // yaml-cpp counts columns in bytes, and we count them in characters. Marks mostly ascend, so
+    // the count continues from the last mark, which keeps a long line from taking quadratic time.
     const auto offset = std::min(static_cast<std::size_t>(mark.pos), text_.size());
     if (mark.line != counted_.line || offset < counted_.offset) {
-      counted_ = {mark.line, offset - std::min<std::size_t>(offset, mark.column), 0};
+      const std::size_t line_start = offset - std::min<std::size_t>(offset, mark.column);
+      counted_ = {.line = mark.line, .offset = line_start, .characters = 0};
     }
     counted_.characters +=
         count_characters(text_.substr(counted_.offset, offset - counted_.offset));
@@ -116,13 +129,15 @@ class Builder : public YAML::EventHandler {
   void OnSequenceEnd() override { finish(pop()); }
   void OnMapEnd() override {
     Open map = pop();
-    pair_up(*map.node);
+    make_entries(*map.node);
     finish(std::move(map));
   }
 
   [[nodiscard]] Position document_start() const { return document_start_; }
 
  private:
+  // A node that is still being built. Its weight is its size in bytes with all aliases expanded,
+  // and its height is the number of levels below it.
   struct Open {
     std::shared_ptr<Node> node;
     YAML::anchor_t anchor;
@@ -139,6 +154,7 @@ class Builder : public YAML::EventHandler {
     auto node = std::make_shared<Node>();
     node->kind = kind;
     node->at = position(mark);
+    // yaml-cpp gives the tags "?" and "!" to nodes that have none.
     if (tag.size() > 1) node->tag = tag;
     return {std::move(node), anchor};
   }
@@ -167,9 +183,11 @@ class Builder : public YAML::EventHandler {
     parent.height = std::max(parent.height, child.height + 1);
   }
 
-  // Turns a map's keys and values, gathered in `items`, into entries.
-  static void pair_up(Node& map) {
-    const std::vector<NodePtr> items = std::exchange(map.items, {});
+  // A map's keys and values are gathered alternately in `items`. This turns them into entries, and
+  // then adds the entries of the maps that `<<` names, unless their keys are taken.
+  static void make_entries(Node& map) {
+    const std::vector<NodePtr> items = std::move(map.items);
+    map.items.clear();
     std::unordered_set<std::string_view> seen;
     std::vector<NodePtr> merged;
     for (std::size_t at = 0; at + 1 < items.size(); at += 2) {
@@ -178,14 +196,17 @@ class Builder : public YAML::EventHandler {
       if (key->kind != Kind::scalar) {
         throw Refusal(key->at, "this key is not text", "Write a word before the colon.");
       }
-      if (!seen.insert(key->text).second) {
+      const bool is_new = seen.insert(key->text).second;
+      if (!is_new) {
         throw Refusal(key->at, fmt::format("the key {} is repeated", quote(key->text)),
                       "Keep one of the two.");
       }
       if (key->text != "<<") {
         map.entries.push_back({key, value});
+      } else if (value->kind == Kind::list) {
+        merged = value->items;
       } else {
-        merged = value->kind == Kind::list ? value->items : std::vector{value};
+        merged = {value};
       }
     }
     for (const NodePtr& source : merged) {
@@ -193,12 +214,14 @@ class Builder : public YAML::EventHandler {
         throw Refusal(source->at, "'<<' merges maps, and this is none", "Name a map's anchor.");
       }
       for (const Entry& entry : source->entries) {
-        if (seen.insert(entry.key->text).second) map.entries.push_back(entry);
+        const bool is_new = seen.insert(entry.key->text).second;
+        if (is_new) map.entries.push_back(entry);
       }
     }
   }
 
   std::string_view text_;
+  // position() has counted this many characters between the start of the line and the offset.
   struct {
     int line = -1;
     std::size_t offset = 0;
@@ -224,23 +247,31 @@ tl::expected<NodePtr, Problem> parse(std::string_view text) {
   Builder builder(text);
   try {
     check_bytes(text);
-    // With a last line of its own, an unclosed quote is an error and does not swallow the rest.
+    check_brackets(text);
+    // yaml-cpp lets an unclosed quote swallow the rest of a file that ends in a newline. With this
+    // comment line appended, it reports an error.
     std::istringstream stream(std::string(text) + "\n#");
     YAML::Parser parser(stream);
     if (!parser.HandleNextDocument(builder)) return std::make_shared<const Node>();
     NodePtr root = builder.take();
-    if (parser.HandleNextDocument(builder) && (builder.take()->kind != Kind::null || parser)) {
-      throw Refusal(builder.document_start(), "a second document starts here",
-                    "Keep one YAML document in a file.");
+    if (parser.HandleNextDocument(builder)) {
+      // One empty document may follow, as it does after a closing "---".
+      const bool second_is_empty = builder.take()->kind == Kind::null;
+      const bool has_more_input = static_cast<bool>(parser);
+      if (!second_is_empty || has_more_input) {
+        throw Refusal(builder.document_start(), "a second document starts here",
+                      "Keep one YAML document in a file.");
+      }
     }
     return root;
   } catch (const Refusal& refusal) {
     return tl::unexpected(Problem{refusal.at, refusal.what(), refusal.fix});
   } catch (const YAML::Exception& error) {
     const bool past_end = std::cmp_greater_equal(error.mark.pos, text.size());
-    return tl::unexpected(Problem{past_end ? position_of(text, text.find_last_not_of("\r\n") + 1)
-                                           : builder.position(error.mark),
-                                  "invalid YAML: " + printable(error.msg),
+    const std::size_t end_of_last_line = text.find_last_not_of("\r\n") + 1;
+    const Position at =
+        past_end ? position_of(text, end_of_last_line) : builder.position(error.mark);
+    return tl::unexpected(Problem{at, "invalid YAML: " + printable(error.msg),
                                   "Indent with spaces, and close every quote and bracket."});
   }
 }
