@@ -14,7 +14,8 @@ class Script : public Lease {
  public:
   explicit Script(std::string_view bytes) : left_(bytes) {}
 
-  [[nodiscard]] const SandboxFacts& facts() const override { return facts_; }
+  [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const SandboxSpec& spec() const override { return spec_; }
   [[nodiscard]] int fd() const override { return -1; }
   bool read(std::string& bytes) override {
     const std::string_view part = left_.substr(0, 61);
@@ -24,9 +25,7 @@ class Script : public Lease {
   }
   std::size_t write(std::string_view bytes) override { return bytes.size(); }
   [[nodiscard]] std::string diagnostics() const override { return {}; }
-  Expected<MemoryKill> killed_for_memory(Suspicion /*suspicion*/) override {
-    return MemoryKill::no;
-  }
+  Expected<MemoryKill> killed_for_memory(OomCheck /*suspicion*/) override { return MemoryKill::no; }
   Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& /*stop*/) override {
     return 0ns;
   }
@@ -34,7 +33,8 @@ class Script : public Lease {
 
  private:
   std::string_view left_;
-  SandboxFacts facts_;
+  std::string id_;
+  SandboxSpec spec_;
 };
 
 }  // namespace

@@ -1,39 +1,38 @@
 // What mayfly concludes from an engine's description of itself, and from a runtime's version.
 
+#include "backend/common/gvisor.hpp"
 #include "backend/docker/host.hpp"
 #include "backend/docker/images.hpp"
-#include "backend/gvisor.hpp"
+#include "plan/resolve.hpp"
 #include "support.hpp"
 
 namespace mayfly::docker {
 namespace {
 
-// The fit of the default policy on an engine whose runsc has these arguments.
-Expected<Fit> fit_with(const std::vector<std::string>& arguments) {
+// The spec of the default policy on an engine whose runsc has these arguments.
+Expected<SandboxSpec> spec_with(const std::vector<std::string>& arguments) {
   const Json info{{"MemoryLimit", true},
                   {"SwapLimit", true},
                   {"CpuCfsQuota", true},
                   {"PidsLimit", true},
                   {"Runtimes", {{"runsc", {{"runtimeArgs", arguments}}}}}};
   const Policy policy;
-  Fit fit;
-  return fit_runtime(spec_of(policy), info, fit)
-      .and_then([&] { return fit_limits(spec_of(policy), info, fit); })
-      .map([&] { return fit; });
+  return resolve(spec_of(policy), spec_of(policy).languages.at("python"),
+                 host_info_of(info, "runsc"));
 }
 
 TEST(RunscArguments, IgnoredCgroupsAreSeenInEachSpelling) {
   for (const char* flag : {"--ignore-cgroups", "-ignore-cgroups", "--ignore-cgroups=true"})
-    EXPECT_THAT(problem(fit_with({flag})), HasSubstr("--ignore-cgroups")) << flag;
-  EXPECT_TRUE(fit_with({"--ignore-cgroups=false"}));
-  EXPECT_TRUE(fit_with({"--ignore-cgroups", "--ignore-cgroups=0"}));
+    EXPECT_THAT(problem(spec_with({flag})), HasSubstr("--ignore-cgroups")) << flag;
+  EXPECT_TRUE(spec_with({"--ignore-cgroups=false"}));
+  EXPECT_TRUE(spec_with({"--ignore-cgroups", "--ignore-cgroups=0"}));
 }
 
 TEST(RunscArguments, TheLastNetworkFlagCounts) {
-  EXPECT_TRUE(fit_with({})->engine_loopback);
-  EXPECT_FALSE(fit_with({"--network=none"})->engine_loopback);
-  EXPECT_FALSE(fit_with({"-network", "none"})->engine_loopback);
-  EXPECT_TRUE(fit_with({"--network=none", "--network=sandbox"})->engine_loopback);
+  EXPECT_TRUE(spec_with({})->runtime.engine_loopback);
+  EXPECT_FALSE(spec_with({"--network=none"})->runtime.engine_loopback);
+  EXPECT_FALSE(spec_with({"-network", "none"})->runtime.engine_loopback);
+  EXPECT_TRUE(spec_with({"--network=none", "--network=sandbox"})->runtime.engine_loopback);
 }
 
 TEST(Gvisor, OnlyAReleaseThatIsKnownToBeOldIsCalledSo) {

@@ -1,4 +1,5 @@
-mayfly_layer(USES base policy wire LINKS CURL::libcurl LibArchive::LibArchive PkgConfig::seccomp)
+mayfly_layer(USES base plan policy wire
+             LINKS CURL::libcurl LibArchive::LibArchive PkgConfig::seccomp)
 target_include_directories(mayfly_backend SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
 

@@ -1,33 +1,22 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
-#include <set>
-#include <span>
 #include <stop_token>
 #include <string>
-#include <thread>
+#include <string_view>
 #include <vector>
 
-#include "backend/checkup.hpp"
-#include "base/embedded.hpp"
+#include "backend/common/checkup.hpp"
 #include "base/time.hpp"
 #include "mayfly/error.hpp"
 #include "mayfly/runner.hpp"
+#include "plan/host_info.hpp"
+#include "plan/sandbox_spec.hpp"
 #include "policy/spec.hpp"
 
 namespace mayfly {
-
-/// What a sandbox really got.
-struct SandboxFacts {
-  std::string id;
-  std::string runtime;
-  std::string image;
-  std::string image_id;
-  std::vector<std::string> warnings;
-  /// Limits that the policy waives, and that the runtime was not asked for.
-  std::set<std::string> unenforced{};
-};
 
 /// Whether the kernel killed a process of a sandbox for memory.
 enum class MemoryKill {
@@ -37,85 +26,104 @@ enum class MemoryKill {
 };
 
 /// How hard to look for a kill for memory.
-enum class Suspicion {
-  none,      ///< What the engine has already told is enough.
-  possible,  ///< Ask the engine.
-  likely,    ///< Ask, and give a late report a moment to come.
+enum class OomCheck {
+  cached,          ///< Use what the engine has already reported.
+  query,           ///< Ask the engine.
+  query_and_wait,  ///< Ask the engine, and give a late report a moment to arrive.
 };
 
 /// Owns one started sandbox and the byte stream to its supervisor. The destructor has the sandbox
-/// removed, and does not wait for that. One thread at a time; it must not outlive its Backend.
+/// removed, and does not wait for that. A lease must not outlive its Backend.
+///
+/// Thread safety: `read`, `write` and `diagnostics` are called by one thread at a time. Every other
+/// function may be called from any thread, beside those three and beside each other.
 class Lease {
  public:
   virtual ~Lease() = default;
 
-  [[nodiscard]] virtual const SandboxFacts& facts() const = 0;
+  /// The sandbox's id and the spec that it was launched from. Neither ever changes.
+  [[nodiscard]] virtual const std::string& id() const = 0;
+  [[nodiscard]] virtual const SandboxSpec& spec() const = 0;
 
-  /// To poll, once read or write could do nothing.
+  /// The descriptors to poll once `read` or `write` could do nothing.
   [[nodiscard]] virtual int fd() const = 0;
   [[nodiscard]] virtual int write_fd() const { return fd(); }
-  /// Appends some of what has arrived, without waiting. False once the stream has ended.
+  /// Appends some of what has arrived, without waiting. Returns false once the stream has ended.
   [[nodiscard]] virtual bool read(std::string& bytes) = 0;
-  /// Returns how many bytes were taken, without waiting.
+  /// Returns how many bytes were taken, without waiting. A stream that has ended takes them all and
+  /// discards them, so that `read` reports the end after whatever came before it.
   [[nodiscard]] virtual std::size_t write(std::string_view bytes) = 0;
-  /// What the runtime said beside the stream, for when the supervisor never spoke.
+  /// Returns what the runtime printed beside the stream, which explains a silent supervisor.
   [[nodiscard]] virtual std::string diagnostics() const = 0;
 
   /// Fails if the engine cannot tell.
-  [[nodiscard]] virtual Expected<MemoryKill> killed_for_memory(Suspicion suspicion) = 0;
+  [[nodiscard]] virtual Expected<MemoryKill> killed_for_memory(OomCheck check) = 0;
 
-  /// The CPU time that the whole sandbox has used, as the host counts it. It may take a second,
-  /// and is safe beside the other calls.
+  /// Returns the CPU time of the whole sandbox, as the host counts it. It may take a second.
   [[nodiscard]] virtual Expected<std::chrono::nanoseconds> cpu_time(
       const std::stop_token& stop) = 0;
 
   /// Says that the supervisor is sound and will exit when the stream closes, which is cheaper
-  /// than a kill. The sandbox is still removed by force if it does not.
+  /// than a kill. The sandbox is still removed by force if it does not exit.
   virtual void expect_clean_exit() = 0;
 };
 
-struct Launch {
-  std::string language;
-  /// After this long it may be swept, whoever owns it.
+struct LaunchOptions {
+  /// After this long the sandbox may be swept, whoever owns it.
   std::chrono::seconds lifetime{};
-  /// Takes the slower start that leaves loopback and its name to the engine.
+  /// Sets the spec's `runtime.engine_loopback`, for a host that turns out to need it.
   bool engine_loopback = false;
-  /// To add to the sandbox's own.
+  /// These are put before the spec's own warnings.
   std::vector<std::string> warnings{};
 };
 
-/// Makes sandboxes for one policy. Thread-safe. Its destructor waits until they are removed.
+/// Returns the spec with the options' changes.
+[[nodiscard]] SandboxSpec with_options(SandboxSpec spec, const LaunchOptions& options);
+
+/// Makes sandboxes for one policy. Thread-safe. The destructor waits until they are removed.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
+  /// Describes the host, and changes nothing on it. Fails if the engine does not answer, and with
+  /// "runtime_missing" if the host has none of the policy's runtimes.
+  [[nodiscard]] virtual Expected<HostInfo> probe(const std::stop_token& stop) = 0;
+
+  /// Resolves the policy for the language on this host, and looks the language's image up. It pulls
+  /// or unpacks the image if need be, and is cheap while nothing changes.
+  [[nodiscard]] virtual Expected<SandboxSpec> find_spec(const Language& language,
+                                                        const std::stop_token& stop) = 0;
+
+  /// Starts a sandbox from a spec that `find_spec` gave, or from a changed copy of one. The caller
+  /// must check the supervisor's hello with `verify_sandbox` before it sends any code.
+  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec,
+                                                                std::chrono::seconds lifetime,
                                                                 const std::stop_token& stop) = 0;
-  /// False once it is known that a launch would get another image or runtime. An engine that does
-  /// not answer shows no such thing. It never pulls, and is cheap while nothing changes.
-  [[nodiscard]] virtual bool is_current(const std::string& language, const SandboxFacts& facts,
+
+  /// Calls `find_spec` and then `launch`. A backend may override it to overlap the two.
+  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
+                                                                    const LaunchOptions& options,
+                                                                    const std::stop_token& stop);
+
+  /// Returns false once it is known that the language would get another image or runtime than the
+  /// spec has. An engine that does not answer is no such evidence. It never pulls, and is cheap
+  /// while nothing changes.
+  [[nodiscard]] virtual bool is_current(const Language& language, const SandboxSpec& spec,
                                         const std::stop_token& stop) = 0;
-  /// For a Python sandbox whose image has no bytecode: derives an image that has it, at most once.
-  /// True if a launch now gets that image. It may take minutes.
-  [[nodiscard]] virtual bool compile_bytecode(const std::string& language,
-                                              const SandboxFacts& facts,
+
+  /// Derives an image with bytecode from a Python spec's image that has none, at most once. Returns
+  /// true if `find_spec` gives the derived image from then on. It may take minutes.
+  [[nodiscard]] virtual bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                                               const std::stop_token& stop) = 0;
+
   /// Fails if the engine does not answer.
   [[nodiscard]] virtual Expected<void> ping() = 0;
-  /// Fails if the engine does not answer, or if the host lacks the runtime. It changes nothing.
-  [[nodiscard]] virtual Expected<void> check_runtime(const std::stop_token& stop) = 0;
-  /// Whether the host is known to have its engine, even if that is down now.
+
+  /// Whether the host is known to have its engine, even if that engine is down at the moment.
   [[nodiscard]] virtual bool has_found_engine() const = 0;
-  /// Says what the host has and lacks for the policy. It starts no sandbox, and only reads.
+
+  /// Reports what the host has and lacks for the policy. It starts no sandbox, and only reads.
   virtual void examine(Checkup& checkup) = 0;
 };
-
-/// More launches at once would only stretch each towards its deadline.
-[[nodiscard]] inline std::size_t max_launches() {
-  return std::max(8U, 2 * std::thread::hardware_concurrency());
-}
-
-/// The supervisor, and each language's bootstrap, by their paths in the sandbox's volume.
-EmbeddedFiles guest_files();
 
 }  // namespace mayfly

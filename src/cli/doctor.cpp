@@ -15,25 +15,55 @@ struct Flags {
   bool json = false;
 };
 
-void try_a_sandbox(const Policy& policy, const RunnerOptions& options, Checkup& checkup) {
-  const auto result = Runner(policy, options).run({.language = checkup.trial});
-  if (!checkup.passes("sandbox", result)) return;
-  const bool ran = result->status == Status::ok || result->status == Status::compile_error;
-  checkup.checks.push_back(
-      {"sandbox", ran ? "ok" : "failed",
-       fmt::format("an empty {} program ended with '{}' under {}", checkup.trial,
-                   to_string(result->status), result->runtime),
-       ran ? "" : "Check the policy's limits, and the language's run command."});
+const char* name_of(Checkup::Status status) {
+  switch (status) {
+    case Checkup::Status::ok:
+      return "ok";
+    case Checkup::Status::warning:
+      return "warning";
+    case Checkup::Status::failed:
+      break;
+  }
+  return "failed";
+}
+
+void run_empty_program(const Policy& policy, const RunnerOptions& options, Checkup& checkup) {
+  const auto result = Runner(policy, options).run({.language = checkup.trial_language});
+  if (!result) {
+    checkup.add_failure("sandbox", result.error());
+    return;
+  }
+  const std::string detail =
+      fmt::format("an empty {} program ended with '{}' under {}", checkup.trial_language,
+                  to_string(result->status), result->runtime);
+  // An empty C program does not link, but its compiler has then run in the sandbox.
+  if (result->status == Status::ok || result->status == Status::compile_error) {
+    checkup.add_ok("sandbox", detail);
+  } else {
+    checkup.checks.push_back({"sandbox", Checkup::Status::failed, detail,
+                              "Check the policy's limits, and the language's run command."});
+  }
 }
 
 Json json_of(const Checkup& checkup) {
   Json checks = Json::array();
-  for (const auto& [name, status, detail, fix, code] : checkup.checks) {
-    checks.push_back(
-        {{"name", name}, {"status", status}, {"detail", printable(detail)}, {"fix", fix}});
-    if (!code.empty()) checks.back()["code"] = code;
+  for (const Checkup::Check& check : checkup.checks) {
+    Json entry{{"name", check.name},
+               {"status", name_of(check.status)},
+               {"detail", printable(check.detail)},
+               {"fix", check.fix}};
+    if (!check.code.empty()) entry["code"] = check.code;
+    checks.push_back(entry);
   }
-  return {{"ok", checkup.ok()}, {"engine", checkup.address}, {"checks", checks}};
+  return {{"ok", checkup.ok()}, {"engine", checkup.engine_address}, {"checks", checks}};
+}
+
+void print_table(const Checkup& checkup) {
+  for (const Checkup::Check& check : checkup.checks) {
+    print(
+        fmt::format("{:<8} {:<17} {}", name_of(check.status), check.name, printable(check.detail)));
+    if (!check.fix.empty()) print(fmt::format("{:<26} fix: {}", "", check.fix));
+  }
 }
 
 Expected<int> doctor(const Flags& flags) {
@@ -41,18 +71,21 @@ Expected<int> doctor(const Flags& flags) {
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);
+
   Checkup checkup;
   make_backend(spec_of(*policy), *options)->examine(checkup);
-  if (spec_of(*policy).languages.empty())
-    checkup.checks.push_back({"languages", "failed", "the policy has none", "Leave one in."});
-  if (checkup.ok() && !checkup.trial.empty()) try_a_sandbox(*policy, *options, checkup);
+  if (spec_of(*policy).languages.empty()) {
+    checkup.checks.push_back(
+        {"languages", Checkup::Status::failed, "the policy has none", "Leave one in."});
+  }
+  if (checkup.ok() && !checkup.trial_language.empty()) {
+    run_empty_program(*policy, *options, checkup);
+  }
+
   if (flags.json) {
     print(dump(json_of(checkup)));
   } else {
-    for (const Checkup::Check& check : checkup.checks) {
-      print(fmt::format("{:<8} {:<17} {}", check.status, check.name, printable(check.detail)));
-      if (!check.fix.empty()) print(fmt::format("{:<26} fix: {}", "", check.fix));
-    }
+    print_table(checkup);
   }
   return checkup.ok() ? 0 : 1;
 }

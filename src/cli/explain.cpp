@@ -2,10 +2,10 @@
 
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/supervisor_volume.hpp"
-#include "backend/local/local_backend.hpp"
 #include "backend/oci/spec.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "plan/resolve.hpp"
 #include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
 
@@ -20,50 +20,65 @@ struct Flags {
   bool json = false;
 };
 
-Json create_body(const PolicySpec& spec, const std::string& runtime, const std::string& image) {
-  const Fit fit{runtime, spec.limits.nano_cpus, false, {}, {}};
-  return docker::create_body(spec, {image, {}, docker::supervisor_volume(), fit});
+std::string default_language(const PolicySpec& policy) {
+  if (policy.languages.contains("python") || policy.languages.empty()) return "python";
+  return policy.languages.begin()->first;
 }
 
-Json runtime_spec(PolicySpec spec, const std::string& runtime, const std::string& image) {
-  spec.runtimes = {runtime};
-  local::Plan plan =
-      local::plan_for(spec, {runtime, spec.limits.nano_cpus, false, {}, {}}, nullptr, {});
-  plan.cgroup_path = "/mayfly/ID";
-  return oci::runtime_spec(plan, image);
+Failure not_a_container(const std::string& runtime) {
+  return fail("usage",
+              fmt::format("the runtime {} is no container, so there is nothing to print", runtime),
+              "To see the same limits as a container's, explain them with the runtime runc.");
+}
+
+// Resolves the policy as on a host that has the runtime and enforces every limit.
+Expected<SandboxSpec> ideal_spec(PolicySpec policy, const std::string& runtime,
+                                 const std::string& language) {
+  if (!traits_of(runtime).needs_engine()) return not_a_container(runtime);
+  if (runs_modules(policy)) return not_a_container(policy.runtimes.front());
+  const auto is_known = check_request({.language = language}, policy);
+  if (!is_known) return failure(is_known);
+  policy.runtimes = {runtime};
+  return resolve(policy, policy.languages.at(find_language(policy, language)), ideal_host(runtime));
+}
+
+// What an engine is given for a spec.
+struct Translation {
+  const char* title;
+  const char* added_by_a_run;
+  Json body;
+};
+
+Translation translate(const SandboxSpec& spec, EngineKind engine) {
+  if (engine == EngineKind::docker) {
+    return {"Docker create body",
+            "the image's id, owner labels, and a read-only tmpfs over each VOLUME of the image",
+            docker::create_body(spec, docker::supervisor_volume())};
+  }
+  return {"OCI runtime spec", "the cache's paths",
+          oci::runtime_spec(spec, {.cgroup_path = "/mayfly/ID"}, spec.image.name)};
 }
 
 Expected<int> explain(const Flags& flags) {
-  const auto policy = Policy::load(flags.policy);
-  if (!policy) return failure(policy);
-  const PolicySpec& spec = spec_of(*policy);
-  std::string language = flags.language.empty() ? "python" : flags.language;
-  if (flags.language.empty() && !spec.languages.contains(language) && !spec.languages.empty()) {
-    language = spec.languages.begin()->first;
-  }
+  const auto loaded = Policy::load(flags.policy);
+  if (!loaded) return failure(loaded);
   const auto options = flags.engine.options();
   if (!options) return failure(options);
-  const std::string runtime = flags.runtime.empty() ? spec.runtimes.front() : flags.runtime;
-  if (!traits_of(runtime).needs_engine() || runs_modules(spec)) {
-    return fail("usage",
-                fmt::format("the runtime {} is no container, so there is nothing to print",
-                            !traits_of(runtime).needs_engine() ? runtime : "wasm"),
-                "To see the same limits as a container's, explain them with the runtime runc.");
-  }
-  if (const auto known = check_request({.language = language}, spec); !known) return failure(known);
-  const std::string& image = spec.languages.at(find_language(spec, language)).images.front();
-  const bool on_docker = options->engine == EngineKind::docker;
+
+  const PolicySpec& policy = spec_of(*loaded);
+  const std::string language = flags.language.empty() ? default_language(policy) : flags.language;
+  const std::string runtime = flags.runtime.empty() ? policy.runtimes.front() : flags.runtime;
+  const auto spec = ideal_spec(policy, runtime, language);
+  if (!spec) return failure(spec);
+
+  const Translation translation = translate(*spec, options->engine);
   if (!flags.json) {
     tell(fmt::format(
         "the {} for {} under the policy {}. A run adds {}. Its supervisor sets the variables, "
         "and on a shared kernel loads the system-call filter.",
-        on_docker ? "Docker create body" : "OCI runtime spec", language, quote(spec.name),
-        on_docker
-            ? "the image's id, owner labels, and a read-only tmpfs over each VOLUME of the image"
-            : "the cache's paths"));
+        translation.title, language, quote(policy.name), translation.added_by_a_run));
   }
-  print(
-      dump(on_docker ? create_body(spec, runtime, image) : runtime_spec(spec, runtime, image), 2));
+  print(dump(translation.body, 2));
   return 0;
 }
 

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
+#include "plan/commands.hpp"
 #include "policy/load.hpp"
-#include "sandbox/sandbox.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -43,7 +43,7 @@ Expected<int> build(const Flags& flags) {
   bool built = false;
   for (const auto& [name, language] : spec_of(*policy).languages) {
     if (language.packages.empty()) continue;
-    if (!is_python(language)) {
+    if (!commands_for(spec_of(*policy), language).is_python) {
       return fail(
           "invalid_policy",
           fmt::format("languages.{} has packages, and only Python's can be installed", name),

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
-#include "backend/engines.hpp"
+#include "backend/images/engine_sources.hpp"
 #include "base/fail.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
 
@@ -28,9 +29,9 @@ Expected<int> import_image(const Flags& flags) {
   const auto unpack = [&](const std::string& folder) {
     return images::unpack_archive(*flags.file, flags.name, folder, stop.get_token());
   };
-  const auto image =
-      flags.file ? images::add(flags.name, {}, unpack)
-                 : images::copy(image_sources(*options), flags.name, tell, stop.get_token());
+  const auto image = flags.file ? images::add(flags.name, {}, unpack)
+                                : images::copy(images::engine_sources(*options), flags.name, tell,
+                                               stop.get_token());
   if (signals.caught() != 0) return 128 + signals.caught();
   if (!image) return failure(image);
   if (!*image) {

@@ -37,7 +37,7 @@ Expected<int> sweep_docker(const RunnerOptions& options, bool all) {
 Names sweep_cache() {
   Names removed = images::collect();
   for (const std::string& path : cache::entries(cache::folder("programs").value_or(""))) {
-    if (const cache::Held unused = cache::seize(path); unused.lock)
+    if (const cache::LockedFolder unused = cache::try_lock_exclusive(path); unused.lock)
       cache::remove_tree(removed.emplace_back(path));
   }
   return removed;

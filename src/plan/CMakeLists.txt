@@ -1,1 +1,1 @@
-mayfly_layer(USES backend base policy wire)
+mayfly_layer(USES base policy wire)

@@ -18,14 +18,17 @@ struct Row {
 };
 
 constexpr RuntimeTraits gvisor{.kernel = KernelKind::gvisor};
-constexpr RuntimeTraits container{.kernel = KernelKind::host,
-                                  .weakness = "shares the host's kernel"};
+constexpr std::string_view shares_the_kernel = "shares the host's kernel";
+constexpr RuntimeTraits container{.kernel = KernelKind::host, .weakness = shares_the_kernel};
 constexpr std::string_view for_development = "is for development, and shares the host's kernel";
 
 // The first row that matches a name applies.
 constexpr std::array known_runtimes{
     Row{"runsc", Match::part_of_name, gvisor},
     Row{"gvisor", Match::part_of_name, gvisor},
+    Row{"runc",
+        Match::whole_name,
+        {.kernel = KernelKind::host, .weakness = shares_the_kernel, .is_containerd_default = true}},
     Row{"runc", Match::part_of_name, container},
     Row{"crun", Match::whole_name, container},
     Row{"youki", Match::whole_name, container},

@@ -32,7 +32,10 @@ struct RuntimeTraits {
   /// no reason is known.
   std::string_view weakness{};
   bool needs_kvm = false;
+  /// Whether containerd's standard shim starts this runtime when it is given no other program.
+  bool is_containerd_default = false;
 
+  bool operator==(const RuntimeTraits&) const = default;
   [[nodiscard]] bool is_gvisor() const { return kernel == KernelKind::gvisor; }
   /// Whether the guest is known to run on the host's kernel.
   [[nodiscard]] bool shares_kernel() const { return kernel == KernelKind::host; }

@@ -108,7 +108,7 @@ class Execution {
 
   Failure fault() {
     sandbox_.finished = sandbox_.kept;
-    return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->facts()));
+    return Failure(explain_fault(channel_.frame().payload, sandbox_.lease->spec()));
   }
 
   void spawn(wire::Spawn program) {
@@ -298,10 +298,10 @@ class Execution {
 }  // namespace
 
 Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result) {
-  const SandboxFacts& facts = sandbox.lease->facts();
-  result.sandbox_id = facts.id;
-  result.runtime = facts.runtime;
-  result.image_id = facts.image_id;
+  const SandboxSpec& spec = sandbox.lease->spec();
+  result.sandbox_id = sandbox.lease->id();
+  result.runtime = spec.runtime.name;
+  result.image_id = spec.image.id;
   result.warnings.insert(result.warnings.end(), sandbox.warnings.begin(), sandbox.warnings.end());
   sandbox.finished = false;
   // Also where the output callback throws.

@@ -82,7 +82,7 @@ std::string KeptSandbox::reason_to_end() {
   if (lent_) return {};
   if (Clock::now() >= last_used_ + options_.idle_timeout)
     return "it was idle for " + format_duration(options_.idle_timeout);
-  if (sandbox_->lease->killed_for_memory(Suspicion::none) == MemoryKill::yes)
+  if (sandbox_->lease->killed_for_memory(OomCheck::cached) == MemoryKill::yes)
     return "it ran out of memory";
   return {};
 }

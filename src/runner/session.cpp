@@ -94,7 +94,7 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
                                         {"policy_hash", pipeline->policy().hash()},
                                         {"language", options.language},
                                         {"env", audit::names_of(options.env)},
-                                        {"sandbox_id", sandbox.lease->facts().id}});
+                                        {"sandbox_id", sandbox.lease->id()}});
   if (!logged) return failure(logged);
   try {
     return std::make_shared<Impl>(pipeline, id, options, **loan);

@@ -17,22 +17,22 @@ bool is_clean(const Ending& ending) {
          ending.exit->code == 0 && ending.exit->signal == 0 && !ending.exit->memory_kill;
 }
 
-Suspicion suspicion(const Ending& ending, const Limits& limits, std::int64_t loaded,
-                    Clock::duration lasted) {
+OomCheck suspicion(const Ending& ending, const Limits& limits, std::int64_t loaded,
+                   Clock::duration lasted) {
   const bool we_killed = ending.timed_out || ending.flooded || ending.cancelled;
   if (!we_killed &&
       (!ending.exit || (ending.exit->signal == SIGKILL && !ending.exit->memory_kill))) {
-    return Suspicion::likely;
+    return OomCheck::query_and_wait;
   }
   // Under gVisor the kill can look like exit 1, and on a busy host its report can come after that.
   if (!we_killed && !ending.lives_on && !ending.exit->memory_kill &&
       ending.exit->peak_memory > limits.memory.count / 4 * 3)
-    return Suspicion::likely;
+    return OomCheck::query_and_wait;
   // A parent can exit 0 after its child was killed, unless there was no time to fill the memory.
   const double cores = std::max(1.0, static_cast<double>(limits.nano_cpus) / nano_per_cpu);
   const auto room = static_cast<double>(limits.memory.count - runtime_memory - loaded);
   const bool too_brief = to_millis(lasted) * cores * fill_bytes_per_milli < room;
-  return is_clean(ending) && too_brief ? Suspicion::none : Suspicion::possible;
+  return is_clean(ending) && too_brief ? OomCheck::cached : OomCheck::query;
 }
 
 void give_verdict(const Ending& ending, MemoryKill memory_kill, Result& result) {

@@ -21,8 +21,8 @@ struct Ending {
 [[nodiscard]] bool is_clean(const Ending& ending);
 
 /// How likely an unreported kill for memory is. `loaded` is what the sandbox held at the start.
-[[nodiscard]] Suspicion suspicion(const Ending& ending, const Limits& limits, std::int64_t loaded,
-                                  Clock::duration lasted);
+[[nodiscard]] OomCheck suspicion(const Ending& ending, const Limits& limits, std::int64_t loaded,
+                                 Clock::duration lasted);
 
 /// Sets the status, the exit code and the usage.
 void give_verdict(const Ending& ending, MemoryKill memory_kill, Result& result);

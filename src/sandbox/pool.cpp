@@ -57,7 +57,7 @@ std::unique_ptr<Sandbox> Pool::take_ready(const Kind& kind, const std::stop_toke
     shelf->second.idle.pop_front();
     lock.unlock();
     if (Clock::now() < first.retire_at &&
-        backend_.is_current(kind.language, first.sandbox->lease->facts(), stop) &&
+        backend_.is_current(factory_.language(kind.language), first.sandbox->lease->spec(), stop) &&
         is_alive(*first.sandbox)) {
       return std::move(first.sandbox);
     }
@@ -145,13 +145,14 @@ void Pool::tend(const std::stop_token& stop) {
     used_.clear();
     for (auto& [kind, shelf] : shelves_) {
       if (shelf.idle.empty()) continue;
-      const SandboxFacts oldest = shelf.idle.front().sandbox->lease->facts();
+      const SandboxSpec oldest = shelf.idle.front().sandbox->lease->spec();
       lock.unlock();
-      const bool outdated = !backend_.is_current(kind.language, oldest, stop);
+      const bool outdated = !backend_.is_current(factory_.language(kind.language), oldest, stop);
       lock.lock();
       const auto removed = std::erase_if(shelf.idle, [&](const Idle& idle) {
-        const SandboxFacts& facts = idle.sandbox->lease->facts();
-        return (outdated && facts.image_id == oldest.image_id && facts.runtime == oldest.runtime) ||
+        const SandboxSpec& spec = idle.sandbox->lease->spec();
+        return (outdated && spec.image.id == oldest.image.id &&
+                spec.runtime.name == oldest.runtime.name) ||
                Clock::now() >= idle.retire_at || !is_alive(*idle.sandbox);
       });
       if (removed > 0) changed_.notify_all();

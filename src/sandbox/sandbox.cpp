@@ -6,7 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "plan/hello_check.hpp"
+#include "plan/verify.hpp"
 
 namespace mayfly {
 namespace {
@@ -35,7 +35,7 @@ Failure not_started(Sandbox& sandbox, Event event, const std::string& who,
         "start_failed", who + " did not come up in time",
         "Check the host's load, and that the policy's cpus suffice for its preload.");
   }
-  const auto killed = sandbox.lease->killed_for_memory(Suspicion::likely);
+  const auto killed = sandbox.lease->killed_for_memory(OomCheck::query_and_wait);
   if (!killed) return failure(killed);
   if (*killed == MemoryKill::yes) {
     return fail("start_failed", who + " ran out of memory before any code came",
@@ -69,7 +69,7 @@ Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) 
     event = sandbox.channel.next(deadline, stop);
     const auto [type, payload] = sandbox.channel.frame();
     if (event != Event::frame || type == Type::exit) break;
-    if (type == Type::fault) return Failure(explain_fault(payload, sandbox.lease->facts()));
+    if (type == Type::fault) return Failure(explain_fault(payload, sandbox.lease->spec()));
     if (type == Type::ready) {
       const auto ready = wire::decode<wire::Ready>(payload).value_or(wire::Ready{});
       sandbox.interpreter_waits = true;
@@ -89,7 +89,7 @@ Sandbox::Sandbox(std::unique_ptr<Lease> owned, const Network& network)
     : lease(std::move(owned)),
       proxy(network.allow.empty() ? nullptr : std::make_unique<egress::Proxy>(network)),
       channel(*lease, proxy ? [this] { return proxy->connect(); } : wire::Tunnels::Connect()),
-      warnings(lease->facts().warnings) {}
+      warnings(lease->spec().warnings) {}
 
 Expected<void> keep(Sandbox& sandbox, const Language& language, std::chrono::seconds lifetime,
                     const std::stop_token& stop) {
@@ -133,9 +133,9 @@ Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& lang
   auto sandbox = start_one(language, idle, stop);
   if (!sandbox || !(*sandbox)->lacks_bytecode) return sandbox;
   const Deadline started = Clock::now();
-  const SandboxFacts& facts = (*sandbox)->lease->facts();
-  const bool improved = backend_.compile_bytecode(language, facts, stop) &&
-                        !backend_.is_current(language, facts, stop);
+  const SandboxSpec& spec = (*sandbox)->lease->spec();
+  const bool improved = backend_.compile_bytecode(policy_.languages.at(language), spec, stop) &&
+                        !backend_.is_current(policy_.languages.at(language), spec, stop);
   // A build that failed late has used up some of this sandbox's lifetime.
   if (!improved && Clock::now() < started + 1s) return sandbox;
   sandbox->reset();
@@ -149,8 +149,8 @@ Expected<std::unique_ptr<Sandbox>> SandboxFactory::start_one(const std::string& 
                                                              const std::stop_token& stop) {
   const wire::Spawn program = program_of(policy_.languages.at(language));
   for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
-    auto lease =
-        backend_.launch({language, idle + sandbox_lifetime(policy_), engine_loopback}, stop);
+    auto lease = backend_.launch_for(policy_.languages.at(language),
+                                     {idle + sandbox_lifetime(policy_), engine_loopback}, stop);
     if (!lease) return failure(lease);
     auto sandbox = std::make_unique<Sandbox>(std::move(*lease), policy_.network);
     if (sandbox->proxy) sandbox->channel.send(Type::listen, wire::encode(wire::Count{proxy_port}));
@@ -158,7 +158,7 @@ Expected<std::unique_ptr<Sandbox>> SandboxFactory::start_one(const std::string& 
     if (program.hold) sandbox->channel.send(Type::spawn, wire::encode(program));
     const auto hello = await_hello(*sandbox, stop);
     if (!hello) return failure(hello);
-    const auto waived = check_hello(*hello, policy_, sandbox->lease->facts());
+    const auto waived = verify_sandbox(sandbox->lease->spec(), *hello);
     if (!waived) return failure(waived);
     sandbox->warnings.insert(sandbox->warnings.end(), waived->begin(), waived->end());
     if (!hello->localhost && !engine_loopback) continue;
@@ -179,7 +179,7 @@ wire::Spawn program_of(const Language& language) {
   return {language.run, {}, takes_bootstrap(language), language.preload};
 }
 
-Error explain_fault(std::string_view payload, const SandboxFacts& facts) {
+Error explain_fault(std::string_view payload, const SandboxSpec& spec) {
   const wire::Fault fault = wire::decode<wire::Fault>(payload).value_or(wire::Fault{});
   const std::string cause =
       errno_text(static_cast<int>(std::min<wire::Number>(fault.error, INT16_MAX)));
@@ -188,11 +188,11 @@ Error explain_fault(std::string_view payload, const SandboxFacts& facts) {
             "Raise limits.processes or limits.memory in the policy.", false};
   }
   if (fault.spawning) {
-    return {
-        "program_missing",
-        fmt::format("cannot start {} in the image {}: {}", quote(fault.name), facts.image, cause),
-        "Give the language an image that has the program, or change its command in the policy.",
-        false};
+    return {"program_missing",
+            fmt::format("cannot start {} in the image {}: {}", quote(fault.name), spec.image.name,
+                        cause),
+            "Give the language an image that has the program, or change its command in the policy.",
+            false};
   }
   return {"request_too_large",
           fmt::format("cannot put {} into the workspace: {}", quote(fault.name), cause),

@@ -50,6 +50,10 @@ class SandboxFactory {
                                                          std::chrono::seconds idle,
                                                          const std::stop_token& stop);
 
+  [[nodiscard]] const Language& language(const std::string& name) const {
+    return policy_.languages.at(name);
+  }
+
  private:
   [[nodiscard]] Expected<std::unique_ptr<Sandbox>> start_one(const std::string& language,
                                                              std::chrono::seconds idle,
@@ -67,6 +71,6 @@ class SandboxFactory {
 [[nodiscard]] wire::Spawn program_of(const Language& language);
 
 /// The error for a supervisor's `fault` frame.
-[[nodiscard]] Error explain_fault(std::string_view payload, const SandboxFacts& facts);
+[[nodiscard]] Error explain_fault(std::string_view payload, const SandboxSpec& spec);
 
 }  // namespace mayfly

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <memory>
+
 #include "backend/local/driver.hpp"
 
 namespace mayfly::bubblewrap {
 
-/// For `runtime: bubblewrap`, with or without root.
+/// Returns the driver for `runtime: bubblewrap`, which works with or without root.
 [[nodiscard]] std::unique_ptr<local::Driver> make_driver();
 
-/// For `runtime: wasm`: wasmer and clang are the host's, and run in such a sandbox.
+/// Returns the driver for `runtime: wasm`. It runs the host's wasmer and clang under bubblewrap.
 [[nodiscard]] std::unique_ptr<local::Driver> make_wasm_driver();
 
 }  // namespace mayfly::bubblewrap

@@ -1,11 +1,14 @@
 #include "backend/bubblewrap/command.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <filesystem>
 
+#include "backend/common/confinement.hpp"
 #include "backend/local/process.hpp"
 #include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "wire/frames.hpp"
 
@@ -14,49 +17,64 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add(wire::Texts& argv, const wire::Texts& more) {
+// Before version 0.7, bwrap cannot give a tmpfs a size.
+constexpr std::int64_t oldest_minor_version = 7;
+
+// Root needs no user namespace, and without one the guest has a uid of its own on the host.
+bool uses_user_namespace() { return geteuid() != 0; }
+
+void append(wire::Texts& argv, const wire::Texts& more) {
   argv.insert(argv.end(), more.begin(), more.end());
 }
 
-// Before 0.7 it cannot give a tmpfs a size. It prints such as "bubblewrap 0.6.1".
+// The version is a text such as "bubblewrap 0.6.1".
 bool is_too_old(std::string_view version) {
   const auto numbers = split(version.substr(version.find(' ') + 1), '.');
-  return numbers.size() >= 2 && numbers[0] == "0" && parse_whole(numbers[1]).value_or(7) < 7;
+  if (numbers.size() < 2 || numbers[0] != "0") return false;
+  const auto minor = parse_whole(numbers[1]);
+  return minor && *minor < oldest_minor_version;
 }
 
-void add_proc(wire::Texts& argv) {
-  add(argv, {"--proc", "/proc"});
-  // bwrap leaves /proc/sys writable for a guest that is root.
-  for (const char* path : wire::read_only_paths) add(argv, {"--ro-bind-try", path, path});
+void append_proc(wire::Texts& argv) {
+  append(argv, {"--proc", "/proc"});
+  // bwrap would leave /proc/sys writable for a guest that is root.
+  for (const char* path : wire::read_only_paths) append(argv, {"--ro-bind-try", path, path});
   for (const std::string path : wire::masked_paths) {
-    std::error_code absent;
-    const fs::file_status status = fs::status(path, absent);
-    if (absent || !path.starts_with("/proc")) continue;
-    add(argv, fs::is_directory(status) ? wire::Texts{"--tmpfs", path, "--remount-ro", path}
-                                       : wire::Texts{"--dev-bind", "/dev/null", path});
+    if (!path.starts_with("/proc")) continue;
+    std::error_code is_absent;
+    const fs::file_status status = fs::status(path, is_absent);
+    if (is_absent) continue;
+    if (fs::is_directory(status)) {
+      append(argv, {"--tmpfs", path, "--remount-ro", path});
+    } else {
+      append(argv, {"--dev-bind", "/dev/null", path});
+    }
   }
 }
 
-// Of /sys there is only the memory cgroup, by which Node and Java size their heaps.
-void add_cgroup(wire::Texts& argv, const local::Plan& plan) {
-  for (const fs::path file : plan.joins) {
-    const bool unified = file.filename() == "cgroup.procs";
-    if (!unified && !file.native().starts_with("/sys/fs/cgroup/memory/")) continue;
-    add(argv, {"--tmpfs", "/sys", "--dir", "/sys/fs/cgroup", "--ro-bind", file.parent_path(),
-               unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory", "--remount-ro", "/sys"});
+// The sandbox's /sys holds only its memory cgroup, by which Node and Java size their heaps.
+void append_memory_cgroup(wire::Texts& argv, const local::Instance& instance) {
+  for (const fs::path join_file : instance.cgroup_join_files) {
+    const bool is_v2 = join_file.filename() == "cgroup.procs";
+    if (!is_v2 && !join_file.native().starts_with("/sys/fs/cgroup/memory/")) continue;
+    const char* target = is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    append(argv, {"--tmpfs", "/sys", "--dir", "/sys/fs/cgroup"});
+    append(argv, {"--ro-bind", join_file.parent_path(), target, "--remount-ro", "/sys"});
   }
 }
 
 }  // namespace
 
 Expected<std::string> find_bwrap(const std::string& runtime) {
-  auto path = local::need_program(runtime, "bwrap", "bubblewrap");
+  auto path = local::require_program(runtime, "bwrap", "bubblewrap");
   if (!path) return path;
-  const auto tried =
+  // This trial uses every feature that a host or an old bwrap may lack.
+  const auto trial =
       local::run_tool({*path, "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc",
                        "/proc", "--size", "4096", "--tmpfs", "/sys", *path, "--version"});
-  if (tried) return path;
-  if (tried.error().retryable) return failure(tried);
+  if (trial) return path;
+  if (trial.error().retryable) return failure(trial);
+
   const std::string version(trim(local::run_tool({*path, "--version"}).value_or("")));
   if (is_too_old(version)) {
     return fail("runtime_missing",
@@ -64,37 +82,37 @@ Expected<std::string> find_bwrap(const std::string& runtime) {
                 "Debian 12 and Ubuntu 24.04 have such a version, and Ubuntu 22.04 does not. There, "
                 "take it from conda-forge, or use Docker.");
   }
-  return fail("runtime_missing", tried.error().message,
+  return fail("runtime_missing", trial.error().message,
               "Without root, bubblewrap needs a kernel and an AppArmor profile that allow it user "
               "namespaces.");
 }
 
-void prepare_for_bwrap(local::Plan& plan) {
-  // Root needs no user namespace, and without one the guest has a uid of its own on the host.
-  if (geteuid() == 0) plan.confinement.work = wire::Confinement::user;
-  local::add_tasks(plan, 1);
+wire::Confinement::Work work_after_bwrap() {
+  return uses_user_namespace() ? wire::Confinement::filter_only : wire::Confinement::user;
 }
 
-wire::Texts command(const std::string& bwrap, const local::Plan& plan, const wire::Texts& root) {
-  wire::Texts argv{bwrap,           "--unshare-ipc",        "--unshare-pid", "--unshare-net",
-                   "--unshare-uts", "--unshare-cgroup-try", "--hostname",    "sandbox",
-                   "--as-pid-1",    "--die-with-parent"};
-  if (geteuid() != 0) {
-    add(argv, {"--unshare-user", "--uid", std::to_string(plan.policy.user.uid), "--gid",
-               std::to_string(plan.policy.user.gid), "--cap-drop", "ALL"});
+wire::Texts command(const SandboxSpec& spec, const local::Instance& instance,
+                    const wire::Texts& root_arguments) {
+  wire::Texts argv{find_program("bwrap")};
+  append(argv,
+         {"--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts",
+          "--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1", "--die-with-parent"});
+  if (uses_user_namespace()) {
+    append(argv, {"--unshare-user", "--uid", std::to_string(spec.user.uid), "--gid",
+                  std::to_string(spec.user.gid), "--cap-drop", "ALL"});
   }
-  add(argv, root);
+  append(argv, root_arguments);
   const std::string volume(wire::volume_path);
-  add(argv, {"--ro-bind", plan.layer + volume, volume, "--dev", "/dev"});
-  add_proc(argv);
-  add_cgroup(argv, plan);
-  for (const wire::Scratch& scratch : wire::scratch_folders(plan.confinement)) {
-    add(argv, {"--perms", scratch.guests_own ? "0755" : "1777", "--size",
-               std::to_string(scratch.bytes), "--tmpfs", scratch.path});
+  append(argv, {"--ro-bind", instance.supervisor_layer + volume, volume, "--dev", "/dev"});
+  append_proc(argv);
+  append_memory_cgroup(argv, instance);
+  for (const ScratchFolder& folder : spec.mounts.scratch) {
+    append(argv, {"--perms", folder.owned_by_guest ? "0755" : "1777", "--size",
+                  std::to_string(folder.size.count), "--tmpfs", folder.path});
   }
-  add(argv, {"--remount-ro", "/dev"});
-  if (plan.confinement.read_only) add(argv, {"--remount-ro", "/"});
-  add(argv, local::supervisor_command());
+  append(argv, {"--remount-ro", "/dev"});
+  if (spec.mounts.read_only_root) append(argv, {"--remount-ro", "/"});
+  append(argv, supervisor_command());
   return argv;
 }
 

@@ -1,17 +1,25 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
 #include "backend/local/driver.hpp"
 
+/// What the drivers that start their sandboxes with bwrap have in common.
 namespace mayfly::bubblewrap {
 
-/// The path of a bwrap that works for this user. `runtime` is for messages.
+/// bwrap keeps one process of its own in the sandbox's cgroup.
+constexpr std::int64_t bwrap_tasks = 1;
+
+/// Returns the path of a bwrap that works for this user. `runtime` is for messages.
 [[nodiscard]] Expected<std::string> find_bwrap(const std::string& runtime);
 
-/// What Driver::prepare has to do for bwrap.
-void prepare_for_bwrap(local::Plan& plan);
+/// Says how much of the confinement bwrap leaves to the supervisor.
+[[nodiscard]] wire::Confinement::Work work_after_bwrap();
 
-/// The command line that starts the supervisor. `root` has the arguments that make the root.
-[[nodiscard]] wire::Texts command(const std::string& bwrap, const local::Plan& plan,
-                                  const wire::Texts& root);
+/// Translates a spec into the command line that starts the supervisor. `root_arguments` are the
+/// arguments of bwrap that make the root.
+[[nodiscard]] wire::Texts command(const SandboxSpec& spec, const local::Instance& instance,
+                                  const wire::Texts& root_arguments);
 
 }  // namespace mayfly::bubblewrap

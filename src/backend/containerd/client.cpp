@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
-
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -58,33 +55,6 @@ std::string unescaped(const std::string& text) {
 }
 
 }  // namespace
-
-std::string message(const std::vector<Field>& fields) {
-  std::string bytes;
-  protozero::pbf_writer writer(bytes);
-  for (const auto& [number, value] : fields) {
-    if (const auto* text = std::get_if<std::string>(&value)) writer.add_string(number, *text);
-    if (const auto* whole = std::get_if<std::uint32_t>(&value)) writer.add_uint32(number, *whole);
-  }
-  return bytes;
-}
-
-std::vector<std::string> fields_of(std::string_view bytes, std::uint32_t number) {
-  std::vector<std::string> values;
-  try {
-    protozero::pbf_reader reader(bytes.data(), bytes.size());
-    while (reader.next(number, protozero::pbf_wire_type::length_delimited))
-      values.push_back(reader.get_string());
-  } catch (const protozero::exception&) {
-    values.clear();
-  }
-  return values;
-}
-
-std::string field_of(std::string_view bytes, std::uint32_t number) {
-  auto values = fields_of(bytes, number);
-  return values.empty() ? "" : std::move(values.front());
-}
 
 Client::Client(const RunnerOptions& options)
     : endpoint_(endpoint_of(options)), timeout_(options.engine_timeout) {}

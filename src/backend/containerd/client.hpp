@@ -1,24 +1,17 @@
 #pragma once
 
 #include <atomic>
-#include <variant>
+#include <functional>
+#include <stop_token>
+#include <string>
 
-#include "backend/connection.hpp"
+#include "backend/transport/connection.hpp"
 #include "mayfly/runner.hpp"
 
 namespace mayfly::containerd {
 
 /// Ours among containerd's namespaces, as in `ctr --namespace mayfly`.
 constexpr const char* own_namespace = "mayfly";
-
-/// A protobuf message from its fields' numbers and values. A nested message is a string too.
-using Field = std::pair<std::uint32_t, std::variant<std::string, std::uint32_t>>;
-[[nodiscard]] std::string message(const std::vector<Field>& fields);
-
-/// Every string or message that has the number; none if the message is malformed.
-[[nodiscard]] std::vector<std::string> fields_of(std::string_view bytes, std::uint32_t number);
-/// The first of them, or empty.
-[[nodiscard]] std::string field_of(std::string_view bytes, std::uint32_t number);
 
 struct Rpc {
   std::string method;  ///< Such as "tasks.v1.Tasks/Start".

@@ -3,219 +3,241 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <utility>
 
+#include "backend/common/owner.hpp"
 #include "backend/containerd/client.hpp"
 #include "backend/containerd/containerd.hpp"
+#include "backend/containerd/messages.hpp"
 #include "backend/oci/spec.hpp"
-#include "backend/owner.hpp"
-#include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "policy/runtime_traits.hpp"
 
-// The field numbers are those of containerd's api/services/{containers,tasks}/v1 and api/types.
 namespace mayfly::containerd {
 namespace {
 
-constexpr const char* runc_shim = "io.containerd.runc.v2";
+constexpr const char* standard_shim = "io.containerd.runc.v2";
+constexpr std::string_view shim_name_prefix = "io.containerd.";
 
-std::string any(const char* type, const std::string& value) {
-  return message({{1, type}, {2, value}});
-}
-
-std::string command(const wire::Texts& words) {
-  std::string joined;
-  for (const std::string& word : words) joined.append(word).append(1, '\0');
-  return joined;
-}
-
-// Our end of the input is open for reading too, so that no write raises SIGPIPE.
-Expected<void> make_fifos(const std::string& folder, local::Streams& streams) {
-  for (const auto& [name, end, access] : {std::tuple{"/stdin", &streams.input, O_RDWR},
-                                          {"/stdout", &streams.output, O_RDONLY},
-                                          {"/stderr", &streams.errors, O_RDONLY}}) {
-    const std::string path = folder + name;
-    end->reset(mkfifo(path.c_str(), 0600) == 0 ? open(path.c_str(), access | O_NONBLOCK | O_CLOEXEC)
-                                               : -1);
-    if (!*end) return unwritable(path);
+// Encodes a command as wire::Leftovers has it, with a NUL after every word.
+std::string encode_command(const wire::Texts& words) {
+  std::string encoded;
+  for (const std::string& word : words) {
+    encoded += word;
+    encoded += '\0';
   }
+  return encoded;
+}
+
+Expected<void> make_fifo(const std::string& path, int access, Fd& end) {
+  if (mkfifo(path.c_str(), 0600) != 0) return unwritable(path);
+  Fd opened(open(path.c_str(), access | O_NONBLOCK | O_CLOEXEC));
+  if (!opened) return unwritable(path);
+  end = std::move(opened);
   return {};
 }
 
-Expected<std::string> writable_root(const local::Plan& plan) {
-  const std::string& at = plan.folder;
-  if (at.find_first_of(",:\\") != std::string::npos) {
-    return fail("cache_unusable", "containerd can mount no writable root from " + quote(at),
-                "Set MAYFLY_CACHE to a path with no comma, colon or backslash.");
-  }
-  if (mkdir((at + "/upper").c_str(), 0755) != 0 || chmod((at + "/upper").c_str(), 0755) != 0 ||
-      mkdir((at + "/work").c_str(), 0755) != 0)
-    return unwritable(at);
-  return message({{1, "overlay"},
-                  {2, "overlay"},
-                  {4, "lowerdir=" + plan.image->root()},
-                  {4, "upperdir=" + at + "/upper"},
-                  {4, "workdir=" + at + "/work"}});
+Expected<void> make_fifos(const Fifos& paths, local::Streams& streams) {
+  // mayfly's end of the input is open for reading too, so that no write raises SIGPIPE.
+  auto made = make_fifo(paths.input, O_RDWR, streams.input);
+  if (made) made = make_fifo(paths.output, O_RDONLY, streams.output);
+  if (made) made = make_fifo(paths.errors, O_RDONLY, streams.errors);
+  return made;
 }
 
-// The shim passes no flags of ours, so it gets a script. That is never swept, since containerd
-// needs it to remove a container. The link spares the script a path to quote.
-Expected<std::string> without_network(const std::string& runsc) {
-  const auto write = [&](const std::string& folder) -> Expected<void> {
+Expected<Overlay> make_writable_root(const local::Instance& instance) {
+  const std::string& folder = instance.folder;
+  if (folder.find_first_of(",:\\") != std::string::npos) {
+    return fail("cache_unusable", "containerd can mount no writable root from " + quote(folder),
+                "Set MAYFLY_CACHE to a path with no comma, colon or backslash.");
+  }
+  Overlay overlay{
+      .lower = instance.image->root(), .upper = folder + "/upper", .work = folder + "/work"};
+  if (mkdir(overlay.upper.c_str(), 0755) != 0) return unwritable(folder);
+  if (chmod(overlay.upper.c_str(), 0755) != 0) return unwritable(folder);
+  if (mkdir(overlay.work.c_str(), 0755) != 0) return unwritable(folder);
+  return overlay;
+}
+
+// Returns a script that starts runsc with --network=none, since the shim passes no flags of ours.
+// The script is never swept, because containerd needs it to remove a container.
+Expected<std::string> wrap_without_network(const std::string& runsc) {
+  const auto write_script = [&](const std::string& folder) -> Expected<void> {
+    // With this link, the script needs no path that would have to be quoted.
     if (symlink(runsc.c_str(), (folder + "/runsc.real").c_str()) != 0) return unwritable(folder);
     return create_file(folder + "/runsc", "#!/bin/sh\nexec \"$0.real\" --network=none \"$@\"\n",
                        0700);
   };
-  return cache::find_or_fill("scripts", sha256(runsc).substr(0, 24), write)
-      .map([](const cache::Held& held) { return held.path + "/runsc"; });
+  const auto folder = cache::find_or_fill("scripts", cache::name_for(runsc), write_script);
+  if (!folder) return failure(folder);
+  return folder->path + "/runsc";
 }
 
 class ContainerdDriver : public local::Driver {
  public:
   ContainerdDriver(std::string runtime, const RunnerOptions& options)
-      : runtime_(std::move(runtime)), client_(options) {}
+      : runtime_(std::move(runtime)), traits_(traits_of(runtime_)), client_(options) {}
 
   Expected<std::string> check(const PolicySpec& /*policy*/, const std::stop_token& stop) override {
-    const auto reply = local::need_root("--engine containerd").and_then([&] {
-      return client_.call({"version.v1.Version/Version", "", stop});
-    });
+    const auto is_root = local::require_root("--engine containerd");
+    if (!is_root) return failure(is_root);
+    const auto reply = client_.call({.method = "version.v1.Version/Version", .stop = stop});
     if (!reply) return failure(reply);
-    return choose_shim().map([&](const Shim& shim) {
-      return fmt::format("containerd {} at {}, through {}", printable(field_of(*reply, 1)),
-                         client_.socket_path(), shim.name);
-    });
+    const auto shim = choose_shim();
+    if (!shim) return failure(shim);
+    return fmt::format("containerd {} at {}, through {}", printable(read_version(*reply)),
+                       client_.socket_path(), shim->name);
   }
 
   Expected<void> ping() override {
-    return client_.call({"version.v1.Version/Version", "", {}, 3s}).map([](auto&& /*version*/) {});
+    const auto reply = client_.call({.method = "version.v1.Version/Version", .timeout = 3s});
+    if (!reply) return failure(reply);
+    return {};
   }
 
   [[nodiscard]] bool has_found_engine() const override { return client_.was_found(); }
 
-  // containerd removes nothing by itself, and the keeper speaks no gRPC.
-  void prepare(local::Plan& plan, wire::Leftovers& leftovers) const override {
-    const std::string ctr = find_program("ctr");
-    if (ctr.empty()) return;
-    const std::string start = command({ctr, "--address", client_.socket_path(), "--namespace",
-                                       own_namespace, "--connect-timeout", "2s"});
-    leftovers.commands = {start + command({"tasks", "delete", "--force", plan.name}),
-                          start + command({"containers", "delete", plan.name})};
+  // containerd removes nothing by itself, and the keeper speaks no gRPC, so it runs ctr.
+  void add_leftovers(const std::string& name, wire::Leftovers& leftovers) const override {
+    const std::string path = find_program("ctr");
+    if (path.empty()) return;
+    const std::string ctr = encode_command({path, "--address", client_.socket_path(), "--namespace",
+                                            own_namespace, "--connect-timeout", "2s"});
+    leftovers.commands = {ctr + encode_command({"tasks", "delete", "--force", name}),
+                          ctr + encode_command({"containers", "delete", name})};
   }
 
-  Expected<void> start(const local::Plan& plan, local::Keeper& /*keeper*/, local::Streams& streams,
+  Expected<void> start(const SandboxSpec& spec, const local::Instance& instance,
+                       local::Keeper& /*keeper*/, local::Streams& streams,
                        const std::stop_token& stop) override {
-    const bool read_only = plan.policy.filesystem.read_only;
-    std::vector<Field> task{{1, plan.name},
-                            {4, plan.folder + "/stdin"},
-                            {5, plan.folder + "/stdout"},
-                            {6, plan.folder + "/stderr"}};
-    const auto runtime = make_fifos(plan.folder, streams).and_then([&] { return runtime_field(); });
-    if (!runtime) return failure(runtime);
-    if (!read_only) {
-      const auto root = writable_root(plan);
-      if (!root) return failure(root);
-      task.emplace_back(3, *root);
+    const Fifos fifos{.input = instance.folder + "/stdin",
+                      .output = instance.folder + "/stdout",
+                      .errors = instance.folder + "/stderr"};
+    auto made = make_fifos(fifos, streams);
+    if (!made) return made;
+    const auto shim = prepare_shim();
+    if (!shim) return failure(shim);
+
+    std::string root = instance.image->root();
+    std::optional<Overlay> overlay;
+    if (!spec.mounts.read_only_root) {
+      const auto writable = make_writable_root(instance);
+      if (!writable) return failure(writable);
+      overlay = *writable;
+      // containerd mounts the overlay at this path in its bundle.
+      root = "rootfs";
     }
-    const Json spec = oci::runtime_spec(plan, read_only ? plan.image->root() : "rootfs");
-    std::vector<Field> container{
-        {1, plan.name},
-        {3, images::full_name(plan.image->name)},
-        {4, *runtime},
-        {5, any("types.containerd.io/opencontainers/runtime-spec/1/Spec", dump(spec))}};
-    for (const auto& [key, value] :
-         owner_labels(std::chrono::seconds(plan.confinement.lifetime_seconds)))
-      container.emplace_back(2, message({{1, key}, {2, value}}));
-    for (const Rpc& rpc :
-         {Rpc{"containers.v1.Containers/Create", message({{1, message(container)}}), stop},
-          Rpc{"tasks.v1.Tasks/Create", message(task), stop},
-          Rpc{"tasks.v1.Tasks/Start", message({{1, plan.name}}), stop}}) {
-      if (const auto done = client_.call(rpc); !done) return failure(done);
+
+    const Container container{.name = instance.name,
+                              .labels = owner_labels(instance.lifetime),
+                              .image = images::full_name(instance.image->name),
+                              .shim = *shim,
+                              .oci_spec = dump(oci::runtime_spec(spec, instance, root))};
+    const std::vector<Rpc> steps{
+        {"containers.v1.Containers/Create", create_container_request(container), stop},
+        {"tasks.v1.Tasks/Create", create_task_request(instance.name, fifos, overlay), stop},
+        {"tasks.v1.Tasks/Start", request_by_name(instance.name), stop}};
+    for (const Rpc& step : steps) {
+      const auto reply = client_.call(step);
+      if (!reply) return failure(reply);
     }
     return {};
   }
 
   bool remove(const std::string& name, const local::Cgroups& cgroups) override {
-    // containerd would start the runtime's program to do that.
+    // Killing through the cgroup is cheaper, since containerd would start the runtime's program.
     cgroups.kill_all(name);
-    return remove_records(name, true).has_value();
+    const auto ended = call_unless_gone("tasks.v1.Tasks/Wait", request_by_name(name), 1s);
+    if (!ended) kill_task(name);
+    return delete_records(name).has_value();
   }
 
   Expected<std::vector<std::string>> sweep() override {
-    const auto listed = client_.call({"containers.v1.Containers/List"});
+    const auto listed = client_.call({.method = "containers.v1.Containers/List"});
     if (!listed) return failure(listed);
-    Expected<std::vector<std::string>> removed;
-    for (const std::string& container : fields_of(*listed, 1)) {
-      Labels labels;
-      for (const std::string& label : fields_of(container, 2))
-        labels[field_of(label, 1)] = field_of(label, 2);
-      const std::string name = field_of(container, 1);
-      if (!is_abandoned(labels) && !was_left(name)) continue;
-      if (const auto gone = remove_records(name, false); !gone) removed = failure(gone);
-      if (removed) removed->push_back(name);
+    std::vector<std::string> removed;
+    std::optional<Error> last_error;
+    for (const Container& container : read_containers(*listed)) {
+      if (!is_abandoned(container.labels) && !has_failed_removal(container.name)) continue;
+      kill_task(container.name);
+      const auto deleted = delete_records(container.name);
+      if (deleted) {
+        removed.push_back(container.name);
+      } else {
+        last_error = deleted.error();
+      }
     }
+    if (last_error) return Failure(*last_error);
     return removed;
   }
 
  private:
-  struct Shim {
-    std::string name;
-    std::string program;  // for runc's shim to start; empty for its own choice
-  };
-
   [[nodiscard]] Expected<Shim> choose_shim() const {
-    if (runtime_ == "runc") return Shim{runc_shim, ""};
-    if (runtime_.starts_with("io.containerd.")) return Shim{runtime_, ""};
-    if (traits_of(runtime_).is_gvisor() || traits_of(runtime_).shares_kernel())
-      return local::need_program(runtime_, runtime_, runtime_).map([](const std::string& path) {
-        return Shim{runc_shim, path};
-      });
-    return local::need_program(runtime_, fmt::format("containerd-shim-{}-v2", runtime_), runtime_)
-        .map([&](auto&& /*path*/) {
-          return Shim{fmt::format("io.containerd.{}.v2", runtime_), ""};
-        });
+    if (traits_.is_containerd_default) return Shim{.name = standard_shim};
+    const bool policy_names_a_shim = runtime_.starts_with(shim_name_prefix);
+    if (policy_names_a_shim) return Shim{.name = runtime_};
+    if (traits_.is_gvisor() || traits_.shares_kernel()) {
+      const auto program = local::require_program(runtime_, runtime_, runtime_);
+      if (!program) return failure(program);
+      return Shim{.name = standard_shim, .program = *program};
+    }
+    const auto own_shim =
+        local::require_program(runtime_, fmt::format("containerd-shim-{}-v2", runtime_), runtime_);
+    if (!own_shim) return failure(own_shim);
+    return Shim{.name = fmt::format("{}{}.v2", shim_name_prefix, runtime_)};
   }
 
-  [[nodiscard]] Expected<std::string> runtime_field() const {
+  [[nodiscard]] Expected<Shim> prepare_shim() const {
     auto shim = choose_shim();
-    if (!shim) return failure(shim);
-    if (shim->program.empty()) return message({{1, shim->name}});
-    if (traits_of(runtime_).is_gvisor()) {
-      const auto script = without_network(shim->program);
-      if (!script) return failure(script);
-      shim->program = *script;
-    }
-    return message(
-        {{1, shim->name}, {2, any("containerd.runc.v1.Options", message({{6, shim->program}}))}});
+    if (!shim || shim->program.empty() || !traits_.is_gvisor()) return shim;
+    const auto script = wrap_without_network(shim->program);
+    if (!script) return failure(script);
+    shim->program = *script;
+    return shim;
   }
 
-  Expected<void> remove_records(const std::string& name, bool killed) {
-    const auto call = [&](const char* method, const std::string& more = "", Millis timeout = {}) {
-      return client_.call({method, message({{1, name}}) + more, {}, timeout, true});
-    };
-    if (!killed || !call("tasks.v1.Tasks/Wait", "", 1s)) {
-      std::ignore = call("tasks.v1.Tasks/Kill", message({{3, std::uint32_t{SIGKILL}}, {4, 1U}}));
-      std::ignore = call("tasks.v1.Tasks/Wait");
-    }
-    const auto gone = call("tasks.v1.Tasks/Delete").and_then([&](auto&& /*exit*/) {
-      return call("containers.v1.Containers/Delete");
-    });
-    const std::lock_guard lock(mutex_);
-    left_.erase(name);
-    if (gone) return {};
-    left_.insert(name);
-    return failure(gone);
+  [[nodiscard]] Expected<std::string> call_unless_gone(const char* method,
+                                                       const std::string& request,
+                                                       Millis timeout = {}) const {
+    return client_.call(
+        {.method = method, .request = request, .timeout = timeout, .may_be_gone = true});
   }
 
-  bool was_left(const std::string& name) {
+  // A failure here shows when the task is deleted.
+  void kill_task(const std::string& name) const {
+    std::ignore = call_unless_gone("tasks.v1.Tasks/Kill", kill_all_request(name, SIGKILL));
+    std::ignore = call_unless_gone("tasks.v1.Tasks/Wait", request_by_name(name));
+  }
+
+  Expected<void> delete_records(const std::string& name) {
+    auto deleted = call_unless_gone("tasks.v1.Tasks/Delete", request_by_name(name));
+    if (deleted)
+      deleted = call_unless_gone("containers.v1.Containers/Delete", request_by_name(name));
     const std::lock_guard lock(mutex_);
-    return left_.contains(name);
+    if (!deleted) {
+      failed_removals_.insert(name);
+      return failure(deleted);
+    }
+    failed_removals_.erase(name);
+    return {};
+  }
+
+  bool has_failed_removal(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    return failed_removals_.contains(name);
   }
 
   const std::string runtime_;
+  const RuntimeTraits traits_;
   const Client client_;
   std::mutex mutex_;
-  std::set<std::string> left_;  // ours, whose removal failed
+  std::set<std::string> failed_removals_;
 };
 
 }  // namespace

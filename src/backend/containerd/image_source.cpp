@@ -2,6 +2,7 @@
 
 #include "backend/containerd/client.hpp"
 #include "backend/containerd/containerd.hpp"
+#include "backend/containerd/messages.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/write_all.hpp"
@@ -16,37 +17,40 @@ class ImageSource : public images::Source {
   [[nodiscard]] std::string engine() const override { return "containerd"; }
 
   std::string version_of(const std::string& name, const std::stop_token& stop) override {
-    const auto reply =
-        client_.call({"images.v1.Images/Get", message({{1, images::full_name(name)}}), stop});
-    // The reply's image, its target, and that one's digest.
-    return field_of(field_of(field_of(reply.value_or(""), 1), 3), 2);
+    const auto reply = client_.call({.method = "images.v1.Images/Get",
+                                     .request = request_by_name(images::full_name(name)),
+                                     .stop = stop});
+    if (!reply) return "";
+    return read_image_digest(*reply);
   }
 
   Expected<images::Settings> unpack(const std::string& name, const std::string& version,
                                     const std::string& folder,
                                     const std::stop_token& stop) override {
-    return images::unpack_blobs(
-        [&](const std::string& digest) { return download(digest, folder, stop); }, version, name,
-        folder, stop);
+    const auto read_blob = [&](const std::string& digest) {
+      return download(digest, folder, stop);
+    };
+    return images::unpack_blobs(read_blob, version, name, folder, stop);
   }
 
  private:
+  // Returns the blob as a file with no name, which takes up room in the folder until it is closed.
   [[nodiscard]] Expected<Fd> download(const std::string& digest, const std::string& folder,
                                       const std::stop_token& stop) const {
     const std::string path = folder + "/blob";
     Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (!file || unlink(path.c_str()) != 0) return unwritable(path);
+    if (!file) return unwritable(path);
+    if (unlink(path.c_str()) != 0) return unwritable(path);
+
     Expected<void> written;
-    const auto read = client_.call({"content.v1.Content/Read",
-                                    message({{1, digest}}),
-                                    stop,
-                                    {},
-                                    false,
-                                    [&](std::string_view reply) {
-                                      if (!write_all(file.get(), field_of(reply, 2)))
-                                        written = unwritable(path);
-                                      return written.has_value();
-                                    }});
+    const auto write_part = [&](std::string_view reply) {
+      if (!write_all(file.get(), read_blob_part(reply))) written = unwritable(path);
+      return written.has_value();
+    };
+    const auto read = client_.call({.method = "content.v1.Content/Read",
+                                    .request = request_by_name(digest),
+                                    .stop = stop,
+                                    .on_reply = write_part});
     if (!written) return failure(written);
     if (!read) return failure(read);
     lseek(file.get(), 0, SEEK_SET);

@@ -4,41 +4,36 @@
 
 #include <array>
 #include <csignal>
+#include <utility>
 
+#include "backend/common/confinement.hpp"
+#include "backend/common/gvisor.hpp"
 #include "backend/docker/differences.hpp"
 #include "backend/docker/podman.hpp"
-#include "backend/greeting.hpp"
-#include "backend/gvisor.hpp"
-#include "base/crypto.hpp"
-#include "base/log.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
 namespace {
 
-using State = Container::State;
+constexpr int max_reads_without_output = 16;
+constexpr std::int64_t exit_code_of_sigkill = 128 + SIGKILL;
 
-bool remove(Engine& engine, const std::string& name, State state) {
-  if (state == State::exiting) {
-    std::ignore = engine.call({.method = "POST",
-                               .path = "/containers/" + name + "/wait?condition=removed",
-                               .timeout = 2s});
-  }
-  auto removed = engine.remove(name);
-  // The engine may still be working on a create whose reply was lost.
-  const Deadline patience = Clock::now() + 2s;
-  while (state == State::uncertain && removed && !*removed && Clock::now() < patience) {
-    std::this_thread::sleep_for(100ms);
-    removed = engine.remove(name);
-  }
-  if (!removed)
-    log::info(fmt::format("{} is left to the next sweep: {}", name, removed.error().message));
-  return removed && (*removed || state != State::uncertain);
-}
-
-Failure dropped(const std::vector<std::string>& what) {
+Failure policy_not_applied(const std::vector<std::string>& what) {
   return fail("limit_unenforceable", "the engine did not apply the policy: " + join(what, "; "),
               "Run `mayfly doctor`, and check for a proxy or plug-in that rewrites create calls.");
+}
+
+// Returns the engine's warnings about a create, each of which names a setting that it dropped.
+std::vector<std::string> create_warnings(const Json& body, const Json& created) {
+  const bool limits_swap = member(body, "HostConfig").contains("MemorySwap");
+  std::vector<std::string> warnings;
+  for (const Json& warning : member(created, "Warnings")) {
+    const std::string text = text_of(warning);
+    // With swap waived, the engine still warns of the default that it could not apply.
+    if (!limits_swap && contains(text, "swap")) continue;
+    warnings.push_back(printable(text));
+  }
+  return warnings;
 }
 
 Failure not_started(const std::string& runtime, const std::string& complaint) {
@@ -61,147 +56,135 @@ Failure not_started(const std::string& runtime, const std::string& complaint) {
 
 }  // namespace
 
-Fleet::Fleet(const RunnerOptions& options)
-    : engine(options.engine_address, options.engine_timeout),
-      name_prefix("mayfly-" + random_hex(4)) {}
-
-bool Fleet::disowns(const std::string& name) {
-  const std::lock_guard lock(mutex);
-  return name.starts_with(name_prefix) && !names.contains(name);
-}
-
-Container::Container(Fleet& fleet, SandboxFacts facts)
-    : fleet_(fleet), facts_(std::move(facts)), name_(fleet.name_prefix + random_hex(8)) {
-  const std::lock_guard lock(fleet_.mutex);
-  fleet_.names.insert(name_);
-}
-
 Container::~Container() {
-  fleet_.events.forget(facts_.id);
-  {
-    const std::lock_guard lock(fleet_.mutex);
-    fleet_.started.erase(name_);
-  }
-  // Before the removal, which unread output would block.
+  fleet_.events().forget(id_);
+  fleet_.mark_stopping(name_);
+  // The stream is closed first, because unread output would block the removal.
   stream_.reset();
-  fleet_.remover.add([&fleet = fleet_, name = name_, state = state_] {
-    const bool gone = state == State::absent || remove(fleet.engine, name, state);
-    const std::lock_guard lock(fleet.mutex);
-    fleet.names.erase(name);
-    if (!gone) fleet.left_behind = true;
-  });
+  fleet_.remove(name_, state_);
 }
 
 Expected<void> Container::create(Json body, const std::stop_token& stop) {
   if (stop.stop_requested()) return cancelled();
-  if (fleet_.engine.is_podman()) body = podman::translate(std::move(body));
-  state_ = State::uncertain;
-  const auto reply = fleet_.engine.call({.method = "POST",
-                                         .path = "/containers/create?name=" + name_,
-                                         .body = dump(body),
-                                         .stop = stop,
-                                         .stop_grace = 2s});
+  Engine& engine = fleet_.engine();
+  if (engine.is_podman()) body = podman::adapt_create_body(std::move(body));
+  state_ = ContainerState::uncertain;
+  const auto reply = engine.call({.method = "POST",
+                                  .path = "/containers/create?name=" + name_,
+                                  .body = dump(body),
+                                  .stop = stop,
+                                  .stop_grace = 2s});
   if (!reply) return failure(reply);
-  // A gateway's error says nothing of what the engine behind it did.
-  if (reply->status <= 500) state_ = State::present;
+  // A gateway's error says nothing about what the engine behind it did.
+  const bool is_from_gateway = reply->status > 500;
+  if (!is_from_gateway) state_ = ContainerState::present;
   if (!succeeded(*reply)) return refusal("create the container", *reply);
+
   const Json created = parse_reply(reply->body);
-  facts_.id = url_escape(text_of(member(created, "Id")));
-  std::vector<std::string> warnings;
-  for (const Json& warning : member(created, "Warnings")) {
-    // With swap waived, the engine still warns of the default that it could not apply.
-    const bool waived =
-        !body["HostConfig"].contains("MemorySwap") && contains(text_of(warning), "swap");
-    if (!waived) warnings.push_back(printable(text_of(warning)));
-  }
-  if (!warnings.empty()) return dropped(warnings);
-  return check_against(body, stop);
+  id_ = url_escape(text_of(member(created, "Id")));
+  const std::vector<std::string> warnings = create_warnings(body, created);
+  if (!warnings.empty()) return policy_not_applied(warnings);
+  return compare_with(body, stop);
 }
 
-Expected<void> Container::check_against(const Json& body, const std::stop_token& stop) {
-  const auto inspect = [&](const char* api) {
-    return fleet_.engine.json(
-        "inspect the container",
-        {.path = fmt::format("{}/containers/{}/json", api, name_), .stop = stop});
-  };
-  const auto inspected = inspect("");
+Expected<void> Container::compare_with(const Json& body, const std::stop_token& stop) {
+  Engine& engine = fleet_.engine();
+  const std::string path = "/containers/" + name_ + "/json";
+  const auto inspected = engine.json("inspect the container", {.path = path, .stop = stop});
   if (!inspected) return failure(inspected);
+
   std::vector<std::string> found;
-  if (fleet_.engine.is_podman()) {
-    const auto own_view = inspect("/libpod");
-    if (!own_view) return failure(own_view);
-    found = differences(body, podman::respell(*inspected, *own_view, body),
-                        podman::unreported_fields());
+  if (engine.is_podman()) {
+    const auto libpod_reply =
+        engine.json("inspect the container", {.path = "/libpod" + path, .stop = stop});
+    if (!libpod_reply) return failure(libpod_reply);
+    const Json normalized = podman::normalize_inspect_reply(*inspected, *libpod_reply, body);
+    found = differences(body, normalized, podman::unreported_fields());
   } else {
     found = differences(body, *inspected);
   }
-  if (!found.empty()) return dropped(found);
+  if (!found.empty()) return policy_not_applied(found);
   return {};
 }
 
-Expected<void> Container::start(const wire::Confinement& confinement, const std::stop_token& stop) {
-  fleet_.events.watch(facts_.id);
-  auto stream = fleet_.engine.attach(name_, stop);
+Expected<void> Container::start(const SandboxSpec& spec, const wire::Confinement& confinement,
+                                const std::stop_token& stop) {
+  spec_ = spec;
+  fleet_.events().watch(id_);
+  auto stream = fleet_.engine().attach(name_, stop);
   if (!stream) return failure(stream);
   stream_ = std::move(*stream);
-  // A start that is broken off can leave the runtime's processes behind.
-  const auto reply = fleet_.engine.call({.method = "POST",
-                                         .path = "/containers/" + name_ + "/start",
-                                         .stop = stop,
-                                         .stop_grace = 5s});
+  // A start that is broken off can leave the runtime's processes behind, so a stop waits for it.
+  const auto reply = fleet_.engine().call({.method = "POST",
+                                           .path = "/containers/" + name_ + "/start",
+                                           .stop = stop,
+                                           .stop_grace = 5s});
   if (!reply) return failure(reply);
-  if (!succeeded(*reply)) return not_started(facts_.runtime, message_of(*reply));
-  greet(*this, confinement);
-  const std::lock_guard lock(fleet_.mutex);
-  fleet_.started.insert(name_);
+  if (!succeeded(*reply)) return not_started(spec_.runtime.name, message_of(*reply));
+  send_confinement(*this, confinement);
+  fleet_.mark_started(name_);
   return {};
 }
 
 bool Container::read(std::string& bytes) {
   std::array<char, 64 * kib> buffer;
-  // A read that holds none of stdout must not look like an empty socket: TLS may have more.
-  for (int reads = 0; reads < 16; ++reads) {
+  const std::size_t size_before = bytes.size();
+  // A read that holds none of stdout must not look like an empty socket. TLS may have buffered
+  // more, and poll would not report that.
+  for (int reads = 0; reads < max_reads_without_output && bytes.size() == size_before; ++reads) {
     const std::ptrdiff_t count = stream_->receive(buffer);
-    ended_ = count < 0;
-    if (count <= 0) return !ended_;
-    const std::size_t before = bytes.size();
+    if (count == 0) break;
+    if (count < 0) {
+      stream_ended_ = true;
+      return false;
+    }
     chunks_.take({buffer.data(), static_cast<std::size_t>(count)}, bytes);
-    if (bytes.size() > before) break;
   }
   return true;
 }
 
 std::size_t Container::write(std::string_view bytes) {
-  // A stream that has ended swallows them; read reports the end, after what came before it.
   const std::ptrdiff_t count = stream_->send(bytes);
-  return count < 0 ? bytes.size() : static_cast<std::size_t>(count);
+  const bool has_ended = count < 0;
+  return has_ended ? bytes.size() : static_cast<std::size_t>(count);
 }
 
 Expected<std::chrono::nanoseconds> Container::cpu_time(const std::stop_token& stop) {
-  const auto stats = fleet_.engine.json(
+  const auto stats = fleet_.engine().json(
       "measure the container",
       {.path = "/containers/" + name_ + "/stats?stream=0&one-shot=1", .stop = stop});
   if (!stats) return failure(stats);
   const Json& used = member(member(member(*stats, "cpu_stats"), "cpu_usage"), "total_usage");
-  if (used.is_number_unsigned() && used != 0)
-    return std::chrono::nanoseconds(used.get<std::int64_t>());
-  return fail("limit_unenforceable", "the engine reports no CPU time for the sandbox",
-              "Run `mayfly doctor`.");
+  if (!used.is_number_unsigned() || used == 0) {
+    return fail("limit_unenforceable", "the engine reports no CPU time for the sandbox",
+                "Run `mayfly doctor`.");
+  }
+  return std::chrono::nanoseconds(used.get<std::int64_t>());
 }
 
-Expected<MemoryKill> Container::killed_for_memory(Suspicion suspicion) {
-  const auto reported = fleet_.events.killed_for_memory(facts_.id, suspicion);
+Expected<MemoryKill> Container::killed_for_memory(OomCheck check) {
+  const auto reported = fleet_.events().killed_for_memory(id_, check);
   if (!reported) return failure(reported);
   if (*reported) return MemoryKill::yes;
-  if (!ended_ || suspicion != Suspicion::likely) return MemoryKill::no;
-  const auto code = fleet_.events.exit_code(facts_.id);
+  if (stream_ended_ && check == OomCheck::query_and_wait) return judge_by_exit_code();
+  return MemoryKill::no;
+}
+
+Expected<MemoryKill> Container::judge_by_exit_code() {
+  const auto code = fleet_.events().exit_code(id_);
   if (!code) return failure(code);
-  if (presumes_memory_kills_ && *code == 128 + SIGKILL) {
-    return fleet_.events.killed_on_request(facts_.id).map(
-        [](bool requested) { return requested ? MemoryKill::no : MemoryKill::presumed; });
+
+  // Where the report can be lost, a SIGKILL that no client asked for counts as a kill for memory.
+  const bool report_may_be_lost =
+      spec_.runtime.loses_memory_kills && spec_.limits.enforces(Limit::memory);
+  if (report_may_be_lost && *code == exit_code_of_sigkill) {
+    const auto requested = fleet_.events().killed_on_request(id_);
+    if (!requested) return failure(requested);
+    return *requested ? MemoryKill::no : MemoryKill::presumed;
   }
-  // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
+
   if (code->value_or(0) != 0) return MemoryKill::no;
+  // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
   return fail_for_now(
       "engine_error", "the connection to the sandbox was cut",
       "Check the engine and any proxy in front of it. The code may have run in part.");

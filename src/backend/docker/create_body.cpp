@@ -3,108 +3,130 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <set>
 
-#include "backend/docker/host.hpp"
-#include "policy/runtime_traits.hpp"
+#include "backend/common/confinement.hpp"
 #include "wire/confinement.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::docker {
 namespace {
 
-Json tmpfs_mounts(const PolicySpec& policy, const Placement& placement) {
-  const Filesystem& sizes = policy.filesystem;
+std::string tmpfs_options(const ScratchFolder& folder, const GuestUser& user) {
+  // Docker mounts a tmpfs noexec unless it is told otherwise.
+  const std::string options =
+      fmt::format("rw,{}nosuid,nodev,size={}", folder.executable ? "exec," : "", folder.size.count);
+  if (!folder.owned_by_guest) return options + ",mode=1777";
   // runc closes a tmpfs at the working directory to all but its owner, whatever the mode.
-  const auto own = fmt::format("rw,exec,nosuid,nodev,size={},mode=0755,uid={},gid={}",
-                               sizes.workspace.count, policy.user.uid, policy.user.gid);
-  Json mounts{{"/workspace", own},
-              {"/home/user", own},
-              {"/tmp", fmt::format("rw,exec,nosuid,nodev,size={},mode=1777", sizes.tmp.count)}};
-  // An image's VOLUME would be unbounded disk, even under a read-only root.
-  for (const std::string& volume : placement.image_volumes) {
+  return fmt::format("{},mode=0755,uid={},gid={}", options, user.uid, user.gid);
+}
+
+std::set<std::string> volume_paths(const Image& image) {
+  std::set<std::string> paths;
+  for (const std::string& volume : image.volumes) {
     std::string path = (std::filesystem::path("/") / volume).lexically_normal();
     if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-    if (path == wire::volume_path || mounts.contains(path)) continue;
-    mounts[path] = path == "/dev/shm"
-                       ? fmt::format("rw,nosuid,nodev,size={},mode=1777", sizes.shm.count)
-                       : "ro,size=4k";
+    paths.insert(path);
+  }
+  return paths;
+}
+
+Json tmpfs_mounts(const SandboxSpec& spec) {
+  const std::set<std::string> volumes = volume_paths(spec.image);
+  Json mounts = Json::object();
+  // An image's VOLUME would be unbounded disk, even under a read-only root, so a tmpfs covers it.
+  for (const std::string& path : volumes) {
+    if (path != wire::volume_path) mounts[path] = "ro,size=4k";
+  }
+  for (const ScratchFolder& folder : spec.mounts.scratch) {
+    // Docker mounts /dev/shm itself, with ShmSize, unless the image has a VOLUME there.
+    if (folder.path == shm_folder && !volumes.contains(shm_folder)) continue;
+    mounts[folder.path] = tmpfs_options(folder, spec.user);
   }
   return mounts;
+}
+
+Json supervisor_mount(const std::string& volume) {
+  return {{"Type", "volume"},
+          {"Source", volume},
+          {"Target", wire::volume_path},
+          {"ReadOnly", true},
+          {"VolumeOptions", {{"NoCopy", true}, {"Labels", {{volume_label, "supervisor"}}}}}};
 }
 
 Json ulimit(const char* name, std::int64_t value) {
   return {{"Name", name}, {"Soft", value}, {"Hard", value}};
 }
 
-void add_limits(Json& host, const Limits& limits, const Fit& fit) {
-  const auto enforced = [&](const char* limit) { return !fit.unenforced.contains(limit); };
+void add_limits(Json& host, const SandboxSpec& spec) {
+  const EnforcedLimits& limits = spec.limits;
+  if (limits.enforces(Limit::memory)) {
+    host["Memory"] = limits.memory.count;
+    // Docker counts memory plus swap here. Without the field, it grants as much again in swap.
+    if (limits.enforces(Limit::swap)) host["MemorySwap"] = limits.memory.count;
+  }
+  if (limits.enforces(Limit::cpus)) host["NanoCpus"] = limits.nano_cpus;
+  if (limits.enforces(Limit::processes)) host["PidsLimit"] = host_task_limit(spec);
   host["Ulimits"] = Json::array({ulimit("core", 0), ulimit("nofile", wire::max_descriptors)});
-  if (enforced("memory")) host["Memory"] = limits.memory.count;
-  // Docker counts memory plus swap here; unset, it grants as much again in swap.
-  if (enforced("memory") && enforced("swap")) host["MemorySwap"] = limits.memory.count;
-  if (enforced("cpus")) host["NanoCpus"] = fit.nano_cpus;
-  if (traits_of(fit.runtime).is_gvisor())
-    host["Ulimits"].push_back(ulimit("nproc", limits.processes));
-  if (enforced("processes")) host["PidsLimit"] = host_tasks(limits, fit.runtime);
+  if (spec.runtime.traits.is_gvisor()) host["Ulimits"].push_back(ulimit("nproc", limits.processes));
 }
 
-Json security_options(const Fit& fit) {
+Json security_options(const Runtime& runtime) {
   Json options = Json::array();
-  if (!fit.omit_no_new_privileges) options.push_back("no-new-privileges");
-  if (fit.disable_selinux_label) options.push_back("label=disable");
+  if (!runtime.omit_no_new_privileges) options.push_back("no-new-privileges");
+  if (runtime.disable_selinux_label) options.push_back("label=disable");
   return options;
+}
+
+Json host_config(const SandboxSpec& spec, const std::string& supervisor_volume) {
+  Json host{
+      {"Runtime", spec.runtime.engine_entry},
+      {"NetworkMode", "none"},
+      {"ReadonlyRootfs", spec.mounts.read_only_root},
+      {"Tmpfs", tmpfs_mounts(spec)},
+      {"ShmSize", spec.mounts.size_of(shm_folder).count},
+      {"IpcMode", "private"},
+      // In a namespace of its own, the supervisor finds its cgroup at the top of /sys/fs/cgroup.
+      {"CgroupnsMode", "private"},
+      {"Privileged", false},
+      {"CapDrop", Json::array({"ALL"})},
+      {"CapAdd", spec.user.capabilities},
+      {"SecurityOpt", security_options(spec.runtime)},
+      // The supervisor must be PID 1, whatever the engine's default is.
+      {"Init", false},
+      // Together with StdinOnce this is a dead man's switch: when mayfly's stream closes, PID 1
+      // exits and the engine removes the container.
+      {"AutoRemove", true},
+      {"LogConfig", {{"Type", "none"}}},
+      {"Mounts", Json::array({supervisor_mount(supervisor_volume)})},
+  };
+  add_limits(host, spec);
+  if (spec.runtime.engine_loopback) host["ExtraHosts"] = Json::array({"sandbox:127.0.0.1"});
+  return host;
 }
 
 }  // namespace
 
-Json create_body(const PolicySpec& policy, const Placement& placement) {
-  const Fit& fit = placement.fit;
-  Json host{
-      {"Runtime", runtime_entry_of(fit)},
-      {"NetworkMode", "none"},
-      {"ReadonlyRootfs", policy.filesystem.read_only},
-      {"Tmpfs", tmpfs_mounts(policy, placement)},
-      {"ShmSize", policy.filesystem.shm.count},
-      {"IpcMode", "private"},
-      // So that the supervisor finds its own cgroup at the top of /sys/fs/cgroup.
-      {"CgroupnsMode", "private"},
-      {"Privileged", false},
-      {"CapDrop", Json::array({"ALL"})},
-      {"CapAdd", policy.capabilities},
-      {"SecurityOpt", security_options(fit)},
-      // The supervisor must be PID 1, whatever the engine's default is.
-      {"Init", false},
-      // With StdinOnce, the dead-man switch: the stream closes, PID 1 exits, the engine removes.
-      {"AutoRemove", true},
-      {"LogConfig", {{"Type", "none"}}},
-      {"Mounts", Json::array({{{"Type", "volume"},
-                               {"Source", placement.supervisor_volume},
-                               {"Target", wire::volume_path},
-                               {"ReadOnly", true},
-                               {"VolumeOptions",
-                                {{"NoCopy", true}, {"Labels", {{volume_label, "supervisor"}}}}}}})},
-  };
-  add_limits(host, policy.limits, fit);
-  if (fit.engine_loopback) host["ExtraHosts"] = Json::array({"sandbox:127.0.0.1"});
+Json create_body(const SandboxSpec& spec, const std::string& supervisor_volume) {
   return {
-      {"Image", placement.image},
-      // An entry point of our own drops the image's CMD too.
-      {"Entrypoint", Json::array({fmt::format("{}/supervisor", wire::volume_path), "confine"})},
+      {"Image", spec.image.id.empty() ? spec.image.name : spec.image.id},
+      // Setting the entry point also drops the image's CMD.
+      {"Entrypoint", supervisor_command()},
       {"Healthcheck", {{"Test", Json::array({"NONE"})}}},
       {"StopSignal", "SIGKILL"},
-      {"User", fmt::format("{}:{}", policy.user.uid, policy.user.gid)},
+      {"User", fmt::format("{}:{}", spec.user.uid, spec.user.gid)},
       {"Hostname", "sandbox"},
-      {"WorkingDir", "/workspace"},
-      {"Env", entries_of(guest_environment(policy))},
-      // Skips the engine's network set-up, which is half of a start.
-      {"NetworkDisabled", !fit.engine_loopback},
+      {"WorkingDir", workspace_folder},
+      {"Env", entries_of(spec.env)},
+      // This skips the engine's network set-up, which takes half of the time of a start.
+      {"NetworkDisabled", !spec.runtime.engine_loopback},
       {"OpenStdin", true},
       {"StdinOnce", true},
       {"AttachStdin", true},
       {"AttachStdout", true},
       {"AttachStderr", true},
       {"Tty", false},
-      {"HostConfig", std::move(host)},
+      {"HostConfig", host_config(spec, supervisor_volume)},
   };
 }
 

@@ -1,26 +1,19 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "backend/fit.hpp"
 #include "base/json.hpp"
-#include "policy/spec.hpp"
+#include "plan/sandbox_spec.hpp"
 
 namespace mayfly::docker {
 
-/// What a container needs beside its policy.
-struct Placement {
-  std::string image;
-  std::vector<std::string> image_volumes;
-  std::string supervisor_volume;
-  Fit fit;
-};
+/// Translates a spec into the body of POST /containers/create, without labels. A pure function.
+///
+/// The body names the image by its id if the spec has one, so that the image cannot change between
+/// the look at its volumes and the create.
+[[nodiscard]] Json create_body(const SandboxSpec& spec, const std::string& supervisor_volume);
 
-/// The body of POST /containers/create, without labels. A pure function.
-[[nodiscard]] Json create_body(const PolicySpec& policy, const Placement& placement);
-
-/// Marks the supervisor's volumes.
+/// This label marks the volumes that hold a supervisor.
 constexpr const char* volume_label = "mayfly.volume";
 
 }  // namespace mayfly::docker

@@ -2,8 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <future>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
 
+#include "backend/common/confinement.hpp"
+#include "backend/common/filter.hpp"
+#include "backend/common/launch_limit.hpp"
 #include "backend/docker/compiled_images.hpp"
 #include "backend/docker/container.hpp"
 #include "backend/docker/create_body.hpp"
@@ -12,200 +21,257 @@
 #include "backend/docker/images.hpp"
 #include "backend/docker/supervisor_volume.hpp"
 #include "backend/docker/sweep.hpp"
-#include "backend/filter.hpp"
 #include "base/gate.hpp"
 #include "base/log.hpp"
-#include "policy/runtime_traits.hpp"
+#include "plan/resolve.hpp"
 
 namespace mayfly::docker {
 namespace {
 
+constexpr Millis sweep_interval = 60s;
+constexpr Millis sweep_retry_interval = 2s;
+
+// What the engine said about its host and about one language's image. The policy is known to fit
+// that host. A survey holds until the engine's events tell of a change.
+struct Survey {
+  HostInfo host;
+  std::string runtime;
+  std::optional<Image> image;  // Empty if the engine lacks the image.
+  std::uint64_t epoch = Events::unknown_epoch;
+};
+using SurveyPtr = std::shared_ptr<const Survey>;
+
+// A container that was created before the engine had described its host.
+struct EarlyContainer {
+  Json body;
+  Expected<std::unique_ptr<Container>> container;
+};
+
+using ImageCallback = std::function<void(const Image&)>;
+
 class DockerBackend : public Backend {
  public:
   DockerBackend(PolicySpec policy, const RunnerOptions& options)
-      : spec_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
+      : policy_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
 
-  Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
+  Expected<HostInfo> probe(const std::stop_token& stop) override {
+    const auto info = fleet_.engine().describe(stop);
+    if (!info) return failure(info);
+    HostInfo host = host_info_of(*info, policy_.runtimes.front());
+    const auto runtime = resolve_runtime(policy_, host);
+    if (!runtime) return failure(runtime);
+    return host;
+  }
+
+  Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override {
+    return find_spec_and_pull(language, stop, {});
+  }
+
+  Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override {
     const auto turn = launches_.enter(stop);
-    if (!turn || !fleet_.remover.wait_for_room(stop)) return cancelled();
-    // The engine takes as long to describe itself as to create a container, so one is created
-    // meanwhile on the guess that it has all that the policy wants. It starts only if that holds.
-    // Hosts register gVisor in too many ways for a guess to pay.
-    const Fit guess{spec_.runtimes.front(), spec_.limits.nano_cpus, false, {}, {}};
-    std::optional<Expected<std::unique_ptr<Container>>> created;
-    const auto plan = plan_for(launch.language, stop, [&](const Image& image) {
-      if (!traits_of(guess.runtime).is_gvisor()) created = create(launch, guess, image, stop);
+    if (!turn || !fleet_.wait_for_room(stop)) return cancelled();
+    auto container = create(create_body(spec, supervisor_volume()), lifetime, stop);
+    if (!container) return failure(container);
+    return start(std::move(*container), spec, lifetime, stop);
+  }
+
+  // The engine takes as long to describe its host as to create a container. So the first container
+  // is created meanwhile, on the guess that the host has all that the policy wants. It is started
+  // only if the real spec gives the same create body.
+  Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
+                                              const LaunchOptions& options,
+                                              const std::stop_token& stop) override {
+    const auto turn = launches_.enter(stop);
+    if (!turn || !fleet_.wait_for_room(stop)) return cancelled();
+
+    std::optional<EarlyContainer> early;
+    auto found = find_spec_and_pull(language, stop, [&](const Image& image) {
+      early = create_early(language, image, options, stop);
     });
-    if (!plan) return failure(plan);
-    if (!created || plan->fit != guess) created = create(launch, plan->fit, plan->image, stop);
-    if (!*created) return failure(*created);
-    std::unique_ptr<Container> container = std::move(**created);
+    if (!found) return failure(found);
 
-    const auto confinement = confinement_for(*plan, launch.lifetime);
-    if (!confinement) return failure(confinement);
-    if (plan->loses_memory_kills && !plan->fit.unenforced.contains("memory"))
-      container->presume_memory_kills();
-    Expected<void> ready;
-    if (!volume_is_known_filled(plan->epoch)) {
-      ready = ensure_supervisor(fleet_.engine, container->facts().id, plan->image.id,
-                                plan->image.volumes, stop);
-    }
-    if (ready) ready = container->start(*confinement, stop);
-    const std::lock_guard lock(mutex_);
-    filled_in_epoch_ = ready ? plan->epoch : 0;
-    if (!ready) return failure(ready);
-    return container;
+    const SandboxSpec spec = with_options(std::move(*found), options);
+    Json body = create_body(spec, supervisor_volume());
+    const bool guessed_right = early && early->body == body;
+    auto container = guessed_right ? std::move(early->container)
+                                   : create(std::move(body), options.lifetime, stop);
+    early.reset();
+    if (!container) return failure(container);
+    return start(std::move(*container), spec, options.lifetime, stop);
   }
 
-  bool is_current(const std::string& language, const SandboxFacts& facts,
+  bool is_current(const Language& language, const SandboxSpec& spec,
                   const std::stop_token& stop) override {
-    const auto plan = find_plan(language, stop);
-    // A refusal of the policy is an answer. An engine's fault tells nothing of the sandbox.
-    if (!plan) return plan.error().code.starts_with("engine_") || stop.stop_requested();
-    return *plan && (*plan)->image.id == facts.image_id && (*plan)->fit.runtime == facts.runtime;
+    const auto survey = current_survey(language, stop, {});
+    if (!survey) {
+      // A refusal of the policy is an answer. An engine's fault says nothing about the sandbox.
+      return survey.error().code.starts_with("engine_") || stop.stop_requested();
+    }
+    const Survey& now = **survey;
+    return now.image && now.image->id == spec.image.id && now.runtime == spec.runtime.name;
   }
 
-  bool compile_bytecode(const std::string& language, const SandboxFacts& facts,
+  bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                         const std::stop_token& stop) override {
-    const std::string& python = spec_.languages.at(language).run.front();
-    if (!compiled_.derive(facts.image, python, stop)) return false;
-    // An image that keeps its bytecode elsewhere looks bare even when it is the compiled one.
-    const auto image = compiled_.find({facts.image}, stop).value_or(std::nullopt);
-    if (!image || image->id == facts.image_id) return false;
+    if (!compiled_.derive(spec.image.name, language.run.front(), stop)) return false;
+    // An image that keeps its bytecode elsewhere seems to lack it even after it was compiled.
+    const auto image = compiled_.find({spec.image.name}, stop).value_or(std::nullopt);
+    if (!image || image->id == spec.image.id) return false;
     const std::lock_guard lock(mutex_);
-    for (auto& entry : plans_) entry.second.epoch = 0;
+    for (auto& [names, survey] : surveys_) survey = nullptr;
     return true;
   }
 
   Expected<void> ping() override {
-    return fleet_.engine.json("answer a ping", {.path = "/_ping", .timeout = 3s})
-        .map([](auto&& /*pong*/) {});
+    const auto pong = fleet_.engine().json("answer a ping", {.path = "/_ping", .timeout = 3s});
+    if (!pong) return failure(pong);
+    return {};
   }
 
-  Expected<void> check_runtime(const std::stop_token& stop) override {
-    Fit fit;
-    return fleet_.engine.describe(stop).and_then(
-        [&](const Json& info) { return fit_runtime(spec_, info, fit); });
-  }
+  [[nodiscard]] bool has_found_engine() const override { return fleet_.engine().was_found(); }
 
-  [[nodiscard]] bool has_found_engine() const override { return fleet_.engine.was_found(); }
-
-  void examine(Checkup& checkup) override { docker::examine(fleet_.engine, spec_, checkup); }
+  void examine(Checkup& checkup) override { docker::examine(fleet_.engine(), policy_, checkup); }
 
  private:
-  struct Plan {
-    Fit fit;
-    Image image;
-    std::uint64_t epoch;
-    bool loses_memory_kills;
-  };
-
-  using Meanwhile = std::function<void(const Image&)>;
-
-  // None where the engine lacks the language's image. A plan holds until the events tell of a
-  // change. The first time, `meanwhile` gets the image while the engine's description is awaited.
-  Expected<std::optional<Plan>> find_plan(const std::string& language, const std::stop_token& stop,
-                                          const Meanwhile& meanwhile = {}) {
-    const std::uint64_t epoch = fleet_.events.epoch();
-    bool first = false;
-    {
-      const std::lock_guard lock(mutex_);
-      const auto known = plans_.find(language);
-      first = known == plans_.end();
-      if (!first && epoch != 0 && known->second.epoch == epoch) return known->second;
+  // Returns the last survey for the language if it still holds, and otherwise takes a new one.
+  // `on_first_image` is passed to take_survey only if the language has never had a survey.
+  Expected<SurveyPtr> current_survey(const Language& language, const std::stop_token& stop,
+                                     const ImageCallback& on_first_image) {
+    std::unique_lock lock(mutex_);
+    const auto known = surveys_.find(language.images);
+    const bool is_first = known == surveys_.end();
+    if (!is_first && known->second && fleet_.events().is_unchanged_since(known->second->epoch)) {
+      return known->second;
     }
-    // With both policies, the call is made on this thread if no other can be started.
-    auto described = std::async(std::launch::async | std::launch::deferred,
-                                [&] { return fleet_.engine.describe(stop); });
-    const auto image = compiled_.find(spec_.languages.at(language).images, stop);
-    if (first && meanwhile && image && *image) meanwhile(**image);
-    const auto info = described.get();
-    const auto fit = info.and_then([&](const Json& json) { return fit_policy(spec_, json); });
-    if (!fit) return failure(fit);
+    lock.unlock();
+
+    auto survey = take_survey(language, stop, is_first ? on_first_image : ImageCallback());
+    if (survey && (*survey)->image) {
+      lock.lock();
+      surveys_[language.images] = *survey;
+    }
+    return survey;
+  }
+
+  // Asks about the host and the image side by side. `on_image` is called while the host's
+  // description is still awaited.
+  Expected<SurveyPtr> take_survey(const Language& language, const std::stop_token& stop,
+                                  const ImageCallback& on_image) {
+    const std::uint64_t epoch = fleet_.events().epoch();
+    // With both launch policies, the call is made on this thread if no other can be started.
+    auto pending_info = std::async(std::launch::async | std::launch::deferred,
+                                   [&] { return fleet_.engine().describe(stop); });
+    const auto image = compiled_.find(language.images, stop);
+    if (on_image && image && *image) on_image(**image);
+
+    const auto info = pending_info.get();
+    if (!info) return failure(info);
+    const auto platform = check_platform(*info);
+    if (!platform) return failure(platform);
+    HostInfo host = host_info_of(*info, policy_.runtimes.front());
+    const auto spec = resolve(policy_, language, host);
+    if (!spec) return failure(spec);
     if (!image) return failure(image);
-    if (!*image) return std::nullopt;
-    const std::lock_guard lock(mutex_);
-    return plans_[language] = {*fit, **image, epoch, loses_memory_kills(*info)};
+    return std::make_shared<const Survey>(
+        Survey{std::move(host), spec->runtime.name, *image, epoch});
   }
 
-  // As find_plan, but it pulls an image that is missing.
-  Expected<Plan> plan_for(const std::string& name, const std::stop_token& stop,
-                          const Meanwhile& meanwhile) {
-    const Language& language = spec_.languages.at(name);
-    auto plan = find_plan(name, stop, meanwhile);
-    if (plan && !*plan) {
+  Expected<SandboxSpec> find_spec_and_pull(const Language& language, const std::stop_token& stop,
+                                           const ImageCallback& on_first_image) {
+    auto survey = current_survey(language, stop, on_first_image);
+    if (survey && !(*survey)->image) {
       if (!language.packages.empty()) return not_built(language);
-      const auto pulled = pull_image(fleet_.engine, language.images, on_pull_progress_, stop);
+      const auto pulled = pull_image(fleet_.engine(), language.images, on_pull_progress_, stop);
       if (!pulled) return failure(pulled);
-      plan = find_plan(name, stop);
+      survey = current_survey(language, stop, {});
     }
-    if (!plan) return failure(plan);
-    if (*plan) return std::move(**plan);
-    return fail_for_now("image_missing", "the image was removed just after it was pulled",
-                        "Send the run again.");
+    if (!survey) return failure(survey);
+    if (!(*survey)->image) {
+      return fail_for_now("image_missing", "the image was removed just after it was pulled",
+                          "Send the run again.");
+    }
+    auto spec = resolve(policy_, language, (*survey)->host);
+    if (spec) spec->image = *(*survey)->image;
+    return spec;
   }
 
-  // The variables are the image's and the policy's alone, whatever the engine would add.
-  Expected<wire::Confinement> confinement_for(const Plan& plan, std::chrono::seconds lifetime) {
-    Environment env = guest_environment(spec_);
-    env.merge(image_environment(plan.image.env));
-    wire::Confinement confinement;
-    confinement.lifetime_seconds = lifetime.count();
-    confinement.env = entries_of(env);
-    if (traits_of(spec_, plan.fit.runtime).has_own_kernel()) return confinement;
-    // The engine's own filter may be off, or let through more than mayfly's does.
-    const std::lock_guard lock(mutex_);
-    if (filter_.empty()) {
-      auto filter = compile_filter(spec_.capabilities);
-      if (!filter) return failure(filter);
-      filter_ = std::move(*filter);
-    }
-    confinement.filter = filter_;
-    return confinement;
+  std::optional<EarlyContainer> create_early(const Language& language, const Image& image,
+                                             const LaunchOptions& options,
+                                             const std::stop_token& stop) {
+    auto guess = resolve(policy_, language, ideal_host(policy_.runtimes.front()));
+    // Hosts register gVisor in too many ways for a guess to pay.
+    if (!guess || guess->runtime.traits.is_gvisor()) return std::nullopt;
+    guess->image = image;
+    const Json body = create_body(with_options(*guess, options), supervisor_volume());
+    return EarlyContainer{body, create(body, options.lifetime, stop)};
   }
 
-  Expected<std::unique_ptr<Container>> create(const Launch& launch, Fit fit, const Image& image,
+  Expected<std::unique_ptr<Container>> create(Json body, std::chrono::seconds lifetime,
                                               const std::stop_token& stop) {
-    fit.engine_loopback = fit.engine_loopback || launch.engine_loopback;
-    // By id, so that the image cannot change between the look at its volumes and the create.
-    Json body = create_body(spec_, {image.id, image.volumes, supervisor_volume(), fit});
-    body["Labels"] = owner_labels(launch.lifetime);
-    SandboxFacts facts{"", fit.runtime, image.name, image.id, launch.warnings, fit.unenforced};
-    facts.warnings.insert(facts.warnings.end(), fit.warnings.begin(), fit.warnings.end());
-    auto container = std::make_unique<Container>(fleet_, std::move(facts));
-    return container->create(std::move(body), stop).map([&] { return std::move(container); });
+    body["Labels"] = owner_labels(lifetime);
+    auto container = std::make_unique<Container>(fleet_);
+    const auto created = container->create(std::move(body), stop);
+    if (!created) return failure(created);
+    return container;
   }
 
-  // A volume that a live container of ours uses cannot have been pruned.
-  bool volume_is_known_filled(std::uint64_t epoch) {
-    const std::scoped_lock lock(mutex_, fleet_.mutex);
-    return epoch != 0 && filled_in_epoch_ == epoch && !fleet_.started.empty();
+  Expected<std::unique_ptr<Lease>> start(std::unique_ptr<Container> container,
+                                         const SandboxSpec& spec, std::chrono::seconds lifetime,
+                                         const std::stop_token& stop) {
+    auto filter = filters_.filter_for(spec);
+    if (!filter) return failure(filter);
+
+    const std::uint64_t epoch = fleet_.events().epoch();
+    Expected<void> started;
+    if (!is_volume_known_filled()) {
+      started = ensure_supervisor(fleet_.engine(), container->id(), spec.image, stop);
+    }
+    if (started) {
+      started = container->start(spec, confinement_of(spec, lifetime, std::move(*filter)), stop);
+    }
+    volume_filled_in_epoch_ = started ? epoch : Events::unknown_epoch;
+    if (!started) return failure(started);
+    return container;
+  }
+
+  // The supervisor's volume cannot have been pruned while a live container of ours uses it.
+  bool is_volume_known_filled() {
+    return fleet_.has_started_container() &&
+           fleet_.events().is_unchanged_since(volume_filled_in_epoch_);
   }
 
   void keep_sweeping(const std::stop_token& stop) {
-    Deadline due = Clock::now();
+    Deadline next_sweep = Clock::now();
     do {
       // What could not be removed while the engine was away goes as soon as it is back.
-      if (Clock::now() < due && fleet_.events.epoch() != 0 && !fleet_.left_behind) continue;
-      fleet_.left_behind = false;
-      const auto removed =
-          sweep_containers(fleet_.engine, [&](auto& name) { return fleet_.disowns(name); });
-      due = Clock::now() + (removed ? 60s : 0s);
-      if (removed && !removed->empty())
-        log::info(fmt::format("swept {} containers", removed->size()));
-    } while (sleep_for(2s, stop));
+      const bool removal_failed = fleet_.take_failed_removal();
+      const bool engine_was_away = fleet_.events().epoch() == Events::unknown_epoch;
+      if (removal_failed || engine_was_away || Clock::now() >= next_sweep) {
+        const bool swept = sweep();
+        next_sweep = swept ? Clock::now() + sweep_interval : Clock::now();
+      }
+    } while (sleep_for(sweep_retry_interval, stop));
   }
 
-  const PolicySpec spec_;
+  bool sweep() {
+    const auto removed = sweep_containers(
+        fleet_.engine(), [this](const std::string& name) { return fleet_.is_orphan(name); });
+    if (!removed) return false;
+    if (!removed->empty()) log::info(fmt::format("swept {} containers", removed->size()));
+    return true;
+  }
+
+  const PolicySpec policy_;
   const std::function<void(std::string_view)> on_pull_progress_;
   Fleet fleet_;
-  CompiledImages compiled_{fleet_.engine, on_pull_progress_};
-  Gate launches_{max_launches()};
+  CompiledImages compiled_{fleet_.engine(), on_pull_progress_};
+  FilterCache filters_;
+  Gate launches_{max_concurrent_launches()};
+  std::atomic<std::uint64_t> volume_filled_in_epoch_ = Events::unknown_epoch;
   std::mutex mutex_;
-  std::map<std::string, Plan> plans_;
-  std::string filter_;
-  std::uint64_t filled_in_epoch_ = 0;
+  // The keys are a language's image names. A null survey is one that has become outdated.
+  std::map<std::vector<std::string>, SurveyPtr> surveys_;
   std::jthread sweeper_{[this](const std::stop_token& stop) { keep_sweeping(stop); }};
 };
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "backend/connection.hpp"
+#include "backend/transport/connection.hpp"
 
 namespace mayfly::docker {
 

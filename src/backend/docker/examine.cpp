@@ -2,93 +2,111 @@
 
 #include <fmt/core.h>
 
+#include "backend/common/gvisor.hpp"
 #include "backend/docker/host.hpp"
 #include "backend/docker/images.hpp"
-#include "backend/gvisor.hpp"
-#include "policy/runtime_traits.hpp"
+#include "base/text.hpp"
+#include "plan/resolve.hpp"
 
 namespace mayfly::docker {
 namespace {
 
-void examine_gvisor(const Fit& fit, const Json& info, Checkup& checkup) {
-  const std::string& entry = runtime_entry_of(fit);
-  if (fit.engine_loopback) {
-    checkup.checks.push_back(
-        {"gvisor network", "warning",
-         fmt::format("{} lacks --network=none, so each start waits for Docker's network set-up",
-                     entry),
-         fmt::format("For faster starts, run: {}", gvisor::how_to_register)});
+void examine_platform(const Json& info, Checkup& checkup) {
+  const auto platform = check_platform(info);
+  if (platform) {
+    checkup.add_ok("architecture", text_of(member(info, "Architecture")));
+  } else {
+    checkup.add_failure("architecture", platform.error());
   }
-  // The path of a remote engine's program means nothing here.
-  const std::string path = text_of(member(member(member(info, "Runtimes"), entry), "path"));
-  if (checkup.address.starts_with("unix://") && !path.empty())
-    gvisor::examine_version(path, checkup);
+  if (is_snap(info)) {
+    checkup.add_warning(
+        "snap",
+        "Docker is a snap, which starts no container that has no-new-privileges; in a sandbox, the "
+        "supervisor sets that itself before any code comes",
+        "For mayfly's own compose.yaml, set MAYFLY_NO_NEW_PRIVILEGES=false. Docker from apt needs "
+        "neither.");
+  }
 }
 
-void examine_runtime(const PolicySpec& policy, const Fit& fit, const Json& info, Checkup& checkup) {
-  const std::string_view weakness = traits_of(policy, fit.runtime).weakness;
-  if (weakness.empty()) {
-    checkup.checks.push_back({"runtime", "ok", runtime_entry_of(fit)});
-    if (traits_of(fit.runtime).is_gvisor()) examine_gvisor(fit, info, checkup);
+void examine_gvisor(const Runtime& runtime, const Json& info, Checkup& checkup) {
+  if (runtime.engine_loopback) {
+    checkup.add_warning(
+        "gvisor network",
+        fmt::format("{} lacks --network=none, so each start waits for Docker's network set-up",
+                    runtime.engine_entry),
+        fmt::format("For faster starts, run: {}", gvisor::how_to_register));
+  }
+  const Json& entry = member(member(info, "Runtimes"), runtime.engine_entry);
+  const std::string program = text_of(member(entry, "path"));
+  // The path of a remote engine's program means nothing on this host.
+  const bool is_local = checkup.engine_address.starts_with("unix://");
+  if (is_local && !program.empty()) gvisor::examine_version(program, checkup);
+}
+
+void examine_runtime(const Runtime& runtime, const Json& info, Checkup& checkup) {
+  if (runtime.traits.weakness.empty()) {
+    checkup.add_ok("runtime", runtime.engine_entry);
+    if (runtime.traits.is_gvisor()) examine_gvisor(runtime, info, checkup);
     return;
   }
-  const Json& runtimes = member(info, "Runtimes");
-  const bool has_gvisor = runtimes.contains("runsc") || runtimes.contains(gvisor::own_entry);
-  checkup.checks.push_back(
-      {"runtime", "warning",
-       fmt::format("{}, which {}{}", fit.runtime, weakness,
-                   has_gvisor ? "" : "; there is no runsc"),
-       has_gvisor ? "Put runsc first in the policy's `runtime`." : advice_for("runsc", info)});
-}
-
-void examine_snap(Checkup& checkup) {
-  checkup.checks.push_back(
-      {"snap", "warning",
-       "Docker is a snap, which starts no container that has no-new-privileges; in a sandbox, the "
-       "supervisor sets that itself before any code comes",
-       "For mayfly's own compose.yaml, set MAYFLY_NO_NEW_PRIVILEGES=false. Docker from apt needs "
-       "neither."});
-}
-
-void examine_images(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
-  for (const auto& [name, language] : policy.languages) {
-    const auto image = find_image(engine, language.images, {});
-    if (!checkup.passes("image " + name, image)) continue;
-    if (*image) {
-      checkup.add_image(name, (*image)->name);
-      continue;
-    }
-    const bool needs_build = !language.packages.empty();
-    const bool pulled = !needs_build && !name_to_pull(language.images).empty();
-    checkup.checks.push_back(
-        {"image " + name, needs_build ? "failed" : "warning",
-         fmt::format("no {}{}", join(language.images, " or "),
-                     pulled ? "; the first run tries to pull it" : ""),
-         needs_build ? not_built(language).value().fix : how_to_get_image(language.images)});
+  const std::string detail = runtime.name + weakness_clause(runtime.traits);
+  const Json& entries = member(info, "Runtimes");
+  if (entries.contains(gvisor::usual_entry) || entries.contains(gvisor::own_entry)) {
+    checkup.add_warning("runtime", detail, "Put runsc first in the policy's `runtime`.");
+  } else {
+    checkup.add_warning("runtime", detail + "; there is no runsc",
+                        advice_for(gvisor::usual_entry, info));
   }
+}
+
+void examine_image(Engine& engine, const std::string& name, const Language& language,
+                   Checkup& checkup) {
+  const std::string check = "image " + name;
+  const auto image = find_image(engine, language.images, {});
+  if (!image) {
+    checkup.add_failure(check, image.error());
+    return;
+  }
+  if (*image) {
+    checkup.add_image(name, (*image)->name);
+    return;
+  }
+  std::string detail = "no " + join(language.images, " or ");
+  if (!language.packages.empty()) {
+    const std::string fix = not_built(language).value().fix;
+    checkup.checks.push_back({check, Checkup::Status::failed, detail, fix});
+    return;
+  }
+  if (!name_to_pull(language.images).empty()) detail += "; the first run tries to pull it";
+  checkup.add_warning(check, detail, how_to_get_image(language.images));
 }
 
 }  // namespace
 
 void examine(Engine& engine, const PolicySpec& policy, Checkup& checkup) {
   const auto info = engine.describe();
-  if (!checkup.passes("engine", info)) return;
-  checkup.address = engine.address().value_or("");
-  checkup.checks.push_back(
-      {"engine", "ok",
-       fmt::format("{} {} at {}; this user may use it", engine.is_podman() ? "Podman" : "Docker",
-                   text_of(member(*info, "ServerVersion")), checkup.address)});
-  if (checkup.passes("architecture", check_platform(*info)))
-    checkup.checks.push_back({"architecture", "ok", text_of(member(*info, "Architecture"))});
-  if (is_snap(*info)) examine_snap(checkup);
-  Fit fit;
-  const auto has_runtime = fit_runtime(policy, *info, fit);
-  // The line about the runtime tells of a fallback.
-  fit.warnings.clear();
-  if (checkup.passes("cgroups", fit_limits(policy, *info, fit)))
-    checkup.add_cgroups(text_of(member(*info, "CgroupVersion")), fit);
-  if (checkup.passes("runtime", has_runtime)) examine_runtime(policy, fit, *info, checkup);
-  examine_images(engine, policy, checkup);
+  if (!info) {
+    checkup.add_failure("engine", info.error());
+    return;
+  }
+  checkup.engine_address = engine.address().value_or("");
+  checkup.add_ok(
+      "engine",
+      fmt::format("{} {} at {}; this user may use it", engine.is_podman() ? "Podman" : "Docker",
+                  text_of(member(*info, "ServerVersion")), checkup.engine_address));
+  examine_platform(*info, checkup);
+
+  const HostInfo host = host_info_of(*info, policy.runtimes.front());
+  checkup.add_cgroups(text_of(member(*info, "CgroupVersion")), resolve_limits(policy, host));
+  const auto runtime = resolve_runtime(policy, host);
+  if (runtime) {
+    examine_runtime(*runtime, *info, checkup);
+  } else {
+    checkup.add_failure("runtime", runtime.error());
+  }
+  for (const auto& [name, language] : policy.languages) {
+    examine_image(engine, name, language, checkup);
+  }
 }
 
 }  // namespace mayfly::docker

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/checkup.hpp"
+#include "backend/common/checkup.hpp"
 #include "backend/docker/engine.hpp"
 
 namespace mayfly::docker {

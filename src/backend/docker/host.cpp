@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
+#include "backend/common/gvisor.hpp"
 #include "backend/docker/podman.hpp"
-#include "backend/gvisor.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "policy/runtime_traits.hpp"
@@ -13,45 +15,95 @@
 namespace mayfly::docker {
 namespace {
 
-// The value of the last such flag among a runtime's arguments, in any of the forms that runsc
-// takes.
-std::optional<std::string> runtime_flag(const Json& entry, const std::string& name,
-                                        bool is_boolean) {
+constexpr std::int64_t max_plausible_cores = 1024;
+
+struct LimitField {
+  Limit limit;
+  const char* field;  // The field of /info that says whether the engine can enforce the limit.
+};
+
+constexpr std::array limit_fields{
+    LimitField{Limit::memory, "MemoryLimit"}, LimitField{Limit::swap, "SwapLimit"},
+    LimitField{Limit::cpus, "CpuCfsQuota"}, LimitField{Limit::processes, "PidsLimit"}};
+
+enum class FlagKind { boolean, with_value };
+
+// Returns the value of a flag's last occurrence among a runtime's arguments. runsc accepts one dash
+// or two, and a value after "=" or, unless the flag is boolean, in the next argument.
+std::optional<std::string> runtime_flag(const Json& entry, const std::string& name, FlagKind kind) {
+  const std::string flag = "-" + name;
   std::optional<std::string> value;
   bool value_follows = false;
-  for (const Json& argument : member(entry, "runtimeArgs")) {
-    std::string text = text_of(argument);
-    if (std::exchange(value_follows, false)) {
-      value = text;
+  for (const Json& item : member(entry, "runtimeArgs")) {
+    std::string argument = text_of(item);
+    if (value_follows) {
+      value = argument;
+      value_follows = false;
       continue;
     }
-    if (text.starts_with("--")) text.erase(0, 1);
-    if (text.starts_with("-" + name + "=")) value = text.substr(name.size() + 2);
-    if (text == "-" + name && is_boolean) value = "true";
-    value_follows = text == "-" + name && !is_boolean;
+    if (argument.starts_with("--")) argument.erase(0, 1);
+    if (argument.starts_with(flag + "=")) {
+      value = argument.substr(flag.size() + 1);
+    } else if (argument == flag && kind == FlagKind::boolean) {
+      value = "true";
+    } else if (argument == flag) {
+      value_follows = true;
+    }
   }
   return value;
 }
 
-// gVisor's own kernel limits the guest's processes, with or without a cgroup.
-Expected<void> fit_ignored_cgroups(const PolicySpec& policy, const Json& info, Fit& fit) {
-  const std::string& entry = runtime_entry_of(fit);
-  const auto flag = runtime_flag(member(member(info, "Runtimes"), entry), "ignore-cgroups", true);
-  if (!flag || is_one_of(to_lower(*flag), "0 f false")) return {};
-  for (const char* limit : {"memory", "cpus"}) {
-    if (fit.unenforced.contains(limit)) continue;
-    auto waived = go_without(
-        policy, limit, fmt::format("its runtime {} has the argument --ignore-cgroups", entry),
-        fmt::format("Give mayfly an entry without it (`{}`)", gvisor::how_to_register), fit);
-    if (!waived) return waived;
+HostRuntime describe_runtime(const std::string& name, const std::string& entry_name,
+                             const Json& entry) {
+  HostRuntime runtime{.name = name, .engine_entry = entry_name};
+  runtime.copies_network = runtime_flag(entry, "network", FlagKind::with_value) != "none";
+  const auto ignores_cgroups = runtime_flag(entry, "ignore-cgroups", FlagKind::boolean);
+  if (ignores_cgroups && !is_one_of(to_lower(*ignores_cgroups), "0 f false")) {
+    runtime.ignores_cgroups = {
+        fmt::format("its runtime {} has the argument --ignore-cgroups", entry_name),
+        fmt::format("Give mayfly an entry without it (`{}`)", gvisor::how_to_register)};
   }
-  return {};
+  return runtime;
 }
 
-// The name under which the engine has a policy's runtime; empty if it has none.
-std::string find_entry(const Json& runtimes, const std::string& runtime) {
-  if (runtime == "runsc" && runtimes.contains(gvisor::own_entry)) return gvisor::own_entry;
-  return runtimes.contains(runtime) ? runtime : "";
+std::vector<HostRuntime> runtimes_of(const Json& info) {
+  const Json& entries = member(info, "Runtimes");
+  std::vector<HostRuntime> runtimes;
+  // mayfly's own entry for gVisor comes first, so that it is preferred to the usual one.
+  if (entries.contains(gvisor::own_entry)) {
+    runtimes.push_back(
+        describe_runtime(gvisor::usual_entry, gvisor::own_entry, entries[gvisor::own_entry]));
+  }
+  for (const auto& entry : entries.items()) {
+    runtimes.push_back(describe_runtime(entry.key(), entry.key(), entry.value()));
+  }
+  return runtimes;
+}
+
+std::map<Limit, Obstacle> missing_limits_of(const Json& info) {
+  constexpr const char* cure =
+      "Enable the cgroup controller (on cgroup v1, boot with cgroup_enable=memory "
+      "swapaccount=1; for a rootless engine, delegate it on cgroup v2)";
+  // An engine without cgroups may report what the kernel has, and then ignore every limit.
+  const bool is_rootless_on_v1 =
+      member(info, "Rootless") == true && member(info, "CgroupVersion") == "1";
+  const bool has_no_cgroups = member(info, "CgroupDriver") == "none" || is_rootless_on_v1;
+
+  std::map<Limit, Obstacle> missing;
+  for (const auto& [limit, field] : limit_fields) {
+    if (has_no_cgroups) {
+      missing[limit] = {"it is rootless, and has no cgroups", cure};
+    } else if (member(info, field) != true) {
+      missing[limit] = {fmt::format("it reports no {}", field), cure};
+    }
+  }
+  return missing;
+}
+
+std::optional<std::int64_t> cores_of(const Json& info) {
+  const Json& cores = member(info, "NCPU");
+  if (!cores.is_number_unsigned() || cores == 0 || cores > max_plausible_cores) return std::nullopt;
+  return cores.get<std::int64_t>();
 }
 
 bool uses_selinux(const Json& info) {
@@ -62,17 +114,6 @@ bool uses_selinux(const Json& info) {
 }
 
 }  // namespace
-
-const std::string& runtime_entry_of(const Fit& fit) {
-  return fit.runtime_entry.empty() ? fit.runtime : fit.runtime_entry;
-}
-
-bool is_snap(const Json& info) {
-  return text_of(member(info, "DockerRootDir")).starts_with("/var/snap/") ||
-         text_of(member(info, "OperatingSystem")).starts_with("Ubuntu Core");
-}
-
-bool loses_memory_kills(const Json& info) { return member(info, "CgroupDriver") == "systemd"; }
 
 Expected<void> check_platform(const Json& info) {
   const std::string system = text_of(member(info, "OSType"));
@@ -88,80 +129,29 @@ Expected<void> check_platform(const Json& info) {
       "Use a mayfly that was built for the engine's architecture, or another engine.");
 }
 
-Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit) {
-  // Such an engine may report what the kernel has, and then ignore every limit.
-  const bool without_cgroups =
-      member(info, "CgroupDriver") == "none" ||
-      (member(info, "Rootless") == true && member(info, "CgroupVersion") == "1");
-  for (const auto& [limit, flag] : {std::pair{"memory", "MemoryLimit"},
-                                    {"swap", "SwapLimit"},
-                                    {"cpus", "CpuCfsQuota"},
-                                    {"processes", "PidsLimit"}}) {
-    if (!without_cgroups && member(info, flag) == true) continue;
-    auto waived =
-        go_without(policy, limit,
-                   without_cgroups ? "it is rootless, and has no cgroups"
-                                   : fmt::format("it reports no {}", flag),
-                   "Enable the cgroup controller (on cgroup v1, boot with cgroup_enable=memory "
-                   "swapaccount=1; for a rootless engine, delegate it on cgroup v2)",
-                   fit);
-    if (!waived) return waived;
-  }
-  fit.nano_cpus = policy.limits.nano_cpus;
-  if (const Json& cores = member(info, "NCPU");
-      cores.is_number_unsigned() && cores > 0 && cores <= 1024) {
-    fit.nano_cpus = std::min(fit.nano_cpus, cores.get<std::int64_t>() * nano_per_cpu);
-  }
-  return fit_ignored_cgroups(policy, info, fit);
+HostInfo host_info_of(const Json& info, const std::string& wanted_runtime) {
+  return {.runtimes = runtimes_of(info),
+          .runtime_advice = advice_for(wanted_runtime, info),
+          .missing_limits = missing_limits_of(info),
+          .cores = cores_of(info),
+          .uses_selinux = uses_selinux(info),
+          .refuses_no_new_privileges = is_snap(info),
+          // systemd may delete a dead container's cgroup before containerd has read it.
+          .loses_memory_kills = member(info, "CgroupDriver") == "systemd"};
 }
 
 std::string advice_for(const std::string& runtime, const Json& info) {
-  if (info.contains("BuildahVersion")) return podman::how_to_choose_runtime;
-  if (!traits_of(runtime).is_gvisor())
-    return "Register it under \"runtimes\" in daemon.json, or list another in the policy.";
-  return fmt::format("{} Then run: {}", gvisor::how_to_install, gvisor::how_to_register);
+  const bool is_podman = info.contains("BuildahVersion");
+  if (is_podman) return podman::how_to_choose_runtime;
+  if (traits_of(runtime).is_gvisor()) {
+    return fmt::format("{} Then run: {}", gvisor::how_to_install, gvisor::how_to_register);
+  }
+  return "Register it under \"runtimes\" in daemon.json, or list another in the policy.";
 }
 
-Expected<void> fit_runtime(const PolicySpec& policy, const Json& info, Fit& fit) {
-  const Json& runtimes = member(info, "Runtimes");
-  const auto chosen = std::ranges::find_if(
-      policy.runtimes, [&](auto& name) { return !find_entry(runtimes, name).empty(); });
-  const std::string& wanted = policy.runtimes.front();
-  const std::string fix = advice_for(wanted, info);
-  if (chosen == policy.runtimes.end()) {
-    std::vector<std::string> names;
-    for (const auto& entry : runtimes.items()) names.push_back(printable(entry.key()));
-    return fail("runtime_missing",
-                fmt::format("the policy needs the runtime {}, and the engine has only {}",
-                            join(policy.runtimes, " or "),
-                            names.empty() ? "ones that mayfly cannot use" : join(names)),
-                fix);
-  }
-  fit.runtime = *chosen;
-  const std::string entry = find_entry(runtimes, fit.runtime);
-  if (entry != fit.runtime) fit.runtime_entry = entry;
-  if (fit.runtime != wanted) {
-    const std::string_view weakness = traits_of(policy, fit.runtime).weakness;
-    fit.warnings.push_back(fmt::format("the engine has no {}, so {} is used{}{}. {}", wanted,
-                                       fit.runtime, weakness.empty() ? "" : ", which ", weakness,
-                                       fix));
-  }
-  if (traits_of(fit.runtime).is_gvisor()) {
-    // With a network stack of its own to set up, gVisor copies only the interfaces that are up.
-    fit.engine_loopback = runtime_flag(runtimes[entry], "network", false) != "none";
-    // gVisor refuses to start under a label, and no call of its guest reaches the host's kernel.
-    fit.disable_selinux_label = uses_selinux(info);
-  }
-  fit.omit_no_new_privileges = is_snap(info);
-  return {};
-}
-
-Expected<Fit> fit_policy(const PolicySpec& policy, const Json& info) {
-  Fit fit;
-  return check_platform(info)
-      .and_then([&] { return fit_runtime(policy, info, fit); })
-      .and_then([&] { return fit_limits(policy, info, fit); })
-      .map([&] { return fit; });
+bool is_snap(const Json& info) {
+  return text_of(member(info, "DockerRootDir")).starts_with("/var/snap/") ||
+         text_of(member(info, "OperatingSystem")).starts_with("Ubuntu Core");
 }
 
 }  // namespace mayfly::docker

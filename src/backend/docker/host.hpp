@@ -1,27 +1,22 @@
 #pragma once
 
-#include "backend/fit.hpp"
-#include "base/json.hpp"
+#include <string>
 
+#include "base/json.hpp"
+#include "mayfly/error.hpp"
+#include "plan/host_info.hpp"
+
+/// These functions read `info`, the engine's reply to GET /info. They do no I/O.
 namespace mayfly::docker {
 
-/// These read the engine's GET /info. Each fails where the engine lacks what the policy needs.
+/// Fails with "engine_unsupported" unless the engine can run this build's supervisor.
 [[nodiscard]] Expected<void> check_platform(const Json& info);
-[[nodiscard]] Expected<void> fit_runtime(const PolicySpec& policy, const Json& info, Fit& fit);
-/// After fit_runtime, since a runtime's arguments can turn limits off.
-[[nodiscard]] Expected<void> fit_limits(const PolicySpec& policy, const Json& info, Fit& fit);
-/// All three.
-[[nodiscard]] Expected<Fit> fit_policy(const PolicySpec& policy, const Json& info);
 
-/// How to get a runtime that the engine lacks.
+/// Describes the engine's host. The advice in it is about `wanted_runtime`.
+[[nodiscard]] HostInfo host_info_of(const Json& info, const std::string& wanted_runtime);
+
+/// Says how to get a runtime that the engine lacks.
 [[nodiscard]] std::string advice_for(const std::string& runtime, const Json& info);
-
-/// The name to give the engine for the fit's runtime.
-[[nodiscard]] const std::string& runtime_entry_of(const Fit& fit);
-
-/// Whether the report of a kill for memory can be lost: systemd may delete a dead container's
-/// cgroup before containerd has read it.
-[[nodiscard]] bool loses_memory_kills(const Json& info);
 
 /// Whether Docker was installed as a snap, whose AppArmor profile refuses to start a program with
 /// no-new-privileges set.

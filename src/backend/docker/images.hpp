@@ -6,16 +6,10 @@
 #include <vector>
 
 #include "backend/docker/engine.hpp"
+#include "plan/sandbox_spec.hpp"
 #include "policy/spec.hpp"
 
 namespace mayfly::docker {
-
-struct Image {
-  std::string name;
-  std::string id;
-  std::vector<std::string> volumes;
-  std::vector<std::string> env;  ///< Each as NAME=value.
-};
 
 /// The first of the images that the engine has. Fails with "bad_image" if that one is for another
 /// platform.

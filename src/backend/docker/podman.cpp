@@ -45,7 +45,7 @@ void correct_info(Json& info) {
   info["SwapLimit"] = info["CpuCfsQuota"] = true;
 }
 
-Json translate(Json body) {
+Json adapt_create_body(Json body) {
   Json& host = body["HostConfig"];
   for (Json& options : host["Tmpfs"]) {
     const std::string given = text_of(options);
@@ -66,11 +66,11 @@ Json translate(Json body) {
   return body;
 }
 
-Json respell(Json inspected, const Json& own_view, const Json& body) {
+Json normalize_inspect_reply(Json inspected, const Json& libpod_reply, const Json& body) {
   if (!member(inspected, "HostConfig").is_object() || !member(inspected, "Config").is_object())
     return inspected;
   Json& host = inspected["HostConfig"];
-  host["Runtime"] = program_name(member(own_view, "OCIRuntime"));
+  host["Runtime"] = program_name(member(libpod_reply, "OCIRuntime"));
   // A namespace of its own, which another container could ask to join.
   if (host["IpcMode"] == "shareable") host["IpcMode"] = "private";
   for (Json& limit : host["Ulimits"]) {

@@ -12,11 +12,12 @@ namespace mayfly::docker::podman {
 void correct_info(Json& info);
 
 /// A create body that gives the same sandbox as this one does on Docker.
-[[nodiscard]] Json translate(Json body);
+[[nodiscard]] Json adapt_create_body(Json body);
 
-/// An inspected container with its values spelt as Docker would. `own_view` is the reply of
+/// An inspected container with its values spelt as Docker would. `libpod_reply` is the reply of
 /// Podman's own inspect call, which alone names the runtime.
-[[nodiscard]] Json respell(Json inspected, const Json& own_view, const Json& body);
+[[nodiscard]] Json normalize_inspect_reply(Json inspected, const Json& libpod_reply,
+                                           const Json& body);
 
 /// What Podman's reply does not tell. The supervisor reports the masked and read-only paths, and
 /// the cgroup that it sees. Podman ends the input when the stream closes, whatever StdinOnce says.

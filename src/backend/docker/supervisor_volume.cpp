@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "backend/backend.hpp"
+#include "backend/common/guest_files.hpp"
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/podman.hpp"
 #include "backend/docker/sweep.hpp"
 #include "backend/docker/tar.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
+#include "plan/resolve.hpp"
 #include "policy/load.hpp"
 #include "wire/frames.hpp"
 
@@ -39,8 +40,25 @@ Expected<bool> is_filled(Engine& engine, const std::string& container,
   return succeeded(*reply);
 }
 
-// Removes the filler if it has our token, or is abandoned. By id, since the name may pass on.
-void release(Engine& engine, const std::string& filler, const std::string& token) {
+// The filler never starts, so it asks for no runtime and for no limit that the host could lack.
+Json filler_body(const Image& image, const std::string& token) {
+  const PolicySpec& policy = *shipped_policy("default");
+  const Language& any_language = policy.languages.begin()->second;
+  SandboxSpec spec = resolve(policy, any_language, ideal_host(policy.runtimes.front())).value();
+  spec.runtime = {};
+  spec.image = image;
+  spec.limits.unenforced = {all_limits.begin(), all_limits.end()};
+
+  Json body = create_body(spec, supervisor_volume());
+  body["HostConfig"]["Mounts"][0]["ReadOnly"] = false;
+  body["Labels"] = owner_labels(lock_lifetime);
+  body["Labels"][token_label] = token;
+  return body;
+}
+
+// Removes the filler if it has our token or is abandoned. The removal goes by id, because the name
+// may meanwhile pass to another process's filler.
+void release_filler(Engine& engine, const std::string& filler, const std::string& token) {
   const auto found =
       engine.json("inspect a container", {.path = "/containers/" + filler + "/json"});
   if (!found) return;
@@ -57,7 +75,7 @@ Expected<bool> try_to_fill(Engine& engine, const std::string& filler, const Json
   const auto created =
       engine.call({.method = "POST",
                    .path = "/containers/create?name=" + filler,
-                   .body = dump(engine.is_podman() ? podman::translate(body) : body),
+                   .body = dump(engine.is_podman() ? podman::adapt_create_body(body) : body),
                    .stop = stop,
                    .stop_grace = 2s});
   if (!created) return failure(created);
@@ -88,9 +106,7 @@ const std::string& supervisor_volume() {
   return name;
 }
 
-Expected<void> ensure_supervisor(Engine& engine, const std::string& container,
-                                 const std::string& image_id,
-                                 const std::vector<std::string>& image_volumes,
+Expected<void> ensure_supervisor(Engine& engine, const std::string& container, const Image& image,
                                  const std::stop_token& stop) {
   const std::string filler = supervisor_volume() + "-filler";
   const Deadline deadline = Clock::now() + lock_lifetime + 5s;
@@ -98,15 +114,8 @@ Expected<void> ensure_supervisor(Engine& engine, const std::string& container,
     auto filled = is_filled(engine, container, stop);
     if (filled && !*filled) {
       const std::string token = random_hex(8);
-      Fit unlimited;
-      unlimited.unenforced = {"memory", "cpus", "processes"};
-      Json body = create_body(*shipped_policy("default"),
-                              {image_id, image_volumes, supervisor_volume(), unlimited});
-      body["HostConfig"]["Mounts"][0]["ReadOnly"] = false;
-      body["Labels"] = owner_labels(lock_lifetime);
-      body["Labels"][token_label] = token;
-      filled = try_to_fill(engine, filler, body, stop);
-      release(engine, filler, token);
+      filled = try_to_fill(engine, filler, filler_body(image, token), stop);
+      release_filler(engine, filler, token);
     }
     if (!filled) return failure(filled);
     if (*filled) return {};

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backend/docker/engine.hpp"
+#include "plan/sandbox_spec.hpp"
 
 namespace mayfly::docker {
 
@@ -12,8 +13,6 @@ namespace mayfly::docker {
 /// Fills the volume unless it has its marker. `container` is a created container that mounts it,
 /// which also keeps it from being pruned. Safe against other processes, and against their death.
 [[nodiscard]] Expected<void> ensure_supervisor(Engine& engine, const std::string& container,
-                                               const std::string& image_id,
-                                               const std::vector<std::string>& image_volumes,
-                                               const std::stop_token& stop);
+                                               const Image& image, const std::stop_token& stop);
 
 }  // namespace mayfly::docker

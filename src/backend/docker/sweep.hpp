@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "backend/common/owner.hpp"
 #include "backend/docker/engine.hpp"
-#include "backend/owner.hpp"
 
 namespace mayfly::docker {
 

@@ -24,11 +24,11 @@ Failure missing(const Language& language) {
 }
 
 // Those who need one image at the same time wait for the first one's copy.
-Expected<cache::Held> wait_for_turn(const std::string& name, const std::stop_token& stop) {
+Expected<cache::LockedFolder> wait_for_turn(const std::string& name, const std::stop_token& stop) {
   const auto turn = cache::folder("names/" + sha256(full_name(name)) + ".turn");
   if (!turn) return failure(turn);
   do {
-    if (cache::Held held = cache::seize(*turn); held.lock) return held;
+    if (cache::LockedFolder held = cache::try_lock_exclusive(*turn); held.lock) return held;
   } while (sleep_for(50ms, stop));
   return cancelled();
 }
@@ -140,7 +140,7 @@ bool Finder::compile_bytecode(const Language& language, const std::string& name,
   return false;
 }
 
-Expected<std::string> Finder::peek(const Language& language) {
+Expected<std::string> Finder::first_present_name(const Language& language) {
   for (const std::string& name : language.images) {
     const auto cached = find(name);
     if (!cached) return failure(cached);

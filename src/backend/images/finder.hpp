@@ -63,7 +63,7 @@ class Finder {
                                       const std::stop_token& stop);
 
   /// The first of the names that the cache or an engine has, with nothing copied. Fails if none.
-  [[nodiscard]] Expected<std::string> peek(const Language& language);
+  [[nodiscard]] Expected<std::string> first_present_name(const Language& language);
 
  private:
   struct Known {

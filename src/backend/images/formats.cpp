@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "backend/cache.hpp"
+#include "backend/common/cache.hpp"
 #include "backend/images/tree.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"

@@ -45,7 +45,7 @@ Expected<void> furnish(const std::string& folder) {
   return {};
 }
 
-Expected<void> publish(const Image& image) {
+Expected<void> publish(const CachedImage& image) {
   const Json record{{"version", format_version},     {"name", full_name(image.name)},
                     {"id", image.settings.id},       {"env", image.settings.env},
                     {"engine", image.origin.engine}, {"engine_version", image.origin.version}};
@@ -67,21 +67,21 @@ Expected<void> publish(const Image& image) {
 Expected<ImagePtr> find(const std::string& name) {
   const auto link = link_of(name);
   if (!link) return failure(link);
-  cache::Held held;
+  cache::LockedFolder held;
   // The name may move on, and its folder go, between the look and the lock.
   for (std::string path; !held.lock && (path = folder_behind(*link)) != held.path;)
-    held = cache::hold(path);
+    held = cache::lock_shared(path);
   const Json record = read_file(held.path + "/image.json", {8 * mib})
                           .and_then([](const std::string& text) { return parse_json(text); })
                           .value_or(Json());
   if (!held.lock || member(record, "version") != format_version) return nullptr;
   Settings settings{text_of(member(record, "id")), {}};
   for (const Json& entry : member(record, "env")) settings.env.push_back(text_of(entry));
-  return std::make_shared<const Image>(
-      Image{name,
-            std::move(settings),
-            {text_of(member(record, "engine")), text_of(member(record, "engine_version"))},
-            std::move(held)});
+  return std::make_shared<const CachedImage>(
+      CachedImage{name,
+                  std::move(settings),
+                  {text_of(member(record, "engine")), text_of(member(record, "engine_version"))},
+                  std::move(held)});
 }
 
 std::string fingerprint(const std::vector<std::string>& names) {
@@ -92,9 +92,9 @@ std::string fingerprint(const std::vector<std::string>& names) {
 }
 
 Expected<ImagePtr> add(const std::string& name, const Origin& origin, const Unpack& unpack) {
-  auto folder = cache::make("images", random_hex(8));
+  auto folder = cache::create_locked("images", random_hex(8));
   if (!folder) return failure(folder);
-  auto image = std::make_shared<Image>(Image{name, {}, origin, std::move(*folder)});
+  auto image = std::make_shared<CachedImage>(CachedImage{name, {}, origin, std::move(*folder)});
   const auto added = unpack(image->folder.path)
                          .and_then([&](Settings settings) {
                            image->settings = std::move(settings);
@@ -127,7 +127,8 @@ std::vector<std::string> collect() {
   for (const std::string& path :
        cache::entries(names ? cache::folder("images").value_or("") : "")) {
     // Looked at under the lock, since an import names its folder before it lets go.
-    if (const cache::Held alone = cache::seize(path); alone.lock && !has_name(path)) {
+    if (const cache::LockedFolder alone = cache::try_lock_exclusive(path);
+        alone.lock && !has_name(path)) {
       cache::remove_tree(path);
       removed.push_back(path);
     }

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/cache.hpp"
+#include "backend/common/cache.hpp"
 #include "backend/images/formats.hpp"
 
 /// The cache's unpacked root filesystems. A name is a link to a folder that never changes.
@@ -15,15 +15,15 @@ struct Origin {
 };
 
 /// An image's files stay for as long as this does, even if its name moves on.
-struct Image {
+struct CachedImage {
   std::string name;
   Settings settings;
   Origin origin;
-  cache::Held folder;
+  cache::LockedFolder folder;
 
   [[nodiscard]] std::string root() const { return folder.path + "/root"; }
 };
-using ImagePtr = std::shared_ptr<const Image>;
+using ImagePtr = std::shared_ptr<const CachedImage>;
 
 /// Null if the cache has none of that name.
 [[nodiscard]] Expected<ImagePtr> find(const std::string& name);

@@ -12,7 +12,7 @@
 #include <clocale>
 #include <filesystem>
 
-#include "backend/cache.hpp"
+#include "backend/common/cache.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -14,17 +17,31 @@
 namespace mayfly::local {
 namespace {
 
-constexpr std::string_view top = "/sys/fs/cgroup";
+using ControlFile = Cgroups::ControlFile;
 
-// This process's cgroup and those above it, the topmost first. v2's has no controller's name.
-std::vector<std::string> ancestry(const std::string& controller) {
+constexpr const char* cgroup_root = "/sys/fs/cgroup";
+// In /proc/self/cgroup, the line for v2 names no controller.
+constexpr const char* v2_hierarchy = "";
+
+constexpr ControlFile memory_limit_file{"memory", "memory.limit_in_bytes", "memory.max"};
+constexpr ControlFile swap_limit_file{"memory", "memory.memsw.limit_in_bytes", "memory.swap.max"};
+constexpr ControlFile memory_events_file{"memory", "memory.oom_control", "memory.events"};
+constexpr ControlFile cpu_quota_file{"cpu", "cpu.cfs_quota_us", "cpu.max"};
+constexpr ControlFile cpu_usage_file{"cpuacct", "cpuacct.usage", "cpu.stat"};
+constexpr ControlFile task_limit_file{"pids", "pids.max", "pids.max"};
+
+// Returns the paths of this process's cgroup and of those above it, the topmost first.
+std::vector<std::string> own_ancestry(const std::string& controller) {
   std::vector<std::string> paths{""};
   const std::string table = read_small_file("/proc/self/cgroup");
   for (const std::string_view line : split(table, '\n')) {
+    // A line is "id:controllers:path".
     const auto fields = split(line, ':');
-    if (fields.size() != 3 || (fields[1] != controller && !is_one_of(controller, fields[1], ',')))
-      continue;
+    if (fields.size() != 3) continue;
+    const std::string_view controllers = fields[1];
+    if (controllers != controller && !is_one_of(controller, controllers, ',')) continue;
     for (const std::string_view part : split(fields[2], '/')) {
+      // The process is outside its cgroup namespace, so only the top is visible.
       if (part == "..") return {""};
       if (!part.empty()) paths.push_back(fmt::format("{}/{}", paths.back(), part));
     }
@@ -34,42 +51,62 @@ std::vector<std::string> ancestry(const std::string& controller) {
 
 bool can_write(const std::string& path) { return eaccess(path.c_str(), W_OK) == 0; }
 
-// The guest reads its limits there, whatever our umask is.
-bool make_cgroup(const std::string& path) {
-  return mkdir(path.c_str(), 0755) == 0 && chmod(path.c_str(), 0755) == 0;
-}
-
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string folder_above(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+// The guest reads its limits in its cgroup, so the mode must not depend on mayfly's umask.
+bool make_cgroup(const std::string& path) {
+  if (mkdir(path.c_str(), 0755) != 0) return false;
+  return chmod(path.c_str(), 0755) == 0;
+}
 
 bool can_make_parent(const std::string& path) {
   return can_write(exists(path) ? path : folder_above(path));
 }
 
-bool lists(const std::string& file, const std::string& controller) {
+bool lists_controller(const std::string& file, const std::string& controller) {
   return is_one_of(controller, trim(read_small_file(file)));
 }
 
-bool can_hand_down(const std::string& cgroup, const std::string& controller) {
-  const std::string file = cgroup + "/cgroup.subtree_control";
-  return lists(file, controller) ||
-         (lists(cgroup + "/cgroup.controllers", controller) && can_write(file));
+bool can_enable_for_children(const std::string& cgroup, const std::string& controller) {
+  const std::string enabled = cgroup + "/cgroup.subtree_control";
+  if (lists_controller(enabled, controller)) return true;
+  return lists_controller(cgroup + "/cgroup.controllers", controller) && can_write(enabled);
 }
 
-bool hand_down(const std::string& cgroup, const std::string& controller) {
-  const std::string file = cgroup + "/cgroup.subtree_control";
-  return lists(file, controller) || set_value(file, "+" + controller);
+bool enable_for_children(const std::string& cgroup, const std::string& controller) {
+  const std::string enabled = cgroup + "/cgroup.subtree_control";
+  if (lists_controller(enabled, controller)) return true;
+  return set_value(enabled, "+" + controller);
 }
 
-// The true root has no file of the memory controller, so this asks the cgroups down to our own. If
-// none has that controller, only making a cgroup can tell.
+// A v2 cgroup that has processes can enable only cpu and pids for its children, and that would make
+// them thread groups, which take no process. The true root has no type, and is exempt.
+bool is_barred_by_own_processes(const std::string& cgroup) {
+  const bool is_true_root = read_small_file(cgroup + "/cgroup.type").empty();
+  return !is_true_root && !read_small_file(cgroup + "/cgroup.procs").empty();
+}
+
+// The true root has no file of the memory controller, so this looks at the cgroups down to our own.
+// If none has that controller, only making a cgroup can tell, and the answer is a hopeful yes.
 bool v2_counts_swap() {
-  for (const std::string& path : ancestry("")) {
-    const std::string folder = std::string(top) + path;
+  for (const std::string& path : own_ancestry(v2_hierarchy)) {
+    const std::string folder = cgroup_root + path;
     if (exists(folder + "/memory.max")) return exists(folder + "/memory.swap.max");
   }
   return true;
+}
+
+void add_if_new(std::vector<std::string>& paths, std::string path) {
+  if (std::ranges::count(paths, path) == 0) paths.push_back(std::move(path));
+}
+
+Failure kernel_refused(const std::string& path) {
+  const std::string cause = errno_text(errno);
+  return fail("limit_unenforceable",
+              fmt::format("the kernel refused to set up {}: {}", path, cause),
+              "Check that the cgroups above it allow the policy's limits.");
 }
 
 }  // namespace
@@ -78,127 +115,136 @@ Cgroups::Cgroups() {
   const std::string table = read_file("/proc/self/mounts", {64 * mib}).value_or("");
   for (const std::string_view line : split(table, '\n')) {
     const auto fields = split(line, ' ');
-    if (fields.size() < 4 || !fields[2].starts_with("cgroup") || !fields[1].starts_with(top))
-      continue;
-    const std::string& mount = mounts_.emplace_back(fields[1]);
-    unified_ = unified_ || (fields[2] == "cgroup2" && mount == top);
+    if (fields.size() < 4) continue;
+    const std::string mount(fields[1]);
+    const std::string_view type = fields[2];
+    const std::string_view options = fields[3];
+    if (!type.starts_with("cgroup") || !mount.starts_with(cgroup_root)) continue;
+    mounts_.push_back(mount);
+    if (type == "cgroup2" && mount == cgroup_root) is_v2_ = true;
     for (const char* controller : {"memory", "cpu", "cpuacct", "pids"}) {
-      if (is_one_of(controller, fields[3], ',')) find_v1(mount, controller);
+      if (is_one_of(controller, options, ',')) find_v1_parent(mount, controller);
     }
   }
-  if (unified_) find_v2(std::string(top));
+  if (is_v2_) find_v2_parent(cgroup_root);
 }
 
-void Cgroups::find_v1(const std::string& mount, const std::string& controller) {
-  for (const std::string& above : ancestry(controller)) {
-    std::string parent = mount + above + "/mayfly";
+void Cgroups::find_v1_parent(const std::string& mount, const std::string& controller) {
+  for (const std::string& ancestor : own_ancestry(controller)) {
+    std::string parent = mount + ancestor + "/mayfly";
     if (!can_make_parent(parent)) continue;
     parents_[controller] = std::move(parent);
     return;
   }
 }
 
-void Cgroups::find_v2(const std::string& mount) {
-  for (const std::string& above : ancestry("")) {
-    const std::string folder = mount + above;
-    // Moving a process takes the right to write here, at the common ancestor.
-    if (!can_write(folder + "/cgroup.procs") || !can_make_parent(folder + "/mayfly")) continue;
-    path_ = above + "/mayfly";
-    parents_["cpuacct"] = mount + path_;
-    // One that has processes can hand down only cpu and pids, and that would make its children
-    // thread groups, which take no process. The true root has no type, and is exempt.
-    if (!read_small_file(folder + "/cgroup.type").empty() &&
-        !read_small_file(folder + "/cgroup.procs").empty())
-      return;
+void Cgroups::find_v2_parent(const std::string& mount) {
+  for (const std::string& ancestor : own_ancestry(v2_hierarchy)) {
+    const std::string folder = mount + ancestor;
+    const std::string parent = folder + "/mayfly";
+    // Moving a process takes the right to write to the common ancestor of both cgroups.
+    if (!can_write(folder + "/cgroup.procs") || !can_make_parent(parent)) continue;
+    parent_path_ = ancestor + "/mayfly";
+    // On v2 every cgroup counts CPU time, with no controller.
+    parents_["cpuacct"] = parent;
+    if (is_barred_by_own_processes(folder)) return;
     for (const char* controller : {"memory", "cpu", "pids"}) {
-      if (can_hand_down(folder, controller)) parents_[controller] = mount + path_;
+      if (can_enable_for_children(folder, controller)) parents_[controller] = parent;
     }
     return;
   }
 }
 
+bool Cgroups::make_parent(const std::string& controller, const std::string& parent) const {
+  const bool was_made = make_cgroup(parent);
+  if (!was_made && !can_write(parent)) return false;
+  if (!is_v2_ || controller == "cpuacct") return true;
+  if (!enable_for_children(folder_above(parent), controller)) return false;
+  return enable_for_children(parent, controller);
+}
+
 void Cgroups::make_parents() {
-  std::erase_if(parents_, [&](const auto& entry) {
-    const auto& [controller, parent] = entry;
-    if (!make_cgroup(parent) && !can_write(parent)) return true;
-    // On v2 every cgroup counts CPU time.
-    if (!unified_ || controller == "cpuacct") return false;
-    return !hand_down(folder_above(parent), controller) || !hand_down(parent, controller);
-  });
-  made_ = true;
+  std::map<std::string, std::string> usable;
+  for (const auto& [controller, parent] : parents_) {
+    if (make_parent(controller, parent)) usable[controller] = parent;
+  }
+  parents_ = std::move(usable);
+  has_made_parents_ = true;
 }
 
-std::string Cgroups::file(const char* controller, const std::string& name, const char* v1,
-                          const char* v2) const {
-  const auto parent = parents_.find(controller);
-  return parent == parents_.end()
-             ? ""
-             : fmt::format("{}/{}/{}", parent->second, name, unified_ ? v2 : v1);
+std::string Cgroups::path_of(const ControlFile& file, const std::string& name) const {
+  const auto parent = parents_.find(file.controller);
+  if (parent == parents_.end()) return "";
+  return fmt::format("{}/{}/{}", parent->second, name, is_v2_ ? file.v2_name : file.v1_name);
 }
 
-bool Cgroups::can_limit(const std::string& limit) const {
-  const char* controller = limit == "cpus" ? "cpu" : limit == "processes" ? "pids" : "memory";
-  if (!parents_.contains(controller)) return false;
-  // A kernel can be built or booted without these two, and still have their controllers.
-  const char* v1_file = limit == "swap" ? "memory.memsw.limit_in_bytes" : "cpu.cfs_quota_us";
-  const char* v2_file = limit == "swap" ? "memory.swap.max" : "cpu.max";
-  if (limit != "swap" && limit != "cpus") return true;
-  if (made_) return can_write(file(controller, ".", v1_file, v2_file));
-  if (!unified_) return exists(folder_above(parents_.at(controller)) + "/" + v1_file);
-  return limit == "cpus" || v2_counts_swap();
+// A kernel can be built or booted without some files, and still have their controller.
+bool Cgroups::has_optional_file(const ControlFile& file) const {
+  const auto parent = parents_.find(file.controller);
+  if (parent == parents_.end()) return false;
+  if (has_made_parents_) return can_write(path_of(file, "."));
+  if (is_v2_) return true;
+  return exists(folder_above(parent->second) + "/" + file.v1_name);
+}
+
+bool Cgroups::can_enforce(Limit limit) const {
+  switch (limit) {
+    case Limit::memory:
+      return parents_.contains(memory_limit_file.controller);
+    case Limit::processes:
+      return parents_.contains(task_limit_file.controller);
+    case Limit::cpus:
+      return has_optional_file(cpu_quota_file);
+    case Limit::swap:
+      if (is_v2_ && !has_made_parents_ && !v2_counts_swap()) return false;
+      return has_optional_file(swap_limit_file);
+  }
+  return false;
 }
 
 std::vector<std::string> Cgroups::own_folders(const std::string& name) const {
-  std::vector<std::string> paths;
-  for (const auto& entry : parents_) {
-    if (std::string path = entry.second + "/" + name; std::ranges::count(paths, path) == 0)
-      paths.push_back(std::move(path));
+  std::vector<std::string> folders;
+  for (const auto& [controller, parent] : parents_) {
+    add_if_new(folders, fmt::format("{}/{}", parent, name));
   }
-  return paths;
+  return folders;
 }
 
-std::vector<std::string> Cgroups::folders(const std::string& name) const {
-  std::vector<std::string> paths = own_folders(name);
+std::vector<std::string> Cgroups::all_folders(const std::string& name) const {
+  std::vector<std::string> folders = own_folders(name);
   for (const std::string& mount : mounts_) {
-    if (std::string other = mount + path(name);
-        can_write(mount) && std::ranges::count(paths, other) == 0)
-      paths.push_back(std::move(other));
+    if (can_write(mount)) add_if_new(folders, mount + path(name));
   }
-  return paths;
+  return folders;
 }
 
-std::vector<std::string> Cgroups::joins(const std::string& name) const {
-  std::vector<std::string> files = own_folders(name);
-  // On v1, a thread that moves itself takes no lock on the whole host's forks.
-  for (std::string& folder : files) folder += unified_ ? "/cgroup.procs" : "/tasks";
+std::vector<std::string> Cgroups::join_files(const std::string& name) const {
+  // On v1, a thread that moves itself through "tasks" takes no lock on the whole host's forks.
+  const char* file = is_v2_ ? "/cgroup.procs" : "/tasks";
+  std::vector<std::string> files;
+  for (const std::string& folder : own_folders(name)) files.push_back(folder + file);
   return files;
 }
 
 Expected<void> Cgroups::create(const std::string& name, const CgroupLimits& limits) const {
-  const auto refused = [](const std::string& path) {
-    const std::string cause = errno_text(errno);
-    return fail("limit_unenforceable",
-                fmt::format("the kernel refused to set up {}: {}", path, cause),
-                "Check that the cgroups above it allow the policy's limits.");
-  };
   for (const std::string& folder : own_folders(name)) {
-    if (!make_cgroup(folder)) return refused(folder);
+    if (!make_cgroup(folder)) return kernel_refused(folder);
   }
-  std::vector<std::pair<std::string, std::int64_t>> values;
-  if (limits.memory)
-    values.emplace_back(file("memory", name, "memory.limit_in_bytes", "memory.max"),
-                        *limits.memory);
-  // v1 counts memory and swap together.
-  if (limits.memory && limits.no_swap)
-    values.emplace_back(file("memory", name, "memory.memsw.limit_in_bytes", "memory.swap.max"),
-                        unified_ ? 0 : *limits.memory);
-  // A new cgroup's period is the one that the quota is for.
+
+  std::vector<std::pair<ControlFile, std::int64_t>> settings;
+  if (limits.memory) {
+    settings.emplace_back(memory_limit_file, *limits.memory);
+    // v1 counts memory and swap together, and v2 counts swap alone.
+    if (limits.no_swap) settings.emplace_back(swap_limit_file, is_v2_ ? 0 : *limits.memory);
+  }
+  // The quota is for the period that a new cgroup has by default.
   static_assert(wire::cpu_period == 100'000);
-  if (limits.cpu_quota)
-    values.emplace_back(file("cpu", name, "cpu.cfs_quota_us", "cpu.max"), *limits.cpu_quota);
-  if (limits.tasks) values.emplace_back(file("pids", name, "pids.max", "pids.max"), *limits.tasks);
-  for (const auto& [path, value] : values) {
-    if (!set_value(path, std::to_string(value))) return refused(path);
+  if (limits.cpu_quota) settings.emplace_back(cpu_quota_file, *limits.cpu_quota);
+  if (limits.tasks) settings.emplace_back(task_limit_file, *limits.tasks);
+
+  for (const auto& [file, value] : settings) {
+    const std::string path = path_of(file, name);
+    if (!set_value(path, std::to_string(value))) return kernel_refused(path);
   }
   return {};
 }
@@ -208,17 +254,22 @@ void Cgroups::kill_all(const std::string& name) const {
 }
 
 std::optional<bool> Cgroups::saw_memory_kill(const std::string& name) const {
-  if (!parents_.contains("memory")) return false;
-  const auto kills =
-      read_counter(file("memory", name, "memory.oom_control", "memory.events"), "oom_kill");
-  return kills < 0 ? std::nullopt : std::optional(kills > 0);
+  if (!can_enforce(Limit::memory)) return false;
+  const std::int64_t kills = read_counter(path_of(memory_events_file, name), "oom_kill");
+  if (kills < 0) return std::nullopt;
+  return kills > 0;
 }
 
 std::optional<std::chrono::nanoseconds> Cgroups::cpu_time(const std::string& name) const {
-  const std::string path = file("cpuacct", name, "cpuacct.usage", "cpu.stat");
-  const std::int64_t nanos = unified_ ? read_counter(path, "usage_usec") * 1000
-                                      : parse_whole(trim(read_small_file(path))).value_or(-1);
-  return nanos < 0 ? std::nullopt : std::optional(std::chrono::nanoseconds(nanos));
+  const std::string path = path_of(cpu_usage_file, name);
+  if (is_v2_) {
+    const std::int64_t micros = read_counter(path, "usage_usec");
+    if (micros < 0) return std::nullopt;
+    return std::chrono::microseconds(micros);
+  }
+  const auto nanos = parse_whole(trim(read_small_file(path)));
+  if (!nanos) return std::nullopt;
+  return std::chrono::nanoseconds(*nanos);
 }
 
 }  // namespace mayfly::local

@@ -6,59 +6,66 @@
 #include <string>
 #include <vector>
 
+#include "backend/local/cgroup_limits.hpp"
 #include "mayfly/error.hpp"
 
 namespace mayfly::local {
 
-/// What a sandbox's cgroup holds it to; none where a limit is waived and not to be had.
-struct CgroupLimits {
-  std::optional<std::int64_t> memory;
-  bool no_swap = false;
-  std::optional<std::int64_t> cpu_quota;
-  std::optional<std::int64_t> tasks;
-};
-
-/// Where this process may make cgroups, on v1 or v2: in one called "mayfly", as near to the top as
-/// it has the right. The member functions that take a name are about the sandbox of that name.
+/// The host's cgroups, on v1 or v2. Each sandbox gets a cgroup inside a parent called "mayfly",
+/// which is as near to the top of the hierarchy as this process has the right to put it.
+///
+/// A function that takes a name is about the sandbox of that name. The const functions are
+/// thread-safe.
 class Cgroups {
  public:
   /// Looks at the host, and changes nothing.
   Cgroups();
 
-  /// Makes the "mayfly" cgroups, and on v2 enables their controllers above them. Both stay.
+  /// Makes the "mayfly" parents, and on v2 enables their controllers above them. Both changes stay.
   void make_parents();
 
-  [[nodiscard]] int version() const { return unified_ ? 2 : 1; }
-  /// Whether "memory", "swap", "cpus" or "processes" can be limited. Before make_parents, that is
-  /// judged from this user's rights and from what other cgroups have.
-  [[nodiscard]] bool can_limit(const std::string& limit) const;
+  [[nodiscard]] int version() const { return is_v2_ ? 2 : 1; }
+  /// Whether a sandbox's cgroup can enforce the limit. Before make_parents, that is judged from
+  /// this user's rights and from what other cgroups have.
+  [[nodiscard]] bool can_enforce(Limit limit) const;
 
-  /// From the top of a hierarchy, as an OCI spec has it.
-  [[nodiscard]] std::string path(const std::string& name) const { return path_ + "/" + name; }
-  /// Every folder that we or an OCI runtime may make.
-  [[nodiscard]] std::vector<std::string> folders(const std::string& name) const;
-  /// The files to which a new process writes "0" to join.
-  [[nodiscard]] std::vector<std::string> joins(const std::string& name) const;
+  /// Returns the cgroup's path from the top of a hierarchy, as an OCI spec has it.
+  [[nodiscard]] std::string path(const std::string& name) const {
+    return parent_path_ + "/" + name;
+  }
+  /// Returns every folder that mayfly or an OCI runtime may make for the sandbox.
+  [[nodiscard]] std::vector<std::string> all_folders(const std::string& name) const;
+  /// Returns the files to which a new process writes "0" to join the sandbox's cgroup.
+  [[nodiscard]] std::vector<std::string> join_files(const std::string& name) const;
 
   [[nodiscard]] Expected<void> create(const std::string& name, const CgroupLimits& limits) const;
   void kill_all(const std::string& name) const;
-  /// None if it cannot be told.
+  /// These two return nothing if the cgroup does not tell.
   [[nodiscard]] std::optional<bool> saw_memory_kill(const std::string& name) const;
   [[nodiscard]] std::optional<std::chrono::nanoseconds> cpu_time(const std::string& name) const;
 
- private:
-  void find_v1(const std::string& mount, const std::string& controller);
-  void find_v2(const std::string& mount);
-  [[nodiscard]] std::vector<std::string> own_folders(const std::string& name) const;
-  /// Empty without the controller.
-  [[nodiscard]] std::string file(const char* controller, const std::string& name, const char* v1,
-                                 const char* v2) const;
+  /// A controller's file, which has a different name on each version.
+  struct ControlFile {
+    const char* controller;
+    const char* v1_name;
+    const char* v2_name;
+  };
 
-  bool unified_ = false;
-  bool made_ = false;
-  std::string path_ = "/mayfly";
+ private:
+  void find_v1_parent(const std::string& mount, const std::string& controller);
+  void find_v2_parent(const std::string& mount);
+  [[nodiscard]] bool make_parent(const std::string& controller, const std::string& parent) const;
+  [[nodiscard]] bool has_optional_file(const ControlFile& file) const;
+  /// Returns the folders that mayfly itself makes for the sandbox.
+  [[nodiscard]] std::vector<std::string> own_folders(const std::string& name) const;
+  /// Returns an empty path if the file's controller is not available.
+  [[nodiscard]] std::string path_of(const ControlFile& file, const std::string& name) const;
+
+  bool is_v2_ = false;
+  bool has_made_parents_ = false;
+  std::string parent_path_ = "/mayfly";
   std::vector<std::string> mounts_;
-  std::map<std::string, std::string> parents_;  // by controller
+  std::map<std::string, std::string> parents_;  // The parent's folder, for each usable controller.
 };
 
 }  // namespace mayfly::local

@@ -7,7 +7,7 @@
 #include <array>
 #include <filesystem>
 
-#include "backend/backend.hpp"
+#include "backend/common/guest_files.hpp"
 #include "backend/local/process.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
@@ -54,14 +54,15 @@ void send_frame(const Fd& socket, wire::Type type, std::string_view payload = {}
 
 }  // namespace
 
-Expected<cache::Held> install_programs() {
+Expected<cache::LockedFolder> install_programs() {
   std::string digests(keeper_files().front().sha256);
   for (const EmbeddedFile& file : guest_files()) digests.append(file.name).append(file.sha256);
   return cache::find_or_fill("programs", sha256(digests).substr(0, 24), write_programs);
 }
 
-Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::Held& programs,
-                                                const cache::Held& folder, Streams& streams) {
+Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::LockedFolder& programs,
+                                                const cache::LockedFolder& folder,
+                                                Streams& streams) {
   Fd lifeline;
   // Sockets, unlike pipes, raise no SIGPIPE here and cannot be opened again through /proc there.
   std::array<Fd, 3> theirs;
@@ -83,7 +84,7 @@ void Keeper::start(const wire::Start& order) {
   send_frame(lifeline_, wire::Type::spawn, wire::encode(order));
 }
 
-void Keeper::dismiss_commands() { send_frame(lifeline_, wire::Type::done); }
+void Keeper::skip_commands() { send_frame(lifeline_, wire::Type::done); }
 
 bool Keeper::finish() {
   if (pid_ == 0) return true;
@@ -97,11 +98,12 @@ Expected<std::vector<std::string>> sweep_sandboxes() {
   if (!folder) return failure(folder);
   Expected<std::vector<std::string>> removed;
   for (const std::string& path : cache::entries(*folder)) {
-    const cache::Held abandoned = cache::seize(path);
+    const cache::LockedFolder abandoned = cache::try_lock_exclusive(path);
     if (!abandoned.lock) continue;
     Streams unused;
-    const auto keeper = install_programs().and_then(
-        [&](const cache::Held& programs) { return Keeper::spawn(programs, abandoned, unused); });
+    const auto keeper = install_programs().and_then([&](const cache::LockedFolder& programs) {
+      return Keeper::spawn(programs, abandoned, unused);
+    });
     if (!keeper) return failure(keeper);
     const std::string name = fs::path(path).filename();
     // One that will not go must not shield the rest.

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "backend/cache.hpp"
+#include "backend/common/cache.hpp"
 #include "wire/keeping.hpp"
 
 namespace mayfly::local {
@@ -18,14 +18,14 @@ struct Streams {
 
 /// Holds the cache's copy of the programs in this library: `keeper`, and in "layer/.mayfly" the
 /// supervisor and its bootstraps.
-[[nodiscard]] Expected<cache::Held> install_programs();
+[[nodiscard]] Expected<cache::LockedFolder> install_programs();
 
 /// A keeper process, which owns a sandbox's folder and removes the sandbox; see keeper/main.cpp.
 class Keeper {
  public:
   /// The folder must have its leftovers file. `streams` gets the other ends of the keeper's own.
-  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(const cache::Held& programs,
-                                                               const cache::Held& folder,
+  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(const cache::LockedFolder& programs,
+                                                               const cache::LockedFolder& folder,
                                                                Streams& streams);
   ~Keeper() { std::ignore = finish(); }
   Keeper(const Keeper&) = delete;
@@ -34,7 +34,7 @@ class Keeper {
   /// A failure shows as a line on the error stream, and the output's end.
   void start(const wire::Start& order);
   /// Says that the leftovers' commands are not needed.
-  void dismiss_commands();
+  void skip_commands();
   /// Has the sandbox removed, and waits. False if something is left.
   [[nodiscard]] bool finish();
 

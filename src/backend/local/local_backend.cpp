@@ -1,42 +1,51 @@
 #include "backend/local/local_backend.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <mutex>
+#include <thread>
+#include <utility>
 
-#include "backend/filter.hpp"
-#include "backend/gvisor.hpp"
-#include "backend/local/sandbox.hpp"
-#include "base/crypto.hpp"
+#include "backend/common/filter.hpp"
+#include "backend/common/gvisor.hpp"
+#include "backend/common/launch_limit.hpp"
+#include "backend/local/local_lease.hpp"
 #include "base/fail.hpp"
 #include "base/gate.hpp"
 #include "base/log.hpp"
-#include "policy/runtime_traits.hpp"
+#include "plan/resolve.hpp"
 
 namespace mayfly::local {
 namespace {
 
-wire::Texts environment_of(const PolicySpec& policy, const images::Image* image) {
-  Environment env = image_environment(image != nullptr ? image->settings.env : wire::Texts());
-  for (const auto& [name, value] : guest_environment(policy)) {
-    if (!runs_modules(policy) || !policy.env.contains(name)) env[name] = value;
+constexpr Millis sweep_interval = 60s;
+
+const char* how_to_get_controller(const Cgroups& cgroups) {
+  if (cgroups.version() == 2) {
+    return "Start mayfly in a leaf of a cgroup that has the controller delegated: with "
+           "`systemd-run --user --scope`, or in a unit with Delegate=yes and DelegateSubgroup=";
   }
-  return entries_of(env);
+  if (geteuid() == 0) return "Enable the controller (boot with cgroup_enable=memory swapaccount=1)";
+  return "This host has cgroup v1, so run mayfly as root";
 }
 
-Expected<void> fit_limits(const PolicySpec& policy, const Cgroups& cgroups, Fit& fit) {
-  for (const char* limit : {"memory", "swap", "cpus", "processes"}) {
-    if (cgroups.can_limit(limit)) continue;
-    const char* cure =
-        cgroups.version() == 2
-            ? "Start mayfly in a leaf of a cgroup that has the controller delegated: with "
-              "`systemd-run --user --scope`, or in a unit with Delegate=yes and DelegateSubgroup="
-        : geteuid() == 0 ? "Enable the controller (boot with cgroup_enable=memory swapaccount=1)"
-                         : "This host has cgroup v1, so run mayfly as root";
-    auto waived = go_without(policy, limit, "this user can make no cgroup that has it", cure, fit);
-    if (!waived) return waived;
+// Describes this host, on which the runtime has been found.
+HostInfo host_info_of(const std::string& runtime, const Cgroups& cgroups) {
+  HostInfo host = ideal_host(runtime);
+  host.cores = std::max(1U, std::thread::hardware_concurrency());
+  for (const Limit limit : all_limits) {
+    if (cgroups.can_enforce(limit)) continue;
+    host.missing_limits[limit] = {"this user can make no cgroup that has it",
+                                  how_to_get_controller(cgroups)};
   }
-  return {};
+  return host;
+}
+
+void log_swept(const Expected<std::vector<std::string>>& removed) {
+  if (removed && !removed->empty()) log::info(fmt::format("swept {} sandboxes", removed->size()));
 }
 
 class LocalBackend : public Backend {
@@ -45,169 +54,196 @@ class LocalBackend : public Backend {
                const RunnerOptions& options)
       : policy_(std::move(policy)),
         images_(std::move(sources), options.on_pull_progress),
-        site_{std::move(driver)} {}
+        shared_{std::move(driver)} {}
 
-  Expected<std::unique_ptr<Lease>> launch(const Launch& launch,
+  Expected<HostInfo> probe(const std::stop_token& stop) override {
+    const auto found = shared_.driver->check(policy_, stop);
+    if (!found) return failure(found);
+    return host_info_of(runtime(), Cgroups());
+  }
+
+  Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override {
+    auto found = find_spec_and_image(language, stop);
+    if (!found) return failure(found);
+    return std::move(found->spec);
+  }
+
+  Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override {
     const auto turn = launches_.enter(stop);
-    if (!turn || !site_.remover.wait_for_room(stop)) return cancelled();
-    const auto image = set_up(stop).and_then([&] { return image_of(launch.language, stop); });
+    if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
+    const auto ready = set_up(stop);
+    if (!ready) return failure(ready);
+    auto image = cached_image_of(spec);
     if (!image) return failure(image);
-    Plan plan = plan_for(policy_, fit_, image->get(), launch.lifetime);
-    plan.name = "mayfly-" + random_hex(8);
-    plan.layer = site_.programs.path + "/layer";
-    plan.confinement.filter = filter_;
-    plan.cgroup_path = site_.cgroups->path(plan.name);
-    plan.joins = site_.cgroups->joins(plan.name);
-    SandboxFacts facts{plan.name,
-                       fit_.runtime,
-                       *image ? (*image)->name : "of the host's programs",
-                       *image ? (*image)->settings.id : "",
-                       launch.warnings,
-                       fit_.unenforced};
-    facts.warnings.insert(facts.warnings.end(), fit_.warnings.begin(), fit_.warnings.end());
-    auto sandbox = std::make_unique<Sandbox>(site_, std::move(facts), *image);
-    return sandbox->start(std::move(plan), stop).map([&] {
-      return std::unique_ptr<Lease>(std::move(sandbox));
-    });
+    return start(spec, std::move(*image), lifetime, stop);
   }
 
-  bool is_current(const std::string& language, const SandboxFacts& facts,
+  // This holds the image from its look-up on, so the launch works even if the name moves meanwhile.
+  Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
+                                              const LaunchOptions& options,
+                                              const std::stop_token& stop) override {
+    const auto turn = launches_.enter(stop);
+    if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
+    auto found = find_spec_and_image(language, stop);
+    if (!found) return failure(found);
+    return start(with_options(std::move(found->spec), options), std::move(found->image),
+                 options.lifetime, stop);
+  }
+
+  bool is_current(const Language& language, const SandboxSpec& spec,
                   const std::stop_token& stop) override {
-    return !site_.driver->uses_images() ||
-           images_.is_current(policy_.languages.at(language), facts.image_id, stop);
+    if (!shared_.driver->uses_images()) return true;
+    return images_.is_current(language, spec.image.id, stop);
   }
 
-  bool compile_bytecode(const std::string& language, const SandboxFacts& facts,
+  bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                         const std::stop_token& stop) override {
-    return images_.compile_bytecode(policy_.languages.at(language), facts.image, stop);
+    return images_.compile_bytecode(language, spec.image.name, stop);
   }
 
   Expected<void> ping() override {
     if (!is_set_up_) {
-      Fit fit;
-      auto usable = check_runtime({}).and_then([&] { return fit_limits(policy_, Cgroups(), fit); });
-      if (!usable) return usable;
+      const auto host = probe({});
+      if (!host) return failure(host);
+      const auto limits = resolve_limits(policy_, *host);
+      if (!limits) return failure(limits);
     }
-    return site_.driver->ping();
+    return shared_.driver->ping();
   }
 
-  Expected<void> check_runtime(const std::stop_token& stop) override {
-    return site_.driver->check(policy_, stop).map([](auto&& /*found*/) {});
+  [[nodiscard]] bool has_found_engine() const override {
+    return shared_.driver->has_found_engine();
   }
-
-  [[nodiscard]] bool has_found_engine() const override { return site_.driver->has_found_engine(); }
 
   void examine(Checkup& checkup) override {
-    const std::string& runtime = policy_.runtimes.front();
-    const auto found = site_.driver->check(policy_, {});
-    if (!checkup.passes("runtime", found)) return;
-    const std::string_view weakness = traits_of(policy_, runtime).weakness;
-    checkup.checks.push_back(
-        {"runtime", weakness.empty() ? "ok" : "warning",
-         fmt::format("{} ({}){}{}", runtime, *found, weakness.empty() ? "" : ", which ", weakness),
-         weakness.empty()
-             ? ""
-             : "For code from strangers, put runsc or qemu first in the policy's `runtime`."});
-    if (traits_of(runtime).is_gvisor()) gvisor::examine_version(runtime, checkup);
-    const Cgroups cgroups;
-    if (Fit fit; checkup.passes("cgroups", fit_limits(policy_, cgroups, fit)))
-      checkup.add_cgroups(std::to_string(cgroups.version()), fit);
-    for (const auto& [name, language] : policy_.languages) {
-      const auto image =
-          site_.driver->uses_images() ? images_.peek(language) : "the host's programs";
-      if (image) checkup.add_image(name, *image);
-      if (checkup.passes("image " + name, image)) continue;
-      if (image.error().code == "image_missing" && language.packages.empty())
-        checkup.checks.back().status = "warning";
+    const auto found = shared_.driver->check(policy_, {});
+    if (!found) {
+      checkup.add_failure("runtime", found.error());
+      return;
     }
+    examine_runtime(*found, checkup);
+    const Cgroups cgroups;
+    checkup.add_cgroups(std::to_string(cgroups.version()),
+                        resolve_limits(policy_, host_info_of(runtime(), cgroups)));
+    for (const auto& [name, language] : policy_.languages) examine_image(name, language, checkup);
   }
 
  private:
-  // Once it has worked, what it sets never changes.
+  struct SpecAndImage {
+    SandboxSpec spec;
+    images::ImagePtr image;  // Null if the driver uses no images.
+  };
+
+  [[nodiscard]] const std::string& runtime() const { return policy_.runtimes.front(); }
+
+  // Prepares the host at the first launch. Once this has succeeded, what it sets never changes.
   Expected<void> set_up(const std::stop_token& stop) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(set_up_mutex_);
     if (is_set_up_) return {};
-    if (auto found = check_runtime(stop); !found) return found;
-    const std::int64_t cores = std::max(1U, std::thread::hardware_concurrency());
-    fit_ = {policy_.runtimes.front(),
-            std::min(policy_.limits.nano_cpus, cores * nano_per_cpu),
-            false,
-            {},
-            {}};
-    site_.cgroups.emplace().make_parents();
-    if (auto fitted = fit_limits(policy_, *site_.cgroups, fit_); !fitted) return fitted;
+    const auto found = shared_.driver->check(policy_, stop);
+    if (!found) return failure(found);
+
+    shared_.cgroups.emplace();
+    shared_.cgroups->make_parents();
+    host_ = host_info_of(runtime(), *shared_.cgroups);
+    const auto limits = resolve_limits(policy_, host_);
+    if (!limits) return failure(limits);
+
     auto programs = install_programs();
     if (!programs) return failure(programs);
-    site_.programs = std::move(*programs);
-    auto filter = traits_of(policy_, fit_.runtime).has_own_kernel()
-                      ? ""
-                      : compile_filter(policy_.capabilities);
-    if (!filter) return failure(filter);
-    filter_ = std::move(*filter);
+    shared_.programs = std::move(*programs);
     sweeper_ = std::jthread([this](const std::stop_token& until) { keep_sweeping(until); });
     is_set_up_ = true;
     return {};
   }
 
-  Expected<images::ImagePtr> image_of(const std::string& language, const std::stop_token& stop) {
-    return site_.driver->uses_images() ? images_.get(policy_.languages.at(language), stop)
-                                       : nullptr;
+  Expected<SpecAndImage> find_spec_and_image(const Language& language,
+                                             const std::stop_token& stop) {
+    const auto ready = set_up(stop);
+    if (!ready) return failure(ready);
+    auto spec = resolve(policy_, language, host_);
+    if (!spec) return failure(spec);
+    if (!shared_.driver->uses_images()) return SpecAndImage{std::move(*spec), nullptr};
+
+    const auto image = images_.get(language, stop);
+    if (!image) return failure(image);
+    const images::CachedImage& cached = **image;
+    spec->image = {.name = cached.name, .id = cached.settings.id, .env = cached.settings.env};
+    return SpecAndImage{std::move(*spec), *image};
+  }
+
+  Expected<images::ImagePtr> cached_image_of(const SandboxSpec& spec) const {
+    if (!shared_.driver->uses_images()) return nullptr;
+    auto image = images::find(spec.image.name);
+    if (!image) return image;
+    if (*image && (*image)->settings.id == spec.image.id) return image;
+    return fail_for_now(
+        "image_missing",
+        fmt::format("the image {} was replaced or removed before the launch", spec.image.name),
+        "Send the run again.");
+  }
+
+  Expected<std::unique_ptr<Lease>> start(SandboxSpec spec, images::ImagePtr image,
+                                         std::chrono::seconds lifetime,
+                                         const std::stop_token& stop) {
+    auto filter = filters_.filter_for(spec);
+    if (!filter) return failure(filter);
+    auto lease = std::make_unique<LocalLease>(shared_, std::move(spec), std::move(image));
+    const auto started = lease->start(lifetime, std::move(*filter), stop);
+    if (!started) return failure(started);
+    return lease;
+  }
+
+  // `description` is what the driver's check gave.
+  void examine_runtime(const std::string& description, Checkup& checkup) const {
+    const RuntimeTraits traits = traits_of(policy_, runtime());
+    const std::string detail =
+        fmt::format("{} ({}){}", runtime(), description, weakness_clause(traits));
+    if (traits.weakness.empty()) {
+      checkup.add_ok("runtime", detail);
+    } else {
+      checkup.add_warning(
+          "runtime", detail,
+          "For code from strangers, put runsc or qemu first in the policy's `runtime`.");
+    }
+    if (traits.is_gvisor()) gvisor::examine_version(runtime(), checkup);
+  }
+
+  void examine_image(const std::string& name, const Language& language, Checkup& checkup) {
+    if (!shared_.driver->uses_images()) {
+      checkup.add_image(name, "the host's programs");
+      return;
+    }
+    const auto image = images_.first_present_name(language);
+    if (image) {
+      checkup.add_image(name, *image);
+      return;
+    }
+    checkup.add_failure("image " + name, image.error());
+    const bool may_be_pulled = image.error().code == "image_missing" && language.packages.empty();
+    if (may_be_pulled) checkup.checks.back().status = Checkup::Status::warning;
   }
 
   void keep_sweeping(const std::stop_token& stop) const {
     do {
-      for (const auto& removed : {sweep_sandboxes(), site_.driver->sweep()}) {
-        if (removed && !removed->empty())
-          log::info(fmt::format("swept {} sandboxes", removed->size()));
-      }
-    } while (sleep_for(60s, stop));
+      log_swept(sweep_sandboxes());
+      log_swept(shared_.driver->sweep());
+    } while (sleep_for(sweep_interval, stop));
   }
 
   const PolicySpec policy_;
   images::Finder images_;
-  Site site_;
-  Gate launches_{max_launches()};
-  std::mutex mutex_;
+  SharedResources shared_;
+  FilterCache filters_;
+  Gate launches_{max_concurrent_launches()};
+  std::mutex set_up_mutex_;
   std::atomic<bool> is_set_up_ = false;
-  Fit fit_;
-  std::string filter_;
+  HostInfo host_;
   std::jthread sweeper_;
 };
 
 }  // namespace
-
-Plan plan_for(const PolicySpec& policy, const Fit& fit, const images::Image* image,
-              std::chrono::seconds lifetime) {
-  const Limits& limits = policy.limits;
-  const Filesystem& sizes = policy.filesystem;
-  const std::int64_t quota = fit.nano_cpus / (nano_per_cpu / wire::cpu_period);
-  const auto enforced = [&](const char* limit, std::int64_t value) {
-    return fit.unenforced.contains(limit) ? std::nullopt : std::optional(value);
-  };
-  return {policy,
-          "",
-          "",
-          "",
-          image,
-          {.lifetime_seconds = lifetime.count(),
-           .env = environment_of(policy, image),
-           .filter = {},
-           .uid = policy.user.uid,
-           .gid = policy.user.gid,
-           .capabilities = static_cast<wire::Number>(capability_bits(policy)),
-           .read_only = sizes.read_only,
-           .workspace_bytes = sizes.workspace.count,
-           .tmp_bytes = sizes.tmp.count,
-           .shm_bytes = sizes.shm.count,
-           .memory_bytes = limits.memory.count,
-           .processes = limits.processes,
-           .cpu_quota = quota},
-          {enforced("memory", limits.memory.count), !fit.unenforced.contains("swap"),
-           enforced("cpus", quota), enforced("processes", host_tasks(limits, fit.runtime))},
-          "",
-          {}};
-}
 
 std::unique_ptr<Backend> make_backend(const PolicySpec& policy, std::unique_ptr<Driver> driver,
                                       images::Sources sources, const RunnerOptions& options) {

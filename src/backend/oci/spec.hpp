@@ -1,14 +1,17 @@
 #pragma once
 
+#include <string>
+
 #include "backend/local/driver.hpp"
 #include "base/json.hpp"
 
 namespace mayfly::oci {
 
-/// A sandbox's config.json, with its root at that path. A pure function.
+/// Translates a spec into the sandbox's config.json, with its root at that path. A pure function.
 ///
-/// It has no seccomp section: the supervisor loads the filter, which is compiled once and not for
-/// every sandbox, and the host refuses one that reports none.
-[[nodiscard]] Json runtime_spec(const local::Plan& plan, const std::string& root);
+/// The result has no seccomp section. The supervisor loads the filter, so that it is compiled once
+/// and not for every sandbox, and the host refuses a sandbox that reports none.
+[[nodiscard]] Json runtime_spec(const SandboxSpec& spec, const local::Instance& instance,
+                                const std::string& root);
 
 }  // namespace mayfly::oci

@@ -146,7 +146,7 @@ Expected<Kernel> find_kernel() {
   return no_kernel(printable(image) + " has no modules in ../lib/modules");
 }
 
-Expected<cache::Held> first_file_system(const Kernel& kernel, const std::string& layer) {
+Expected<cache::LockedFolder> find_or_make_initrd(const Kernel& kernel, const std::string& layer) {
   std::error_code ignored;
   const auto changed = fs::last_write_time(kernel.image, ignored).time_since_epoch().count();
   return cache::find_or_fill(
@@ -154,11 +154,11 @@ Expected<cache::Held> first_file_system(const Kernel& kernel, const std::string&
       [&](const std::string& folder) { return write_initrd(kernel, layer, folder + "/initrd"); });
 }
 
-Expected<std::string> disk_of(const images::Image& image) {
+Expected<std::string> find_or_make_disk(const images::CachedImage& image) {
   return cache::find_or_fill(
              "images" / fs::path(image.folder.path).filename(), "disk",
              [&](const std::string& folder) { return write_disk(image.root(), folder + "/ext4"); })
-      .map([](const cache::Held& held) { return held.path + "/ext4"; });
+      .map([](const cache::LockedFolder& held) { return held.path + "/ext4"; });
 }
 
 }  // namespace mayfly::qemu

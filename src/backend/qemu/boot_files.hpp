@@ -15,10 +15,10 @@ struct Kernel {
 
 /// Holds a folder with "initrd": the supervisor's files, and the modules that it loads. `layer` is
 /// the plan's.
-[[nodiscard]] Expected<cache::Held> first_file_system(const Kernel& kernel,
-                                                      const std::string& layer);
+[[nodiscard]] Expected<cache::LockedFolder> find_or_make_initrd(const Kernel& kernel,
+                                                                const std::string& layer);
 
 /// The path of the image as an ext4 disk, which is made at its first use and goes with the image.
-[[nodiscard]] Expected<std::string> disk_of(const images::Image& image);
+[[nodiscard]] Expected<std::string> find_or_make_disk(const images::CachedImage& image);
 
 }  // namespace mayfly::qemu

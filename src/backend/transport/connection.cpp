@@ -1,4 +1,4 @@
-#include "backend/connection.hpp"
+#include "backend/transport/connection.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "backend/remover.hpp"
+#include "backend/common/remover.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "backend/owner.hpp"
+#include "backend/common/owner.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>

@@ -3,19 +3,21 @@
 #include <string>
 #include <string_view>
 
-#include "backend/checkup.hpp"
+#include "backend/common/checkup.hpp"
 
 /// What mayfly tells users about getting gVisor, whichever engine starts it.
 namespace mayfly::gvisor {
 
-/// The entry in daemon.json that mayfly advises, and prefers to `runsc`.
+/// The name of gVisor's runtime in a policy, and its usual entry in daemon.json.
+constexpr const char* usual_entry = "runsc";
+/// The entry that mayfly advises, and prefers to the usual one.
 constexpr const char* own_entry = "runsc-mayfly";
 
 constexpr const char* how_to_install =
     "Install gVisor from its own apt repository (gvisor.dev/docs/user_guide/install) or from "
     "bookworm-backports; Debian 12's and Ubuntu 24.04's own packages are too old.";
 
-/// It leaves a `runsc` entry as it is, since other containers may need that one's network.
+/// This command leaves the usual entry alone, since other containers may need its network.
 constexpr const char* how_to_register =
     "sudo runsc install --runtime=runsc-mayfly -- --network=none && sudo systemctl reload docker";
 

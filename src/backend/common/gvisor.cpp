@@ -1,4 +1,4 @@
-#include "backend/gvisor.hpp"
+#include "backend/common/gvisor.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 namespace mayfly::gvisor {
 namespace {
 
-// The oldest release that passes the conformance suite. In that of 20221219, ls and stat fail.
+// This is the oldest release that passes the conformance suite. In 20221219, ls and stat fail.
 constexpr std::int64_t oldest_release = 20240729;
 constexpr std::size_t date_digits = 8;
 
@@ -28,13 +28,13 @@ bool is_too_old(std::string_view version) {
 
 void examine_version(const std::string& program, Checkup& checkup) {
   const std::string path = program.starts_with('/') ? program : find_program(program);
-  const std::string said = path.empty() ? "" : local::run_tool({path, "--version"}).value_or("");
-  if (!is_too_old(said)) return;
-  checkup.checks.push_back(
-      {"gvisor", "warning",
-       fmt::format("{} is older than {}, and programs such as ls may fail in it",
-                   split(said, '\n').front(), oldest_release),
-       how_to_install});
+  if (path.empty()) return;
+  const auto version = local::run_tool({path, "--version"});
+  if (!version || !is_too_old(*version)) return;
+  checkup.add_warning("gvisor",
+                      fmt::format("{} is older than {}, and programs such as ls may fail in it",
+                                  split(*version, '\n').front(), oldest_release),
+                      how_to_install);
 }
 
 }  // namespace mayfly::gvisor

@@ -1,0 +1,143 @@
+#include "plan/resolve.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "plan/waiver.hpp"
+
+namespace mayfly {
+namespace {
+
+// Returns null if the host has none of the policy's runtimes.
+const HostRuntime* first_available_runtime(const PolicySpec& policy, const HostInfo& host) {
+  for (const std::string& name : policy.runtimes) {
+    const auto found = std::ranges::find(host.runtimes, name, &HostRuntime::name);
+    if (found != host.runtimes.end()) return &*found;
+  }
+  return nullptr;
+}
+
+Failure runtime_missing(const PolicySpec& policy, const HostInfo& host) {
+  std::set<std::string> entries;
+  for (const HostRuntime& runtime : host.runtimes) entries.insert(printable(runtime.engine_entry));
+  const std::string available =
+      entries.empty() ? "ones that mayfly cannot use"
+                      : join(std::vector<std::string>(entries.begin(), entries.end()));
+  return fail("runtime_missing",
+              fmt::format("the policy needs the runtime {}, and the engine has only {}",
+                          join(policy.runtimes, " or "), available),
+              host.runtime_advice);
+}
+
+Mounts mounts_of(const Filesystem& filesystem) {
+  return {.read_only_root = filesystem.read_only,
+          .scratch = {
+              {.path = workspace_folder, .size = filesystem.workspace, .owned_by_guest = true},
+              {.path = home_folder, .size = filesystem.workspace, .owned_by_guest = true},
+              {.path = tmp_folder, .size = filesystem.tmp},
+              {.path = shm_folder, .size = filesystem.shm, .executable = false},
+          }};
+}
+
+Environment environment_of(const PolicySpec& policy, const Commands& commands) {
+  Environment env = guest_environment(policy);
+  // A module gets the policy's variables as arguments. Its engine is native code, and a variable
+  // such as LD_PRELOAD must not reach it.
+  if (commands.runs_module) {
+    for (const auto& [name, value] : policy.env) env.erase(name);
+  }
+  return env;
+}
+
+}  // namespace
+
+Expected<Runtime> resolve_runtime(const PolicySpec& policy, const HostInfo& host) {
+  const HostRuntime* chosen = first_available_runtime(policy, host);
+  if (chosen == nullptr) return runtime_missing(policy, host);
+
+  Runtime runtime{.name = chosen->name,
+                  .engine_entry = chosen->engine_entry,
+                  .traits = traits_of(policy, chosen->name),
+                  .omit_no_new_privileges = host.refuses_no_new_privileges,
+                  .loses_memory_kills = host.loses_memory_kills};
+  if (runtime.traits.is_gvisor()) {
+    // gVisor copies only the interfaces that are up, so the engine must bring loopback up first.
+    runtime.engine_loopback = chosen->copies_network;
+    // gVisor refuses to start under a label, and no call of its guest reaches the host's kernel.
+    runtime.disable_selinux_label = host.uses_selinux;
+  }
+  return runtime;
+}
+
+Expected<EnforcedLimits> resolve_limits(const PolicySpec& policy, const HostInfo& host) {
+  EnforcedLimits limits{.memory = policy.limits.memory,
+                        .nano_cpus = policy.limits.nano_cpus,
+                        .processes = policy.limits.processes};
+  if (host.cores) limits.nano_cpus = std::min(limits.nano_cpus, *host.cores * nano_per_cpu);
+  for (const Limit limit : all_limits) {
+    if (waives(policy, name_of(limit))) limits.waived.insert(limit);
+  }
+
+  for (const auto& [limit, obstacle] : host.missing_limits) {
+    const auto waived = require_waiver(limit, obstacle, limits);
+    if (!waived) return failure(waived);
+  }
+
+  const HostRuntime* runtime = first_available_runtime(policy, host);
+  if (runtime != nullptr && runtime->ignores_cgroups) {
+    // Only gVisor has this setting, and its own kernel limits the processes without a cgroup.
+    for (const Limit limit : {Limit::memory, Limit::cpus}) {
+      const auto waived = require_waiver(limit, *runtime->ignores_cgroups, limits);
+      if (!waived) return failure(waived);
+    }
+  }
+  return limits;
+}
+
+Expected<SandboxSpec> resolve(const PolicySpec& policy, const Language& language,
+                              const HostInfo& host) {
+  auto runtime = resolve_runtime(policy, host);
+  if (!runtime) return failure(runtime);
+  auto limits = resolve_limits(policy, host);
+  if (!limits) return failure(limits);
+
+  SandboxSpec spec;
+  spec.runtime = std::move(*runtime);
+  // A module runs on the host's own programs, so its language has no image. Messages put this name
+  // after "the image".
+  spec.image.name = language.images.empty() ? "of the host's programs" : language.images.front();
+  spec.user = {policy.user.uid, policy.user.gid, policy.capabilities};
+  spec.limits = std::move(*limits);
+  spec.mounts = mounts_of(policy.filesystem);
+  spec.commands = commands_for(policy, language);
+  spec.env = environment_of(policy, spec.commands);
+
+  const std::string& first_choice = policy.runtimes.front();
+  if (spec.runtime.name != first_choice) {
+    spec.warnings.push_back(fmt::format("the engine has no {}, so {} is used{}. {}", first_choice,
+                                        spec.runtime.name, weakness_clause(spec.runtime.traits),
+                                        host.runtime_advice));
+  }
+  for (std::string& warning : limit_warnings(spec.limits)) {
+    spec.warnings.push_back(std::move(warning));
+  }
+  return spec;
+}
+
+std::vector<std::string> limit_warnings(const EnforcedLimits& limits) {
+  std::vector<std::string> warnings;
+  for (const Limit limit : limits.unenforced) warnings.push_back(waiver_warning(limit));
+  return warnings;
+}
+
+std::string weakness_clause(const RuntimeTraits& traits) {
+  if (traits.weakness.empty()) return "";
+  return fmt::format(", which {}", traits.weakness);
+}
+
+}  // namespace mayfly
