@@ -78,6 +78,19 @@ TEST(Policy, SaysWhyAFileDoesNotDecode) {
   EXPECT_THAT(problem(Policy::parse("\xFF\xFEv", "p")), HasSubstr("marked as UTF-16"));
 }
 
+TEST(Policy, PointsOutNoBreakSpacesOnlyWhereItFails) {
+  for (const char* pasted :
+       {"version:\u00A01\n# comment\nscan: off", "version:\u00A01",
+        "version: 1\nuser:\u00A0root\nscan: off", "version: 1\nlimits:\n  memory:\u00A01g",
+        "version: 1\n\u00A0scan: off"}) {
+    const auto policy = Policy::parse(pasted, "p");
+    ASSERT_FALSE(policy) << pasted;
+    EXPECT_THAT(policy.error().fix, HasSubstr("no-break spaces")) << pasted;
+  }
+  EXPECT_EQ(spec_of(policy_of("env: {A: b\u00A0c}")).env.at("A"), "b\u00A0c");
+  EXPECT_EQ(Policy::parse("version", "p").error().fix, "Write a map of keys.");
+}
+
 TEST(Policy, NamesWhatIsWrongAndWhere) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int level = 1; level < 30; ++level) {

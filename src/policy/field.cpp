@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "policy/no_break_space.hpp"
 
 namespace mayfly {
 namespace {
@@ -131,12 +132,14 @@ void Field::report_unknown_key(const std::string& map_path, const Keys& keys) co
   }
   report_at_key(fmt::format("unknown key {}{}; the nearest known key is '{}'", quote(key()), where,
                             nearest(key(), names)),
-                std::move(fix));
+                with_no_break_space_hint(fix, key()));
 }
 
 void Field::report_mismatch(const std::string& expected) const {
+  const std::string fix =
+      fmt::format("Write {}{}.", expected, is_null() ? ", or leave the key out" : "");
   report_at_value(fmt::format("must be {}, but is {}", expected, describe_value()),
-                  fmt::format("Write {}{}.", expected, is_null() ? ", or leave the key out" : ""));
+                  with_no_break_space_hint(fix, node_->text));
 }
 
 void Field::report_at_value(const std::string& predicate, std::string fix) const {

@@ -15,6 +15,7 @@
 #include "base/stored_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "policy/no_break_space.hpp"
 
 namespace mayfly::yaml {
 namespace {
@@ -265,14 +266,16 @@ tl::expected<NodePtr, Problem> parse(std::string_view text) {
     }
     return root;
   } catch (const Refusal& refusal) {
-    return tl::unexpected(Problem{refusal.at, refusal.what(), refusal.fix});
+    const std::string fix = with_no_break_space_hint(refusal.fix, text);
+    return tl::unexpected(Problem{refusal.at, refusal.what(), fix});
   } catch (const YAML::Exception& error) {
     const bool past_end = std::cmp_greater_equal(error.mark.pos, text.size());
     const std::size_t end_of_last_line = text.find_last_not_of("\r\n") + 1;
     const Position at =
         past_end ? position_of(text, end_of_last_line) : builder.position(error.mark);
-    return tl::unexpected(Problem{at, "invalid YAML: " + printable(error.msg),
-                                  "Indent with spaces, and close every quote and bracket."});
+    const std::string fix =
+        with_no_break_space_hint("Indent with spaces, and close every quote and bracket.", text);
+    return tl::unexpected(Problem{at, "invalid YAML: " + printable(error.msg), fix});
   }
 }
 
