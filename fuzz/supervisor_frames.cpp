@@ -1,72 +1,138 @@
+// Plays the bytes to the host as a supervisor's frames, during a run and during file requests.
+
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "plan/resolve.hpp"
 #include "request/limits.hpp"
 #include "runner/execution.hpp"
 #include "targets.hpp"
 
 namespace mayfly::fuzz {
-
 namespace {
 
-// A sandbox that says the bytes, a few at a time, and ends.
-class Script : public Lease {
+constexpr Bytes small_limit{kib};
+
+// A sandbox that says hello and then the given bytes, a few at a time, and ends.
+class Recording : public Lease {
  public:
-  explicit Script(std::string_view bytes) : left_(bytes) {}
+  Recording(SandboxSpec spec, std::string_view bytes) : spec_(std::move(spec)) {
+    wire::append_frame(bytes_, wire::Type::hello, wire::encode(wire::Hello{}));
+    bytes_ += bytes;
+    left_ = bytes_;
+  }
 
   [[nodiscard]] const std::string& id() const override { return id_; }
   [[nodiscard]] const SandboxSpec& spec() const override { return spec_; }
   [[nodiscard]] int fd() const override { return -1; }
+
+  // No read crosses the end of a frame. So a frame about a later step does not arrive before the
+  // host has begun that step.
   bool read(std::string& bytes) override {
-    const std::string_view part = left_.substr(0, 61);
+    constexpr std::size_t max_read = 61;
+    if (left_in_frame_ == 0) {
+      const bool has_header = left_.size() >= wire::header_size;
+      left_in_frame_ = wire::header_size + (has_header ? wire::payload_size(left_) : 0);
+    }
+    const std::string_view part = left_.substr(0, std::min(max_read, left_in_frame_));
     left_.remove_prefix(part.size());
+    left_in_frame_ -= part.size();
     bytes += part;
     return !part.empty();
   }
+
   std::size_t write(std::string_view bytes) override { return bytes.size(); }
   [[nodiscard]] std::string diagnostics() const override { return {}; }
-  Expected<MemoryKill> killed_for_memory(OomCheck /*suspicion*/) override { return MemoryKill::no; }
+  Expected<MemoryKill> killed_for_memory(OomCheck /*check*/) override { return MemoryKill::no; }
   Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& /*stop*/) override {
     return 0ns;
   }
   void expect_clean_exit() override {}
 
  private:
+  const std::string id_;
+  const SandboxSpec spec_;
+  std::string bytes_;
   std::string_view left_;
-  std::string id_;
-  SandboxSpec spec_;
+  std::size_t left_in_frame_ = 0;
 };
+
+const PolicySpec& small_policy() {
+  static const Policy policy =
+      *Policy::parse("{version: 1, limits: {output: 1k, files: 1k}}", "fuzz");
+  return spec_of(policy);
+}
+
+std::unique_ptr<Lease> recording_of(const std::string& language, std::string_view bytes) {
+  const PolicySpec& policy = small_policy();
+  SandboxSpec spec = *resolve(policy, policy.languages.at(language), ideal_host("runsc"));
+  return std::make_unique<Recording>(std::move(spec), bytes);
+}
+
+template <class Files>
+void require_safe_files(const Files& files) {
+  std::int64_t total = 0;
+  for (const auto& file : files) {
+    require(is_workspace_path(file.path), "a returned file is in the workspace");
+    total += std::ssize(file.content);
+  }
+  require(total <= small_limit.count, "the host counts the bytes of files");
+}
+
+void play_run(const std::string& language, std::string_view bytes) {
+  Sandbox sandbox(recording_of(language, bytes), small_policy().network);
+  const Request request{.stdin_data = "input"};
+  PipedInput piped_input(std::nullopt);
+  const OutputCallback no_callback;
+  const Job job{request, small_policy().limits, language,    sandbox.spec().commands,
+                "",      piped_input,           no_callback, {}};
+  Result result;
+  if (!execute(sandbox, job, single_run_steps(job), {}, result).status) return;
+  require_safe_files(result.files);
+  require(
+      std::max(std::ssize(result.stdout_data), std::ssize(result.stderr_data)) <= small_limit.count,
+      "the host counts the bytes of output");
+  require(parse_json(to_json(result)).has_value(), "a result is JSON");
+}
+
+// Two processes have the ids 1 and 2, and the three requests beside them 3, 4 and 5.
+void play_requests(std::string_view bytes) {
+  Sandbox sandbox(recording_of("bash", bytes), small_policy().network);
+  const Command command{.program = wire::Spawn{.argv = {"cat"}}, .stdin_data = "input"};
+  const auto first = sandbox.exec(command, {}, {});
+  const auto second = sandbox.exec(command, {}, {});
+  for (const FileInfo& entry : sandbox.list("in", 2, {}).value_or(std::vector<FileInfo>())) {
+    require(entry.path.starts_with("in") && is_workspace_path(entry.path),
+            "an entry is in its folder");
+  }
+  require_safe_files(sandbox.collect({.limit = small_limit}, {}).value_or(CollectedFiles()).files);
+  require(std::ssize(sandbox.read_file("in", small_limit, {}).value_or("")) <= small_limit.count,
+          "the host counts the bytes of a file");
+  for (const auto* process : {&first, &second}) {
+    const auto exit = (**process)->wait({});
+    require(!exit || exit->code <= UINT8_MAX, "an exit code is in range");
+  }
+}
+
+void play_tunnels(std::string_view bytes) {
+  wire::Tunnels tunnels([](const wire::Frame& /*frame*/) {}, [] { return Fd(dup(STDERR_FILENO)); });
+  wire::FrameReader reader(wire::max_guest_frame);
+  reader.feed(bytes);
+  while (const auto frame = reader.next()) {
+    if (!tunnels.receive(*frame)) return;
+    require(tunnels.size() <= wire::max_accepted_tunnels, "tunnels are counted");
+  }
+}
 
 }  // namespace
 
 void guest_frames(std::string_view bytes) {
-  static const Policy small =
-      *Policy::parse("{version: 1, limits: {output: 1k, files: 1k}}", "fuzz");
-  const PolicySpec& spec = spec_of(small);
-  for (const char* language : {"python", "c"}) {
-    Sandbox sandbox(std::make_unique<Script>(bytes), spec.network);
-    const Request request{.stdin_data = "input"};
-    Input input(request);
-    Result result;
-    if (!execute(sandbox, {spec, spec.languages.at(language), request, "", input, {}, {}, {}},
-                 result))
-      continue;
-    std::size_t total = 0;
-    for (const File& file : result.files) {
-      require(is_workspace_path(file.path), "a returned file is in the workspace");
-      total += file.content.size();
-    }
-    require(std::max({total, result.stdout_data.size(), result.stderr_data.size()}) <= kib,
-            "the host counts bytes");
-    require(parse_json(to_json(result)).has_value(), "a result is JSON");
-  }
-  wire::Tunnels tunnels([](wire::Type /*type*/, const std::string& /*payload*/) {},
-                        [] { return Fd(dup(STDERR_FILENO)); });
-  wire::FrameReader reader(wire::max_guest_frame);
-  reader.feed(bytes);
-  for (auto frame = reader.next();
-       frame && wire::Tunnels::handles(frame->type) && tunnels.take(*frame); frame = reader.next())
-    require(tunnels.size() <= 4 * wire::max_tunnels, "tunnels are counted");
+  play_run("python", bytes);
+  play_run("c", bytes);
+  play_requests(bytes);
+  play_tunnels(bytes);
 }
 
 }  // namespace mayfly::fuzz

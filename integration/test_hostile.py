@@ -25,8 +25,8 @@ def to_supervisor(data):
             os.write(os.open(f'/proc/1/fd/{fd}', os.O_WRONLY | os.O_NONBLOCK), data)
         except OSError:
             pass
-def frame(kind, payload):
-    return struct.pack('<BI', TYPES.index(kind) + 1, len(payload)) + payload
+def frame(kind, payload, process=1):
+    return struct.pack('<BII', TYPES.index(kind) + 1, process, len(payload)) + payload
 """
 )
 
@@ -43,7 +43,7 @@ def test_signals_to_pid_1_cannot_outlast_the_clock(mayfly, signal):
 
 def test_junk_on_its_descriptors_is_no_frame(mayfly):
     result = mayfly.run(
-        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(48)))"
+        EVERY_FD + "to_supervisor(b'\\xff' * 999)\nos.write(1, frame('exit', bytes(40)))"
         "\nos._exit(3)"
     )
     assert result["status"] == "error"
@@ -53,8 +53,8 @@ def test_junk_on_its_descriptors_is_no_frame(mayfly):
 def test_a_forged_file_cannot_leave_out(runsc):
     def forge(path):
         code = EVERY_FD + f"""
-header = struct.pack('<q', {len(path)}) + {path!r} + bytes(16)
-to_host(frame('exit', bytes(48)) + frame('file', header) + frame('done', bytes(8)))
+header = struct.pack('<q', {len(path)}) + {path!r} + bytes(32)
+to_host(frame('exit', bytes(40)) + frame('file', header) + frame('done', bytes(8)))
 import time; time.sleep(5)
 """
         return json.loads(runsc.cli("-c", code, "--out", "out", "--json").stdout)

@@ -1,4 +1,4 @@
-"""The C++ API, through the examples and tests/library/."""
+"""The C++ API and the sandbox's steps, through the examples and tests/engine/."""
 
 import re
 import shutil
@@ -20,6 +20,15 @@ def test_the_examples_run(runc):
 def test_the_library_keeps_its_promises(mayfly):
     mayfly.env["MAYFLY_TEST_POLICY"] = mayfly.policy()
     assert re.search(r"\[  PASSED  \] [1-9]", run(mayfly, "tests/library_tests"))
+
+
+def test_processes_run_side_by_side_and_a_sandbox_resets(backend):
+    # The test program takes the place of mayfly. A user may be unable to enter the build's folder.
+    program = shutil.copy(BUILD / "tests/sandbox_tests", backend.folder)
+    done = subprocess.run([*backend.program[:-1], program], timeout=900, capture_output=True,
+                          env={**backend.env, "MAYFLY_TEST_POLICY": backend.policy()}, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"\[  PASSED  \] [1-9]", done.stdout)
 
 
 def test_the_examples_build_on_their_own_against_an_installed_mayfly(runc, tmp_path):

@@ -32,7 +32,7 @@ TEST_F(Property, FramesSurviveAnySplit) {
 
 TEST_F(Property, AMessageDecodesWholeOrNotAtAll) {
   EXPECT_TRUE(rc::check([](const std::vector<std::string>& argv, std::size_t cut) {
-    const std::string payload = wire::encode(wire::Spawn{argv, {}, true, {}});
+    const std::string payload = wire::encode(wire::Spawn{.argv = argv, .uses_bootstrap = true});
     return wire::decode<wire::Spawn>(payload)->argv == argv &&
            !wire::decode<wire::Spawn>(payload.substr(0, cut % payload.size()));
   }));
@@ -52,7 +52,9 @@ TEST_F(Property, PrintableTextIsOneValidLine) {
 
 TEST(Frames, AnOversizedOneIsRefusedAtItsHeader) {
   wire::FrameReader reader(16);
-  reader.feed("\x0b\xff\xff\xff\x7f");
+  std::string frame;
+  wire::append_frame(frame, wire::Type::out, std::string(17, 'x'));
+  reader.feed(frame.substr(0, wire::header_size));
   EXPECT_FALSE(reader.next());
   EXPECT_TRUE(reader.broken());
 }

@@ -51,4 +51,10 @@ std::string problem(const Expected<T>& outcome) {
   return outcome ? "no error" : outcome.error().message;
 }
 
+/// The error's code, or "no error".
+template <class T>
+std::string error_code(const Expected<T>& outcome) {
+  return outcome ? "no error" : outcome.error().code;
+}
+
 }  // namespace mayfly

@@ -1,51 +1,56 @@
-// The pure parts of a run's end: the returned files and the verdict.
+// A run's status, from what the host saw of its end.
 
 #include "runner/verdict.hpp"
 
-#include "sandbox/returned_files.hpp"
 #include "support.hpp"
 
 namespace mayfly {
 namespace {
 
-TEST(ReturnedFiles, RefusesWhatAnHonestSupervisorWouldNotSend) {
+Status status_of(const Ending& ending, MemoryKill killed = MemoryKill::no,
+                 std::optional<std::int64_t> memory_limit = std::nullopt) {
   Result result;
-  ReturnedFiles files({10}, result);
-  const auto open = [&](const std::string& path, wire::Number size) {
-    return files.take({wire::Type::file, wire::encode(wire::FileHeader{path, size})});
-  };
-  for (const char* path : {"../a", "/a", "a/../b", "a//b", ""}) EXPECT_FALSE(open(path, 0)) << path;
-  EXPECT_FALSE(open("a", 11));
-  EXPECT_FALSE(open("a", -1));
-  EXPECT_TRUE(open("a", 0));
-  EXPECT_FALSE(open("a", 0));
-  EXPECT_TRUE(open("b", 2));
-  EXPECT_FALSE(files.take({wire::Type::file_data, "abc"}));
-  EXPECT_EQ(result.files.size(), 1);
+  give_verdict(ending, killed, memory_limit, result);
+  return result.status;
 }
 
 TEST(Verdict, TheFirstStatusThatAppliesWins) {
-  const auto status = [](const Ending& ending, bool killed) {
-    Result result;
-    give_verdict(ending, killed ? MemoryKill::yes : MemoryKill::no, result);
-    return result.status;
-  };
-  const wire::Exit failed{.code = 1};
-  EXPECT_EQ(status({true, true, true, failed}, true), Status::memory_limit);
-  EXPECT_EQ(status({true, true, true, failed}, false), Status::output_limit);
-  EXPECT_EQ(status({true, true, false, failed}, false), Status::timeout);
-  EXPECT_EQ(status({true, false, false, failed}, false), Status::compile_error);
-  EXPECT_EQ(status({false, false, false, {}}, false), Status::error);
-  EXPECT_EQ(status({false, false, false, wire::Exit{}}, false), Status::ok);
+  Ending ending{
+      .compiling = true, .timed_out = true, .flooded = true, .exit = wire::Exit{.code = 1}};
+  EXPECT_EQ(status_of(ending, MemoryKill::yes), Status::memory_limit);
+  EXPECT_EQ(status_of(ending), Status::output_limit);
+  ending.flooded = false;
+  EXPECT_EQ(status_of(ending), Status::timeout);
+  ending.timed_out = false;
+  EXPECT_EQ(status_of(ending), Status::compile_error);
+  EXPECT_EQ(status_of({}), Status::error);
+  EXPECT_EQ(status_of({.exit = wire::Exit{}}), Status::ok);
+}
+
+TEST(Verdict, ARequestsMemoryLimitHoldsForTheProgramAndNotForItsCompiler) {
+  Ending ending{.exit = wire::Exit{.code = 1, .peak_memory = 100}};
+  EXPECT_EQ(status_of(ending, MemoryKill::no, 99), Status::memory_limit);
+  EXPECT_EQ(status_of(ending, MemoryKill::no, 100), Status::error);
+  ending.compiling = true;
+  EXPECT_EQ(status_of(ending, MemoryKill::no, 99), Status::compile_error);
 }
 
 TEST(Verdict, AProgramThatEndedNearItsMemoryLimitIsWaitedFor) {
   Limits limits;
   limits.memory = {100 * mib};
-  Ending ending{false, false, false, wire::Exit{.code = 1, .peak_memory = 95 * mib}};
-  EXPECT_EQ(suspicion(ending, limits, 0, 1s), OomCheck::query_and_wait);
-  ending.lives_on = true;
-  EXPECT_EQ(suspicion(ending, limits, 0, 1s), OomCheck::query);
+  Ending ending{.exit = wire::Exit{.code = 1, .peak_memory = 95 * mib}};
+  EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query_and_wait);
+  ending.interpreter_lives_on = true;
+  EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query);
+}
+
+TEST(Verdict, OnlyACleanRunTooBriefToFillTheMemorySparesTheEngineAQuestion) {
+  Limits limits;
+  limits.memory = {256 * mib};
+  const Ending clean{.exit = wire::Exit{}};
+  EXPECT_EQ(oom_check_for(clean, limits, 0, 5ms), OomCheck::cached);
+  EXPECT_EQ(oom_check_for(clean, limits, 0, 1s), OomCheck::query);
+  EXPECT_EQ(oom_check_for(clean, limits, 200 * mib, 5ms), OomCheck::query);
 }
 
 }  // namespace

@@ -1,32 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <stop_token>
-#include <string_view>
 
-#include "mayfly/runner.hpp"
-#include "sandbox/input.hpp"
+#include "mayfly/result.hpp"
+#include "runner/job.hpp"
+#include "runner/steps.hpp"
 #include "sandbox/sandbox.hpp"
 
 namespace mayfly {
 
-/// One checked request, and all that its run needs.
-struct Job {
-  const PolicySpec& policy;
-  const Language& language;
-  const Request& request;
-  std::string_view source;
-  Input& input;
-  const OutputCallback& on_output;
-  const std::stop_token& stop;
-  egress::Recorder record_egress;
-  /// In a session: what the kernel is to do, where the code is for it.
-  std::optional<wire::Cell> cell{};
-  /// In a session: ends the run with no wait for the code to give way. `stop` covers it.
+/// What a run must know of the sandbox that it is given.
+struct RunContext {
+  /// An estimate of the memory that is in use before the run.
+  std::int64_t memory_in_use = 0;
+  /// The session's kernel, if the run is a cell in it.
+  const Process* kernel = nullptr;
+  /// A request on this ends the run at once. The job's own stop token must follow it.
   std::stop_token abort{};
 };
 
-/// Runs the job and fills in the result. The sandbox is used up, unless it is a session's and
-/// `finished` afterwards.
-[[nodiscard]] Expected<void> execute(Sandbox& sandbox, const Job& job, Result& result);
+struct RunOutcome {
+  Expected<void> status;     ///< It fails for mayfly's own errors. The guest's are in the result.
+  bool has_started = false;  ///< The guest's code may have run.
+  std::int64_t memory_in_use = 0;  ///< The estimate for the next run.
+};
+
+/// Executes the steps, and fills in the result. If the sandbox is unfit for more work afterwards,
+/// because a program would not stop or was killed for memory, it is abandoned. The same holds if
+/// the job's output callback throws.
+[[nodiscard]] RunOutcome execute(Sandbox& sandbox, const Job& job, const RunSteps& steps,
+                                 const RunContext& context, Result& result);
 
 }  // namespace mayfly

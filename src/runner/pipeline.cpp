@@ -3,7 +3,6 @@
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
-#include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
 #include "request/source.hpp"
@@ -11,6 +10,11 @@
 
 namespace mayfly {
 namespace {
+
+// The most that the host remembers of a session's names. Code with more is scanned without them.
+constexpr std::size_t max_remembered_bytes = mib;
+// About what a name costs in a set, beside its characters.
+constexpr std::size_t name_overhead = 64;
 
 Json egress_record(const std::string& id, const egress::Decision& decision) {
   Json record{{"event", "egress"},
@@ -23,14 +27,22 @@ Json egress_record(const std::string& id, const egress::Decision& decision) {
   return record;
 }
 
-// Bounds what the host remembers of a session; code with more names is scanned without them.
-bool is_modest(const scan::Names& names) {
+std::size_t size_of(const scan::Names& names) {
   std::size_t bytes = 0;
-  for (const auto& [name, meaning] : names.aliases) bytes += name.size() + meaning.size() + 64;
-  for (const auto* set : {&names.starred, &names.defined, &names.variables}) {
-    for (const std::string& name : *set) bytes += name.size() + 64;
+  for (const auto& [name, meaning] : names.aliases) {
+    bytes += name.size() + meaning.size() + name_overhead;
   }
-  return bytes <= mib;
+  for (const auto* set : {&names.starred, &names.defined, &names.variables}) {
+    for (const std::string& name : *set) bytes += name.size() + name_overhead;
+  }
+  return bytes;
+}
+
+// The request has been checked, so a module's code is known to decode.
+std::string source_of(const Request& request, const Commands& commands) {
+  std::string source = source_text(request.code, request.unwrap_fence);
+  const bool is_module = commands.runs_module && commands.compile.empty();
+  return is_module ? *wasi::module_in(source) : source;
 }
 
 }  // namespace
@@ -47,61 +59,78 @@ Expected<void> Pipeline::check_audit() {
   return audit_ ? audit_->check_writable() : Expected<void>();
 }
 
-bool Pipeline::passes_scan(std::string_view source, const Request& request,
-                           const Language& language, const Within* within, Result& result) const {
-  scan::Names names = within != nullptr ? within->names : scan::Names();
-  result.findings = scan::scan_request(source, request.files, language, spec(), &names);
+Expected<void> Pipeline::record_start(const std::string& id, const Request& request,
+                                      const SessionContext* session) {
+  if (!audit_) return {};
+  if (auto writable = check_audit(); !writable) return writable;
+  Json start = audit::start_record(id, request, policy_);
+  if (session != nullptr) start["session"] = session->id;
+  return record(std::move(start));
+}
+
+Expected<void> Pipeline::record_end(const Job& job, const Result& result,
+                                    const Expected<void>& ran) {
+  if (!audit_) return {};
+  Json end = ran ? audit::result_record(result) : audit::error_record(result, ran.error());
+  if (job.request.stdin_fd) {
+    end["piped_stdin"] = {{"size", job.piped_input.size()}, {"sha256", job.piped_input.sha256()}};
+  }
+  return record(std::move(end));
+}
+
+bool Pipeline::passes_scan(const Job& job, const SessionContext* session, Result& result) const {
+  scan::Names names = session != nullptr ? session->names : scan::Names();
+  const Language& language = spec().languages.at(job.language);
+  result.findings = scan::scan_request(job.source, job.request.files, language, spec(), &names);
   if (spec().scan == ScanMode::reject && !result.findings.empty()) return false;
-  if (within != nullptr && is_modest(names)) within->names = std::move(names);
+  if (session != nullptr && size_of(names) <= max_remembered_bytes) {
+    session->names = std::move(names);
+  }
   return true;
 }
 
 Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_output,
                                const std::stop_token& stop, const Executor& executor,
-                               const Within* within) {
-  if (const auto checked = check_request(request, spec(), within != nullptr); !checked) {
+                               const SessionContext* session) {
+  const bool in_session = session != nullptr;
+  if (const auto checked = check_request(request, spec(), in_session); !checked) {
     std::ignore = record(audit::refusal_record(request, checked.error()));
     return failure(checked);
   }
   Result result;
   result.id = random_hex(16);
-  if (audit_) {
-    if (const auto writable = check_audit(); !writable) return failure(writable);
-    Json start = audit::start_record(result.id, request, policy_);
-    if (within != nullptr) start["session"] = within->session;
-    if (const auto logged = record(std::move(start)); !logged) return failure(logged);
-  }
-  const std::string name = find_language(spec(), request.language);
-  const Language& language = spec().languages.at(name);
-  std::string source = source_text(request.code, request.unwrap_fence);
-  if (runs_modules(spec()) && name == "wasm") source = *wasi::module_in(source);
-  Input input(request);
-  Job job{spec(),
-          language,
-          request,
-          source,
-          input,
-          on_output,
-          stop,
-          [this, id = result.id](const egress::Decision& decision) {
-            return record(egress_record(id, decision)).has_value();
-          }};
+  if (const auto logged = record_start(result.id, request, session); !logged)
+    return failure(logged);
+
+  const std::string language = find_language(spec(), request.language);
+  Commands commands = commands_for(spec(), spec().languages.at(language));
+  const std::string source = source_of(request, commands);
+  PipedInput piped_input(request.stdin_fd);
+  const Job job{.request = request,
+                .limits = spec().limits,
+                .language = language,
+                .commands = std::move(commands),
+                .source = source,
+                .piped_input = piped_input,
+                .on_output = on_output,
+                .stop = stop,
+                .record_egress = [this, id = result.id](const egress::Decision& decision) {
+                  return record(egress_record(id, decision)).has_value();
+                }};
+
+  if (in_session) result.session_alive = true;
+  // The executor replaces this status with its verdict.
   result.status = Status::rejected;
-  if (within != nullptr) result.session_alive = true;
-  const auto ran = passes_scan(source, request, language, within, result)
-                       ? executor(name, job, result)
-                       : Expected<void>();
-  if (audit_) {
-    Json end = ran ? audit::result_record(result) : audit::error_record(result, ran.error());
-    if (request.stdin_fd)
-      end["piped_stdin"] = {{"size", input.piped_size()}, {"sha256", input.piped_sha256()}};
-    if (const auto logged = record(std::move(end)); !logged && ran) {
-      return fail("audit_failed",
-                  "the code ran, but its result is withheld: " + logged.error().message,
-                  logged.error().fix);
-    }
-  }
+  Expected<void> ran;
+  if (passes_scan(job, session, result)) ran = executor(job, result);
+
+  const Expected<void> logged = record_end(job, result, ran);
   if (!ran) return failure(ran);
+  if (!logged) {
+    return fail("audit_failed",
+                "the code ran, but its result is withheld: " + logged.error().message,
+                logged.error().fix);
+  }
   return result;
 }
 

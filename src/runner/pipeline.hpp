@@ -5,7 +5,9 @@
 #include <string>
 
 #include "audit/log_file.hpp"
-#include "runner/execution.hpp"
+#include "mayfly/policy.hpp"
+#include "mayfly/result.hpp"
+#include "runner/job.hpp"
 #include "scan/names.hpp"
 
 namespace mayfly {
@@ -14,21 +16,20 @@ namespace mayfly {
 /// Thread-safe.
 class Pipeline {
  public:
-  /// Runs a job that has passed, in whatever sandbox it is to have.
-  using Executor =
-      std::function<Expected<void>(const std::string& language, Job& job, Result& result)>;
+  /// Runs a job that has passed, in whatever sandbox it is to have, and fills in the result.
+  using Executor = std::function<Expected<void>(const Job& job, Result& result)>;
 
-  /// The session that a run is in.
-  struct Within {
-    const std::string& session;
-    scan::Names& names;
+  /// The session that a run belongs to.
+  struct SessionContext {
+    const std::string& id;
+    scan::Names& names;  ///< What the scan remembers of the session's earlier code.
   };
 
   Pipeline(Policy policy, const std::string& audit_file);
 
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output,
                                      const std::stop_token& stop, const Executor& executor,
-                                     const Within* within = nullptr);
+                                     const SessionContext* session = nullptr);
   /// These two succeed where there is no audit log.
   [[nodiscard]] Expected<void> record(Json record);
   [[nodiscard]] Expected<void> check_audit();
@@ -37,8 +38,11 @@ class Pipeline {
   [[nodiscard]] const PolicySpec& spec() const { return spec_of(policy_); }
 
  private:
-  [[nodiscard]] bool passes_scan(std::string_view source, const Request& request,
-                                 const Language& language, const Within* within,
+  [[nodiscard]] Expected<void> record_start(const std::string& id, const Request& request,
+                                            const SessionContext* session);
+  [[nodiscard]] Expected<void> record_end(const Job& job, const Result& result,
+                                          const Expected<void>& ran);
+  [[nodiscard]] bool passes_scan(const Job& job, const SessionContext* session,
                                  Result& result) const;
 
   const Policy policy_;

@@ -2,66 +2,80 @@
 
 #include "backend/engines.hpp"
 #include "base/fail.hpp"
-#include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
+#include "runner/execution.hpp"
 #include "runner/make_runner.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/session.hpp"
+#include "runner/session_group.hpp"
+#include "sandbox/backend_source.hpp"
 #include "sandbox/pool.hpp"
 
 namespace mayfly {
+namespace {
+
+// The language whose sandboxes the pool starts before any run has asked for one.
+std::string first_language_of(const PolicySpec& policy) {
+  return policy.languages.contains("python") ? "python" : "";
+}
+
+}  // namespace
 
 class Runner::Impl {
  public:
   Impl(Policy policy, const RunnerOptions& options, std::unique_ptr<Backend> backend)
       : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
         backend_(std::move(backend)),
-        pool_(*backend_, pipeline_->spec(), options.pool_size) {}
+        source_(*backend_, pipeline_->spec()),
+        pool_(source_, options.pool_size, first_language_of(pipeline_->spec())) {}
 
-  ~Impl() {
-    for (const auto& session : sessions_) session->kept().end("its runner is gone");
-    for (const auto& session : sessions_) session->kept().wait_until_let_go();
-  }
+  // A session may outlive its runner, but its sandbox must not outlive the backend.
+  ~Impl() { sessions_->end_all_and_wait(); }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
   Expected<Result> run(const Request& request, const OutputCallback& on_output,
                        const std::stop_token& stop) {
-    return pipeline_->run(request, on_output, stop,
-                          [&](const std::string& language, Job& job, Result& result) {
-                            return pool_.take(language, stop).and_then([&](const auto& loan) {
-                              result.warm = loan->warm();
-                              return execute(loan->sandbox(), job, result);
-                            });
-                          });
+    const auto executor = [this](const Job& job, Result& result) { return run_job(job, result); };
+    return pipeline_->run(request, on_output, stop, executor);
   }
 
   Expected<Session> open_session(const SessionOptions& options, const std::stop_token& stop) {
-    if (runs_modules(pipeline_->spec())) {
-      return fail("policy_unsupported", "the runtime wasm has no sessions",
-                  "Send single runs, or use a policy with another runtime.");
-    }
-    const auto session = Session::Impl::open(pipeline_, pool_, options, stop);
+    auto session = Session::Impl::open(pipeline_, pool_, sessions_, options, stop);
     if (!session) return failure(session);
-    const std::lock_guard lock(mutex_);
-    std::erase_if(sessions_, [](const auto& other) { return other->kept().is_let_go(); });
-    return Session(sessions_.emplace_back(*session));
+    return Session(std::move(*session));
   }
 
   Expected<void> ready() {
-    return pipeline_->check_audit().and_then([&] { return backend_->ping(); }).and_then([&] {
-      return pool_.has_filled();
-    });
+    if (auto writable = pipeline_->check_audit(); !writable) return writable;
+    if (auto reachable = backend_->ping(); !reachable) return reachable;
+    return pool_.has_filled();
   }
+
   [[nodiscard]] std::size_t pooled() const { return pool_.ready_count(); }
   [[nodiscard]] const Policy& policy() const { return pipeline_->policy(); }
 
  private:
+  Expected<void> run_job(const Job& job, Result& result) {
+    const auto loan = pool_.take(job.language, job.stop);
+    if (!loan) return failure(loan);
+    result.warm = (*loan)->warm();
+    Sandbox& sandbox = (*loan)->sandbox();
+    const RunContext context{.memory_in_use = sandbox.interpreter_memory()};
+    const RunOutcome outcome = execute(sandbox, job, single_run_steps(job), context, result);
+    if (outcome.status && !sandbox.is_lost()) {
+      // The supervisor has reported that every process is gone.
+      sandbox.lease().expect_clean_exit();
+      (*loan)->allow_late_removal();
+    }
+    return outcome.status;
+  }
+
   const std::shared_ptr<Pipeline> pipeline_;
-  std::unique_ptr<Backend> backend_;
+  const std::unique_ptr<Backend> backend_;
+  BackendSource source_;
   Pool pool_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Session::Impl>> sessions_;  // those that may have a sandbox
+  const std::shared_ptr<SessionGroup> sessions_ = std::make_shared<SessionGroup>();
 };
 
 Runner make_runner(Policy policy, const RunnerOptions& options, std::unique_ptr<Backend> backend) {

@@ -5,26 +5,34 @@
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
-#include "base/finding_json.hpp"
+#include "base/scope_exit.hpp"
+#include "base/text.hpp"
+#include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
-#include "scan/scan.hpp"
+#include "runner/execution.hpp"
+#include "runner/kernel.hpp"
+#include "sandbox/startup.hpp"
 
 namespace mayfly {
 namespace {
 
-using wire::Access;
-
 constexpr std::size_t max_contexts = 64;
+constexpr std::size_t max_id_prefix = 64;
+
+bool is_valid_duration(Millis duration) { return duration > 0ms && duration <= 24h; }
 
 Expected<void> check_options(const SessionOptions& options, const PolicySpec& policy) {
-  if (options.max_age <= 0ms || options.max_age > 24h || options.idle_timeout <= 0ms ||
-      options.idle_timeout > 24h) {
+  if (runs_modules(policy)) {
+    return fail("policy_unsupported", "the runtime wasm has no sessions",
+                "Send single runs, or use a policy with another runtime.");
+  }
+  if (!is_valid_duration(options.max_age) || !is_valid_duration(options.idle_timeout)) {
     return fail("invalid_request",
                 "a session's idle timeout or maximum age is not between 1ms and 24h",
                 "Give a time in that range.");
   }
   if (!options.id_prefix.empty() &&
-      (options.id_prefix.size() > 64 || !is_word(options.id_prefix, "._-"))) {
+      (options.id_prefix.size() > max_id_prefix || !is_word(options.id_prefix, "._-"))) {
     return fail("invalid_request",
                 "the id_prefix " + quote(options.id_prefix) + " does not fit in a URL",
                 "Use at most 64 letters, digits and . _ -");
@@ -36,68 +44,60 @@ Expected<void> check_options(const SessionOptions& options, const PolicySpec& po
                        policy);
 }
 
-Expected<void> check_access(const Access& access, const File* file, const PolicySpec& policy) {
-  for (const std::string& path :
-       {access.path, access.kind == Access::move ? access.target : access.path}) {
-    if ((is_sandbox_path(path) && is_utf8(path)) || (access.kind == Access::list && path.empty()))
-      continue;
-    return fail(
-        "invalid_request", fmt::format("the path {} is malformed", quote(path)),
-        "Use a UTF-8 path such as in/a.csv, of at most 1024 bytes, with no '.' or '..' part.");
-  }
-  if (file != nullptr && std::ssize(file->content) > policy.filesystem.workspace.count) {
-    return fail(
-        "request_too_large",
-        "the file is larger than the workspace's " + format_size(policy.filesystem.workspace),
-        "Send less, or raise filesystem.workspace in the policy.");
-  }
-  // Renaming would bring in source that the scan has not seen.
-  if (policy.scan == ScanMode::reject && scan::is_code(access.target)) {
-    return fail("file_refused",
-                "the policy has 'scan: reject', so no file may be given a source's name",
-                "Put the file under that name.");
-  }
-  const auto findings = file != nullptr ? scan::scan_file(*file, policy) : std::vector<Finding>();
-  if (findings.empty()) return {};
-  return fail("file_refused", "the scan refuses the file: " + describe(findings.front()),
-              findings.front().fix);
+// Readies a sandbox that has seen no code. It gives the kernel, or null if the language has none.
+Expected<std::unique_ptr<Process>> prepare(Sandbox& sandbox, std::chrono::seconds lifetime,
+                                           const std::stop_token& stop) {
+  sandbox.expire_within(lifetime + startup_limit);
+  if (sandbox.spec().commands.is_python) return start_kernel(sandbox, stop);
+  if (sandbox.is_alive()) return nullptr;
+  return explain_early_end(sandbox.lease(), WaitEnd::lost, "the sandbox", "");
+}
+
+Json session_start_record(const std::string& id, const SessionOptions& options,
+                          const Policy& policy, const Sandbox& sandbox) {
+  return {{"event", "session_start"},          {"session", id},
+          {"caller", options.caller},          {"end_user", options.end_user},
+          {"policy", policy.name()},           {"policy_hash", policy.hash()},
+          {"language", options.language},      {"env", audit::names_of(options.env)},
+          {"sandbox_id", sandbox.lease().id()}};
 }
 
 Json session_end_record(const std::string& id, const std::string& reason) {
   return {{"event", "session_end"}, {"session", id}, {"reason", reason}};
 }
 
-constexpr auto nothing = [](auto&& /*accessed*/) {};
+// Says why a run has ended its session.
+const char* reason_from(const Result& result) {
+  if (result.status == Status::memory_limit) return "it ran out of memory";
+  if (result.exit_code) return "its interpreter or its supervisor ended";
+  return "its code did not stop when it was interrupted";
+}
 
 }  // namespace
 
 Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
-    const std::shared_ptr<Pipeline>& pipeline, Pool& pool, SessionOptions options,
+    const std::shared_ptr<Pipeline>& pipeline, Pool& pool,
+    const std::shared_ptr<SessionGroup>& group, SessionOptions options,
     const std::stop_token& stop) {
   const PolicySpec& policy = pipeline->spec();
   if (const auto checked = check_options(options, policy); !checked) return failure(checked);
-  options.language = find_language(policy, options.language);
-  const auto lifetime = std::chrono::ceil<std::chrono::seconds>(options.max_age);
   if (const auto writable = pipeline->check_audit(); !writable) return failure(writable);
+  options.language = find_language(policy, options.language);
+
+  const auto lifetime = std::chrono::ceil<std::chrono::seconds>(options.max_age);
   const auto loan = pool.take(options.language, stop, lifetime);
   if (!loan) return failure(loan);
   Sandbox& sandbox = (*loan)->sandbox();
-  const auto kept =
-      keep(sandbox, policy.languages.at(options.language), lifetime + startup_limit, stop);
-  if (!kept) return failure(kept);
+  auto kernel = prepare(sandbox, lifetime, stop);
+  if (!kernel) return failure(kernel);
+
   const std::string id = options.id_prefix + random_hex(16);
-  const auto logged = pipeline->record({{"event", "session_start"},
-                                        {"session", id},
-                                        {"caller", options.caller},
-                                        {"end_user", options.end_user},
-                                        {"policy", policy.name},
-                                        {"policy_hash", pipeline->policy().hash()},
-                                        {"language", options.language},
-                                        {"env", audit::names_of(options.env)},
-                                        {"sandbox_id", sandbox.lease->id()}});
+  const auto logged =
+      pipeline->record(session_start_record(id, options, pipeline->policy(), sandbox));
   if (!logged) return failure(logged);
   try {
-    return std::make_shared<Impl>(pipeline, id, options, **loan);
+    SessionSandbox::Parts parts{(*loan)->release(), std::move(*kernel), group};
+    return std::make_shared<Impl>(pipeline, id, options, (*loan)->warm(), std::move(parts));
   } catch (const std::system_error& cause) {
     std::ignore = pipeline->record(session_end_record(id, "it could not be started"));
     return no_thread(cause);
@@ -105,133 +105,114 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
 }
 
 Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, std::string id,
-                    const SessionOptions& options, Pool::Loan& loan)
+                    const SessionOptions& options, bool warm, SessionSandbox::Parts parts)
     : pipeline_(std::move(pipeline)),
       id_(std::move(id)),
       options_(options),
-      warm_(loan.warm()),
-      kept_(loan.release(), options, pipeline_->spec().limits, [this](const std::string& reason) {
-        std::ignore = pipeline_->record(session_end_record(id_, reason));
-      }) {}
+      has_kernel_(parts.kernel != nullptr),
+      next_run_is_warm_(warm),
+      memory_in_use_(has_kernel_ ? parts.kernel->status().ready->memory : 0),
+      sandbox_(std::move(parts), options, pipeline_->spec().limits,
+               [this](const std::string& reason) {
+                 std::ignore = pipeline_->record(session_end_record(id_, reason));
+               }) {}
 
-bool Session::Impl::is_for_kernel(const Request& request) const {
-  const PolicySpec& policy = pipeline_->spec();
-  return find_language(policy, request.language) == options_.language &&
-         is_python(policy.languages.at(options_.language));
+bool Session::Impl::runs_in_kernel(const Request& request) const {
+  return has_kernel_ && find_language(pipeline_->spec(), request.language) == options_.language;
 }
 
-Request Session::Impl::completed(Request request) const {
+Request Session::Impl::with_defaults(Request request) const {
   if (request.language.empty()) request.language = options_.language;
   if (request.end_user.empty()) request.end_user = options_.end_user;
   if (request.caller.empty()) request.caller = options_.caller;
-  if (!is_for_kernel(request)) request.env.insert(options_.env.begin(), options_.env.end());
+  // The kernel gets the session's variables only once, because its code may change them.
+  if (!runs_in_kernel(request)) request.env.insert(options_.env.begin(), options_.env.end());
   return request;
 }
 
 Expected<void> Session::Impl::check(const Request& request) const {
-  if (kept_.ended().stop_requested()) return Failure(kept_.ended_error());
-  if (const std::lock_guard lock(mutex_);
-      contexts_.size() >= max_contexts && !contexts_.contains(request.context)) {
+  if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
+  std::unique_lock lock(mutex_);
+  const bool has_room = contexts_.size() < max_contexts || contexts_.contains(request.context);
+  lock.unlock();
+  if (!has_room) {
     return fail("invalid_request", fmt::format("the session has {} contexts already", max_contexts),
                 "Use one of them, or another session.");
   }
-  return check_request(completed(request), pipeline_->spec(), true);
+  return check_request(with_defaults(request), pipeline_->spec(), /*in_session=*/true);
 }
 
 void Session::Impl::forget(const std::string& context) {
   const std::lock_guard lock(mutex_);
-  if (contexts_.erase(context) > 0) forgotten_.push_back(context);
+  if (contexts_.erase(context) > 0) forgotten_contexts_.push_back(context);
 }
 
-Expected<Result> Session::Impl::run(const Request& given, const OutputCallback& on_output,
+Expected<Result> Session::Impl::run(const Request& request, const OutputCallback& on_output,
                                     const std::stop_token& stop) {
-  if (running_.exchange(true)) {
-    return session_busy();
-  }
-  const auto leave = [](std::atomic<bool>* running) { *running = false; };
-  const std::unique_ptr<std::atomic<bool>, decltype(leave)> running(&running_, leave);
-  if (const auto checked = check(given); !checked) {
-    std::ignore = pipeline_->record(audit::refusal_record(given, checked.error()));
+  const bool was_running = is_running_.exchange(true);
+  if (was_running) return session_busy();
+  const ScopeExit finish([this] { is_running_ = false; });
+
+  if (const auto checked = check(request); !checked) {
+    std::ignore = pipeline_->record(audit::refusal_record(request, checked.error()));
     return failure(checked);
   }
-  const auto turn = kept_.take_turn(stop);
+  const auto turn = sandbox_.take_turn(stop);
   if (!turn) return failure(turn);
-  const Pipeline::Within within{id_, names_};
-  return pipeline_->run(
-      completed(given), on_output, (*turn)->stop(),
-      [&](const std::string& /*language*/, Job& job, Result& result) {
-        return execute_in_turn(**turn, job, result);
-      },
-      &within);
+  const Pipeline::SessionContext session{id_, names_};
+  const auto executor = [&](const Job& job, Result& result) {
+    return execute_in_turn(**turn, job, result);
+  };
+  return pipeline_->run(with_defaults(request), on_output, (*turn)->stop(), executor, &session);
 }
 
-Expected<void> Session::Impl::execute_in_turn(KeptSandbox::Turn& turn, Job& job, Result& result) {
-  if (is_for_kernel(job.request)) {
-    const std::lock_guard lock(mutex_);
-    contexts_.insert(job.request.context);
-    job.cell = {job.request.context,           job.request.directory,   {}, {},
-                std::exchange(forgotten_, {}), entries_of(options_.env)};
+Expected<void> Session::Impl::run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result) {
+  std::unique_lock lock(mutex_);
+  contexts_.insert(job.request.context);
+  wire::Texts to_forget;
+  to_forget.swap(forgotten_contexts_);
+  lock.unlock();
+
+  const RunContext context{memory_in_use_, turn.kernel(), sandbox_.end_token()};
+  const RunSteps steps = cell_steps(job, options_.env, to_forget);
+  const RunOutcome outcome = execute(turn.sandbox(), job, steps, context, result);
+  memory_in_use_ = outcome.memory_in_use;
+  if (!outcome.has_started) {
+    // The kernel has not seen the cell, so the next one must tell it which contexts to drop.
+    lock.lock();
+    forgotten_contexts_.insert(forgotten_contexts_.end(), to_forget.begin(), to_forget.end());
   }
-  job.abort = kept_.ended();
-  result.warm = std::exchange(warm_, true);
-  auto ran = execute(turn.sandbox(), job, result);
-  if (!ran && ran.error().code == "start_failed" && !turn.sandbox().finished)
-    kept_.end("its sandbox died");
-  if (!ran && job.abort.stop_requested()) return Failure(kept_.ended_error());
-  if (!ran && job.cell && result.peak_memory_bytes == 0) {
-    // The kernel has not heard of them.
-    const std::lock_guard lock(mutex_);
-    forgotten_.insert(forgotten_.end(), job.cell->forget.begin(), job.cell->forget.end());
+  return outcome.status;
+}
+
+Expected<void> Session::Impl::run_program(SessionSandbox::Turn& turn, const Job& job,
+                                          Result& result) {
+  const RunContext context{.memory_in_use = memory_in_use_, .abort = sandbox_.end_token()};
+  const RunOutcome outcome =
+      execute(turn.sandbox(), job, session_program_steps(job), context, result);
+  memory_in_use_ = outcome.memory_in_use;
+  turn.sandbox().withdraw_temporary_file();
+  return outcome.status;
+}
+
+Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
+                                              Result& result) {
+  result.warm = next_run_is_warm_;
+  next_run_is_warm_ = true;
+  auto ran =
+      runs_in_kernel(job.request) ? run_cell(turn, job, result) : run_program(turn, job, result);
+  const bool is_sound = turn.is_sound();
+  result.session_alive = is_sound;
+  if (ran) {
+    if (is_sound) return {};
+    sandbox_.end(reason_from(result));
+    result.warnings.push_back(sandbox_.ended_error().message);
+    return {};
   }
-  result.session_alive = turn.sandbox().finished;
-  if (ran && !turn.sandbox().finished) {
-    kept_.end(result.status == Status::memory_limit ? "it ran out of memory"
-              : result.exit_code                    ? "its interpreter or its supervisor ended"
-                                 : "its code did not stop when it was interrupted");
-    result.warnings.push_back(kept_.ended_error().message);
-  }
+  const bool died_before_start = ran.error().code == "start_failed" || turn.kernel_has_ended();
+  if (!is_sound && died_before_start) sandbox_.end("its sandbox died");
+  if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
   return ran;
-}
-
-Expected<void> Session::Impl::record_access(const Access& access, const File* file,
-                                            const Accessed* got) {
-  constexpr std::array actions{"put", "get", "list", "remove", "make_folder", "move"};
-  Json record = file != nullptr  ? audit::digest(file->content)
-                : got != nullptr ? audit::digest(got->content)
-                                 : Json::object();
-  record.update({{"event", "file"},
-                 {"session", id_},
-                 {"action", actions.at(access.kind)},
-                 {"path", access.path}});
-  if (access.kind == Access::move) record["target"] = access.target;
-  return pipeline_->record(std::move(record));
-}
-
-Expected<Accessed> Session::Impl::access(Access access, const std::stop_token& stop,
-                                         const File* file) {
-  if (const auto checked = check_access(access, file, pipeline_->spec()); !checked)
-    return failure(checked);
-  const auto turn = kept_.take_turn(stop);
-  if (!turn) return failure(turn);
-  const bool getting = access.kind == Access::get;
-  if (getting) access.limit = pipeline_->spec().limits.files.count;
-  if (!getting && access.kind != Access::list) {
-    if (const auto logged = record_access(access, file, nullptr); !logged) return failure(logged);
-  }
-  Sandbox& sandbox = (*turn)->sandbox();
-  if (file != nullptr) {
-    sandbox.channel.send(wire::Type::file,
-                         wire::encode(wire::FileHeader{file->path, std::ssize(file->content)}));
-    sandbox.channel.send_chunks(wire::Type::file_data, file->content);
-  }
-  auto accessed = access_files(sandbox, access, (*turn)->stop());
-  if (!sandbox.finished) kept_.end("its sandbox died");
-  if (!accessed && kept_.ended().stop_requested()) return Failure(kept_.ended_error());
-  if (accessed && getting) {
-    if (const auto logged = record_access(access, nullptr, &*accessed); !logged)
-      return failure(logged);
-  }
-  return accessed;
 }
 
 Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -240,13 +221,15 @@ Session::~Session() {
 }
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept {
-  const Session old(std::exchange(impl_, std::move(other.impl_)));
+  if (this == &other) return *this;
+  if (impl_) close();
+  impl_ = std::move(other.impl_);
   return *this;
 }
 
 const std::string& Session::id() const { return impl_->id(); }
-bool Session::alive() const { return !impl_->kept().ended().stop_requested(); }
-void Session::close() { impl_->kept().end("it was closed"); }
+bool Session::alive() const { return !impl_->sandbox().has_ended(); }
+void Session::close() { impl_->sandbox().end("it was closed"); }
 void Session::forget(const std::string& context) { impl_->forget(context); }
 Expected<void> Session::check(const Request& request) const { return impl_->check(request); }
 
@@ -256,33 +239,29 @@ Expected<Result> Session::run(const Request& request, const OutputCallback& on_o
 }
 
 Expected<void> Session::put_file(const File& file, const std::stop_token& stop) {
-  return impl_->access({Access::nothing, file.path}, stop, &file).map(nothing);
+  return impl_->files().put(file, stop);
 }
 
 Expected<std::string> Session::get_file(const std::string& path, const std::stop_token& stop) {
-  return impl_->access({Access::get, path}, stop).map([](Accessed&& got) {
-    return std::move(got.content);
-  });
+  return impl_->files().get(path, stop);
 }
 
 Expected<std::vector<FileInfo>> Session::list_files(const std::string& path, int depth,
                                                     const std::stop_token& stop) {
-  return impl_->access({Access::list, path, "", std::max(depth, 0)}, stop).map([](Accessed&& got) {
-    return std::move(got.entries);
-  });
+  return impl_->files().list(path, depth, stop);
 }
 
 Expected<void> Session::remove_file(const std::string& path, const std::stop_token& stop) {
-  return impl_->access({Access::remove, path}, stop).map(nothing);
+  return impl_->files().remove(path, stop);
 }
 
 Expected<void> Session::move_file(const std::string& from, const std::string& to,
                                   const std::stop_token& stop) {
-  return impl_->access({Access::move, from, to}, stop).map(nothing);
+  return impl_->files().move(from, to, stop);
 }
 
 Expected<void> Session::make_folder(const std::string& path, const std::stop_token& stop) {
-  return impl_->access({Access::make_folder, path}, stop).map(nothing);
+  return impl_->files().make_folder(path, stop);
 }
 
 }  // namespace mayfly

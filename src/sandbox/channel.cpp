@@ -3,133 +3,223 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <vector>
+#include <algorithm>
+#include <span>
+
+#include "base/scope_exit.hpp"
 
 namespace mayfly {
 namespace {
 
-// A request's files take two entries each, and the tunnels far fewer than the rest.
-constexpr std::size_t max_queued = 2 * wire::max_files + 4096;
+using wire::Type;
+
+// Each process, upload and tunnel queues only a few entries at a time. So the queue grows this long
+// only if the supervisor provokes frames and reads none.
+constexpr std::size_t max_queued = 8192;
 
 }  // namespace
 
 Channel::Channel(Lease& lease, wire::Tunnels::Connect connect)
     : lease_(lease),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      tunnels_([this](wire::Type type, std::string payload) { send(type, std::move(payload)); },
-               std::move(connect)) {}
+      wake_reader_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      tunnels_(
+          [this](const wire::Frame& frame) {
+            send(frame.type, frame.id, std::string(frame.payload));
+          },
+          std::move(connect)) {}
 
-void Channel::enqueue(Outgoing outgoing) {
-  broken_ = broken_ || queue_.size() >= max_queued;
-  if (!broken_) queue_.push_back(std::move(outgoing));
+wire::Id Channel::open(Receiver receiver) {
+  ++last_id_;
+  receivers_.emplace(last_id_, std::move(receiver));
+  return last_id_;
 }
 
-void Channel::send(wire::Type type, std::string payload) {
-  enqueue({type, std::move(payload), {}});
-}
-
-void Channel::send_chunks(wire::Type type, std::string_view bytes) {
-  if (bytes.empty()) return;
-  // A guest that reads its input a little at a time is sent it in as many neighbouring parts.
-  if (!queue_.empty() && type == wire::Type::input && queue_.back().type == type) {
-    std::string_view& last = queue_.back().borrowed;
-    if (!last.empty() && last.end() == bytes.begin()) {
-      last = {last.data(), last.size() + bytes.size()};
-      return;
-    }
-  }
-  enqueue({type, {}, bytes});
-}
-
-void Channel::drop_queued() {
-  std::erase_if(queue_, [](const Outgoing& outgoing) {
-    return !wire::Tunnels::handles(outgoing.type) && outgoing.type != wire::Type::restart;
+void Channel::close(wire::Id id) {
+  receivers_.erase(id);
+  std::erase_if(queue_, [id](const Outgoing& outgoing) {
+    return outgoing.id == id && !wire::Tunnels::handles(outgoing.type);
   });
 }
 
-void Channel::restart() {
-  send(wire::Type::restart);
-  ++unanswered_restarts_;
-  unacknowledged_input_ = 0;
+void Channel::cancel(wire::Id id) {
+  close(id);
+  send(Type::forget, id);
+  flush();
 }
 
-void Channel::fill() {
-  while (!queue_.empty() && unsent_.size() < wire::chunk_size) {
+void Channel::abandon() {
+  lost_ = true;
+  queue_.clear();
+  write_buffer_.clear();
+  wake_waiters();
+}
+
+void Channel::enqueue(Outgoing outgoing) {
+  if (queue_.size() >= max_queued) abandon();
+  if (!lost_) queue_.push_back(std::move(outgoing));
+}
+
+void Channel::send(Type type, wire::Id id, std::string payload) {
+  enqueue({.type = type, .id = id, .owned = std::move(payload)});
+}
+
+void Channel::send_chunks(Type type, wire::Id id, std::string_view bytes) {
+  if (!bytes.empty()) enqueue({.type = type, .id = id, .borrowed = bytes});
+}
+
+bool Channel::has_queued(wire::Id id) {
+  fill_write_buffer();
+  return std::ranges::any_of(queue_, [id](const Outgoing& outgoing) {
+    return outgoing.id == id && !wire::Tunnels::handles(outgoing.type);
+  });
+}
+
+void Channel::fill_write_buffer() {
+  while (!queue_.empty() && write_buffer_.size() < wire::chunk_size) {
     Outgoing& first = queue_.front();
     const std::string_view chunk = first.borrowed.substr(0, wire::chunk_size);
     const std::string_view payload = chunk.empty() ? first.owned : chunk;
-    wire::append_frame(unsent_, first.type, payload);
-    if (first.type == wire::Type::input) unacknowledged_input_ += std::ssize(payload);
+    wire::append_frame(write_buffer_, {first.type, first.id, payload});
     first.borrowed.remove_prefix(chunk.size());
     if (first.borrowed.empty()) queue_.pop_front();
   }
 }
 
-void Channel::write_some() {
-  for (fill(); !unsent_.empty(); fill()) {
-    const std::size_t written = lease_.write(unsent_);
+void Channel::write_available() {
+  fill_write_buffer();
+  while (!write_buffer_.empty()) {
+    const std::size_t written = lease_.write(write_buffer_);
     if (written == 0) return;
-    unsent_.erase(0, written);
+    write_buffer_.erase(0, written);
+    fill_write_buffer();
   }
 }
 
-bool Channel::wait(Deadline deadline, const std::stop_token& stop, int input_fd) {
-  const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
-  // More is taken in only once the last has left, whatever the supervisor claims.
-  const bool taking = unsent_.empty();
-  std::vector watched{pollfd{lease_.fd(), POLLIN, 0}, pollfd{wake_.get(), POLLIN, 0},
-                      taking ? pollfd{input_fd, POLLIN, 0} : pollfd{lease_.write_fd(), POLLOUT, 0}};
-  if (taking) tunnels_.watch(watched);
-  poll(watched.data(), watched.size(), taking && tunnels_.overdue() ? 0 : millis_until(deadline));
-  if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
-  tunnels_.serve(std::span(watched).subspan(3));
-  return taking && watched[2].revents != 0;
+void Channel::flush() {
+  write_available();
+  wake_waiters();
 }
 
-bool Channel::count_acknowledgement() {
-  if (frame_.type != wire::Type::input_taken) return true;
-  const auto taken = wire::decode<wire::Count>(frame_.payload);
-  if (!taken || taken->count > unacknowledged_input_) return false;
-  unacknowledged_input_ -= taken->count;
-  return true;
+bool Channel::dispatch(const wire::Frame& frame) {
+  if (!hello_) {
+    if (frame.type == Type::hello) hello_ = wire::decode<wire::Hello>(frame.payload);
+    return hello_.has_value();
+  }
+  if (wire::Tunnels::handles(frame.type)) return tunnels_.receive(frame);
+  const auto receiver = receivers_.find(frame.id);
+  if (receiver != receivers_.end()) return receiver->second(frame);
+  // The frames of a cancelled id may still be on their way.
+  return frame.id != wire::sandbox_id && frame.id <= last_id_;
 }
 
-// Finds the next frame that is for the caller.
-bool Channel::take_frame() {
-  while (const auto frame = broken_ ? std::nullopt : reader_.next()) {
-    frame_ = *frame;
-    if (wire::Tunnels::handles(frame_.type)) {
-      broken_ = !tunnels_.take(frame_);
-    } else if (unanswered_restarts_ == 0) {
-      broken_ = !count_acknowledgement();
-      return !broken_;
-    } else if (frame_.type == wire::Type::restart) {
-      --unanswered_restarts_;
+bool Channel::read_available() {
+  std::string bytes;
+  const bool is_open = lease_.read(bytes);
+  reader_.feed(bytes);
+  while (!lost_) {
+    const auto frame = reader_.next();
+    if (!frame) break;
+    if (!dispatch(*frame)) abandon();
+  }
+  if (!is_open || reader_.broken()) abandon();
+  return !bytes.empty();
+}
+
+void Channel::look() {
+  // This bounds the time that a supervisor which never stops sending can take.
+  constexpr int max_reads = 16;
+  if (has_reader_) return;
+  write_available();
+  for (int reads = 0; reads < max_reads && !lost_; ++reads) {
+    if (!read_available()) break;
+  }
+  notify_sleepers();
+}
+
+void Channel::notify_sleepers() {
+  ++change_count_;
+  changed_.notify_all();
+}
+
+void Channel::wake_waiters() {
+  notify_sleepers();
+  if (has_reader_) eventfd_write(wake_reader_.get(), 1);
+}
+
+void Channel::poll_unlocked(Lock& lock, Deadline deadline, const std::stop_token& stop) {
+  std::vector<pollfd> watched{{wake_reader_.get(), POLLIN, 0}, {lease_.fd(), POLLIN, 0}};
+  if (!write_buffer_.empty()) watched.push_back({lease_.write_fd(), POLLOUT, 0});
+
+  const std::size_t first_wanted = watched.size();
+  std::vector<std::uint64_t> waits;
+  for (const auto& [wait, wanted] : wanted_fds_) {
+    waits.push_back(wait);
+    watched.push_back({wanted.is_readable ? -1 : wanted.fd, POLLIN, 0});
+  }
+
+  // A tunnel's socket is read only once the earlier bytes have left, whatever the supervisor
+  // claims.
+  const std::size_t first_tunnel = watched.size();
+  const bool serves_tunnels = write_buffer_.empty();
+  if (serves_tunnels) tunnels_.watch(watched);
+  const bool must_not_wait = serves_tunnels && tunnels_.has_pending_work();
+
+  has_reader_ = true;
+  lock.unlock();
+  {
+    const std::stop_callback on_stop(stop, [this] { eventfd_write(wake_reader_.get(), 1); });
+    poll(watched.data(), watched.size(), must_not_wait ? 0 : millis_until(deadline));
+  }
+  lock.lock();
+  has_reader_ = false;
+
+  eventfd_t ignored = 0;
+  if (watched.front().revents != 0) eventfd_read(wake_reader_.get(), &ignored);
+  for (std::size_t index = 0; index < waits.size(); ++index) {
+    const auto wanted = wanted_fds_.find(waits[index]);
+    if (wanted != wanted_fds_.end() && watched[first_wanted + index].revents != 0) {
+      wanted->second.is_readable = true;
     }
   }
-  return false;
+  tunnels_.serve(std::span(watched).subspan(first_tunnel));
 }
 
-Channel::Event Channel::pump(Deadline deadline, const std::stop_token& stop, int input_fd,
-                             Mode mode) {
-  const bool until_flushed = mode == Mode::flush;
-  // The clock is read after one look at the stream, so that a deadline of now means "do not wait".
-  for (bool looked = false;; looked = true) {
-    if (stop.stop_requested()) return Event::stopped;
-    if (take_frame()) return Event::frame;
-    if (ended_ || broken_ || reader_.broken()) return Event::ended;
-    // A small request stays queued, and leaves in one write with the frames that start it.
-    if (fill(); until_flushed && queue_.empty()) return Event::flushed;
-    if (looked && Clock::now() >= deadline) return Event::deadline;
-    write_some();
-    std::string bytes;
-    ended_ = !lease_.read(bytes);
-    reader_.feed(bytes);
-    if (ended_ || mode == Mode::look) continue;
-    const bool idle = bytes.empty() && !(until_flushed && queue_.empty());
-    if ((idle || input_fd >= 0 || tunnels_.size() > 0) &&
-        wait(idle ? deadline : Deadline(), stop, input_fd))
-      return Event::input;
+// Takes one step as the reader: it writes, reads and then polls.
+void Channel::serve_stream(Lock& lock, const std::function<bool()>& condition,
+                           const WaitLimits& limits) {
+  write_available();
+  const bool read_something = read_available();
+  notify_sleepers();
+  if (lost_) return;
+  const bool is_satisfied = condition();
+  if (is_satisfied && wanted_fds_.empty() && tunnels_.size() == 0) return;
+  // A lease may hold buffered bytes that no poll would announce, until a read has given nothing.
+  const bool may_sleep = !read_something && !is_satisfied;
+  poll_unlocked(lock, may_sleep ? limits.deadline : Deadline(), limits.stop);
+  notify_sleepers();
+}
+
+WaitEnd Channel::wait(Lock& lock, const std::function<bool()>& condition,
+                      const WaitLimits& limits) {
+  const std::uint64_t this_wait = ++wait_count_;
+  if (limits.fd >= 0) wanted_fds_[this_wait] = {limits.fd};
+  const ScopeExit leave([&] { wanted_fds_.erase(this_wait); });
+
+  for (bool has_looked = false;; has_looked = true) {
+    if (limits.stop.stop_requested()) return WaitEnd::stopped;
+    if (limits.fd >= 0 && wanted_fds_[this_wait].is_readable) return WaitEnd::fd_readable;
+    if (condition()) return WaitEnd::satisfied;
+    if (lost_) return WaitEnd::lost;
+    if (has_looked && Clock::now() >= limits.deadline) return WaitEnd::deadline;
+    if (!has_reader_) {
+      serve_stream(lock, condition, limits);
+      continue;
+    }
+    // The reader must learn of this thread's frames and descriptor before it polls again.
+    if (!has_looked) eventfd_write(wake_reader_.get(), 1);
+    const std::uint64_t seen = change_count_;
+    const Deadline until = std::min<Deadline>(limits.deadline, Clock::now() + 1h);
+    changed_.wait_until(lock, limits.stop, until, [&] { return change_count_ != seen; });
   }
 }
 

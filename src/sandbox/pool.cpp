@@ -10,18 +10,26 @@ namespace {
 
 // This is a part of each sandbox's expiry, which bounds a guest that outlives mayfly.
 constexpr std::chrono::seconds max_idle = 5min;
-// How long a session can keep a sandbox that has waited its longest.
-constexpr std::chrono::seconds max_kept = 1h;
-constexpr Millis check_every = 250ms;
-// Work for the engine waits for this long a pause between runs, but no longer than `max_yield`.
-constexpr Millis quiet_time = 5ms;
-constexpr Millis max_yield = 100ms;
+// A session that may last longer than this does not take its sandbox from the pool.
+constexpr std::chrono::seconds max_pooled_session = 1h;
+// Each sandbox of a supply retires this much sooner than the last, so that they do not all at once.
+constexpr std::chrono::seconds retirement_stagger = 10s;
+constexpr Millis check_interval = 250ms;
+// Work for the engine waits for a pause of this length between runs, but only for so long.
+constexpr Millis pause_length = 5ms;
+constexpr Millis max_wait_for_pause = 100ms;
 constexpr Millis first_backoff = 250ms;
 constexpr Millis max_backoff = 4s;
+// An error that needs a person, such as a missing image, is not worth a pull every few seconds.
+constexpr Millis max_backoff_for_lasting_error = 32s;
+
+bool has_same_image_and_runtime(const SandboxSpec& one, const SandboxSpec& other) {
+  return one.image.id == other.image.id && one.runtime.name == other.runtime.name;
+}
 
 }  // namespace
 
-Pool::Loan::Loan(Pool& pool, std::unique_ptr<Sandbox> sandbox, bool warm)
+Pool::Loan::Loan(Pool& pool, std::shared_ptr<Sandbox> sandbox, bool warm)
     : pool_(pool), sandbox_(std::move(sandbox)), warm_(warm) {
   const std::lock_guard lock(pool_.mutex_);
   ++pool_.loans_;
@@ -31,145 +39,189 @@ Pool::Loan::~Loan() {
   const std::lock_guard lock(pool_.mutex_);
   --pool_.loans_;
   pool_.last_return_ = Clock::now();
-  // Where guest code may still run, the removal does not wait.
-  if (pool_.size_ > 0 && sandbox_ && sandbox_->finished && !sandbox_->kept)
-    pool_.used_.push_back(std::move(sandbox_));
+  if (pool_.size_ > 0 && may_remove_late_) pool_.used_.push_back(std::move(sandbox_));
   pool_.changed_.notify_all();
 }
 
-Pool::Pool(Backend& backend, const PolicySpec& policy, std::size_t size)
-    : backend_(backend), factory_(backend, policy), size_(size) {
-  filled_ = size == 0 || !policy.languages.contains("python");
-  if (!filled_) shelves_[{"python"}];
+Pool::Pool(SandboxSource& source, std::size_t size, const std::string& first_language)
+    : source_(source), size_(size), first_kind_{first_language} {
+  has_filled_ = size == 0 || first_language.empty();
+  if (!has_filled_) supplies_.try_emplace(first_kind_);
   if (size == 0) return;
-  const std::size_t fillers = std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, size);
-  threads_.emplace_back([this](const std::stop_token& stop) { tend(stop); });
-  while (threads_.size() <= fillers)
-    threads_.emplace_back([this](const std::stop_token& stop) { fill(stop); });
+  threads_.emplace_back([this](const std::stop_token& stop) { clean_forever(stop); });
+  const auto refillers = std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, size);
+  for (std::size_t count = 0; count < refillers; ++count) {
+    threads_.emplace_back([this](const std::stop_token& stop) { refill_forever(stop); });
+  }
 }
 
-std::unique_ptr<Sandbox> Pool::take_ready(const Kind& kind, const std::stop_token& stop) {
-  while (true) {
-    Lock lock(mutex_);
-    const auto shelf = shelves_.find(kind);
-    if (shelf == shelves_.end() || shelf->second.idle.empty()) return nullptr;
-    Idle first = std::move(shelf->second.idle.front());
-    shelf->second.idle.pop_front();
-    lock.unlock();
-    if (Clock::now() < first.retire_at &&
-        backend_.is_current(factory_.language(kind.language), first.sandbox->lease->spec(), stop) &&
-        is_alive(*first.sandbox)) {
-      return std::move(first.sandbox);
-    }
+std::optional<Pool::Idle> Pool::pop_idle(const Kind& kind) {
+  const std::lock_guard lock(mutex_);
+  const auto supply = supplies_.find(kind);
+  if (supply == supplies_.end() || supply->second.idle.empty()) return std::nullopt;
+  Idle oldest = std::move(supply->second.idle.front());
+  supply->second.idle.pop_front();
+  return oldest;
+}
+
+std::shared_ptr<Sandbox> Pool::take_ready(const Kind& kind, const std::stop_token& stop) {
+  while (std::optional<Idle> idle = pop_idle(kind)) {
+    if (Clock::now() >= idle->retire_at) continue;
+    if (!source_.is_current(kind.language, idle->sandbox->spec(), stop)) continue;
+    if (idle->sandbox->is_alive()) return std::move(idle->sandbox);
   }
+  return nullptr;
 }
 
 Expected<std::unique_ptr<Pool::Loan>> Pool::take(const std::string& language,
                                                  const std::stop_token& stop,
-                                                 std::chrono::seconds kept) {
-  const Kind kind{language, kept > 0s};
-  const bool is_pooled = size_ > 0 && kept <= max_kept;
-  if (auto ready = is_pooled ? take_ready(kind, stop) : nullptr)
-    return std::make_unique<Loan>(*this, std::move(ready), true);
-  auto started = factory_.start(language, kept, stop);
+                                                 std::chrono::seconds session_lifetime) {
+  const Kind kind{language, session_lifetime > 0s};
+  const bool is_pooled = size_ > 0 && session_lifetime <= max_pooled_session;
+  if (is_pooled) {
+    if (auto ready = take_ready(kind, stop)) {
+      return std::make_unique<Loan>(*this, std::move(ready), /*warm=*/true);
+    }
+  }
+  auto started = source_.acquire(language, session_lifetime, stop);
   if (!started) return failure(started);
-  if (const std::lock_guard lock(mutex_); is_pooled) shelves_[kind].retry_at = {};
-  return std::make_unique<Loan>(*this, std::move(*started), false);
+  if (is_pooled) {
+    // This creates the supply at the kind's first use. A start that worked also ends its backoff.
+    const std::lock_guard lock(mutex_);
+    supplies_[kind].retry_at = {};
+  }
+  return std::make_unique<Loan>(*this, std::move(*started), /*warm=*/false);
 }
 
-void Pool::yield_to_runs(Lock& lock, const std::stop_token& stop) {
-  const Deadline latest = Clock::now() + max_yield;
+void Pool::wait_for_pause(Lock& lock, const std::stop_token& stop) {
+  const Deadline latest = Clock::now() + max_wait_for_pause;
   while (!stop.stop_requested()) {
     const std::size_t loans = loans_;
-    const Deadline until = loans > 0 ? latest : std::min(latest, last_return_ + quiet_time);
+    const Deadline until = loans > 0 ? latest : std::min(latest, last_return_ + pause_length);
     if (Clock::now() >= until) return;
     changed_.wait_until(lock, stop, until, [&] { return loans_ != loans; });
   }
 }
 
-Pool::Shelves::iterator Pool::next_to_fill() {
-  const auto lacks_one = [&](const Shelves::value_type& entry) {
-    const Shelf& shelf = entry.second;
-    return shelf.idle.size() + shelf.starting < size_ && Clock::now() >= shelf.retry_at;
+Pool::Supplies::iterator Pool::next_to_refill() {
+  const auto lacks_one = [&](const Supplies::value_type& entry) {
+    const Supply& supply = entry.second;
+    return supply.idle.size() + supply.starting < size_ && Clock::now() >= supply.retry_at;
   };
-  const auto later = std::find_if(shelves_.upper_bound(last_filled_), shelves_.end(), lacks_one);
-  return later != shelves_.end() ? later : std::ranges::find_if(shelves_, lacks_one);
+  const auto later =
+      std::find_if(supplies_.upper_bound(last_refilled_), supplies_.end(), lacks_one);
+  return later != supplies_.end() ? later : std::ranges::find_if(supplies_, lacks_one);
 }
 
-void Pool::fill(const std::stop_token& stop) {
+std::optional<Pool::Kind> Pool::claim_refill(const std::stop_token& stop) {
   Lock lock(mutex_);
-  while (!stop.stop_requested()) {
-    if (!changed_.wait_for(lock, stop, check_every,
-                           [&] { return next_to_fill() != shelves_.end(); }))
-      continue;
-    auto& [kind, shelf] = *next_to_fill();
-    last_filled_ = kind;
-    ++shelf.starting;
-    if (!shelf.idle.empty()) yield_to_runs(lock, stop);
-    lock.unlock();
-    auto started =
-        factory_.start(kind.language, max_idle + (kind.for_session ? max_kept : 0s), stop);
-    lock.lock();
-    --shelf.starting;
-    if (!stop.stop_requested()) shelve(kind, std::move(started));
-  }
+  const auto has_work = [this] { return next_to_refill() != supplies_.end(); };
+  if (!changed_.wait_for(lock, stop, check_interval, has_work)) return std::nullopt;
+  auto& [kind, supply] = *next_to_refill();
+  last_refilled_ = kind;
+  ++supply.starting;
+  if (!supply.idle.empty()) wait_for_pause(lock, stop);
+  return kind;
 }
 
-void Pool::shelve(const Kind& kind, Expected<std::unique_ptr<Sandbox>> started) {
-  Shelf& shelf = shelves_[kind];
-  if (started) {
-    // Staggered, so that they do not all retire at once.
-    const auto early = std::min<std::chrono::seconds>(10s * shelf.idle.size(), max_idle / 2);
-    shelf.idle.push_back({std::move(*started), Clock::now() + max_idle - early});
-    shelf.backoff = 0ms;
-    filled_ = filled_ || (kind == Kind{"python"} && shelf.idle.size() + loans_ >= size_);
-    if (std::exchange(last_error_, std::nullopt)) log::info("the pool fills again");
-    return;
-  }
-  const Error& error = started.error();
-  if (!last_error_ || last_error_->code != error.code)
-    log::warn("cannot fill the pool: " + error.message + ". " + error.fix);
-  last_error_ = error;
-  // What needs a person, such as a missing image, is not worth a pull every few seconds.
-  shelf.backoff =
-      std::clamp(2 * shelf.backoff, first_backoff, error.retryable ? max_backoff : 8 * max_backoff);
-  shelf.retry_at = Clock::now() + shelf.backoff;
-}
-
-// Removes used sandboxes, and idle ones that died, grew old or have an outdated image.
-void Pool::tend(const std::stop_token& stop) {
-  Lock lock(mutex_);
+void Pool::refill_forever(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    changed_.wait_for(lock, stop, check_every, [&] { return !used_.empty(); });
-    yield_to_runs(lock, stop);
-    used_.clear();
-    for (auto& [kind, shelf] : shelves_) {
-      if (shelf.idle.empty()) continue;
-      const SandboxSpec oldest = shelf.idle.front().sandbox->lease->spec();
-      lock.unlock();
-      const bool outdated = !backend_.is_current(factory_.language(kind.language), oldest, stop);
-      lock.lock();
-      const auto removed = std::erase_if(shelf.idle, [&](const Idle& idle) {
-        const SandboxSpec& spec = idle.sandbox->lease->spec();
-        return (outdated && spec.image.id == oldest.image.id &&
-                spec.runtime.name == oldest.runtime.name) ||
-               Clock::now() >= idle.retire_at || !is_alive(*idle.sandbox);
-      });
-      if (removed > 0) changed_.notify_all();
+    const std::optional<Kind> kind = claim_refill(stop);
+    if (!kind) continue;
+    const std::chrono::seconds lifetime = max_idle + (kind->for_session ? max_pooled_session : 0s);
+    auto started = source_.acquire(kind->language, lifetime, stop);
+    if (stop.stop_requested()) return;
+    if (started) {
+      add_started(*kind, std::move(*started));
+    } else {
+      note_failure(*kind, started.error());
     }
+  }
+}
+
+void Pool::add_started(const Kind& kind, std::shared_ptr<Sandbox> sandbox) {
+  Lock lock(mutex_);
+  Supply& supply = supplies_[kind];
+  --supply.starting;
+  supply.backoff = 0ms;
+  const auto sooner =
+      std::min<std::chrono::seconds>(retirement_stagger * supply.idle.size(), max_idle / 2);
+  supply.idle.push_back({std::move(sandbox), Clock::now() + max_idle - sooner});
+  if (kind == first_kind_ && supply.idle.size() + loans_ >= size_) has_filled_ = true;
+  const bool has_recovered = last_error_.has_value();
+  last_error_.reset();
+  lock.unlock();
+  if (has_recovered) log::info("the pool fills again");
+}
+
+void Pool::note_failure(const Kind& kind, const Error& error) {
+  Lock lock(mutex_);
+  Supply& supply = supplies_[kind];
+  --supply.starting;
+  const Millis longest = error.retryable ? max_backoff : max_backoff_for_lasting_error;
+  supply.backoff = std::clamp(2 * supply.backoff, first_backoff, longest);
+  supply.retry_at = Clock::now() + supply.backoff;
+  const bool is_new = !last_error_ || last_error_->code != error.code;
+  last_error_ = error;
+  lock.unlock();
+  if (is_new) log::warn("cannot fill the pool: " + error.message + ". " + error.fix);
+}
+
+void Pool::remove_used(const std::stop_token& stop) {
+  // This is declared before the lock, so that the sandboxes are destroyed after it is released.
+  std::vector<std::shared_ptr<Sandbox>> used;
+  Lock lock(mutex_);
+  changed_.wait_for(lock, stop, check_interval, [this] { return !used_.empty(); });
+  wait_for_pause(lock, stop);
+  used.swap(used_);
+}
+
+// Removes the idle sandboxes that have died, have grown old or have an outdated image.
+void Pool::remove_stale(const Kind& kind, const std::stop_token& stop) {
+  Lock lock(mutex_);
+  if (supplies_[kind].idle.empty()) return;
+  const SandboxSpec oldest = supplies_[kind].idle.front().sandbox->spec();
+  lock.unlock();
+  // No sandbox is held during this call, which can be slow. It would delay that one's removal.
+  const bool is_outdated = !source_.is_current(kind.language, oldest, stop);
+
+  lock.lock();
+  const std::deque<Idle> candidates = supplies_[kind].idle;
+  lock.unlock();
+  for (const Idle& candidate : candidates) {
+    const bool is_stale =
+        (is_outdated && has_same_image_and_runtime(candidate.sandbox->spec(), oldest)) ||
+        Clock::now() >= candidate.retire_at || !candidate.sandbox->is_alive();
+    if (!is_stale) continue;
+    const std::lock_guard erasing(mutex_);
+    std::erase_if(supplies_[kind].idle,
+                  [&](const Idle& idle) { return idle.sandbox == candidate.sandbox; });
+    changed_.notify_all();
+  }
+}
+
+void Pool::clean_forever(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    remove_used(stop);
+    std::vector<Kind> kinds;
+    {
+      const std::lock_guard lock(mutex_);
+      for (const auto& [kind, supply] : supplies_) kinds.push_back(kind);
+    }
+    for (const Kind& kind : kinds) remove_stale(kind, stop);
   }
 }
 
 std::size_t Pool::ready_count() const {
   const std::lock_guard lock(mutex_);
   std::size_t count = 0;
-  for (const auto& entry : shelves_) count += entry.second.idle.size();
+  for (const auto& [kind, supply] : supplies_) count += supply.idle.size();
   return count;
 }
 
 Expected<void> Pool::has_filled() const {
   const std::lock_guard lock(mutex_);
-  if (filled_) return {};
+  if (has_filled_) return {};
   if (last_error_) return Failure(*last_error_);
   return fail_for_now("not_ready", "the pool is still filling", "Ask again in a moment.");
 }

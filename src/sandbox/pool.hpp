@@ -9,86 +9,101 @@
 #include <thread>
 #include <vector>
 
-#include "sandbox/sandbox.hpp"
+#include "sandbox/source.hpp"
 
 namespace mayfly {
 
-/// Keeps sandboxes started ahead, each for one run or one session. Those for Python's single runs
-/// are kept from the start, and any other kind from its first use. Thread-safe.
+/// Keeps sandboxes from another source started ahead of their use. Each still serves one run or one
+/// session. Thread-safe: no sandbox is started, checked or removed while the pool's lock is held.
 class Pool {
  public:
-  /// A sandbox in use. While one is, refill and removal hold back for a moment.
+  /// A sandbox in use. While one exists, refills and removals hold back for a moment, so that they
+  /// do not slow the run down.
   class Loan {
    public:
-    Loan(Pool& pool, std::unique_ptr<Sandbox> sandbox, bool warm);
+    Loan(Pool& pool, std::shared_ptr<Sandbox> sandbox, bool warm);
     ~Loan();
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
 
     [[nodiscard]] Sandbox& sandbox() const { return *sandbox_; }
+    /// Whether the sandbox was started ahead.
     [[nodiscard]] bool warm() const { return warm_; }
-    /// For a session, which owns it from now on.
-    [[nodiscard]] std::unique_ptr<Sandbox> release() { return std::move(sandbox_); }
+    /// Says that no guest code runs in the sandbox any more, so that its removal may wait for a
+    /// pause between runs. Otherwise it is removed when the loan ends.
+    void allow_late_removal() { may_remove_late_ = true; }
+    /// Hands the sandbox to a session.
+    [[nodiscard]] std::shared_ptr<Sandbox> release() { return std::move(sandbox_); }
 
    private:
     Pool& pool_;
-    std::unique_ptr<Sandbox> sandbox_;
+    std::shared_ptr<Sandbox> sandbox_;
     bool warm_;
+    bool may_remove_late_ = false;
   };
 
-  Pool(Backend& backend, const PolicySpec& policy, std::size_t size);
+  /// The pool keeps `size` sandboxes of each kind. Those for single runs of `first_language`,
+  /// unless that is empty, are started at once. Any other kind is kept from its first use.
+  Pool(SandboxSource& source, std::size_t size, const std::string& first_language);
 
-  /// A ready sandbox, or else a new one. `kept` is how long a session may need it, and zero for a
-  /// single run.
+  /// Gives a ready sandbox, or else starts one. `session_lifetime` is zero for a single run.
   [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const std::string& language,
                                                      const std::stop_token& stop,
-                                                     std::chrono::seconds kept = {});
+                                                     std::chrono::seconds session_lifetime = {});
 
   [[nodiscard]] std::size_t ready_count() const;
   /// Fails, with the reason, until the pool has been full once.
   [[nodiscard]] Expected<void> has_filled() const;
 
  private:
-  /// A sandbox's expiry is fixed when it is made, so sessions have a supply of their own.
+  /// A sandbox's expiry is fixed at its launch, so sessions have a supply of their own.
   struct Kind {
     std::string language;
     bool for_session = false;
     auto operator<=>(const Kind&) const = default;
   };
   struct Idle {
-    std::unique_ptr<Sandbox> sandbox;
+    std::shared_ptr<Sandbox> sandbox;
     Deadline retire_at;
   };
-  struct Shelf {
+  struct Supply {
     std::deque<Idle> idle;
     std::size_t starting = 0;
     Millis backoff{};
     Deadline retry_at;
   };
-  using Shelves = std::map<Kind, Shelf>;
+  using Supplies = std::map<Kind, Supply>;
   using Lock = std::unique_lock<std::mutex>;
 
-  [[nodiscard]] std::unique_ptr<Sandbox> take_ready(const Kind& kind, const std::stop_token& stop);
-  /// The next shelf in turn that lacks a sandbox, or the end.
-  [[nodiscard]] Shelves::iterator next_to_fill();
-  void fill(const std::stop_token& stop);
-  void shelve(const Kind& kind, Expected<std::unique_ptr<Sandbox>> started);
-  void tend(const std::stop_token& stop);
-  void yield_to_runs(Lock& lock, const std::stop_token& stop);
+  [[nodiscard]] std::optional<Idle> pop_idle(const Kind& kind);
+  [[nodiscard]] std::shared_ptr<Sandbox> take_ready(const Kind& kind, const std::stop_token& stop);
 
-  Backend& backend_;
-  SandboxFactory factory_;
+  void refill_forever(const std::stop_token& stop);
+  /// Waits for a kind that lacks a sandbox, and counts one more of that kind as starting.
+  [[nodiscard]] std::optional<Kind> claim_refill(const std::stop_token& stop);
+  /// Gives the next supply in turn that lacks a sandbox, or the end. The caller holds the lock.
+  [[nodiscard]] Supplies::iterator next_to_refill();
+  void add_started(const Kind& kind, std::shared_ptr<Sandbox> sandbox);
+  void note_failure(const Kind& kind, const Error& error);
+
+  void clean_forever(const std::stop_token& stop);
+  void remove_used(const std::stop_token& stop);
+  void remove_stale(const Kind& kind, const std::stop_token& stop);
+  void wait_for_pause(Lock& lock, const std::stop_token& stop);
+
+  SandboxSource& source_;
   const std::size_t size_;
+  const Kind first_kind_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  Shelves shelves_;
-  Kind last_filled_;
-  std::vector<std::unique_ptr<Sandbox>> used_;
+  Supplies supplies_;
+  Kind last_refilled_;
+  std::vector<std::shared_ptr<Sandbox>> used_;
   std::size_t loans_ = 0;
   Deadline last_return_;
-  bool filled_ = false;
+  bool has_filled_ = false;
   std::optional<Error> last_error_;
-  std::vector<std::jthread> threads_;  // last, so that they end first
+  std::vector<std::jthread> threads_;  // They come last, so that they end first.
 };
 
 }  // namespace mayfly

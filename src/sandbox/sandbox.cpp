@@ -2,201 +2,212 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/fail.hpp"
-#include "base/text.hpp"
 #include "plan/verify.hpp"
+#include "sandbox/file_request.hpp"
+#include "sandbox/startup.hpp"
 
 namespace mayfly {
 namespace {
 
-using Event = Channel::Event;
+using wire::Access;
 using wire::Type;
 
 constexpr auto hello_limit = 20s;
 
-// Whether the command is a Python that will import our sitecustomize.
-bool takes_bootstrap(const Language& language) {
-  return is_python(language) &&
-         std::none_of(language.run.begin() + 1,
-                      std::find(language.run.begin() + 1, language.run.end(), language.file),
-                      [](const std::string& argument) {
-                        return argument.starts_with('-') &&
-                               argument.find_first_of("IES") != std::string::npos;
-                      });
+std::unique_ptr<egress::Proxy> proxy_for(const Network& network) {
+  if (network.allow.empty()) return nullptr;
+  return std::make_unique<egress::Proxy>(network);
 }
 
-Failure not_started(Sandbox& sandbox, Event event, const std::string& who,
-                    const std::string& said) {
-  if (event == Event::stopped) return cancelled();
-  if (event == Event::deadline) {
-    return fail_for_now(
-        "start_failed", who + " did not come up in time",
-        "Check the host's load, and that the policy's cpus suffice for its preload.");
-  }
-  const auto killed = sandbox.lease->killed_for_memory(OomCheck::query_and_wait);
-  if (!killed) return failure(killed);
-  if (*killed == MemoryKill::yes) {
-    return fail("start_failed", who + " ran out of memory before any code came",
-                "Raise limits.memory in the policy.");
-  }
-  const std::string words = printable(trim(said + sandbox.lease->diagnostics()));
-  if (contains(words, "cannot preload")) {
-    return fail("preload_failed", words,
-                "Use an image that has the module, or take it out of `preload`.");
-  }
-  return fail_for_now(
-      "start_failed",
-      fmt::format("{} ended before any code came{}{}", who, words.empty() ? "" : ": ", words),
-      "Check the language's image and run command, and run `mayfly doctor`.");
+wire::Tunnels::Connect connector_for(egress::Proxy* proxy) {
+  if (proxy == nullptr) return {};
+  return [proxy] { return proxy->connect(); };
 }
 
-Expected<wire::Hello> await_hello(Sandbox& sandbox, const std::stop_token& stop) {
-  const Event event = sandbox.channel.next(Clock::now() + hello_limit, stop);
-  if (event == Event::frame && sandbox.channel.frame().type == Type::hello) {
-    if (auto hello = wire::decode<wire::Hello>(sandbox.channel.frame().payload))
-      return std::move(*hello);
-  }
-  return not_started(sandbox, event, "the sandbox", "");
-}
-
-Expected<void> await_interpreter(Sandbox& sandbox, const std::stop_token& stop) {
-  std::string said;
-  Event event = Event::deadline;
-  for (const Deadline deadline = Clock::now() + startup_limit; Clock::now() < deadline;
-       event = Event::deadline) {
-    event = sandbox.channel.next(deadline, stop);
-    const auto [type, payload] = sandbox.channel.frame();
-    if (event != Event::frame || type == Type::exit) break;
-    if (type == Type::fault) return Failure(explain_fault(payload, sandbox.lease->spec()));
-    if (type == Type::ready) {
-      const auto ready = wire::decode<wire::Ready>(payload).value_or(wire::Ready{});
-      sandbox.interpreter_waits = true;
-      sandbox.interpreter_memory = ready.memory;
-      sandbox.lacks_bytecode = ready.lacks_bytecode;
-      return {};
-    }
-    said += payload;
-    said.erase(0, said.size() - std::min<std::size_t>(said.size(), kib));
-  }
-  return not_started(sandbox, event, "the interpreter", said);
+wire::Spawn interpreter_spawn(const Commands& commands) {
+  return {.argv = commands.run, .uses_bootstrap = true, .preload = commands.preload};
 }
 
 }  // namespace
 
-Sandbox::Sandbox(std::unique_ptr<Lease> owned, const Network& network)
-    : lease(std::move(owned)),
-      proxy(network.allow.empty() ? nullptr : std::make_unique<egress::Proxy>(network)),
-      channel(*lease, proxy ? [this] { return proxy->connect(); } : wire::Tunnels::Connect()),
-      warnings(lease->spec().warnings) {}
+Sandbox::Sandbox(std::unique_ptr<Lease> lease, const Network& network)
+    : lease_(std::move(lease)),
+      proxy_(proxy_for(network)),
+      channel_(*lease_, connector_for(proxy_.get())),
+      warnings_(spec().warnings) {
+  if (proxy_) {
+    const Channel::Lock lock = channel_.lock();
+    channel_.send(Type::listen, wire::sandbox_id, wire::encode(wire::Count{proxy_port}));
+  }
+  // Starting it before the hello saves a round trip. It is the image's program, and gets no code
+  // yet.
+  if (spec().commands.uses_bootstrap) {
+    interpreter_ = std::make_unique<Process>(channel_, spec());
+    interpreter_->start_ahead(interpreter_spawn(spec().commands));
+  }
+}
 
-Expected<void> keep(Sandbox& sandbox, const Language& language, std::chrono::seconds lifetime,
-                    const std::stop_token& stop) {
-  Channel& channel = sandbox.channel;
-  sandbox.kept = sandbox.finished = true;
-  channel.send(Type::keep, wire::encode(wire::Keep{lifetime.count(), is_python(language)}));
-  if (!is_python(language) && is_alive(sandbox)) return {};
-  if (!is_python(language)) return not_started(sandbox, Event::ended, "the sandbox", "");
-  const std::string launcher = fmt::format(
-      "import sys\nsys.path.insert(0, '{}/python')\nfrom _mayfly.kernel import main\ndel "
-      "sys.path[0]\nmain()\n",
-      wire::volume_path);
-  channel.send(Type::file, wire::encode(wire::FileHeader{language.file, std::ssize(launcher)}));
-  channel.send(Type::file_data, launcher);
-  channel.send(Type::begin, wire::encode(wire::Begin{}));
-  if (!sandbox.interpreter_waits) channel.send(Type::spawn, wire::encode(program_of(language)));
-  auto ready = await_interpreter(sandbox, stop);
-  sandbox.interpreter_waits = false;
+// Once the channel is abandoned, destroying the interpreter writes nothing to it.
+Sandbox::~Sandbox() { abandon(); }
+
+Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
+  Channel::Lock lock = channel_.lock();
+  const WaitEnd end = channel_.wait(lock, [this] { return channel_.hello().has_value(); },
+                                    {Clock::now() + hello_limit, stop});
+  const std::optional<wire::Hello> hello = channel_.hello();
+  lock.unlock();
+  if (end != WaitEnd::satisfied) return explain_early_end(*lease_, end, "the sandbox", "");
+  const auto waived = verify_sandbox(spec(), *hello);
+  if (!waived) return failure(waived);
+  warnings_.insert(warnings_.end(), waived->begin(), waived->end());
+  return *hello;
+}
+
+Expected<wire::Ready> Sandbox::await_interpreter(const std::stop_token& stop) {
+  if (!interpreter_) return wire::Ready{};
+  auto ready = wait_until_ready(*interpreter_, *lease_, stop);
+  if (ready) interpreter_memory_ = ready->memory;
   return ready;
 }
 
-// An idle supervisor sends nothing, unless a preloaded module prints.
-bool is_alive(Sandbox& sandbox) {
-  for (int frames = 0; frames < 100; ++frames) {
-    const Event event = sandbox.channel.look();
-    if (event != Event::frame) return event == Event::deadline;
-    if (sandbox.channel.frame().type == Type::exit) break;
+// An interpreter reads its variables and its directory as it starts. So a command that sets them
+// needs a new one, and the waiting one is ended to free its memory.
+std::unique_ptr<Process> Sandbox::take_interpreter_for(const Command& command) {
+  const auto* spawn = std::get_if<wire::Spawn>(&command.program);
+  if (spawn == nullptr || !spawn->uses_bootstrap) return nullptr;
+  std::unique_lock lock(interpreter_mutex_);
+  std::unique_ptr<Process> interpreter = std::move(interpreter_);
+  lock.unlock();
+  const bool fits = spawn->argv == spec().commands.run && spawn->env.empty() &&
+                    spawn->directory.empty() && spawn->preload == spec().commands.preload;
+  return fits ? std::move(interpreter) : nullptr;
+}
+
+Expected<std::unique_ptr<Process>> Sandbox::exec(const Command& command, Callbacks callbacks,
+                                                 const std::stop_token& stop) {
+  if (stop.stop_requested()) return cancelled();
+  std::unique_ptr<Process> process = take_interpreter_for(command);
+  if (!process) process = std::make_unique<Process>(channel_, spec());
+  process->set_callbacks(std::move(callbacks));
+  const WaitEnd end = process->start(command, {Clock::now() + startup_limit, stop});
+  if (end == WaitEnd::stopped) return cancelled();
+  if (end == WaitEnd::deadline) {
+    abandon();
+    return fail_for_now("engine_timeout", "the sandbox did not take the request's files in time",
+                        "Check the host's load, or send less.");
   }
-  return false;
+  return process;
 }
 
-bool is_python(const Language& language) {
-  const std::string& path = language.run.front();
-  const std::string program = path.substr(path.rfind('/') + 1);
-  return language.compile.empty() && (program.starts_with("python") || program.starts_with("pypy"));
+Expected<void> Sandbox::request(const Access& access, std::span<const Upload> uploads,
+                                const std::stop_token& stop) {
+  const auto reply = request_files(channel_, access, uploads, stop);
+  if (!reply) return failure(reply);
+  return {};
 }
 
-Expected<std::unique_ptr<Sandbox>> SandboxFactory::start(const std::string& language,
-                                                         std::chrono::seconds idle,
-                                                         const std::stop_token& stop) try {
-  auto sandbox = start_one(language, idle, stop);
-  if (!sandbox || !(*sandbox)->lacks_bytecode) return sandbox;
-  const Deadline started = Clock::now();
-  const SandboxSpec& spec = (*sandbox)->lease->spec();
-  const bool improved = backend_.compile_bytecode(policy_.languages.at(language), spec, stop) &&
-                        !backend_.is_current(policy_.languages.at(language), spec, stop);
-  // A build that failed late has used up some of this sandbox's lifetime.
-  if (!improved && Clock::now() < started + 1s) return sandbox;
-  sandbox->reset();
-  return start_one(language, idle, stop);
-} catch (const std::system_error& cause) {
-  return no_thread(cause);
+Expected<void> Sandbox::put(std::span<const Upload> files, const std::stop_token& stop) {
+  return request({.kind = Access::put}, files, stop);
 }
 
-Expected<std::unique_ptr<Sandbox>> SandboxFactory::start_one(const std::string& language,
-                                                             std::chrono::seconds idle,
-                                                             const std::stop_token& stop) {
-  const wire::Spawn program = program_of(policy_.languages.at(language));
-  for (bool engine_loopback = engine_loopback_;; engine_loopback = engine_loopback_ = true) {
-    auto lease = backend_.launch_for(policy_.languages.at(language),
-                                     {idle + sandbox_lifetime(policy_), engine_loopback}, stop);
-    if (!lease) return failure(lease);
-    auto sandbox = std::make_unique<Sandbox>(std::move(*lease), policy_.network);
-    if (sandbox->proxy) sandbox->channel.send(Type::listen, wire::encode(wire::Count{proxy_port}));
-    // Sent now, it saves a round trip; the interpreter is the image's and gets no code yet.
-    if (program.hold) sandbox->channel.send(Type::spawn, wire::encode(program));
-    const auto hello = await_hello(*sandbox, stop);
-    if (!hello) return failure(hello);
-    const auto waived = verify_sandbox(sandbox->lease->spec(), *hello);
-    if (!waived) return failure(waived);
-    sandbox->warnings.insert(sandbox->warnings.end(), waived->begin(), waived->end());
-    if (!hello->localhost && !engine_loopback) continue;
-    if (program.hold) {
-      if (const auto ready = await_interpreter(*sandbox, stop); !ready) return failure(ready);
-    }
-    return sandbox;
+Expected<CollectedFiles> Sandbox::collect(const Selection& selection, const std::stop_token& stop) {
+  const Access access{
+      .kind = Access::get_tree, .path = selection.folder, .limit = selection.limit.count};
+  auto reply = request_files(channel_, access, {}, stop);
+  if (!reply) return failure(reply);
+  return std::move(reply->collected);
+}
+
+Expected<Snapshot> Sandbox::snapshot(Bytes limit, const std::stop_token& stop) {
+  auto collected = collect({.limit = limit}, stop);
+  if (!collected) return failure(collected);
+  if (collected->omitted.empty() && collected->unlisted == 0) {
+    return Snapshot{std::move(collected->files)};
   }
+  return fail("request_too_large",
+              fmt::format("the workspace cannot be saved whole: it has more than {} or {} entries, "
+                          "or a pipe, a socket or a name that is not UTF-8",
+                          format_size(limit), wire::max_files),
+              "Remove such files, or raise limits.files in the policy.");
 }
 
-std::chrono::seconds sandbox_lifetime(const PolicySpec& policy) {
-  // The launch, the interpreter's start, files in and files out.
-  return 4 * startup_limit + std::chrono::ceil<std::chrono::seconds>(policy.limits.compile_timeout +
-                                                                     policy.limits.timeout);
-}
-
-wire::Spawn program_of(const Language& language) {
-  return {language.run, {}, takes_bootstrap(language), language.preload};
-}
-
-Error explain_fault(std::string_view payload, const SandboxSpec& spec) {
-  const wire::Fault fault = wire::decode<wire::Fault>(payload).value_or(wire::Fault{});
-  const std::string cause =
-      errno_text(static_cast<int>(std::min<wire::Number>(fault.error, INT16_MAX)));
-  if (fault.spawning && (fault.error == EAGAIN || fault.error == ENOMEM)) {
-    return {"start_failed", fmt::format("cannot start {}: {}", quote(fault.name), cause),
-            "Raise limits.processes or limits.memory in the policy.", false};
+Expected<void> Sandbox::reset(const Snapshot& snapshot, const std::stop_token& stop) {
+  {
+    const std::lock_guard lock(interpreter_mutex_);
+    interpreter_.reset();
   }
-  if (fault.spawning) {
-    return {"program_missing",
-            fmt::format("cannot start {} in the image {}: {}", quote(fault.name), spec.image.name,
-                        cause),
-            "Give the language an image that has the program, or change its command in the policy.",
-            false};
+  if (auto emptied = request({.kind = Access::reset}, {}, stop); !emptied) return emptied;
+  std::vector<Upload> uploads;
+  for (const CollectedFile& file : snapshot.files) {
+    uploads.push_back({.path = file.path,
+                       .content = file.content,
+                       .mode = file.mode,
+                       .link_target = file.link_target});
   }
-  return {"request_too_large",
-          fmt::format("cannot put {} into the workspace: {}", quote(fault.name), cause),
-          "Send less, or raise filesystem.workspace in the policy.", false};
+  return put(uploads, stop);
+}
+
+Expected<std::string> Sandbox::read_file(const std::string& path, Bytes limit,
+                                         const std::stop_token& stop) {
+  auto reply =
+      request_files(channel_, {.kind = Access::get, .path = path, .limit = limit.count}, {}, stop);
+  if (!reply) return failure(reply);
+  std::vector<CollectedFile>& files = reply->collected.files;
+  return files.empty() ? std::string() : std::move(files.front().content);
+}
+
+Expected<std::vector<FileInfo>> Sandbox::list(const std::string& path, int depth,
+                                              const std::stop_token& stop) {
+  auto reply =
+      request_files(channel_, {.kind = Access::list, .path = path, .limit = depth}, {}, stop);
+  if (!reply) return failure(reply);
+  return std::move(reply->listing);
+}
+
+Expected<void> Sandbox::remove(const std::string& path, const std::stop_token& stop) {
+  return request({.kind = Access::remove, .path = path}, {}, stop);
+}
+
+Expected<void> Sandbox::move(const std::string& from, const std::string& to,
+                             const std::stop_token& stop) {
+  return request({.kind = Access::move, .path = from, .target = to}, {}, stop);
+}
+
+Expected<void> Sandbox::make_folder(const std::string& path, const std::stop_token& stop) {
+  return request({.kind = Access::make_folder, .path = path}, {}, stop);
+}
+
+void Sandbox::withdraw_temporary_file() {
+  const Channel::Lock lock = channel_.lock();
+  channel_.send(Type::withdraw, wire::sandbox_id);
+  channel_.flush();
+}
+
+void Sandbox::expire_within(std::chrono::seconds lifetime) {
+  const Channel::Lock lock = channel_.lock();
+  channel_.send(Type::expire, wire::sandbox_id, wire::encode(wire::Count{lifetime.count()}));
+  channel_.flush();
+}
+
+bool Sandbox::is_alive() {
+  {
+    const Channel::Lock lock = channel_.lock();
+    channel_.look();
+    if (channel_.is_lost()) return false;
+  }
+  const std::lock_guard lock(interpreter_mutex_);
+  return !interpreter_ || !interpreter_->has_ended();
+}
+
+bool Sandbox::is_lost() {
+  const Channel::Lock lock = channel_.lock();
+  return channel_.is_lost();
+}
+
+void Sandbox::abandon() {
+  const Channel::Lock lock = channel_.lock();
+  channel_.abandon();
 }
 
 }  // namespace mayfly

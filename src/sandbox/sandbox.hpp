@@ -1,76 +1,103 @@
 #pragma once
 
-#include <atomic>
+#include <chrono>
 #include <memory>
+#include <mutex>
+#include <span>
+#include <stop_token>
 #include <string>
+#include <vector>
 
 #include "backend/backend.hpp"
 #include "egress/proxy.hpp"
+#include "mayfly/session.hpp"
 #include "sandbox/channel.hpp"
-#include "wire/messages.hpp"
+#include "sandbox/command.hpp"
+#include "sandbox/files.hpp"
+#include "sandbox/process.hpp"
 
 namespace mayfly {
 
-/// How long a sandbox may take to come up, `preload` included, and a request to be moved in.
+/// How long an interpreter may take to come up, `preload` included, and a command's files to go in.
 constexpr std::chrono::seconds startup_limit{60};
 
-/// A started sandbox that has shown itself as tight as the policy.
-struct Sandbox {
-  Sandbox(std::unique_ptr<Lease> owned, const Network& network);
-
-  std::unique_ptr<Lease> lease;
-  std::unique_ptr<egress::Proxy> proxy;  ///< None where the allowlist is empty.
-  Channel channel;
-  std::vector<std::string> warnings;  ///< For each of its results.
-  bool interpreter_waits = false;
-  bool lacks_bytecode = false;
-  std::int64_t interpreter_memory = 0;
-  bool kept = false;  ///< It is a session's.
-  /// Its last run is over, as the supervisor has told. Unless it is kept, so is every process.
-  bool finished = false;
-};
-
-/// Makes a sandbox that has seen no code a session's, and for Python starts its kernel.
-[[nodiscard]] Expected<void> keep(Sandbox& sandbox, const Language& language,
-                                  std::chrono::seconds lifetime, const std::stop_token& stop);
-
-/// Whether an idle sandbox's supervisor is still there. It does not wait.
-[[nodiscard]] bool is_alive(Sandbox& sandbox);
-
-/// Whether the language's command is a Python interpreter.
-[[nodiscard]] bool is_python(const Language& language);
-
-/// Starts sandboxes for one policy. Thread-safe.
-class SandboxFactory {
+/// A running sandbox, used in explicit steps: `put`, `exec`, `collect` and `reset`.
+///
+/// Once the two `await` calls have succeeded it is thread-safe, and any number of processes and
+/// file requests can be under way side by side. The destructor has the sandbox removed.
+///
+/// A call fails with "cancelled" after a stop request, and with "sandbox_lost" if the supervisor
+/// dies, stops answering or breaks the protocol. A lost sandbox stays lost.
+class Sandbox {
  public:
-  SandboxFactory(Backend& backend, const PolicySpec& policy) : backend_(backend), policy_(policy) {}
+  /// Starts the spec's interpreter, if it has one that can wait for its code.
+  Sandbox(std::unique_ptr<Lease> lease, const Network& network);
+  ~Sandbox();
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
 
-  /// `idle` is how long it may wait before its run begins.
-  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> start(const std::string& language,
-                                                         std::chrono::seconds idle,
-                                                         const std::stop_token& stop);
+  /// Waits for the supervisor's report, and fails if the sandbox is looser than its spec.
+  [[nodiscard]] Expected<wire::Hello> await_hello(const std::stop_token& stop);
+  /// Waits until the interpreter is ready for code. With no interpreter, it returns at once.
+  [[nodiscard]] Expected<wire::Ready> await_interpreter(const std::stop_token& stop);
 
-  [[nodiscard]] const Language& language(const std::string& name) const {
-    return policy_.languages.at(name);
-  }
+  /// Writes files. The file calls fail as those of a Session do.
+  [[nodiscard]] Expected<void> put(std::span<const Upload> files, const std::stop_token& stop);
+  /// Starts a process, and returns without waiting for an answer. So it is the Process that tells
+  /// of a program that could not start. The waiting interpreter is used if it fits the command.
+  [[nodiscard]] Expected<std::unique_ptr<Process>> exec(const Command& command, Callbacks callbacks,
+                                                        const std::stop_token& stop);
+  [[nodiscard]] Expected<CollectedFiles> collect(const Selection& selection,
+                                                 const std::stop_token& stop);
+  /// Collects the workspace, and fails with "request_too_large" if anything would be left out.
+  [[nodiscard]] Expected<Snapshot> snapshot(Bytes limit, const std::stop_token& stop);
+  /// Kills every process, empties the scratch folders and puts the snapshot into the workspace. It
+  /// does not undo changes to a writable root or to kernel objects, so it never separates owners.
+  [[nodiscard]] Expected<void> reset(const Snapshot& snapshot, const std::stop_token& stop);
+
+  /// These work on single paths, which are relative to the workspace or absolute.
+  [[nodiscard]] Expected<std::string> read_file(const std::string& path, Bytes limit,
+                                                const std::stop_token& stop);
+  [[nodiscard]] Expected<std::vector<FileInfo>> list(const std::string& path, int depth,
+                                                     const std::stop_token& stop);
+  [[nodiscard]] Expected<void> remove(const std::string& path, const std::stop_token& stop);
+  [[nodiscard]] Expected<void> move(const std::string& from, const std::string& to,
+                                    const std::stop_token& stop);
+  [[nodiscard]] Expected<void> make_folder(const std::string& path, const std::stop_token& stop);
+  /// Removes the upload whose placement was `temporary`, and brings back the file that it hid.
+  void withdraw_temporary_file();
+
+  /// Makes the sandbox end itself after that long at the latest, even if mayfly is gone by then.
+  void expire_within(std::chrono::seconds lifetime);
+  /// Looks at the stream, without waiting, and says whether the sandbox can still be used. An
+  /// interpreter that died while it waited counts as the sandbox's death.
+  [[nodiscard]] bool is_alive();
+  /// Whether it is known to be lost. This does not look at the stream.
+  [[nodiscard]] bool is_lost();
+  /// Gives the sandbox up as lost.
+  void abandon();
+
+  [[nodiscard]] Lease& lease() const { return *lease_; }
+  [[nodiscard]] const SandboxSpec& spec() const { return lease_->spec(); }
+  /// What each of its results must say about it.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  /// The memory that the interpreter held when it was ready.
+  [[nodiscard]] std::int64_t interpreter_memory() const { return interpreter_memory_; }
+  /// Null if the policy's allowlist is empty.
+  [[nodiscard]] egress::Proxy* proxy() const { return proxy_.get(); }
 
  private:
-  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> start_one(const std::string& language,
-                                                             std::chrono::seconds idle,
-                                                             const std::stop_token& stop);
+  [[nodiscard]] std::unique_ptr<Process> take_interpreter_for(const Command& command);
+  [[nodiscard]] Expected<void> request(const wire::Access& access, std::span<const Upload> uploads,
+                                       const std::stop_token& stop);
 
-  Backend& backend_;
-  const PolicySpec& policy_;
-  std::atomic<bool> engine_loopback_ = false;
+  const std::unique_ptr<Lease> lease_;
+  const std::unique_ptr<egress::Proxy> proxy_;
+  Channel channel_;
+  std::vector<std::string> warnings_;
+  std::int64_t interpreter_memory_ = 0;
+  std::mutex interpreter_mutex_;
+  std::unique_ptr<Process> interpreter_;  // while it waits for code
 };
-
-/// The longest that a sandbox of the policy is in use, from its create to its run's end.
-[[nodiscard]] std::chrono::seconds sandbox_lifetime(const PolicySpec& policy);
-
-/// The frame that starts a language's program. Python is held in its bootstrap.
-[[nodiscard]] wire::Spawn program_of(const Language& language);
-
-/// The error for a supervisor's `fault` frame.
-[[nodiscard]] Error explain_fault(std::string_view payload, const SandboxSpec& spec);
 
 }  // namespace mayfly

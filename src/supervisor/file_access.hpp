@@ -5,7 +5,7 @@
 
 namespace mayfly::supervisor {
 
-/// Does what the host asks with a session's files, and answers. Returns 0, or an errno.
-[[nodiscard]] int access_files(const wire::Access& access, Link& link);
+/// Serves a file request. Returns 0 after it has sent `done`, or else an errno.
+[[nodiscard]] int access_files(const wire::Access& access, const Replies& replies);
 
 }  // namespace mayfly::supervisor

@@ -5,9 +5,9 @@
 #include <functional>
 #include <string>
 
-#include "supervisor/link.hpp"
 #include "wire/messages.hpp"
 
+/// Walks and changes the sandbox's folders.
 namespace mayfly::supervisor {
 
 /// Makes the folders that lead to a path. Returns 0, or an errno.
@@ -15,11 +15,11 @@ namespace mayfly::supervisor {
 
 using Visitor = std::function<void(const std::string& path, struct stat& status)>;
 
-/// Visits what is below a folder, down to `depth` levels, and follows no link there. An empty
-/// folder is the working one. Returns how many entries it could not reach.
+/// Visits what is below a folder, down to `depth` levels, without following links. An empty name
+/// means the workspace. Returns how many entries it could not reach.
 wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& visit);
 
-/// Sends a file's frames. False if it was not all there to read; some may have been sent.
-[[nodiscard]] bool send_file(Link& link, int fd, const wire::FileHeader& header);
+/// Removes all that is in a folder, whatever permissions the guest has set. Returns 0, or an errno.
+[[nodiscard]] int empty_folder(const std::string& path);
 
 }  // namespace mayfly::supervisor

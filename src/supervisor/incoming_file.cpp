@@ -14,63 +14,110 @@
 namespace mayfly::supervisor {
 namespace {
 
-std::string beside(const std::string& path, const char* name) {
+using wire::FileHeader;
+
+constexpr const char* staged_name = ".mayfly-part";
+// The name of a file while a temporary one has its place.
+constexpr const char* displaced_name = ".mayfly-aside";
+// Where a temporary file goes if its own folder is full.
+constexpr const char* overflow_path = "/dev/shm/.mayfly-code";
+constexpr mode_t permission_bits = 0777;
+
+// Gives the path of `name` in the folder that holds `path`.
+std::string sibling(const std::string& path, const char* name) {
   return path.substr(0, path.rfind('/') + 1) + name;
 }
 
-constexpr const char* set_aside = ".mayfly-aside";
-constexpr const char* overflow = "/dev/shm/.mayfly-code";
+bool lacks_room(const FileHeader& header) {
+  struct statvfs folder {};
+  if (statvfs(sibling(header.path, ".").c_str(), &folder) != 0) return false;
+  return folder.f_bavail * folder.f_frsize < static_cast<std::uint64_t>(header.size);
+}
+
+Fd create_file(const std::string& path, int flags) {
+  return Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
+}
+
+// The owner keeps all rights, so that the folder's files can follow.
+int create_folder(const FileHeader& header) {
+  const mode_t permissions = (header.mode & permission_bits) | S_IRWXU;
+  if (mkdir(header.path.c_str(), permissions) != 0 && errno != EEXIST) return errno;
+  return chmod(header.path.c_str(), permissions) == 0 ? 0 : errno;
+}
 
 }  // namespace
 
-int IncomingFile::create(const wire::FileHeader& header, bool carefully) {
+int IncomingFile::create(wire::Id id, const FileHeader& header) {
+  abandon(id_);
+  id_ = id;
   header_ = header;
+  bytes_left_ = header.size;
   if (const int error = make_parents(header.path); error != 0) return error;
-  if (carefully) partial_ = beside(header.path, ".mayfly-part");
-  if (carefully) unlink(partial_.c_str());
-  // A command must be able to run in a full workspace, if only to free it. A link takes no room.
-  if (struct statvfs room{};
-      header.temporary && statvfs(beside(header.path, ".").c_str(), &room) == 0 &&
-      room.f_bavail * room.f_frsize < static_cast<std::uint64_t>(header.size) &&
-      symlink(overflow, partial_.c_str()) == 0) {
-    unlink(overflow);
-    file_.reset(open(overflow, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    return file_ ? append({}) : errno;
+  if (S_ISDIR(header.mode)) return create_folder(header);
+  if (S_ISLNK(header.mode)) {
+    return symlink(header.link_target.c_str(), header.path.c_str()) == 0 ? 0 : errno;
   }
-  file_.reset(open((carefully ? partial_ : header.path).c_str(),
-                   O_WRONLY | O_CREAT | (carefully ? O_EXCL : O_TRUNC) | O_CLOEXEC, 0666));
+  if (const int error = open_regular_file(); error != 0) return error;
+  if (header.mode != 0) fchmod(file_.get(), header.mode & permission_bits);
+  return bytes_left_ == 0 ? finish() : 0;
+}
+
+int IncomingFile::open_regular_file() {
+  if (header_.placement != FileHeader::direct) return open_staged_file();
+  file_ = create_file(header_.path, O_TRUNC);
+  return file_ ? 0 : errno;
+}
+
+int IncomingFile::open_staged_file() {
+  staged_path_ = sibling(header_.path, staged_name);
+  unlink(staged_path_.c_str());
+  // A command must be able to run in a full workspace, if only to free it. A link takes no room.
+  if (header_.placement == FileHeader::temporary && lacks_room(header_) &&
+      symlink(overflow_path, staged_path_.c_str()) == 0) {
+    unlink(overflow_path);
+    file_ = create_file(overflow_path, O_EXCL);
+    return file_ ? 0 : errno;
+  }
+  file_ = create_file(staged_path_, O_EXCL);
   if (!file_) return errno;
-  if (struct stat old{}; carefully && stat(header.path.c_str(), &old) == 0)
-    fchmod(file_.get(), old.st_mode & 0777U);
-  return append({});
+  struct stat replaced {};
+  if (stat(header_.path.c_str(), &replaced) == 0) {
+    fchmod(file_.get(), replaced.st_mode & permission_bits);
+  }
+  return 0;
 }
 
 int IncomingFile::append(std::string_view bytes) {
   if (!write_all(file_.get(), bytes)) return errno;
-  header_.size -= std::ssize(bytes);
-  if (header_.size > 0) return 0;
+  bytes_left_ -= std::ssize(bytes);
+  return bytes_left_ > 0 ? 0 : finish();
+}
+
+int IncomingFile::finish() {
   file_.reset();
-  if (partial_.empty()) return 0;
-  if (header_.temporary) {
-    temporary_ = header_.path;
-    std::ignore = rename(temporary_.c_str(), beside(temporary_, set_aside).c_str());
+  if (staged_path_.empty()) return 0;
+  if (header_.placement == FileHeader::temporary) {
+    withdraw_temporary();
+    temporary_path_ = header_.path;
+    std::ignore = rename(header_.path.c_str(), sibling(header_.path, displaced_name).c_str());
   }
-  if (rename(partial_.c_str(), header_.path.c_str()) != 0) return errno;
-  partial_.clear();
+  if (rename(staged_path_.c_str(), header_.path.c_str()) != 0) return errno;
+  staged_path_.clear();
   return 0;
 }
 
-void IncomingFile::withdraw_temporary() {
-  if (temporary_.empty()) return;
-  unlink(temporary_.c_str());
-  std::ignore = rename(beside(temporary_, set_aside).c_str(), temporary_.c_str());
-  temporary_.clear();
+void IncomingFile::abandon(wire::Id id) {
+  if (id != id_) return;
+  file_.reset();
+  if (!staged_path_.empty()) unlink(staged_path_.c_str());
+  staged_path_.clear();
 }
 
-void IncomingFile::abandon() {
-  withdraw_temporary();
-  file_.reset();
-  if (!partial_.empty()) unlink(std::exchange(partial_, {}).c_str());
+void IncomingFile::withdraw_temporary() {
+  if (temporary_path_.empty()) return;
+  unlink(temporary_path_.c_str());
+  std::ignore = rename(sibling(temporary_path_, displaced_name).c_str(), temporary_path_.c_str());
+  temporary_path_.clear();
 }
 
 }  // namespace mayfly::supervisor

@@ -19,6 +19,7 @@ void Kernel::run(std::string_view cell, const std::string& code, const std::arra
   wire::put(unsent_, wire::Number{std::ssize(cell) + std::ssize(code)});
   unsent_.append(cell).append(code);
 
+  // The pipes travel with the first bytes, as ancillary data.
   const std::array numbers{pipes[0].get(), pipes[1].get(), pipes[2].get(), pipes[3].get()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof numbers)> control{};
   iovec bytes{unsent_.data(), unsent_.size()};
@@ -33,37 +34,47 @@ void Kernel::run(std::string_view cell, const std::string& code, const std::arra
   header->cmsg_len = CMSG_LEN(sizeof numbers);
   std::memcpy(CMSG_DATA(header), numbers.data(), sizeof numbers);
   const ssize_t count = sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
-  // A kernel that takes no cell is of no more use.
+  // A kernel that cannot be given a cell is useless, and its end also ends the cell.
   if (count <= 0) kill(pid_, SIGKILL);
   sent_ = count > 0 ? static_cast<std::size_t>(count) : unsent_.size();
 }
 
-void Kernel::interrupt() const { kill(-pid_, SIGINT); }
-
 pollfd Kernel::watch() const {
-  return {busy_ ? socket_.get() : -1, static_cast<short>(sent_ < unsent_.size() ? POLLOUT : POLLIN),
-          0};
+  if (!busy_) return {-1, 0, 0};
+  const short events = sent_ < unsent_.size() ? POLLOUT : POLLIN;
+  return {socket_.get(), events, 0};
 }
 
 std::optional<wire::Exit> Kernel::serve() {
-  const bool sending = sent_ < unsent_.size();
+  if (sent_ == unsent_.size()) return read_exit();
+  send_more();
+  return std::nullopt;
+}
+
+// When the socket fails, the kernel is dying or has become another program. The cell then ends
+// when that process does.
+void Kernel::send_more() {
+  const ssize_t count = send(socket_.get(), &unsent_[sent_], unsent_.size() - sent_, MSG_NOSIGNAL);
+  if (count > 0) {
+    sent_ += static_cast<std::size_t>(count);
+  } else if (errno != EAGAIN) {
+    socket_.reset();
+  }
+}
+
+std::optional<wire::Exit> Kernel::read_exit() {
   std::array<char, 128> reply{};
-  const ssize_t count =
-      sending ? send(socket_.get(), &unsent_[sent_], unsent_.size() - sent_, MSG_NOSIGNAL)
-              : read(socket_.get(), reply.data(), reply.size());
+  const ssize_t count = read(socket_.get(), reply.data(), reply.size());
   if (count < 0 && errno == EAGAIN) return std::nullopt;
   if (count <= 0) {
-    // It is dying, or has become another program. Its exit ends the cell.
     socket_.reset();
-    return std::nullopt;
-  }
-  if (sending) {
-    sent_ += static_cast<std::size_t>(count);
     return std::nullopt;
   }
   const auto exit = wire::decode<wire::Exit>({reply.data(), static_cast<std::size_t>(count)});
   busy_ = !exit;
+  // Swapping frees the memory, which clearing would not.
   std::string().swap(unsent_);
+  sent_ = 0;
   return exit;
 }
 

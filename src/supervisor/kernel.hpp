@@ -12,25 +12,28 @@
 
 namespace mayfly::supervisor {
 
-/// The supervisor's side of a session's Python; python/_mayfly/kernel.py is the other. It never
-/// blocks, since the guest can stop that process.
+/// Talks to the Python that runs a session's cells, whose side is python/_mayfly/kernel.py. No call
+/// blocks, because the guest can stop that process.
 class Kernel {
  public:
   void adopt(pid_t pid, Fd socket);
-  /// 0 where the session has none.
+  /// Gives 0 if the sandbox has no kernel.
   [[nodiscard]] pid_t pid() const { return pid_; }
-  /// Whether a cell is under way.
-  [[nodiscard]] bool busy() const { return busy_; }
+  /// Whether there is a kernel, and no cell is running in it.
+  [[nodiscard]] bool is_idle() const { return pid_ != 0 && !busy_; }
 
   /// Starts a cell that has these as its stdin, stdout, stderr and reports.
   void run(std::string_view cell, const std::string& code, const std::array<Fd, 4>& pipes);
-  void interrupt() const;
 
+  /// Gives what to poll for before calling serve.
   [[nodiscard]] pollfd watch() const;
-  /// Tells how the cell went, once it has ended.
+  /// Sends more of the cell, or reads the answer. It gives the cell's exit once that has come.
   [[nodiscard]] std::optional<wire::Exit> serve();
 
  private:
+  void send_more();
+  [[nodiscard]] std::optional<wire::Exit> read_exit();
+
   pid_t pid_ = 0;
   Fd socket_;
   std::string unsent_;

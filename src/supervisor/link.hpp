@@ -9,14 +9,14 @@
 
 namespace mayfly::supervisor {
 
-/// Frames on their way to the host. They are gathered, since a write is dear under gVisor.
+/// Writes frames to the host. It gathers them first, because a write is expensive under gVisor.
 class Link {
  public:
-  void send(wire::Type type, std::string_view payload = {}) {
-    wire::append_frame(pending_, type, payload);
+  void send(const wire::Frame& frame) {
+    wire::append_frame(pending_, frame);
     if (pending_.size() >= wire::chunk_size) flush();
   }
-  /// Ends the supervisor if the host is gone.
+  /// Writes what has been gathered. The supervisor exits if the host is gone.
   void flush() {
     if (!write_all(STDOUT_FILENO, pending_)) _exit(0);
     pending_.clear();
@@ -24,6 +24,16 @@ class Link {
 
  private:
   std::string pending_;
+};
+
+/// Sends the frames of one process or one file request.
+struct Replies {
+  Link& link;
+  wire::Id id;
+
+  void send(wire::Type type, std::string_view payload = {}) const {
+    link.send({type, id, payload});
+  }
 };
 
 }  // namespace mayfly::supervisor

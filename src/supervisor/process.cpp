@@ -1,175 +1,172 @@
 #include "supervisor/process.hpp"
 
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
+#include <fcntl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
-#include <cstdlib>
-#include <ctime>
-#include <map>
+#include <cstring>
 
-#include "base/kernel_files.hpp"
-#include "base/spawn.hpp"
-#include "wire/frames.hpp"
+#include "supervisor/children.hpp"
+#include "supervisor/programs.hpp"
 
 namespace mayfly::supervisor {
 namespace {
 
-// The paths at which a program is looked for. Each has a slash.
-wire::Texts places_of(const std::string& name, const std::string& directory) {
-  const auto anchored = [&](const std::string& path) {
-    if (path.starts_with('/')) return path;
-    return (directory.empty() ? "." : directory) + "/" + path;
-  };
-  if (name.find('/') != std::string::npos) return {anchored(name)};
-  const char* search_path = getenv("PATH");
-  std::string_view folders = search_path != nullptr ? search_path : "";
-  wire::Texts places;
-  while (true) {
-    const std::string folder(folders.substr(0, folders.find(':')));
-    places.push_back(
-        anchored(folder.empty() ? name : std::string(folder).append("/").append(name)));
-    if (folder.size() == folders.size()) return places;
-    folders.remove_prefix(folder.size() + 1);
-  }
-}
+using wire::Type;
 
-wire::Texts environment_for(const wire::Spawn& spawn) {
-  std::map<std::string, std::string> variables;
-  const auto add = [&](std::string_view entry) {
-    const std::size_t equals = entry.find('=');
-    variables[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
-  };
-  for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
-  for (const std::string& entry : spawn.env) add(entry);
-  if (spawn.hold) {
-    // The bootstrap takes both out again; see python/sitecustomize.py.
-    std::string path = std::string(wire::volume_path) + "/python";
-    if (variables.contains("PYTHONPATH")) path += ":" + variables["PYTHONPATH"];
-    variables["PYTHONPATH"] = path;
-    std::string& preload = variables["_MAYFLY_PRELOAD"];
-    for (const std::string& module : spawn.preload) preload += module + " ";
-  }
-  wire::Texts entries;
-  for (const auto& [name, value] : variables) entries.emplace_back(name).append("=").append(value);
-  return entries;
-}
+// The clock of a live process and the usage in its exit differ a little. With this margin, the exit
+// too shows that the limit was passed.
+constexpr wire::Number cpu_margin_micros = 30'000;
 
-wire::Number micros(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
+// The bootstrap writes one byte when it is ready; see python/sitecustomize.py.
+constexpr char ready_without_bytecode = 's';
 
-void add_usage(wire::Exit& exit, const rusage& usage) {
-  exit.cpu_micros += micros(usage.ru_utime) + micros(usage.ru_stime);
-  exit.peak_memory = std::max<wire::Number>(exit.peak_memory, usage.ru_maxrss * 1024);
-}
-
-// For such as the `tee` of `exec > >(tee log)`, which ends by itself just after the program.
-void wait_a_moment(wire::Exit& total) {
-  rusage usage{};
-  for (int looks = 0; looks < 30; ++looks) {
-    const pid_t pid = wait4(-1, nullptr, __WALL | WNOHANG, &usage);
-    if (pid < 0) return;
-    if (pid > 0) add_usage(total, usage);
-    if (pid == 0) usleep(5000);
-  }
-}
-
-void set_status(wire::Exit& exit, int status) {
-  exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-  exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-}
+// The exit codes that a shell gives for a program that it cannot start.
+constexpr int not_executable = 126;
+constexpr int not_found = 127;
 
 }  // namespace
 
-int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid_t& pid) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  int number = 0;
-  for (const Fd& fd : descriptors) posix_spawn_file_actions_adddup2(&actions, fd.get(), number++);
-  if (!spawn.directory.empty())
-    posix_spawn_file_actions_addchdir_np(&actions, spawn.directory.c_str());
-  posix_spawnattr_t attributes;
-  init_with_default_signals(attributes, POSIX_SPAWN_SETPGROUP);
-
-  wire::Texts argv = spawn.argv;
-  wire::Texts env = environment_for(spawn);
-  const int error = posix_spawnp(&pid, argv[0].c_str(), &actions, &attributes,
-                                 pointers_to(argv).data(), pointers_to(env).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) pid = 0;
-  return error;
+void Process::begin(wire::Begin settings) {
+  settings_ = std::move(settings);
+  has_begun_ = true;
+  if (settings_.returns_changes) changes_.emplace(settings_.ignored_file);
+  release_bootstrap();
 }
 
-int check_program(const std::string& name, const std::string& directory) {
-  int error = ENOENT;
-  for (const std::string& path : places_of(name, directory)) {
-    if (access(path.c_str(), X_OK) == 0) return 0;
-    if (errno == EACCES) error = EACCES;
+// A guest that can write to our stream could forge any later frame, but it cannot take this one
+// back. So it is written out before the guest's code can run.
+void Process::announce_start() {
+  if (announced_start_) return;
+  announced_start_ = true;
+  replies_.send(Type::started);
+  replies_.link.flush();
+}
+
+std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn) {
+  if (spawn.check_first) {
+    if (auto fault = check_programs(spawn)) return fault;
   }
-  return error;
+  // An interpreter that is started ahead of its request can run nothing of the guest's yet.
+  if (has_begun_) announce_start();
+  const int error = start(spawn);
+  if (error == 0) return std::nullopt;
+  const std::string name = spawn.argv.front().substr(0, wire::max_path);
+  if (!announced_start_) return wire::Fault{.is_program = true, .name = name, .error = error};
+  replies_.send(Type::err, "mayfly: cannot start " + name + ": " + std::strerror(error) + "\n");
+  mark_ended({.code = error == ENOENT ? not_found : not_executable});
+  return std::nullopt;
 }
 
-bool could_be_made(const std::string& name, const std::string& directory) {
-  return std::ranges::any_of(places_of(name, directory), [](std::string path) {
-    // The nearest of its folders that exists decides.
-    for (std::size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
-      path.resize(slash);
-      if (access((path + "/").c_str(), W_OK) == 0) return true;
-      if (errno != ENOENT) return false;
-    }
-    return false;
-  });
-}
-
-std::optional<wire::Exit> reap_all(pid_t main, bool force) {
-  // Orphans that ended earlier count towards the same program.
-  static wire::Exit total;
-  bool ending = force;
-  if (force) kill(-1, SIGKILL);
-  int status = 0;
-  rusage usage{};
-  for (pid_t pid = 0; (pid = wait4(-1, &status, __WALL | (ending ? 0 : WNOHANG), &usage)) > 0;) {
-    add_usage(total, usage);
-    if (pid == main) {
-      set_status(total, status);
-      if (!std::exchange(ending, true)) wait_a_moment(total);
-    }
-    // Again after each one, for a process that was being forked the last time.
-    if (ending) kill(-1, SIGKILL);
+int Process::start(const wire::Spawn& spawn) {
+  std::vector<Fd> guest_ends(3);
+  if (const int error = streams_.open(guest_ends); error != 0) return error;
+  if (spawn.uses_bootstrap) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return errno;
+    bootstrap_.reset(ends[0]);
+    fcntl(bootstrap_.get(), F_SETFL, O_NONBLOCK);
+    guest_ends.emplace_back(ends[1]);
   }
-  return ending ? std::optional(std::exchange(total, {})) : std::nullopt;
+  return start_program(spawn, guest_ends, pid_);
 }
 
-std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force) {
-  if (force) kill(-main, SIGKILL);
-  std::optional<wire::Exit> ended;
-  int status = 0;
-  rusage usage{};
-  for (pid_t pid = 0;
-       (pid = wait4(-1, &status, __WALL | (force && !ended ? 0 : WNOHANG), &usage)) > 0;) {
-    if (pid != main && pid != kernel) continue;
-    if (!ended) ended.emplace();
-    set_status(*ended, status);
-    if (pid == main) add_usage(*ended, usage);
-    if (pid == kernel) ended->kernel_ended = true;
+std::optional<wire::Fault> Process::run_cell(std::string_view cell, Kernel& kernel) {
+  std::array<Fd, 4> guest_ends;
+  const int error = kernel.is_idle() ? streams_.open(guest_ends) : EBUSY;
+  if (error != 0) return wire::Fault{.is_program = true, .name = "the cell", .error = error};
+  is_cell_ = true;
+  pid_ = kernel.pid();
+  if (settings_.cpu_micros > 0) earlier_cpu_micros_ = cpu_micros_of(pid_);
+  announce_start();
+  kernel.run(cell, code_, guest_ends);
+  // Swapping frees the memory, which clearing would not.
+  std::string().swap(code_);
+  return std::nullopt;
+}
+
+void Process::read_from_bootstrap() {
+  char answer = 0;
+  if (read(bootstrap_.get(), &answer, 1) != 1) {
+    bootstrap_.reset();
+    return;
   }
-  return ended;
+  bootstrap_is_waiting_ = true;
+  earlier_cpu_micros_ = cpu_micros_of(pid_);
+  if (!has_begun_) {
+    const wire::Ready ready{memory_of(pid_), answer == ready_without_bytecode};
+    replies_.send(Type::ready, wire::encode(ready));
+  }
+  release_bootstrap();
 }
 
-wire::Number cpu_micros_of(pid_t pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
-  return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
+// Lets a waiting interpreter go on, once both it and the workspace are ready.
+void Process::release_bootstrap() {
+  if (!bootstrap_is_waiting_ || !has_begun_) return;
+  std::string arguments;
+  for (const std::string& argument : settings_.args) {
+    arguments += argument;
+    arguments += '\0';
+  }
+  announce_start();
+  write_all(bootstrap_.get(), arguments);
+  bootstrap_.reset();
+  bootstrap_is_waiting_ = false;
 }
 
-wire::Number memory_of(pid_t pid) {
-  const std::string pages = read_small_file("/proc/" + std::to_string(pid) + "/statm");
-  const std::size_t space = pages.find(' ');
-  if (space == std::string::npos) return 0;
-  return std::strtol(&pages[space], nullptr, 10) * sysconf(_SC_PAGESIZE);
+void Process::signal(int number) {
+  if (!is_running()) return;
+  if (number == SIGKILL) was_killed_ = true;
+  if (number == SIGKILL && settings_.ends_all) {
+    kill_all();
+  } else {
+    signal_group(pid_, number);
+  }
+}
+
+void Process::watch(PollSet& polls) {
+  if (has_ended_) return;
+  streams_.watch(polls);
+  if (!bootstrap_is_waiting_)
+    polls.add(bootstrap_.get(), POLLIN, [this] { read_from_bootstrap(); });
+}
+
+bool Process::is_metered() const {
+  return is_running() && settings_.cpu_micros > 0 && !passed_cpu_limit_ && !bootstrap_;
+}
+
+void Process::check_cpu_time() {
+  if (!is_metered()) return;
+  const wire::Number used = cpu_micros_of(pid_) - earlier_cpu_micros_;
+  passed_cpu_limit_ = used > settings_.cpu_micros + cpu_margin_micros;
+  if (passed_cpu_limit_) replies_.send(Type::cpu_limit);
+}
+
+void Process::become_kernel(OutputSink& sink) {
+  streams_.close(sink);
+  replies_.send(Type::ready, wire::encode(wire::Ready{memory_of(pid_)}));
+}
+
+void Process::add_usage(const wire::Exit& other) {
+  exit_.cpu_micros += other.cpu_micros;
+  exit_.peak_memory = std::max(exit_.peak_memory, other.peak_memory);
+}
+
+void Process::mark_ended(const wire::Exit& exit) {
+  has_ended_ = true;
+  exit_.code = exit.code;
+  exit_.signal = exit.signal;
+  add_usage(exit);
+}
+
+void Process::send_exit(bool memory_kill) {
+  // The kernel reports only the cell's own time.
+  if (!is_cell_) exit_.cpu_micros -= std::min(exit_.cpu_micros, earlier_cpu_micros_);
+  exit_.memory_kill = memory_kill;
+  replies_.send(Type::exit, wire::encode(exit_));
+  if (changes_) changes_->send(replies_, settings_.changes_limit);
 }
 
 }  // namespace mayfly::supervisor

@@ -3,34 +3,74 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <span>
+#include <string>
 
-#include "base/fd.hpp"
-#include "wire/messages.hpp"
+#include "supervisor/kernel.hpp"
+#include "supervisor/streams.hpp"
+#include "supervisor/workspace.hpp"
 
 namespace mayfly::supervisor {
 
-/// Starts the program in a process group of its own, with these as its descriptors 0, 1 and so on.
-/// Returns 0, or an errno.
-[[nodiscard]] int start_process(const wire::Spawn& spawn, std::span<const Fd> descriptors,
-                                pid_t& pid);
+/// One process that the host has asked for: a program, or a cell in the session's kernel.
+class Process {
+ public:
+  explicit Process(Replies replies) : replies_(replies), streams_(replies) {}
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
 
-/// Whether start_process would find the program, and may run it. Returns 0, or an errno.
-[[nodiscard]] int check_program(const std::string& name, const std::string& directory);
+  /// These follow the frames of the same names. After a fault, the process must be dropped.
+  void begin(wire::Begin settings);
+  [[nodiscard]] std::optional<wire::Fault> spawn(const wire::Spawn& spawn);
+  void add_code(std::string_view bytes) { code_ += bytes; }
+  [[nodiscard]] std::optional<wire::Fault> run_cell(std::string_view cell, Kernel& kernel);
+  void signal(int number);
 
-/// Whether a process of the guest's could put a program where start_process would look for it.
-[[nodiscard]] bool could_be_made(const std::string& name, const std::string& directory);
+  void watch(PollSet& polls);
+  /// Tells the host once the process has passed its CPU time. While is_metered, call it often.
+  void check_cpu_time();
+  [[nodiscard]] bool is_metered() const;
 
-/// Reaps whatever has ended. If that includes the main program, ends every other process too and
-/// tells how it went. With `force`, the main program is ended first.
-[[nodiscard]] std::optional<wire::Exit> reap_all(pid_t main, bool force);
+  /// Tells the host that the program has become the kernel. What it writes from now on is dropped.
+  void become_kernel(OutputSink& sink);
+  /// Counts what another process has used as this one's.
+  void add_usage(const wire::Exit& other);
+  void mark_ended(const wire::Exit& exit);
+  /// Sends the exit and the changed files. The streams must have been drained.
+  void send_exit(bool memory_kill);
 
-/// Likewise in a session, where other processes live on: `force` ends the program's group, and
-/// the kernel's end is told too. Either id may be 0.
-[[nodiscard]] std::optional<wire::Exit> reap_one(pid_t main, pid_t kernel, bool force);
+  /// A cell has the kernel's process id.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] bool is_cell() const { return is_cell_; }
+  [[nodiscard]] bool is_running() const { return pid_ != 0 && !has_ended_; }
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+  [[nodiscard]] bool was_killed() const { return was_killed_; }
+  [[nodiscard]] const wire::Begin& settings() const { return settings_; }
+  [[nodiscard]] Streams& streams() { return streams_; }
 
-/// What a live process has used so far.
-[[nodiscard]] wire::Number memory_of(pid_t pid);
-[[nodiscard]] wire::Number cpu_micros_of(pid_t pid);
+ private:
+  [[nodiscard]] int start(const wire::Spawn& spawn);
+  void announce_start();
+  void read_from_bootstrap();
+  void release_bootstrap();
+
+  Replies replies_;
+  Streams streams_;
+  wire::Begin settings_;
+  bool has_begun_ = false;
+  std::optional<WorkspaceChanges> changes_;
+  std::string code_;
+
+  pid_t pid_ = 0;
+  bool is_cell_ = false;
+  Fd bootstrap_;  // a socket to a Python that waits in the bootstrap
+  bool bootstrap_is_waiting_ = false;
+  bool announced_start_ = false;
+  wire::Number earlier_cpu_micros_ = 0;  // what the process had used before the guest's code came
+  bool passed_cpu_limit_ = false;
+
+  bool was_killed_ = false;
+  bool has_ended_ = false;
+  wire::Exit exit_;
+};
 
 }  // namespace mayfly::supervisor

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "wire/messages.hpp"
@@ -11,95 +12,119 @@ namespace {
 
 using wire::Type;
 
-constexpr std::array output_types{Type::out, Type::err, Type::report};
-constexpr std::size_t max_left_over = 128;
-// As much as a pipe can hold, so that a process which goes on writing cannot hold up a run's end.
-constexpr int max_last_reads = 17;
+constexpr std::size_t max_sink_pipes = 128;
+
+// The supervisor has one thread, so all pipes share this.
+std::array<char, wire::chunk_size> buffer;
 
 }  // namespace
 
-int Streams::open(std::span<Fd> theirs) {
-  for (std::size_t at = 0; at < theirs.size(); ++at) {
+void OutputSink::add(Fd pipe) {
+  pipes_.push_back(std::move(pipe));
+  if (pipes_.size() > max_sink_pipes) pipes_.erase(pipes_.begin());
+}
+
+void OutputSink::watch(PollSet& polls) {
+  for (const Fd& pipe : pipes_) {
+    polls.add(pipe.get(), POLLIN, [this, fd = pipe.get()] {
+      const auto found = std::ranges::find(pipes_, fd, &Fd::get);
+      if (found != pipes_.end() && read(fd, buffer.data(), buffer.size()) == 0) pipes_.erase(found);
+    });
+  }
+}
+
+int Streams::open(std::span<Fd> guest_ends) {
+  for (std::size_t number = 0; number < guest_ends.size(); ++number) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
-    Fd& ours = at == 0 ? in_ : outputs_[at - 1];
-    ours.reset(ends[at == 0 ? 1 : 0]);
-    theirs[at].reset(ends[at == 0 ? 0 : 1]);
-    fcntl(ours.get(), F_SETFL, O_NONBLOCK);
+    Fd read_end(ends[0]);
+    Fd write_end(ends[1]);
+    if (number == STDIN_FILENO) {
+      fcntl(write_end.get(), F_SETFL, O_NONBLOCK);
+      stdin_ = std::move(write_end);
+      guest_ends[number] = std::move(read_end);
+    } else {
+      fcntl(read_end.get(), F_SETFL, O_NONBLOCK);
+      outputs_[number - 1].pipe = std::move(read_end);
+      guest_ends[number] = std::move(write_end);
+    }
   }
   return 0;
 }
 
-void Streams::report_from(Fd socket) {
-  drain(2);
-  outputs_[2] = std::move(socket);
+void Streams::read_reports_from(Fd socket) {
+  Output& reports = outputs_.back();
+  std::ignore = drain(reports);
+  reports = {Type::report, std::move(socket)};
 }
 
 void Streams::add_input(std::string_view bytes) {
-  if (in_) input_ += bytes;
-  feed_input();
+  if (!stdin_) return;
+  unwritten_input_ += bytes;
+  write_input();
 }
 
 void Streams::end_input() {
-  input_ended_ = static_cast<bool>(in_);
-  feed_input();
+  input_ended_ = true;
+  write_input();
 }
 
-void Streams::feed_input() {
-  if (!input_.empty()) {
-    const ssize_t count = write(in_.get(), input_.data(), input_.size());
+void Streams::write_input() {
+  if (!unwritten_input_.empty()) {
+    const ssize_t count = write(stdin_.get(), unwritten_input_.data(), unwritten_input_.size());
     if (count > 0) {
-      input_.erase(0, static_cast<std::size_t>(count));
-      if (!input_ended_) link_.send(Type::input_taken, wire::encode(wire::Count{count}));
+      unwritten_input_.erase(0, static_cast<std::size_t>(count));
+      if (!input_ended_) replies_.send(Type::input_taken, wire::encode(wire::Count{count}));
     } else if (errno != EAGAIN) {
-      input_.clear();
+      unwritten_input_.clear();
+      stdin_.reset();
+      replies_.send(Type::input_closed);
     }
   }
-  if (input_.empty() && input_ended_) in_.reset();
+  if (unwritten_input_.empty() && input_ended_) stdin_.reset();
 }
 
-bool Streams::relay(std::size_t output) {
-  Fd& pipe = outputs_[output];
-  const ssize_t count = pipe ? read(pipe.get(), buffer_.data(), buffer_.size()) : -1;
-  if (count == 0) pipe.reset();
-  if (count > 0)
-    link_.send(output_types[output], {buffer_.data(), static_cast<std::size_t>(count)});
-  return count > 0;
+std::size_t Streams::relay(Output& output) {
+  if (!output.pipe || !has_credit()) return 0;
+  const std::size_t wanted = std::min(buffer.size(), credit_ - wire::output_frame_overhead);
+  const ssize_t count = read(output.pipe.get(), buffer.data(), wanted);
+  if (count == 0) output.pipe.reset();
+  if (count <= 0) return 0;
+  const auto size = static_cast<std::size_t>(count);
+  credit_ -= size + wire::output_frame_overhead;
+  replies_.send(output.type, {buffer.data(), size});
+  return size;
 }
 
-void Streams::drain(std::size_t output) {
-  for (int reads = 0; reads < max_last_reads && relay(output); ++reads) {
+void Streams::watch(PollSet& polls) {
+  if (!unwritten_input_.empty()) polls.add(stdin_.get(), POLLOUT, [this] { write_input(); });
+  if (!has_credit()) return;
+  for (Output& output : outputs_) {
+    polls.add(output.pipe.get(), POLLIN, [this, &output] { relay(output); });
   }
 }
 
-void Streams::watch(std::vector<pollfd>& watched) const {
-  watched.push_back({input_.empty() ? -1 : in_.get(), POLLOUT, 0});
-  for (const Fd& pipe : outputs_) watched.push_back({pipe.get(), POLLIN, 0});
-  for (const Fd& pipe : left_over_) watched.push_back({pipe.get(), POLLIN, 0});
+bool Streams::drain(Output& output) {
+  while (output.pipe && output.left_to_drain > 0) {
+    if (!has_credit()) return false;
+    const std::size_t size = relay(output);
+    if (size == 0) break;
+    output.left_to_drain -= std::min(size, output.left_to_drain);
+  }
+  output.left_to_drain = 0;
+  return true;
 }
 
-void Streams::serve(std::span<const pollfd> watched) {
-  auto polled = watched.begin();
-  if (polled++->revents != 0) feed_input();
-  for (std::size_t output = 0; output < outputs_.size(); ++output) {
-    if (polled++->revents != 0) relay(output);
-  }
-  for (Fd& pipe : left_over_) {
-    if (polled++->revents != 0 && read(pipe.get(), buffer_.data(), buffer_.size()) == 0)
-      pipe.reset();
-  }
-  std::erase_if(left_over_, [](const Fd& pipe) { return !pipe; });
+bool Streams::drain() {
+  return std::ranges::all_of(outputs_, [this](Output& output) { return drain(output); });
 }
 
-void Streams::close() {
-  for (std::size_t output = 0; output < outputs_.size(); ++output) {
-    drain(output);
-    if (outputs_[output]) left_over_.push_back(std::move(outputs_[output]));
-    if (left_over_.size() > max_left_over) left_over_.erase(left_over_.begin());
+void Streams::close(OutputSink& sink) {
+  for (Output& output : outputs_) {
+    if (output.pipe) sink.add(std::move(output.pipe));
   }
-  in_.reset();
-  input_.clear();
-  input_ended_ = false;
+  stdin_.reset();
+  unwritten_input_.clear();
 }
 
 }  // namespace mayfly::supervisor

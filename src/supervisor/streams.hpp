@@ -1,7 +1,5 @@
 #pragma once
 
-#include <poll.h>
-
 #include <array>
 #include <span>
 #include <string>
@@ -9,44 +7,68 @@
 
 #include "base/fd.hpp"
 #include "supervisor/link.hpp"
+#include "supervisor/poll_set.hpp"
 
 namespace mayfly::supervisor {
 
-/// The supervisor's ends of one run's pipes, which never block: stdin, stdout, stderr, and the
-/// reports of Python's results.
+/// Reads and drops what background processes write to the pipes of a process that has ended.
+/// Without a reader they would block, or die of SIGPIPE.
+class OutputSink {
+ public:
+  void add(Fd pipe);
+  void watch(PollSet& polls);
+
+ private:
+  std::vector<Fd> pipes_;
+};
+
+/// The supervisor's ends of one process's pipes: stdin, stdout, stderr, and Python's reports. They
+/// never block. Output is read only while the process's window has room.
 class Streams {
  public:
-  explicit Streams(Link& link) : link_(link) {}
+  explicit Streams(Replies replies) : replies_(replies) {}
 
-  /// Makes the first three pipes, or all four, and gives the guest's ends. Returns 0, or an errno.
-  [[nodiscard]] int open(std::span<Fd> theirs);
-  /// For a program that connects only once it has something to report.
-  void report_from(Fd socket);
+  /// Makes the first three pipes or all four, and gives the guest's ends. Returns 0, or an errno.
+  [[nodiscard]] int open(std::span<Fd> guest_ends);
+  /// Takes reports from a socket. A program connects one only once it has something to report.
+  void read_reports_from(Fd socket);
 
   void add_input(std::string_view bytes);
   void end_input();
+  /// The host has taken this much of the window.
+  void add_credit(std::size_t amount) { credit_ += amount; }
 
-  /// The entries that watch appends go to serve after the poll, before any other call.
-  void watch(std::vector<pollfd>& watched) const;
-  void serve(std::span<const pollfd> watched);
+  void watch(PollSet& polls);
 
-  /// Sends what has been written so far, and ends the run. What a session's background processes
-  /// write later is read and dropped, so that they neither block nor die of it.
-  void close();
+  /// Sends what the process wrote before it ended. Returns false if the window filled up first, in
+  /// which case it must be called again.
+  [[nodiscard]] bool drain();
+  /// Gives the output pipes that are still open to the sink.
+  void close(OutputSink& sink);
 
  private:
-  /// Returns whether there may be more to read at once.
-  bool relay(std::size_t output);
-  void drain(std::size_t output);
-  void feed_input();
+  // A pipe can hold 1 MiB at most. Reading no more than that after the end keeps a background
+  // process that goes on writing from holding up the exit.
+  static constexpr std::size_t max_drained = std::size_t{1024} * 1024;
 
-  Link& link_;
-  Fd in_;
-  std::array<Fd, 3> outputs_;
-  std::vector<Fd> left_over_;
-  std::string input_;
+  struct Output {
+    wire::Type type;
+    Fd pipe{};
+    std::size_t left_to_drain = max_drained;
+  };
+
+  [[nodiscard]] bool has_credit() const { return credit_ > wire::output_frame_overhead; }
+  /// Sends one frame of output, and returns its size. It returns 0 if there is none now.
+  std::size_t relay(Output& output);
+  [[nodiscard]] bool drain(Output& output);
+  void write_input();
+
+  Replies replies_;
+  Fd stdin_;
+  std::string unwritten_input_;
   bool input_ended_ = false;
-  std::array<char, wire::chunk_size> buffer_{};
+  std::array<Output, 3> outputs_{{{wire::Type::out}, {wire::Type::err}, {wire::Type::report}}};
+  std::size_t credit_ = wire::output_window;
 };
 
 }  // namespace mayfly::supervisor

@@ -2,8 +2,9 @@
 
 namespace mayfly::supervisor {
 
-/// Starts the guest, relays its streams and files as frames over stdin and stdout, and exits, which
-/// ends the sandbox, when the host goes or its deadline passes.
+/// Serves the host's frames on stdin and stdout: it starts the guest's processes, and relays their
+/// streams and files. When the host is gone or the deadline passes, it exits, which ends the
+/// sandbox.
 [[noreturn]] void supervise();
 
 }  // namespace mayfly::supervisor

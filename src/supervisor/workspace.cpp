@@ -5,76 +5,70 @@
 #include <array>
 #include <ctime>
 
-#include "base/fd.hpp"
+#include "supervisor/file_sender.hpp"
 
 namespace mayfly::supervisor {
 namespace {
 
-bool send_whole(Link& link, const std::string& path, const struct stat& status) {
-  if ((status.st_mode & S_IRUSR) == 0) chmod(path.c_str(), 0400);
-  const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  return file && send_file(link, file.get(), {path, status.st_size});
+constexpr long nanos_per_second = 1'000'000'000;
+// The clock that stamps files advances in steps no longer than this.
+constexpr long tick_nanos = nanos_per_second / 50;
+
+bool is_within_last_tick(const timespec& time, const timespec& now) {
+  if (time.tv_sec < now.tv_sec - 1 || time.tv_sec > now.tv_sec) return false;
+  const long age = (now.tv_sec - time.tv_sec) * nanos_per_second + now.tv_nsec - time.tv_nsec;
+  return age <= tick_nanos;
 }
 
-// File times tick coarsely. Set back a little, a recent one differs after any later write.
-void age(const std::string& path, struct stat& status, const timespec& now) {
-  constexpr long second = 1'000'000'000;
-  constexpr long tick = second / 50;
+// A write in the same tick would leave a file's time as it is. So a file that was written just now
+// is set back by one tick, and any later write then changes its time.
+void backdate(const std::string& path, struct stat& status) {
   timespec& time = status.st_mtim;
-  if (time.tv_sec < now.tv_sec - 1 || time.tv_sec > now.tv_sec ||
-      (now.tv_sec - time.tv_sec) * second + now.tv_nsec - time.tv_nsec > tick) {
-    return;
+  time.tv_nsec -= tick_nanos;
+  if (time.tv_nsec < 0) {
+    time.tv_nsec += nanos_per_second;
+    --time.tv_sec;
   }
-  time = time.tv_nsec < tick ? timespec{time.tv_sec - 1, time.tv_nsec + second - tick}
-                             : timespec{time.tv_sec, time.tv_nsec - tick};
   const std::array<timespec, 2> times{status.st_atim, time};
   utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
 
 }  // namespace
 
-wire::Number Workspace::visit_files(const Visitor& visit) const {
-  return walk("", wire::max_path, [&](const std::string& path, struct stat& status) {
-    if (S_ISREG(status.st_mode) && path != code_file_) visit(path, status);
-  });
-}
-
-void Workspace::snapshot(const std::string& code_file) {
-  code_file_ = code_file;
-  before_.clear();
+WorkspaceChanges::WorkspaceChanges(std::string ignored_file)
+    : ignored_file_(std::move(ignored_file)) {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   visit_files([&](const std::string& path, struct stat& status) {
-    age(path, status, now);
-    before_[path] = {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    if (is_within_last_tick(status.st_mtim, now)) backdate(path, status);
+    before_[path] = stamp_of(status);
   });
 }
 
-void Workspace::send_changes(Link& link, wire::Number byte_limit) {
-  std::size_t sent = 0;
-  std::size_t omitted = 0;
-  wire::Number unlisted = 0;
-  const wire::Number unreached = visit_files([&](const std::string& path, struct stat& status) {
-    const Stamp now{status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    if (const auto old = before_.extract(path); old && old.mapped() == now) return;
-    const char* reason = sent == wire::max_files           ? "too_many"
-                         : status.st_size > byte_limit     ? "too_large"
-                         : !send_whole(link, path, status) ? "unreadable"
-                                                           : nullptr;
-    if (reason == nullptr) {
-      ++sent;
-      byte_limit -= status.st_size;
-    } else if (omitted++ < wire::max_files) {
-      link.send(wire::Type::omitted, wire::encode(wire::Omitted{path, status.st_size, reason}));
-    } else {
-      ++unlisted;
-    }
+WorkspaceChanges::Stamp WorkspaceChanges::stamp_of(const struct stat& status) {
+  return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+wire::Number WorkspaceChanges::visit_files(const Visitor& visit) const {
+  return walk("", wire::max_path, [&](const std::string& path, struct stat& status) {
+    if (S_ISREG(status.st_mode) && path != ignored_file_) visit(path, status);
   });
+}
+
+void WorkspaceChanges::send(const Replies& replies, wire::Number byte_limit) {
+  FileSender sender(replies, byte_limit);
+  const wire::Number unreached = visit_files([&](const std::string& path, struct stat& status) {
+    const auto earlier = before_.extract(path);
+    if (!earlier || earlier.mapped() != stamp_of(status)) sender.send(path, path, status);
+  });
+  // The files that are left in `before_` are gone, unless the walk could not reach them.
   std::size_t removed = 0;
-  for (const auto& entry : before_) {
-    if (unreached == 0 && ++removed <= wire::max_files) link.send(wire::Type::removed, entry.first);
+  for (const auto& [path, stamp] : before_) {
+    if (unreached > 0 || removed == wire::max_files) break;
+    replies.send(wire::Type::removed, path);
+    ++removed;
   }
-  link.send(wire::Type::done, wire::encode(wire::Count{unlisted + unreached}));
+  sender.finish(unreached);
 }
 
 }  // namespace mayfly::supervisor

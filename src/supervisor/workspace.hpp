@@ -5,24 +5,27 @@
 #include <tuple>
 
 #include "supervisor/files.hpp"
+#include "supervisor/link.hpp"
 
 namespace mayfly::supervisor {
 
-/// Finds the files of the working directory that a run has changed, and sends them.
-class Workspace {
+/// Finds the regular files of the workspace that have changed since it was made.
+class WorkspaceChanges {
  public:
-  /// Notes the files that are there now.
-  void snapshot(const std::string& code_file);
-  /// Sends those that are new, changed or gone since, then `done`.
-  void send_changes(Link& link, wire::Number byte_limit);
+  explicit WorkspaceChanges(std::string ignored_file);
+
+  /// Sends the files that are new or changed, then the names of those that are gone, then `done`.
+  void send(const Replies& replies, wire::Number byte_limit);
 
  private:
+  /// A file counts as unchanged while its inode, size and modification time are.
   using Stamp = std::tuple<ino_t, off_t, time_t, long>;
+  [[nodiscard]] static Stamp stamp_of(const struct stat& status);
 
   /// Returns how many entries it could not reach.
   wire::Number visit_files(const Visitor& visit) const;
 
-  std::string code_file_;
+  std::string ignored_file_;
   std::map<std::string, Stamp> before_;
 };
 

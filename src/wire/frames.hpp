@@ -5,74 +5,97 @@
 #include <string>
 #include <string_view>
 
-/// What host and supervisor say to each other. Both ends come from one build, so nothing here is
-/// versioned. A frame is a type byte, a 32-bit little-endian size and that many bytes.
+/// The frames that a host and a supervisor exchange; docs/protocol.md gives their order and bounds.
+/// Both ends come from one build, so the format has no version.
 namespace mayfly::wire {
 
-constexpr std::size_t header_size = 5;
-/// The most data that one frame of a stream or file holds.
+/// Names the process, file request or tunnel that a frame belongs to.
+using Id = std::uint32_t;
+/// The id of a frame that concerns the whole sandbox.
+constexpr Id sandbox_id = 0;
+
+/// A header is a type byte, the id and the payload's size. Both numbers are 32-bit little-endian.
+constexpr std::size_t header_size = 9;
+/// The most data that one frame of a stream or a file holds.
 constexpr std::size_t chunk_size = std::size_t{64} * 1024;
 constexpr std::size_t max_guest_frame = chunk_size;
 constexpr std::size_t max_host_frame = std::size_t{4} * 1024 * 1024;
-/// How far the host may send stdin ahead of what the guest has taken.
+
+/// How far the host may send a process's stdin ahead of what the process has taken.
 constexpr std::size_t stdin_window = 4 * chunk_size;
+/// How far the supervisor may send a process's output ahead of what the host has taken.
+constexpr std::size_t output_window = 16 * chunk_size;
+/// What a frame of output costs in that window beside its bytes. This bounds the number of frames.
+constexpr std::size_t output_frame_overhead = 64;
+
+/// The most files that one run or request returns.
 constexpr std::size_t max_files = 1000;
 constexpr std::size_t max_path = 1024;
-
-/// The most entries that one listing of a session's files has.
+/// The most entries that one listing has.
 constexpr std::size_t max_listed = 10'000;
 
 /// Where the supervisor's volume is mounted.
 constexpr std::string_view volume_path = "/.mayfly";
 
+/// Each comment names the payload: a message of wire/messages.hpp, bytes, or nothing.
 enum class Type : std::uint8_t {
-  // Both ways.
-  file = 1,   // FileHeader; its bytes follow as file_data
+  // Both ends send these. Their id is a process's or a file request's.
+  file = 1,   // FileHeader
   file_data,  // bytes
-  restart,    // a session's next step begins; echoed, so that what is left of the last is skipped
-  // Both ways, and for Tunnels alone.
-  tunnel_open,   // the rest are about the tunnel whose number is their first field
+  // Both ends send these. Their id is a tunnel's.
+  tunnel_open,   // nothing
   tunnel_data,   // bytes
-  tunnel_taken,  // a number of bytes
-  tunnel_end,    // the sender has no more to send
-  tunnel_drop,   // the sender can take no more
-  // From the host.
-  confine,    // Confinement
-  spawn,      // Spawn
-  discard,    // end the waiting interpreter, and report nothing of it
-  begin,      // Begin
-  input,      // bytes for stdin
-  input_end,  // nothing
-  kill,       // end the program now, or interrupt the cell
-  listen,     // Count: the port whose connections become tunnels
-  keep,       // Keep
-  code,       // bytes of the next cell
-  cell,       // Cell
-  access,     // Access; answered by its entries or its file, then `done`
-  // From the supervisor.
-  hello,        // Hello
-  ready,        // Ready: the interpreter waits for its code, or the kernel for a cell
-  report,       // bytes of the records that supervisor/python/_mayfly/report.py writes
-  entry,        // Entry
-  out,          // bytes
-  err,          // bytes
-  input_taken,  // Count
-  exit,         // Exit
-  omitted,      // Omitted
-  removed,      // the path of a file that is gone
-  done,         // Count of the files left unlisted; the last frame of a run
-  fault,        // Fault
-  started,      // nothing; sent before any of the guest's code can run
+  tunnel_taken,  // Count
+  tunnel_end,    // nothing
+  tunnel_drop,   // nothing
+  // The host sends these about the sandbox.
+  confine,   // Confinement
+  listen,    // Count
+  expire,    // Count
+  withdraw,  // nothing
+  // The host sends these about a process or a file request.
+  begin,         // Begin
+  spawn,         // Spawn
+  code,          // bytes
+  cell,          // Cell
+  input,         // bytes
+  input_end,     // nothing
+  output_taken,  // Count
+  signal,        // Count
+  access,        // Access
+  forget,        // nothing
+  // The supervisor sends this about the sandbox.
+  hello,  // Hello
+  // The supervisor sends these about a process or a file request.
+  ready,         // Ready
+  started,       // nothing
+  out,           // bytes
+  err,           // bytes
+  report,        // bytes
+  input_taken,   // Count
+  input_closed,  // nothing
+  cpu_limit,     // nothing
+  exit,          // Exit
+  entry,         // Entry
+  omitted,       // Omitted
+  removed,       // bytes
+  done,          // Count
+  fault,         // Fault
 };
+constexpr Type first_type = Type::file;
+constexpr Type last_type = Type::fault;
 
 struct Frame {
   Type type;
+  Id id;
   std::string_view payload;
 };
 
+void append_frame(std::string& out, const Frame& frame);
+/// Appends a frame that concerns the whole sandbox.
 void append_frame(std::string& out, Type type, std::string_view payload = {});
 
-/// The size that a frame's header gives.
+/// The payload's size, as a frame's header gives it.
 [[nodiscard]] std::size_t payload_size(std::string_view header);
 
 /// Cuts a byte stream into frames.
@@ -81,9 +104,9 @@ class FrameReader {
   explicit FrameReader(std::size_t max_payload) : max_payload_(max_payload) {}
 
   void feed(std::string_view bytes);
-  /// The next whole frame; its payload lasts until the next feed.
+  /// Gives the next whole frame. Its payload is valid until the next call of feed.
   [[nodiscard]] std::optional<Frame> next();
-  /// Whether a frame had an unknown type or was too large. Nothing follows that.
+  /// Whether a frame had an unknown type or was too large. The reader then gives no more frames.
   [[nodiscard]] bool broken() const { return broken_; }
 
  private:

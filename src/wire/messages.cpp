@@ -4,7 +4,7 @@ namespace mayfly::wire {
 
 void put(std::string& out, Number value) {
   const auto bits = static_cast<std::uint64_t>(value);
-  for (unsigned shift = 0; shift < 64; shift += 8) out += static_cast<char>(bits >> shift);
+  for (unsigned byte = 0; byte < sizeof bits; ++byte) out += static_cast<char>(bits >> (8 * byte));
 }
 
 void put(std::string& out, bool value) { put(out, Number{value ? 1 : 0}); }
@@ -22,8 +22,9 @@ void put(std::string& out, const Texts& value) {
 bool take(std::string_view& in, Number& value) {
   if (in.size() < sizeof value) return false;
   std::uint64_t bits = 0;
-  for (std::size_t at = sizeof value; at-- > 0;)
-    bits = bits << 8U | static_cast<unsigned char>(in[at]);
+  for (unsigned byte = 0; byte < sizeof value; ++byte) {
+    bits |= std::uint64_t{static_cast<unsigned char>(in[byte])} << (8 * byte);
+  }
   in.remove_prefix(sizeof value);
   value = static_cast<Number>(bits);
   return value >= 0;
@@ -47,7 +48,7 @@ bool take(std::string_view& in, std::string& value) {
 bool take(std::string_view& in, Texts& value) {
   Number count = 0;
   if (!take(in, count)) return false;
-  for (; count > 0; --count) {
+  for (Number index = 0; index < count; ++index) {
     if (!take(in, value.emplace_back())) return false;
   }
   return true;

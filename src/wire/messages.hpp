@@ -37,53 +37,81 @@ struct Hello {
   }
 };
 
-/// A Python interpreter waits for its code.
+/// A Python interpreter waits for its code, or a session's kernel for its first cell.
 struct Ready {
   Number memory = 0;
   bool lacks_bytecode = false;  ///< Its standard library is compiled anew at each import.
   auto fields() { return std::tie(memory, lacks_bytecode); }
 };
 
+/// Says that a process's files are in place, and how the supervisor is to treat the process. The
+/// guest's code never runs before this.
+struct Begin {
+  Texts args{};  ///< The arguments for a Python that waits in the bootstrap.
+  /// The supervisor sends `cpu_limit` once the process has used this much CPU time. 0 is no limit.
+  Number cpu_micros = 0;
+  /// When the process ends, every other one is killed, and what they used counts as its own.
+  bool ends_all = false;
+  bool takes_reports = false;   ///< Python's results and exceptions belong to this process.
+  bool becomes_kernel = false;  ///< The process is the Python that runs a session's cells.
+  /// The files that change in the workspace from now on are sent after the process's exit.
+  bool returns_changes = false;
+  Number changes_limit = 0;    ///< The most bytes that those files may have together.
+  std::string ignored_file{};  ///< A file that is left out of the changes.
+  auto fields() {
+    return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
+                    changes_limit, ignored_file);
+  }
+};
+
+/// Starts a program.
 struct Spawn {
   Texts argv;
-  Texts env;          ///< NAME=value, over the supervisor's own.
-  bool hold = false;  ///< A Python interpreter that waits in the bootstrap until Begin.
-  Texts preload;
-  std::string directory{};  ///< Empty for the workspace.
-  /// The program of the next step, unless this one makes it. It is looked for now, since the host
-  /// believes no fault once the guest's code may have run.
+  Texts env{};              ///< Each entry is NAME=value. They override the supervisor's own.
+  std::string directory{};  ///< Empty means the workspace.
+  /// The program is a Python that waits in the bootstrap until its Begin has come.
+  bool uses_bootstrap = false;
+  Texts preload{};
+  /// Look for the program first. If it is missing, the answer is a fault and nothing starts.
+  bool check_first = false;
+  /// A program that a later step needs. It is looked for too, unless the guest could create it.
   std::string next_program{};
-  auto fields() { return std::tie(argv, env, hold, preload, directory, next_program); }
+  auto fields() {
+    return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program);
+  }
 };
 
-/// The sandbox becomes a session's: from now on a program's end leaves other processes alive.
-struct Keep {
-  Number seconds = 0;
-  bool kernel = false;  ///< The next program is the kernel, the Python that runs cells.
-  auto fields() { return std::tie(seconds, kernel); }
-};
-
-/// Runs the code that came before it in the kernel.
+/// Runs the code of the preceding `code` frames in the session's kernel.
 struct Cell {
-  std::string context;
-  std::string directory;
-  Texts args;
-  Texts env;
-  Texts forget;       ///< Contexts to drop first.
-  Texts session_env;  ///< The same each time; only the first cell's is applied.
+  std::string context{};
+  std::string directory{};
+  Texts args{};
+  Texts env{};
+  Texts forget{};       ///< The contexts to drop first.
+  Texts session_env{};  ///< It is the same for each cell, and only the first cell applies it.
   auto fields() { return std::tie(context, directory, args, env, forget, session_env); }
 };
 
-/// One thing to do with a session's files.
+/// A file request.
 struct Access {
-  enum Kind : Number { nothing, get, list, remove, make_folder, move };
-  Number kind = nothing;
+  enum Kind : Number {
+    put,  ///< Only confirms that the files which came before it are written.
+    get,
+    list,
+    remove,
+    make_folder,
+    move,
+    get_tree,  ///< Sends all that is below a folder, with paths relative to it.
+    reset,     ///< Kills every process, and empties the scratch folders.
+  };
+  Number kind = put;
   std::string path{};
-  std::string target{};  ///< For move.
-  Number limit = 0;      ///< Bytes for get, levels for list.
+  std::string target{};  ///< Where `move` moves to.
+  Number limit = 0;      ///< The most bytes for `get` and `get_tree`, and levels for `list`.
   auto fields() { return std::tie(kind, path, target, limit); }
 };
 
+/// One line of a listing.
 struct Entry {
   std::string path;
   Number size = 0;
@@ -92,23 +120,24 @@ struct Entry {
   auto fields() { return std::tie(path, size, mode, modified_seconds); }
 };
 
-/// The workspace is complete: what changes from now on is the run's, and is returned at its exit.
-struct Begin {
-  Texts args;  ///< For an interpreter that waits.
-  std::string code_file;
-  Number file_limit = 0;
-  Number deadline_seconds = 0;
-  Number cpu_micros = 0;  ///< The program is killed past this; 0 for no limit.
-  auto fields() { return std::tie(args, code_file, file_limit, deadline_seconds, cpu_micros); }
-};
-
+/// Announces a file. Its `size` bytes follow in `file_data` frames.
 struct FileHeader {
+  /// How the supervisor writes a file that the host sends.
+  enum Placement : Number {
+    direct,     ///< In place, which is quickest.
+    atomic,     ///< A file of that name stays as it is until the new one is whole.
+    temporary,  ///< Like `atomic`, and `withdraw` brings the earlier file back.
+  };
   std::string path;
   Number size = 0;
-  bool temporary = false;  ///< A session's code file, which gives way again after its run.
-  auto fields() { return std::tie(path, size, temporary); }
+  Number placement = direct;
+  /// The type and permissions, as in st_mode. 0 means a regular file with the usual permissions.
+  Number mode = 0;
+  std::string link_target{};  ///< It is set for a symbolic link.
+  auto fields() { return std::tie(path, size, placement, mode, link_target); }
 };
 
+/// A file that is not sent.
 struct Omitted {
   std::string path;
   Number size = 0;
@@ -121,30 +150,31 @@ struct Count {
   auto fields() { return std::tie(count); }
 };
 
+/// How a process ended, and what it used.
 struct Exit {
   Number code = 0;
   Number signal = 0;
   Number cpu_micros = 0;
   Number peak_memory = 0;
-  bool memory_kill = false;  ///< As far as the sandbox can see its own cgroup.
-  bool kernel_ended = false;
-  auto fields() {
-    return std::tie(code, signal, cpu_micros, peak_memory, memory_kill, kernel_ended);
-  }
+  /// The sandbox's cgroup counts a kill for memory. Not every sandbox can see its cgroup.
+  bool memory_kill = false;
+  auto fields() { return std::tie(code, signal, cpu_micros, peak_memory, memory_kill); }
 };
 
-/// The supervisor could not start a program, or reach a file.
+/// The supervisor could not start a program, or could not reach a file.
 struct Fault {
-  bool spawning = false;
+  bool is_program = false;
   std::string name;
-  Number error = 0;
-  auto fields() { return std::tie(spawning, name, error); }
+  Number error = 0;  ///< An errno.
+  auto fields() { return std::tie(is_program, name, error); }
 };
 
+/// These append a field's encoding.
 void put(std::string& out, Number value);
 void put(std::string& out, bool value);
 void put(std::string& out, const std::string& value);
 void put(std::string& out, const Texts& value);
+/// These read a field from the front of `in`, and return false if it is malformed.
 [[nodiscard]] bool take(std::string_view& in, Number& value);
 [[nodiscard]] bool take(std::string_view& in, bool& value);
 [[nodiscard]] bool take(std::string_view& in, std::string& value);
@@ -157,7 +187,7 @@ template <class Message>
   return out;
 }
 
-/// None if the payload is malformed. No number in a message is negative.
+/// Gives nothing if the payload is malformed. No number in a message is negative.
 template <class Message>
 [[nodiscard]] std::optional<Message> decode(std::string_view payload) {
   Message message;

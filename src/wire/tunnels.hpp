@@ -10,21 +10,25 @@
 
 #include "base/fd.hpp"
 #include "wire/frames.hpp"
-#include "wire/messages.hpp"
 
 namespace mayfly::wire {
 
 /// How many tunnels the supervisor keeps open at once.
 constexpr std::size_t max_tunnels = 32;
+/// How many the host accepts. It is more, because the supervisor forgets a tunnel a little sooner.
+constexpr std::size_t max_accepted_tunnels = 4 * max_tunnels;
 
-/// Carries sockets' bytes in frames; host and supervisor each have one. A tunnel holds at most a
-/// window of bytes, so a slow one delays no other, and a hostile peer cannot grow it.
+/// Carries the bytes of sockets in frames. The host and the supervisor each have one of these.
+///
+/// A tunnel holds at most one window of bytes, so a slow tunnel delays no other, and a hostile peer
+/// cannot make it grow. One thread at a time may use it.
 class Tunnels {
  public:
-  using Send = std::function<void(Type, std::string)>;
-  /// Gives a socket that never blocks for a tunnel that the peer opens, or none to drop it.
+  using Send = std::function<void(const Frame&)>;
+  /// Gives a non-blocking socket for a tunnel that the peer opens, or no socket to drop the tunnel.
   using Connect = std::function<Fd()>;
 
+  /// Without `connect`, the peer may open no tunnel.
   explicit Tunnels(Send send, Connect connect = {})
       : send_(std::move(send)), connect_(std::move(connect)) {}
 
@@ -33,16 +37,16 @@ class Tunnels {
   }
   [[nodiscard]] std::size_t size() const { return tunnels_.size(); }
 
-  /// The socket must never block.
+  /// Opens a tunnel for a non-blocking socket.
   void open(Fd socket);
-  /// False for a frame that an honest peer would not send. It sends nothing.
-  [[nodiscard]] bool take(const Frame& frame);
+  /// Returns false for a frame that an honest peer would not send. It sends nothing itself.
+  [[nodiscard]] bool receive(const Frame& frame);
 
-  /// Appends one entry for each tunnel. They go to serve after the poll, before any other call.
+  /// Appends one entry for each tunnel. After the poll, pass them to serve before any other call.
   void watch(std::vector<pollfd>& watched) const;
   void serve(std::span<const pollfd> watched);
-  /// Whether serve has work that no descriptor will announce.
-  [[nodiscard]] bool overdue() const;
+  /// Whether serve has work that no descriptor will announce, so that the poll must not wait.
+  [[nodiscard]] bool has_pending_work() const;
 
  private:
   static constexpr std::size_t window = 4 * chunk_size;
@@ -50,21 +54,26 @@ class Tunnels {
   struct Tunnel {
     Fd socket;
     std::string unwritten{};
-    std::size_t room = window;
-    bool unwanted = false;  // nothing more is to be read from the socket
+    std::size_t credit = window;  // how many more bytes the peer will accept
+    bool done_reading = false;
+    bool done_writing = false;
     bool sent_end = false;
-    bool got_end = false;
-    bool shut = false;  // nothing more is to be written to it
+    bool received_end = false;
+
+    [[nodiscard]] bool may_read() const { return credit > 0 && !sent_end; }
+    [[nodiscard]] bool is_drained() const { return received_end && unwritten.empty(); }
   };
 
-  void send(Type type, Number id, std::string_view bytes = {});
-  void write_some(Number id, Tunnel& tunnel);
-  void read_some(Number id, Tunnel& tunnel);
+  [[nodiscard]] bool accept(Id id);
+  void serve_one(Id id, Tunnel& tunnel, short events);
+  void write_some(Id id, Tunnel& tunnel);
+  void read_some(Id id, Tunnel& tunnel);
+  void drop(Id id, Tunnel& tunnel);
 
   Send send_;
   Connect connect_;
-  std::map<Number, Tunnel> tunnels_;
-  Number opened_ = 0;
+  std::map<Id, Tunnel> tunnels_;
+  Id last_opened_ = 0;
 };
 
 }  // namespace mayfly::wire

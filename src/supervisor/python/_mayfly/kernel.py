@@ -17,13 +17,16 @@ from . import cells, display, report
 
 
 class Cell:
-    """A wire::Cell, and then its code."""
+    """Decodes a wire::Cell, which is followed by its code."""
 
     def __init__(self, data: bytes) -> None:
         self.rest = io.BytesIO(data)
-        self.context, self.directory = self.text(), self.text()
-        self.args, self.env = self.texts(), self.variables()
-        self.forget, self.session_env = self.texts(), self.variables()
+        self.context = self.text()
+        self.directory = self.text()
+        self.args = self.texts()
+        self.env = self.variables()
+        self.forget = self.texts()
+        self.session_env = self.variables()
         self.code = self.rest.read().decode(errors="surrogateescape")
 
     def number(self) -> int:
@@ -54,7 +57,8 @@ def receive(control: Any) -> Cell:
     if not extra:
         os._exit(1)
     *streams, reports = struct.unpack("4i", extra[0][2])
-    if min(streams) < 3:  # the last cell closed one of them
+    if min(streams) < 3:
+        # The last cell closed a standard stream, and a new pipe got its number.
         import fcntl
 
         *streams, reports = [
@@ -68,14 +72,17 @@ def receive(control: Any) -> Cell:
     parts = [data[8:]]
     missing = int.from_bytes(data[:8], "little") - len(parts[0])
     while missing > 0:
-        parts.append(control.recv(min(missing, 1 << 20)) or os._exit(1))
-        missing -= len(parts[-1])
+        part = control.recv(min(missing, 1 << 20))
+        if not part:
+            os._exit(1)
+        parts.append(part)
+        missing -= len(part)
     return Cell(b"".join(parts))
 
 
 @contextlib.contextmanager
-def setting_of(cell: Cell, context: cells.Context) -> Iterator[None]:
-    """What belongs to one cell, or to its context, and not to the process."""
+def environment_of(cell: Cell, context: cells.Context) -> Iterator[None]:
+    """Applies the cell's streams, arguments and variables, and undoes the variables after it."""
     sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)
     for number, name in (1, "stdout"), (2, "stderr"):
         if getattr(getattr(sys, name), "closed", False):
@@ -90,8 +97,10 @@ def setting_of(cell: Cell, context: cells.Context) -> Iterator[None]:
         yield
     finally:
         for name, value in before.items():
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(Exception):
                 stream.flush()
@@ -103,7 +112,7 @@ def ignore(*_: Any) -> None:
 
 def run(cell: Cell, context: cells.Context) -> int:
     failure = None
-    with setting_of(cell, context):
+    with environment_of(cell, context):
         try:
             try:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -145,7 +154,10 @@ def main() -> None:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
-        if os.getpid() != report.owner:  # a child that the cell forked
+        if os.getpid() != report.owner:
+            # This is a child that the cell forked, and it must not go on as a second kernel.
             os._exit(code)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        control.send(struct.pack("<6q", code, 0, max(cpu_micros() - start, 0), peak, 0, 0))
+        used = max(cpu_micros() - start, 0)
+        # This is a wire::Exit: the code, the signal, the CPU time, the peak and the memory kill.
+        control.send(struct.pack("<5q", code, 0, used, peak, 0))

@@ -1,0 +1,26 @@
+#include "runner/piped_input.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <tuple>
+
+namespace mayfly {
+
+void PipedInput::copy_to(Process& process) {
+  std::string bytes(wire::chunk_size, '\0');
+  const ssize_t count = read(fd_, bytes.data(), bytes.size());
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count <= 0) {
+    fd_ = -1;
+    process.close_stdin();
+    return;
+  }
+  bytes.resize(static_cast<std::size_t>(count));
+  size_ += count;
+  hash_.add(bytes);
+  // There is room for it, so this does not wait. A program is free to close its stdin early.
+  std::ignore = process.write(bytes, {});
+}
+
+}  // namespace mayfly

@@ -1,0 +1,138 @@
+#include "runner/session_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "audit/records.hpp"
+#include "base/fail.hpp"
+#include "base/finding_json.hpp"
+#include "base/text.hpp"
+#include "request/limits.hpp"
+#include "scan/scan.hpp"
+
+namespace mayfly {
+namespace {
+
+Expected<void> check_path(const std::string& path) {
+  if (is_sandbox_path(path) && is_utf8(path)) return {};
+  return fail(
+      "invalid_request", fmt::format("the path {} is malformed", quote(path)),
+      "Use a UTF-8 path such as in/a.csv, of at most 1024 bytes, with no '.' or '..' part.");
+}
+
+Expected<void> check_upload(const File& file, const PolicySpec& policy) {
+  if (auto checked = check_path(file.path); !checked) return checked;
+  if (std::ssize(file.content) > policy.filesystem.workspace.count) {
+    return fail(
+        "request_too_large",
+        "the file is larger than the workspace's " + format_size(policy.filesystem.workspace),
+        "Send less, or raise filesystem.workspace in the policy.");
+  }
+  const std::vector<Finding> findings = scan::scan_file(file, policy);
+  if (findings.empty()) return {};
+  return fail("file_refused", "the scan refuses the file: " + describe(findings.front()),
+              findings.front().fix);
+}
+
+Expected<void> check_move(const std::string& from, const std::string& to,
+                          const PolicySpec& policy) {
+  if (auto checked = check_path(from); !checked) return checked;
+  if (auto checked = check_path(to); !checked) return checked;
+  // Renaming would bring in source code that the scan has not seen.
+  if (policy.scan == ScanMode::reject && scan::is_code(to)) {
+    return fail("file_refused",
+                "the policy has 'scan: reject', so no file may be given a source's name",
+                "Put the file under that name.");
+  }
+  return {};
+}
+
+}  // namespace
+
+template <class T>
+Expected<T> SessionFiles::in_turn(const std::stop_token& stop, const Call<T>& call) {
+  const auto turn = sandbox_.take_turn(stop);
+  if (!turn) return failure(turn);
+  Expected<T> outcome = call((*turn)->sandbox(), (*turn)->stop());
+  if (!(*turn)->is_sound()) sandbox_.end("its sandbox died");
+  if (!outcome && sandbox_.has_ended()) return Failure(sandbox_.ended_error());
+  return outcome;
+}
+
+Expected<void> SessionFiles::record(const char* action, const std::string& path,
+                                    const Json& details) {
+  Json record{{"event", "file"}, {"session", session_id_}, {"action", action}, {"path", path}};
+  record.update(details);
+  return pipeline_.record(std::move(record));
+}
+
+Expected<void> SessionFiles::change(const char* action, const std::string& path,
+                                    const Json& details, const std::stop_token& stop,
+                                    const Call<void>& call) {
+  return in_turn<void>(stop, [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+    auto logged = record(action, path, details);
+    return logged ? call(sandbox, turn_stop) : logged;
+  });
+}
+
+Expected<void> SessionFiles::put(const File& file, const std::stop_token& stop) {
+  if (auto checked = check_upload(file, pipeline_.spec()); !checked) return checked;
+  const std::array uploads{Upload{file.path, file.content, wire::FileHeader::atomic}};
+  return change("put", file.path, audit::digest(file.content), stop,
+                [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                  return sandbox.put(uploads, turn_stop);
+                });
+}
+
+Expected<std::string> SessionFiles::get(const std::string& path, const std::stop_token& stop) {
+  if (const auto checked = check_path(path); !checked) return failure(checked);
+  const auto read = [&](Sandbox& sandbox,
+                        const std::stop_token& turn_stop) -> Expected<std::string> {
+    auto content = sandbox.read_file(path, pipeline_.spec().limits.files, turn_stop);
+    if (!content) return content;
+    const auto logged = record("get", path, audit::digest(*content));
+    if (!logged) return failure(logged);
+    return content;
+  };
+  return in_turn<std::string>(stop, read);
+}
+
+Expected<std::vector<FileInfo>> SessionFiles::list(const std::string& path, int depth,
+                                                   const std::stop_token& stop) {
+  if (!path.empty()) {
+    if (const auto checked = check_path(path); !checked) return failure(checked);
+  }
+  return in_turn<std::vector<FileInfo>>(stop,
+                                        [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                                          return sandbox.list(path, std::max(depth, 0), turn_stop);
+                                        });
+}
+
+Expected<void> SessionFiles::remove(const std::string& path, const std::stop_token& stop) {
+  if (auto checked = check_path(path); !checked) return checked;
+  return change("remove", path, Json::object(), stop,
+                [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                  return sandbox.remove(path, turn_stop);
+                });
+}
+
+Expected<void> SessionFiles::move(const std::string& from, const std::string& to,
+                                  const std::stop_token& stop) {
+  if (auto checked = check_move(from, to, pipeline_.spec()); !checked) return checked;
+  return change("move", from, {{"target", to}}, stop,
+                [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                  return sandbox.move(from, to, turn_stop);
+                });
+}
+
+Expected<void> SessionFiles::make_folder(const std::string& path, const std::stop_token& stop) {
+  if (auto checked = check_path(path); !checked) return checked;
+  return change("make_folder", path, Json::object(), stop,
+                [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                  return sandbox.make_folder(path, turn_stop);
+                });
+}
+
+}  // namespace mayfly

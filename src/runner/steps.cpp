@@ -1,0 +1,115 @@
+#include "runner/steps.hpp"
+
+#include <algorithm>
+
+namespace mayfly {
+namespace {
+
+// In this time a supervisor must kill the program, and hand over its last output and its files.
+constexpr Millis single_run_grace = 600ms;
+// A session has more to lose, and its Python may be in a `finally` block.
+constexpr Millis session_grace = 2s;
+constexpr Millis interrupt_interval = 400ms;
+// A longer CPU time is as good as none, and could overflow in microseconds.
+constexpr Millis max_cpu_time = 1000h;
+
+// A command with all that the run step has in common wherever it runs, but with no program yet.
+Command run_step(const Job& job) {
+  const Request& request = job.request;
+  const Millis cpu_time = std::min(request.cpu_time.value_or(0ms), max_cpu_time);
+  Command command;
+  command.settings = {.cpu_micros = std::chrono::microseconds(cpu_time).count(),
+                      .takes_reports = true,
+                      .returns_changes = true,
+                      .changes_limit = job.limits.files.count};
+  command.stdin_data = request.stdin_data;
+  command.keeps_stdin_open = request.stdin_fd.has_value();
+  return command;
+}
+
+std::vector<Upload> request_files(const Job& job, wire::FileHeader::Placement placement) {
+  std::vector<Upload> uploads;
+  for (const File& file : job.request.files)
+    uploads.push_back({file.path, file.content, placement});
+  return uploads;
+}
+
+// The files go in with the first step.
+RunSteps program_steps(const Job& job, std::vector<Upload> files) {
+  const Request& request = job.request;
+  RunSteps steps{.compile = std::nullopt, .run = run_step(job), .stop_rules = {}};
+
+  CommandLine line = run_command(job.commands, request.env);
+  if (job.commands.uses_bootstrap) {
+    steps.run.settings.args = request.args;
+  } else {
+    line.argv.insert(line.argv.end(), request.args.begin(), request.args.end());
+  }
+  steps.run.program = wire::Spawn{.argv = std::move(line.argv),
+                                  .env = std::move(line.env),
+                                  .directory = request.directory,
+                                  .uses_bootstrap = job.commands.uses_bootstrap,
+                                  .preload = job.commands.preload};
+  if (job.commands.compile.empty()) {
+    steps.run.files = std::move(files);
+    return steps;
+  }
+
+  CommandLine compiler = compile_command(job.commands, request.env);
+  steps.compile = Command{.program = wire::Spawn{.argv = std::move(compiler.argv),
+                                                 .env = std::move(compiler.env),
+                                                 .directory = request.directory,
+                                                 .next_program = job.commands.run.front()},
+                          .files = std::move(files)};
+  steps.run.follows_guest_code = true;
+  return steps;
+}
+
+}  // namespace
+
+Millis timeout_of(const Job& job) { return job.request.timeout.value_or(job.limits.timeout); }
+
+RunSteps single_run_steps(const Job& job) {
+  std::vector<Upload> files = request_files(job, wire::FileHeader::direct);
+  files.push_back({job.commands.code_file, job.source});
+  RunSteps steps = program_steps(job, std::move(files));
+  if (steps.compile) steps.compile->settings.ends_all = true;
+  steps.run.settings.ends_all = true;
+  steps.run.settings.ignored_file = job.commands.code_file;
+  steps.run.sandbox_lifetime =
+      std::chrono::ceil<std::chrono::seconds>(timeout_of(job) + time_to_collect(job.limits.files));
+  steps.stop_rules = {.grace = single_run_grace};
+  return steps;
+}
+
+RunSteps session_program_steps(const Job& job) {
+  const std::string& directory = job.request.directory;
+  const std::string code_path =
+      directory.empty() ? job.commands.code_file : directory + "/" + job.commands.code_file;
+  std::vector<Upload> files = request_files(job, wire::FileHeader::atomic);
+  files.push_back({code_path, job.source, wire::FileHeader::temporary});
+  RunSteps steps = program_steps(job, std::move(files));
+  steps.stop_rules = {.grace = session_grace, .keeps_sandbox = true};
+  return steps;
+}
+
+RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts forget) {
+  const Request& request = job.request;
+  Command run = run_step(job);
+  run.program = CellCommand{{.context = request.context,
+                             .directory = request.directory,
+                             .args = request.args,
+                             .env = entries_of(request.env),
+                             .forget = std::move(forget),
+                             .session_env = entries_of(session_env)},
+                            job.source};
+  run.files = request_files(job, wire::FileHeader::atomic);
+  return {.compile = std::nullopt,
+          .run = std::move(run),
+          .stop_rules = {.signal = SIGINT,
+                         .repeat_every = interrupt_interval,
+                         .grace = session_grace,
+                         .keeps_sandbox = true}};
+}
+
+}  // namespace mayfly

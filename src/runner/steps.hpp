@@ -1,0 +1,43 @@
+#pragma once
+
+#include <csignal>
+#include <optional>
+
+#include "base/time.hpp"
+#include "runner/job.hpp"
+#include "sandbox/command.hpp"
+
+/// These functions turn a job into the commands that a sandbox executes. They do no I/O.
+namespace mayfly {
+
+/// How a program is stopped when it passes a limit.
+struct StopRules {
+  int signal = SIGKILL;
+  std::optional<Millis> repeat_every{};
+  /// How long the program has to end after the first signal. Then the sandbox is given up.
+  Millis grace{};
+  /// Whether the sandbox is wanted after the run. If so, a stop request stops only the program, and
+  /// the files of a program that was stopped get their full time.
+  bool keeps_sandbox = false;
+};
+
+struct RunSteps {
+  std::optional<Command> compile;
+  Command run;
+  StopRules stop_rules;
+};
+
+/// The steps in a sandbox that serves only this run.
+[[nodiscard]] RunSteps single_run_steps(const Job& job);
+
+/// The steps of a program in a session. Other processes live on, and the code's file is temporary.
+[[nodiscard]] RunSteps session_program_steps(const Job& job);
+
+/// The steps of Python code in a session's kernel, which first drops the contexts in `forget`.
+[[nodiscard]] RunSteps cell_steps(const Job& job, const Environment& session_env,
+                                  wire::Texts forget);
+
+/// How long the job's program may run, not counting the compile step.
+[[nodiscard]] Millis timeout_of(const Job& job);
+
+}  // namespace mayfly

@@ -1,0 +1,70 @@
+#include "sandbox/backend_source.hpp"
+
+#include <system_error>
+
+#include "base/fail.hpp"
+
+namespace mayfly {
+
+std::chrono::seconds sandbox_lifetime(const PolicySpec& policy) {
+  // The launch, the interpreter's start, the upload and the collection each have this limit.
+  const std::chrono::seconds overhead = 4 * startup_limit;
+  const Limits& limits = policy.limits;
+  return overhead +
+         std::chrono::ceil<std::chrono::seconds>(limits.compile_timeout + limits.timeout);
+}
+
+Expected<BackendSource::Started> BackendSource::start(const Language& language,
+                                                      std::chrono::seconds lifetime,
+                                                      const std::stop_token& stop) {
+  const bool engine_loopback = needs_engine_loopback_;
+  auto lease = backend_.launch_for(language, {lifetime, engine_loopback}, stop);
+  if (!lease) return failure(lease);
+  auto sandbox = std::make_unique<Sandbox>(std::move(*lease), policy_.network);
+  const auto hello = sandbox->await_hello(stop);
+  if (!hello) return failure(hello);
+  if (!hello->localhost && !engine_loopback) {
+    // The quick start gives no `localhost` on this host, so every launch takes the slower one.
+    needs_engine_loopback_ = true;
+    sandbox.reset();
+    return start(language, lifetime, stop);
+  }
+  const auto ready = sandbox->await_interpreter(stop);
+  if (!ready) return failure(ready);
+  return Started{std::move(sandbox), ready->lacks_bytecode};
+}
+
+bool BackendSource::should_restart_for_bytecode(const Language& language, const SandboxSpec& spec,
+                                                const std::stop_token& stop) {
+  const Deadline before = Clock::now();
+  if (backend_.compile_bytecode(language, spec, stop) &&
+      !backend_.is_current(language, spec, stop)) {
+    return true;
+  }
+  // A build that failed late has used up some of the sandbox's lifetime.
+  return Clock::now() >= before + 1s;
+}
+
+Expected<std::unique_ptr<Sandbox>> BackendSource::acquire(const std::string& language,
+                                                          std::chrono::seconds extra_lifetime,
+                                                          const std::stop_token& stop) try {
+  const Language& settings = policy_.languages.at(language);
+  const std::chrono::seconds lifetime = sandbox_lifetime(policy_) + extra_lifetime;
+  auto started = start(settings, lifetime, stop);
+  if (started && started->lacks_bytecode &&
+      should_restart_for_bytecode(settings, started->sandbox->spec(), stop)) {
+    started->sandbox.reset();
+    started = start(settings, lifetime, stop);
+  }
+  if (!started) return failure(started);
+  return std::move(started->sandbox);
+} catch (const std::system_error& cause) {
+  return no_thread(cause);
+}
+
+bool BackendSource::is_current(const std::string& language, const SandboxSpec& spec,
+                               const std::stop_token& stop) {
+  return backend_.is_current(policy_.languages.at(language), spec, stop);
+}
+
+}  // namespace mayfly

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.hpp"
+#include "mayfly/result.hpp"
+#include "wire/messages.hpp"
+
+/// The files that go into a sandbox and come out of it.
+namespace mayfly {
+
+/// A file, folder or symbolic link to put into a sandbox.
+struct Upload {
+  std::string path;            ///< It is relative to the workspace, or absolute.
+  std::string_view content{};  ///< It must stay valid until the call that takes it has returned.
+  wire::FileHeader::Placement placement = wire::FileHeader::direct;
+  /// The type and permissions, as in st_mode. 0 means a regular file with the usual permissions.
+  std::uint32_t mode = 0;
+  std::string link_target{};
+};
+
+/// A file, folder or symbolic link that came out of a sandbox. Its path has been checked to be
+/// relative and plain. A link's target has not been checked, and must not be followed on the host.
+struct CollectedFile {
+  std::string path;
+  std::string content{};
+  std::uint32_t mode = 0;
+  std::string link_target{};
+};
+
+struct CollectedFiles {
+  std::vector<CollectedFile> files;  ///< A folder comes before what is in it.
+  std::vector<OmittedFile> omitted;
+  std::vector<std::string> removed;
+  /// At least this many more entries exist. There were too many, or their paths were too long.
+  std::int64_t unlisted = 0;
+};
+
+/// Says which files to collect: all that is below a folder, but no `__pycache__`.
+struct Selection {
+  std::string folder{};  ///< Empty means the workspace.
+  Bytes limit{};         ///< Files that would pass this in sum are omitted.
+};
+
+/// The whole workspace at one moment. It is kept on the host, where the guest cannot change it.
+struct Snapshot {
+  std::vector<CollectedFile> files{};
+};
+
+/// How long a supervisor has to hand over that many bytes of files.
+[[nodiscard]] inline std::chrono::seconds time_to_collect(Bytes size) {
+  return std::chrono::seconds(5 + size.count / (4 * mib));
+}
+
+}  // namespace mayfly

@@ -1,0 +1,162 @@
+#include "supervisor/process_table.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "supervisor/listeners.hpp"
+#include "supervisor/survey.hpp"
+
+namespace mayfly::supervisor {
+namespace {
+
+constexpr int cpu_check_interval_ms = 20;
+// Together these give other processes 150 ms to end by themselves.
+constexpr int straggler_checks = 30;
+constexpr useconds_t straggler_pause_micros = 5000;
+
+}  // namespace
+
+ProcessTable::ProcessTable(Link& link, bool sees_memory_kills)
+    : link_(link), sees_memory_kills_(sees_memory_kills), python_listener_(listen_for_python()) {}
+
+Process& ProcessTable::find_or_add(wire::Id id) {
+  return processes_.try_emplace(id, Replies{link_, id}).first->second;
+}
+
+Process* ProcessTable::find(wire::Id id) {
+  const auto found = processes_.find(id);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+Process* ProcessTable::running_cell() {
+  for (auto& [id, process] : processes_) {
+    if (process.is_cell() && process.is_running()) return &process;
+  }
+  return nullptr;
+}
+
+void ProcessTable::forget(wire::Id id) {
+  Process* process = find(id);
+  if (process == nullptr) return;
+  if (process->is_cell()) {
+    process->signal(SIGINT);
+  } else {
+    process->signal(SIGKILL);
+    // Its memory and its place among the processes must be free before the next program starts.
+    while (process->is_running()) {
+      const auto child = reap_child(Wait::yes);
+      if (!child) break;
+      record_end(*child);
+    }
+  }
+  process->streams().close(sink_);
+  processes_.erase(id);
+}
+
+Process* ProcessTable::record_end(const EndedChild& child) {
+  if (child.pid == kernel_.pid()) {
+    kernel_ = {};
+    if (Process* cell = running_cell()) {
+      cell->mark_ended({.code = child.exit.code, .signal = child.exit.signal});
+    }
+  }
+  for (auto& [id, process] : processes_) {
+    if (!process.is_running() || process.pid() != child.pid) continue;
+    process.mark_ended(child.exit);
+    return &process;
+  }
+  for (auto& [id, process] : processes_) {
+    if (process.settings().ends_all) process.add_usage(child.exit);
+  }
+  return nullptr;
+}
+
+// A helper such as the `tee` of `exec > >(tee log)` ends by itself just after the program.
+void ProcessTable::let_stragglers_finish() {
+  for (int check = 0; check < straggler_checks && has_children(); ++check) {
+    if (const auto child = reap_child(Wait::no)) {
+      record_end(*child);
+    } else {
+      usleep(straggler_pause_micros);
+    }
+  }
+}
+
+void ProcessTable::end_all() {
+  // The kill is repeated after each child, for a process that was being forked at the last one.
+  kill_all();
+  while (const auto child = reap_child(Wait::yes)) {
+    record_end(*child);
+    kill_all();
+  }
+}
+
+void ProcessTable::reap() {
+  while (const auto child = reap_child(Wait::no)) {
+    const Process* process = record_end(*child);
+    if (process == nullptr || !process->settings().ends_all) continue;
+    if (!has_children()) return;
+    if (!process->was_killed()) let_stragglers_finish();
+    end_all();
+  }
+}
+
+// Python connects to become the kernel, or else to send its reports.
+void ProcessTable::accept_python() {
+  Fd socket = accept_from(python_listener_);
+  if (!socket) return;
+  for (auto& [id, process] : processes_) {
+    if (process.settings().becomes_kernel && process.is_running() && kernel_.pid() == 0) {
+      kernel_.adopt(process.pid(), std::move(socket));
+      process.become_kernel(sink_);
+      return;
+    }
+    if (process.settings().takes_reports && !process.is_cell()) {
+      process.streams().read_reports_from(std::move(socket));
+      return;
+    }
+  }
+}
+
+void ProcessTable::hear_kernel() {
+  const std::optional<wire::Exit> exit = kernel_.serve();
+  Process* cell = running_cell();
+  if (exit && cell != nullptr) cell->mark_ended(*exit);
+}
+
+void ProcessTable::watch(PollSet& polls) {
+  sink_.watch(polls);
+  for (auto& [id, process] : processes_) process.watch(polls);
+  polls.add(python_listener_.get(), POLLIN, [this] { accept_python(); });
+  const pollfd kernel_socket = kernel_.watch();
+  polls.add(kernel_socket.fd, kernel_socket.events, [this] { hear_kernel(); });
+}
+
+int ProcessTable::poll_timeout() const {
+  const bool any_metered =
+      std::ranges::any_of(processes_, [](const auto& entry) { return entry.second.is_metered(); });
+  return any_metered ? cpu_check_interval_ms : -1;
+}
+
+// The processes are visited in the order of their ids. So the host hears of the kernel's end
+// before it hears of the end of the cell that was running in it.
+void ProcessTable::advance() {
+  auto entry = processes_.begin();
+  while (entry != processes_.end()) {
+    Process& process = entry->second;
+    process.check_cpu_time();
+    // A program may have connected, reported and ended between two polls.
+    if (process.has_ended() && process.settings().takes_reports && !process.is_cell()) {
+      accept_python();
+    }
+    if (!process.has_ended() || !process.streams().drain()) {
+      ++entry;
+      continue;
+    }
+    process.streams().close(sink_);
+    process.send_exit(sees_memory_kills_ && cgroup_saw_memory_kill());
+    entry = processes_.erase(entry);
+  }
+}
+
+}  // namespace mayfly::supervisor

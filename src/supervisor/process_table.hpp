@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "supervisor/children.hpp"
+#include "supervisor/kernel.hpp"
+#include "supervisor/process.hpp"
+
+namespace mayfly::supervisor {
+
+/// The processes that the host has asked for, by their ids. It learns when they end, and tells the
+/// host. A process is dropped once its exit has been sent.
+class ProcessTable {
+ public:
+  /// `sees_memory_kills` says whether the sandbox's cgroup counts kills for memory.
+  ProcessTable(Link& link, bool sees_memory_kills);
+
+  [[nodiscard]] Process& find_or_add(wire::Id id);
+  /// Gives null for a process that has been dropped.
+  [[nodiscard]] Process* find(wire::Id id);
+  [[nodiscard]] Kernel& kernel() { return kernel_; }
+
+  /// Ends a process and drops it. The host hears no more of it.
+  void forget(wire::Id id);
+  /// Reaps the children that have ended.
+  void reap();
+  /// Kills every process of the sandbox, and waits until they are gone.
+  void end_all();
+
+  /// The handlers drop no process, so they stay valid until advance or forget is called.
+  void watch(PollSet& polls);
+  /// How long the poll may wait, in milliseconds, or -1 for as long as it takes.
+  [[nodiscard]] int poll_timeout() const;
+  /// Checks the CPU times, and reports the processes that have ended.
+  void advance();
+
+ private:
+  /// Gives the process that the child was, or null for an orphan.
+  Process* record_end(const EndedChild& child);
+  void let_stragglers_finish();
+  void accept_python();
+  void hear_kernel();
+  [[nodiscard]] Process* running_cell();
+
+  Link& link_;
+  const bool sees_memory_kills_;
+  Fd python_listener_;
+  Kernel kernel_;
+  OutputSink sink_;
+  std::map<wire::Id, Process> processes_;
+};
+
+}  // namespace mayfly::supervisor

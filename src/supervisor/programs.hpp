@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+
+#include "base/fd.hpp"
+#include "wire/messages.hpp"
+
+/// Finds and starts the guest's programs.
+namespace mayfly::supervisor {
+
+/// Starts the program in a process group of its own, with these as its descriptors 0, 1 and so on.
+/// Returns 0, or an errno.
+[[nodiscard]] int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors,
+                                pid_t& pid);
+
+/// Gives a fault if the program or the next one is missing, or may not be run.
+[[nodiscard]] std::optional<wire::Fault> check_programs(const wire::Spawn& spawn);
+
+}  // namespace mayfly::supervisor
