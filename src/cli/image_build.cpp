@@ -29,8 +29,9 @@ Expected<void> check_flags(const Flags& flags) {
 }
 
 Expected<int> build(const Flags& flags) {
-  const auto options =
-      check_flags(flags).and_then([&] { return flags.engine.docker_options("image build"); });
+  const auto valid = check_flags(flags);
+  if (!valid) return failure(valid);
+  const auto options = flags.engine.docker_options("image build");
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);
@@ -40,7 +41,7 @@ Expected<int> build(const Flags& flags) {
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   docker::Engine engine(options->engine_address, options->engine_timeout);
-  bool built = false;
+  bool has_built_any = false;
   for (const auto& [name, language] : spec_of(*policy).languages) {
     if (language.packages.empty()) continue;
     if (!commands_for(spec_of(*policy), language).is_python) {
@@ -52,9 +53,9 @@ Expected<int> build(const Flags& flags) {
     const auto id = docker::build_image(engine, language, recipe, tell, stop.get_token());
     if (!id) return failure(id);
     print(fmt::format("built {} {}", language.images.front(), printable(*id)));
-    built = true;
+    has_built_any = true;
   }
-  if (built) return 0;
+  if (has_built_any) return 0;
   return fail(
       "invalid_policy", fmt::format("the policy {} has no packages", quote(policy->name())),
       "List pinned ones under languages.python.packages, with an `image` name for the result.");

@@ -15,23 +15,33 @@ struct Flags {
   std::optional<std::string> file;
 };
 
+constexpr std::size_t max_name_size = 255;
+
 Expected<void> check_name(const std::string& name) {
-  if (name.size() < 256 && is_word(name, "._-/:@") && is_word(name.substr(0, 1), "_")) return {};
+  const bool starts_well = is_word(name.substr(0, 1), "_");
+  if (starts_well && name.size() <= max_name_size && is_word(name, "._-/:@")) return {};
   return fail("usage", fmt::format("{} is not an image's name", quote(name)),
               "Give the one that the policy has, such as python:3.12-slim.");
 }
 
+// Returns null if there is no file, and no engine has the image.
+Expected<images::ImagePtr> add_to_cache(const Flags& flags, const RunnerOptions& options,
+                                        const std::stop_token& stop) {
+  if (!flags.file) return images::copy(images::engine_sources(options), flags.name, tell, stop);
+  return images::add(flags.name, {}, [&](const std::string& folder) {
+    return images::unpack_archive(*flags.file, flags.name, folder, stop);
+  });
+}
+
 Expected<int> import_image(const Flags& flags) {
-  const auto options = check_name(flags.name).and_then([&] { return flags.engine.options(); });
+  const auto valid = check_name(flags.name);
+  if (!valid) return failure(valid);
+  const auto options = flags.engine.options();
   if (!options) return failure(options);
+
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
-  const auto unpack = [&](const std::string& folder) {
-    return images::unpack_archive(*flags.file, flags.name, folder, stop.get_token());
-  };
-  const auto image = flags.file ? images::add(flags.name, {}, unpack)
-                                : images::copy(images::engine_sources(*options), flags.name, tell,
-                                               stop.get_token());
+  const auto image = add_to_cache(flags, *options, stop.get_token());
   if (signals.caught() != 0) return 128 + signals.caught();
   if (!image) return failure(image);
   if (!*image) {
@@ -43,10 +53,13 @@ Expected<int> import_image(const Flags& flags) {
 }
 
 Expected<int> remove_image(const std::string& name) {
-  const auto removed = check_name(name).and_then([&] { return images::forget(name); });
-  if (!removed) return failure(removed);
-  if (!*removed)
+  const auto valid = check_name(name);
+  if (!valid) return failure(valid);
+  const auto existed = images::remove_name(name);
+  if (!existed) return failure(existed);
+  if (!*existed) {
     return fail("image_missing", "the cache has no image " + name, "Check its name and its tag.");
+  }
   print("removed " + name);
   return 0;
 }
@@ -56,18 +69,19 @@ Expected<int> remove_image(const std::string& name) {
 std::vector<Command> image_cache_commands() {
   const auto flags = std::make_shared<Flags>();
   const Option name = value("NAME", flags->name, "The image's name, as a policy has it");
-  Command import{"image import",
-                 "Unpack an image for the backends that need no Docker",
-                 {name, value("FILE", flags->file,
-                              "A root filesystem's tar, `docker save` output or an OCI archive, or "
-                              "- for stdin (default: the engine's image)")},
-                 [flags](const auto& /*rest*/) { return import_image(*flags); }};
-  flags->engine.add_to(import);
-  return {
-      import,
-      {"image remove", "Remove an image that was unpacked", {name}, [flags](const auto& /*rest*/) {
-         return remove_image(flags->name);
-       }}};
+  const Option file = value("FILE", flags->file,
+                            "A root filesystem's tar, `docker save` output or an OCI archive, or "
+                            "- for stdin (default: the engine's image)");
+  Command import_command{"image import",
+                         "Unpack an image for the backends that need no Docker",
+                         {name, file},
+                         [flags](const auto& /*rest*/) { return import_image(*flags); }};
+  flags->engine.add_to(import_command);
+  const Command remove_command{
+      "image remove", "Remove an image that was unpacked", {name}, [flags](const auto& /*rest*/) {
+        return remove_image(flags->name);
+      }};
+  return {import_command, remove_command};
 }
 
 }  // namespace mayfly::cli

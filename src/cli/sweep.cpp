@@ -18,51 +18,82 @@ struct Flags {
 
 using Names = std::vector<std::string>;
 
-auto report(const char* kind) {
-  return [kind](const Names& names) {
-    for (const std::string& name : names) print("removed " + printable(name));
-    print(fmt::format("{} removed: {}", kind, names.size()));
-    return 0;
-  };
+void print_removed(const char* kind, const Names& names) {
+  for (const std::string& name : names) print("removed " + printable(name));
+  print(fmt::format("{} removed: {}", kind, names.size()));
 }
 
-Expected<int> sweep_docker(const RunnerOptions& options, bool all) {
+Expected<void> sweep_docker(const RunnerOptions& options, const Flags& flags) {
   docker::Engine engine(options.engine_address, options.engine_timeout);
-  auto swept = docker::sweep_containers(engine).map(report("containers"));
-  if (swept && all) swept = docker::sweep_volumes(engine).map(report("volumes"));
-  if (swept && all) swept = docker::sweep_compiled_images(engine).map(report("compiled images"));
-  return swept;
+  const auto containers = docker::sweep_containers(engine);
+  if (!containers) return failure(containers);
+  print_removed("containers", *containers);
+  if (!flags.all) return {};
+
+  const auto volumes = docker::sweep_volumes(engine);
+  if (!volumes) return failure(volumes);
+  print_removed("volumes", *volumes);
+  const auto compiled_images = docker::sweep_compiled_images(engine);
+  if (!compiled_images) return failure(compiled_images);
+  print_removed("compiled images", *compiled_images);
+  return {};
+}
+
+Expected<void> sweep_containerd(const RunnerOptions& options) {
+  // The sweep is the same for every runtime.
+  const auto containers = containerd::make_driver("runc", options)->sweep();
+  if (!containers) return failure(containers);
+  print_removed("containers", *containers);
+  return {};
 }
 
 Names sweep_cache() {
-  Names removed = images::collect();
+  Names removed = images::remove_unused();
   for (const std::string& path : cache::entries(cache::folder("programs").value_or(""))) {
-    if (const cache::LockedFolder unused = cache::try_lock_exclusive(path); unused.lock)
-      cache::remove_tree(removed.emplace_back(path));
+    const cache::LockedFolder unused = cache::try_lock_exclusive(path);
+    if (!unused.lock) continue;
+    cache::remove_tree(path);
+    removed.push_back(path);
   }
   return removed;
+}
+
+Expected<void> sweep_local(const Flags& flags) {
+  const auto sandboxes = local::sweep_sandboxes();
+  if (!sandboxes) return failure(sandboxes);
+  print_removed("sandboxes", *sandboxes);
+  if (flags.all) print_removed("cache folders", sweep_cache());
+  return {};
+}
+
+// Whether the error may only mean that this user has no Docker, and never asked for one.
+bool suggests_no_docker(const Error& error) {
+  return environment("DOCKER_HOST").empty() &&
+         is_one_of(error.code, "engine_unreachable engine_denied");
 }
 
 Expected<int> sweep(const Flags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
+
   // A runtime such as bubblewrap may have been used beside any engine.
-  const bool local = options->engine != EngineKind::docker || cache::exists("sandboxes");
-  if (local) {
-    if (auto swept = local::sweep_sandboxes().map(report("sandboxes")); !swept) return swept;
-    if (flags.all) report("cache folders")(sweep_cache());
+  const bool has_local = options->engine != EngineKind::docker || cache::exists("sandboxes");
+  if (has_local) {
+    const auto swept = sweep_local(flags);
+    if (!swept) return failure(swept);
   }
-  if (options->engine == EngineKind::docker) {
-    auto swept = sweep_docker(*options, flags.all);
-    // Whoever uses only such runtimes may have no Docker.
-    if (swept || !local || !environment("DOCKER_HOST").empty() ||
-        !is_one_of(swept.error().code, "engine_unreachable engine_denied"))
-      return swept;
+
+  if (options->engine == EngineKind::containerd) {
+    const auto swept = sweep_containerd(*options);
+    if (!swept) return failure(swept);
+  } else if (options->engine == EngineKind::docker) {
+    const auto swept = sweep_docker(*options, flags);
+    if (swept) return 0;
+    // Whoever uses only runtimes such as bubblewrap may have no Docker.
+    if (!has_local || !suggests_no_docker(swept.error())) return failure(swept);
     tell("no containers are swept: " + swept.error().message);
-    return 0;
   }
-  if (options->engine == EngineKind::oci) return 0;
-  return containerd::make_driver("runc", *options)->sweep().map(report("containers"));
+  return 0;
 }
 
 }  // namespace

@@ -17,51 +17,64 @@ namespace {
 
 constexpr const char* expiry_label = "mayfly.expires";
 
+// These are positions in /proc/PID/stat, counted from 1 as in proc(5).
+constexpr std::size_t name_field = 2;
+constexpr std::size_t state_field = 3;
+constexpr std::size_t thread_count_field = 20;
+constexpr std::size_t start_time_field = 22;
+
 struct ProcessState {
   std::string pid;
-  bool zombie;
+  bool is_zombie = false;
   std::string start_time;
 };
 
 std::optional<ProcessState> state_of(std::string_view pid) {
   const auto stat = read_file(fmt::format("/proc/{}/stat", pid), {4 * kib});
   if (!stat) return std::nullopt;
-  // The name, in brackets, may hold anything. The state is the third field, the number of threads
-  // the 20th and the start the 22nd.
-  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
-  if (fields.size() < 21) return std::nullopt;
-  return ProcessState{stat->substr(0, stat->find(' ')), fields[1] == "Z" && fields[18] == "1",
-                      std::string(fields[20])};
+  // The name is in brackets and may hold anything, so fields are counted from its end.
+  const auto from_name_on = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
+  if (from_name_on.size() <= start_time_field - name_field) return std::nullopt;
+  const auto field = [&](std::size_t position) { return from_name_on[position - name_field]; };
+  // A process whose main thread has exited shows as a zombie while its other threads live on.
+  return ProcessState{.pid = stat->substr(0, stat->find(' ')),
+                      .is_zombie = field(state_field) == "Z" && field(thread_count_field) == "1",
+                      .start_time = std::string(field(start_time_field))};
 }
 
-// "boot id/PID namespace"; empty where /proc does not show this process under its own pid.
-std::string this_place() {
-  const auto boot = read_file("/proc/sys/kernel/random/boot_id", {kib});
+// Returns "boot id/PID namespace". It is empty if /proc does not show this process under its own
+// pid, since /proc then describes another namespace.
+std::string this_pid_namespace() {
+  const auto boot_id = read_file("/proc/sys/kernel/random/boot_id", {kib});
   const auto self = state_of("self");
-  struct stat space {};
-  if (!boot || !self || self->pid != std::to_string(getpid()) ||
-      stat("/proc/self/ns/pid", &space) != 0) {
-    return "";
-  }
-  return fmt::format("{}/{}", trim(*boot), space.st_ino);
+  if (!boot_id || !self || self->pid != std::to_string(getpid())) return "";
+  struct stat pid_namespace {};
+  if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return "";
+  return fmt::format("{}/{}", trim(*boot_id), pid_namespace.st_ino);
 }
 
 }  // namespace
 
 std::string this_owner() {
   const auto self = state_of("self");
-  return fmt::format("{}/{}/{}", this_place(), getpid(), self ? self->start_time : "");
+  return fmt::format("{}/{}/{}", this_pid_namespace(), getpid(), self ? self->start_time : "");
 }
 
 bool owner_is_gone(const std::string& owner) {
   const auto parts = split(owner, '/');
-  if (parts.size() != 4 || fmt::format("{}/{}", parts[0], parts[1]) != this_place()) return false;
-  const auto pid = parse_whole(parts[2]);
+  if (parts.size() != 4) return false;
+  const std::string pid_namespace = fmt::format("{}/{}", parts[0], parts[1]);
+  const std::string_view pid_text = parts[2];
+  const std::string_view start_time = parts[3];
+  if (pid_namespace != this_pid_namespace()) return false;
+  const auto pid = parse_whole(pid_text);
   if (!pid || *pid < 1 || *pid > INT32_MAX) return false;
-  // /proc may hide other users' processes; a null signal does not.
-  if (kill(static_cast<pid_t>(*pid), 0) != 0 && errno == ESRCH) return true;
-  const auto state = state_of(parts[2]);
-  return state && (state->zombie || state->start_time != parts[3]);
+
+  // /proc may hide other users' processes, but the null signal finds them.
+  const bool was_signalled = kill(static_cast<pid_t>(*pid), 0) == 0;
+  if (!was_signalled && errno == ESRCH) return true;
+  const auto state = state_of(pid_text);
+  return state && (state->is_zombie || state->start_time != start_time);
 }
 
 Labels owner_labels(std::chrono::seconds lifetime) {

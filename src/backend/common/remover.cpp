@@ -11,8 +11,9 @@ constexpr std::size_t max_backlog = 16;
 }  // namespace
 
 Remover::Remover() {
-  while (workers_.size() < worker_count)
+  for (std::size_t index = 0; index < worker_count; ++index) {
     workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
 }
 
 void Remover::add(std::function<void()> job) {
@@ -26,7 +27,7 @@ bool Remover::wait_for_room(const std::stop_token& stop) {
   return taken_.wait(lock, stop, [&] { return jobs_.size() < max_backlog; });
 }
 
-// After a stop request it goes on until no job is left.
+// After a stop request, a worker goes on until no job is left.
 void Remover::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (added_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
@@ -34,7 +35,9 @@ void Remover::work(const std::stop_token& stop) {
     jobs_.pop_front();
     taken_.notify_all();
     lock.unlock();
-    std::exchange(job, {})();
+    job();
+    // Destroying what the job holds may block, so that happens outside the lock too.
+    job = nullptr;
     lock.lock();
   }
 }

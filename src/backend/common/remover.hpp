@@ -9,15 +9,17 @@
 
 namespace mayfly {
 
-/// Does removals off the reply's path, on a few threads. The destructor finishes them all.
+/// Runs removals on a few threads of its own, so that no reply waits for one. Thread-safe. The
+/// destructor waits until every job is done.
 class Remover {
  public:
-  /// Starts every thread now, since `add` is called from destructors, which must not fail.
+  /// Starts every thread at once, because `add` is called from destructors, which must not fail.
   Remover();
 
   /// Never blocks. The job must not throw.
   void add(std::function<void()> job);
-  /// Blocks while removal is far behind, so that launches cannot outrun it. False if stopped.
+  /// Blocks while removal is far behind, so that launches cannot outrun it. Returns false after a
+  /// stop request.
   [[nodiscard]] bool wait_for_room(const std::stop_token& stop);
 
  private:
@@ -27,7 +29,8 @@ class Remover {
   std::condition_variable_any added_;
   std::condition_variable_any taken_;
   std::deque<std::function<void()>> jobs_;
-  std::vector<std::jthread> workers_;  // last, so that they end first
+  // The workers are the last member, so that they end while the others still exist.
+  std::vector<std::jthread> workers_;
 };
 
 }  // namespace mayfly

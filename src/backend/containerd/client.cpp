@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <memory>
+
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -9,10 +11,12 @@
 namespace mayfly::containerd {
 namespace {
 
-// Before each message: a flag for compression, and a big-endian size.
+// gRPC puts a prefix before each message: a flag for compression, and a big-endian size.
 constexpr std::size_t prefix_size = 5;
-constexpr std::size_t max_message = 64 * mib;
+constexpr std::size_t max_message_size = 64 * mib;
+constexpr std::string_view status_ok = "0";
 constexpr std::string_view status_not_found = "5";
+constexpr std::string_view unix_scheme = "unix://";
 
 constexpr Advice advice{
     "containerd",
@@ -25,22 +29,28 @@ Endpoint endpoint_of(const RunnerOptions& options) {
   std::string path =
       options.engine_address.empty() ? environment("CONTAINERD_ADDRESS") : options.engine_address;
   if (path.empty()) path = "/run/containerd/containerd.sock";
-  if (path.starts_with("unix://")) path.erase(0, 7);
-  return {path, path, "http://localhost", "", advice, true};
+  if (path.starts_with(unix_scheme)) path.erase(0, unix_scheme.size());
+  return {.address = path,
+          .socket_path = path,
+          .url = "http://localhost",
+          .advice = advice,
+          .http2 = true};
 }
 
-std::string with_prefix(const std::string& request) {
-  std::string bytes(1, '\0');
-  for (const unsigned shift : {24, 16, 8, 0}) bytes += static_cast<char>(request.size() >> shift);
-  return bytes + request;
+std::string with_prefix(const std::string& message) {
+  constexpr char uncompressed = 0;
+  std::string prefix(1, uncompressed);
+  for (const unsigned shift : {24, 16, 8, 0}) prefix += static_cast<char>(message.size() >> shift);
+  return prefix + message;
 }
 
-// Hands over the whole messages at the start, and leaves the rest.
+// Passes the whole messages at the start of `bytes` to `take`, and leaves the rest. Returns false
+// if a message is too large, or if `take` does.
 bool take_messages(std::string& bytes, const std::function<bool(std::string_view)>& take) {
   while (bytes.size() >= prefix_size) {
     std::size_t size = 0;
-    for (const unsigned char byte : bytes.substr(1, 4)) size = size << 8U | byte;
-    if (size > max_message) return false;
+    for (const unsigned char byte : bytes.substr(1, prefix_size - 1)) size = (size << 8U) | byte;
+    if (size > max_message_size) return false;
     if (bytes.size() < prefix_size + size) break;
     if (!take(std::string_view(bytes).substr(prefix_size, size))) return false;
     bytes.erase(0, prefix_size + size);
@@ -48,8 +58,8 @@ bool take_messages(std::string& bytes, const std::function<bool(std::string_view
   return true;
 }
 
-std::string unescaped(const std::string& text) {
-  const std::unique_ptr<char, void (*)(void*)> plain(
+std::string url_unescape(const std::string& text) {
+  const std::unique_ptr<char, decltype(&curl_free)> plain(
       curl_easy_unescape(nullptr, text.c_str(), 0, nullptr), curl_free);
   return plain ? plain.get() : text;
 }
@@ -61,10 +71,15 @@ Client::Client(const RunnerOptions& options)
 
 Expected<std::string> Client::call(const Rpc& rpc) const {
   std::string unread;
-  std::string last;
-  const auto take = [&](std::string_view one) {
-    if (!rpc.on_reply) last = one;
-    return !rpc.on_reply || rpc.on_reply(one);
+  std::string last_message;
+  const auto on_message = [&](std::string_view message) {
+    if (rpc.on_reply) return rpc.on_reply(message);
+    last_message = message;
+    return true;
+  };
+  const auto on_bytes = [&](std::string_view bytes) {
+    unread += bytes;
+    return take_messages(unread, on_message);
   };
   Connection connection(endpoint_);
   auto reply = connection.perform(
@@ -75,14 +90,14 @@ Expected<std::string> Client::call(const Rpc& rpc) const {
        .headers = {"te: trailers", fmt::format("containerd-namespace: {}", own_namespace)},
        .timeout = rpc.timeout == 0s ? timeout_ : rpc.timeout,
        .stop = rpc.stop,
-       // A create that is broken off can leave the runtime's processes behind.
+       // A create that is broken off can leave the runtime's processes behind, so a stop waits.
        .stop_grace = rpc.on_reply ? 0s : 5s,
-       .on_bytes = [&](std::string_view bytes) { return take_messages(unread += bytes, take); }});
+       .on_bytes = on_bytes});
   if (connection.found_engine()) found_ = true;
   if (!reply) return failure(reply);
   const std::string& status = reply->headers["grpc-status"];
-  if (status == "0" || (rpc.may_be_gone && status == status_not_found)) return last;
-  const std::string words = printable(unescaped(reply->headers["grpc-message"]));
+  if (status == status_ok || (rpc.may_be_gone && status == status_not_found)) return last_message;
+  const std::string words = printable(url_unescape(reply->headers["grpc-message"]));
   return fail_for_now("engine_error",
                       fmt::format("containerd refused {}: {}", rpc.method,
                                   words.empty() ? "it gave no reason" : words),

@@ -10,26 +10,27 @@
 
 namespace mayfly::containerd {
 
-/// Ours among containerd's namespaces, as in `ctr --namespace mayfly`.
+/// This is mayfly's namespace in containerd, as in `ctr --namespace mayfly`.
 constexpr const char* own_namespace = "mayfly";
 
+/// One gRPC call.
 struct Rpc {
-  std::string method;  ///< Such as "tasks.v1.Tasks/Start".
+  std::string method;  ///< A name such as "tasks.v1.Tasks/Start".
   std::string request{};
   std::stop_token stop{};
-  Millis timeout{};          ///< Zero for the usual one.
-  bool may_be_gone = false;  ///< NOT_FOUND counts as an empty reply.
-  /// Gets each reply of a method that streams them. False breaks the call off.
+  Millis timeout{};          ///< Zero means the client's usual timeout.
+  bool may_be_gone = false;  ///< If true, NOT_FOUND counts as an empty reply.
+  /// Gets each reply of a method that streams them. Returning false breaks the call off.
   std::function<bool(std::string_view)> on_reply{};
 };
 
-/// containerd's gRPC API. Thread-safe. Every call has a deadline.
+/// A client of containerd's gRPC API. Thread-safe. Every call has a deadline.
 class Client {
  public:
-  /// The options' address, else CONTAINERD_ADDRESS, else the system's socket.
+  /// Uses the options' address, else CONTAINERD_ADDRESS, else the system's socket.
   explicit Client(const RunnerOptions& options);
 
-  /// The reply. A gRPC status other than OK is an "engine_error".
+  /// Returns the reply's message. A gRPC status other than OK is an "engine_error".
   [[nodiscard]] Expected<std::string> call(const Rpc& rpc) const;
 
   [[nodiscard]] const std::string& socket_path() const { return endpoint_.socket_path; }

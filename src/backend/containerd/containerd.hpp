@@ -5,11 +5,12 @@
 
 namespace mayfly::containerd {
 
-/// Has containerd start a runtime. It shares folders with containerd, so both are on one host.
+/// Returns a driver that has containerd start the runtime. The two share folders, so containerd
+/// must be on this host.
 [[nodiscard]] std::unique_ptr<local::Driver> make_driver(const std::string& runtime,
                                                          const RunnerOptions& options);
 
-/// The images in our namespace.
+/// Returns the images in mayfly's namespace of containerd, as a source for the cache.
 [[nodiscard]] std::unique_ptr<images::Source> make_image_source(const RunnerOptions& options);
 
 }  // namespace mayfly::containerd

@@ -2,37 +2,46 @@
 
 #include <fmt/core.h>
 
-#include "backend/docker/tar.hpp"
+#include "backend/common/archive_writer.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
+namespace {
+
+// The engine wraps what a build prints to stderr in these two escape sequences.
+std::string without_colour(std::string text) {
+  for (const std::string_view escape : {"\x1b[91m", "\x1b[0m"}) {
+    const std::size_t position = text.find(escape);
+    if (position != std::string::npos) text.erase(position, escape.size());
+  }
+  return text;
+}
+
+}  // namespace
 
 Expected<std::string> run_build(Engine& engine, const Build& build,
                                 const std::function<void(std::string_view)>& on_output,
                                 const std::stop_token& stop) {
-  std::string tar;
-  append_entry(tar, "Dockerfile", build.dockerfile);
+  const auto context = write_archive(ArchiveFormat::tar, {{"Dockerfile", build.dockerfile}});
+  if (!context) return failure(context);
+
   std::string problem;
   std::string id;
   const auto on_line = [&](std::string_view line) {
     const Json event = parse_reply(line);
     if (event.contains("error")) problem = text_of(event["error"]);
-    if (const std::string built = text_of(member(member(event, "aux"), "ID")); !built.empty())
-      id = built;
-    std::string said = text_of(member(event, "stream"));
-    for (const std::string_view colour : {"\x1b[91m", "\x1b[0m"}) {
-      if (const std::size_t at = said.find(colour); at != std::string::npos)
-        said.erase(at, colour.size());
-    }
-    for (const std::string_view part : split(said, '\n')) {
-      if (!trim(part).empty()) on_output(printable(trim(part)));
+    const std::string built_id = text_of(member(member(event, "aux"), "ID"));
+    if (!built_id.empty()) id = built_id;
+    const std::string output = without_colour(text_of(member(event, "stream")));
+    for (const std::string_view output_line : split(output, '\n')) {
+      if (!trim(output_line).empty()) on_output(printable(trim(output_line)));
     }
   };
   const auto reply = engine.call(
       {.method = "POST",
        .path = fmt::format("/build?forcerm=1&t={}&networkmode={}&labels={}", url_escape(build.name),
                            url_escape(build.network), url_escape(dump(build.labels))),
-       .body = finish_tar(std::move(tar)),
+       .body = *context,
        .content_type = "application/x-tar",
        .timeout = 15min,
        .stop = stop,

@@ -15,7 +15,7 @@ struct Build {
   Json labels;
 };
 
-/// Has the engine build an image, and gives its id. `on_output` gets each line that the build
+/// Has the engine build an image, and returns its id. `on_output` gets each line that the build
 /// prints. If the build itself fails, the error is "image_build_failed" with the engine's words.
 [[nodiscard]] Expected<std::string> run_build(
     Engine& engine, const Build& build, const std::function<void(std::string_view)>& on_output,

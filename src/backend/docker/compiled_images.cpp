@@ -9,7 +9,7 @@
 
 namespace mayfly {
 
-/// compile_bytecode.py.
+/// Returns compile_bytecode.py. The build generates this function.
 EmbeddedFiles build_files();
 
 namespace docker {
@@ -17,9 +17,11 @@ namespace {
 
 constexpr std::string_view repository = "localhost/mayfly/compiled:";
 constexpr const char* base_label = "mayfly.compiled-from";
+constexpr std::size_t tag_digits = 24;
 
 std::string compiled_name(const Image& base) {
-  return fmt::format("{}{}", repository, base.id.substr(base.id.find(':') + 1, 24));
+  const std::string digest = base.id.substr(base.id.find(':') + 1);
+  return fmt::format("{}{}", repository, digest.substr(0, tag_digits));
 }
 
 }  // namespace
@@ -41,18 +43,21 @@ bool CompiledImages::derive(const std::string& name, const std::string& python,
   const auto base = find_image(engine_, {name}, stop).value_or(std::nullopt);
   if (!base || failed_.contains(base->id)) return false;
   const std::string target = compiled_name(*base);
-  if (find_image(engine_, {target}, stop).value_or(std::nullopt)) return true;
+  const auto existing = find_image(engine_, {target}, stop);
+  if (existing && *existing) return true;
 
   report(fmt::format("{} has no Python bytecode, so it is compiled once into {}", name, target));
-  const Build build{fmt::format("FROM {}\nUSER 0\n{}", base->id, compile_step(python)),
-                    target,
-                    "none",
-                    {{base_label, name}}};
+  const Build build{
+      .dockerfile = fmt::format("FROM {}\nUSER 0\n{}", base->id, compile_step(python)),
+      .name = target,
+      .network = "none",
+      .labels = {{base_label, name}}};
   const auto on_output = [&](std::string_view line) {
     if (line.starts_with("compiled ")) report(fmt::format("{}: {}", name, line));
   };
   const auto built = run_build(engine_, build, on_output, stop);
-  if (built || stop.stop_requested()) return built.has_value();
+  if (built) return true;
+  if (stop.stop_requested()) return false;
   if (!built.error().retryable) failed_.insert(base->id);
   report(fmt::format("cannot compile {}, so it is used as it is and imports are slower: {}", name,
                      built.error().message));

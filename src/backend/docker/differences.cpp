@@ -12,7 +12,7 @@
 namespace mayfly::docker {
 namespace {
 
-// Capabilities are left to the supervisor's report, since engines respell them.
+// Capabilities are left to the supervisor's report, since engines spell them differently.
 constexpr std::array exact_in_host_config{"Runtime",    "NetworkMode", "ReadonlyRootfs", "Tmpfs",
                                           "ShmSize",    "IpcMode",     "Privileged",     "Init",
                                           "AutoRemove", "SecurityOpt", "MemorySwap",     "Memory",
@@ -24,7 +24,7 @@ constexpr std::array absent_in_host_config{
     "Devices", "DeviceCgroupRules", "DeviceRequests",  "Sysctls",     "VolumesFrom",    "GroupAdd",
     "Links",   "PortBindings",      "PublishAllPorts", "Annotations", "OomKillDisable", "Cgroup"};
 
-// Each is a namespace of the container's own when it is empty, or "private" as Podman says.
+// The container has a namespace of its own if the mode is empty or, on Podman, "private".
 constexpr std::array namespace_modes{"PidMode", "UTSMode", "UsernsMode"};
 
 // Docker 20.10 does not mask these yet.
@@ -80,7 +80,7 @@ class Comparison {
     found_.push_back(fmt::format("{} lacks {}", key, dump(item)));
   }
 
-  // The engine may add limits of its own, but no second one of a name that we set.
+  // The engine may add limits of its own, but no second one with a name that the body sets.
   void check_ulimits() {
     for (const Json& wanted : asked_host_["Ulimits"]) {
       require_listed("Ulimits", wanted);
@@ -108,7 +108,7 @@ class Comparison {
           member(mount, "Type") == "tmpfs" && asked_host_["Tmpfs"].contains(target);
       if (!is_supervisors && !is_scratch) found_.push_back("it has a mount at " + quote(target));
     }
-    // One of these would take the place of the sized tmpfs at the same path.
+    // A mount in this list would take the place of the sized tmpfs at the same path.
     for (const Json& mount : member(host_, "Mounts")) {
       const std::string target = text_of(member(mount, "Target"));
       if (target != wire::volume_path) found_.push_back("it asks for a mount at " + quote(target));

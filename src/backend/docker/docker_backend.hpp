@@ -6,7 +6,7 @@
 
 namespace mayfly::docker {
 
-/// A backend on the Docker Engine API. It sweeps when it is made, and every minute after.
+/// Returns a backend on the Docker Engine API. It sweeps when it is made, and every minute after.
 [[nodiscard]] std::unique_ptr<Backend> make_backend(const PolicySpec& policy,
                                                     const RunnerOptions& options);
 

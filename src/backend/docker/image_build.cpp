@@ -16,19 +16,22 @@ constexpr const char* packages_label = "mayfly.packages";
 
 Expected<void> check_packages(const Language& language) {
   for (const std::string& package : language.packages) {
-    if (contains(package, "==") && package.find_first_of("*@/") == std::string::npos) continue;
+    const bool is_pinned =
+        contains(package, "==") && package.find_first_of("*@/") == std::string::npos;
+    if (is_pinned) continue;
     return fail("invalid_policy", fmt::format("the package {} is not pinned", quote(package)),
                 "Write it as name==version.");
   }
   return {};
 }
 
-Expected<void> check_name(Engine& engine, const std::string& name, const std::stop_token& stop) {
+Expected<void> check_name_is_ours(Engine& engine, const std::string& name,
+                                  const std::stop_token& stop) {
   const auto reply = engine.call({.path = "/images/" + name + "/json", .stop = stop});
   if (!reply) return failure(reply);
+  if (reply->status == 404) return {};
   const Json details = parse_reply(reply->body);
-  if (reply->status == 404 || member(member(details, "Config"), "Labels").contains(packages_label))
-    return {};
+  if (member(member(details, "Config"), "Labels").contains(packages_label)) return {};
   return fail(
       "image_exists",
       fmt::format("the engine has an image {} that this command did not build", name),
@@ -36,7 +39,7 @@ Expected<void> check_name(Engine& engine, const std::string& name, const std::st
                   name));
 }
 
-// In the exec form, so that no shell reads the packages' names.
+// The commands are in the exec form, so that no shell reads the packages' names.
 std::string dockerfile(const Language& language, const Image& base, const ImageRecipe& recipe) {
   const std::string& python = language.run.front();
   Json install{"env",
@@ -61,6 +64,15 @@ std::string network_for(Engine& engine, const ImageRecipe& recipe, const std::st
   return bridge && bridge->status == 404 ? "host" : "default";
 }
 
+Expected<Image> find_or_pull(Engine& engine, const std::vector<std::string>& names,
+                             const std::function<void(std::string_view)>& on_progress,
+                             const std::stop_token& stop) {
+  const auto found = find_image(engine, names, stop);
+  if (!found) return failure(found);
+  if (*found) return **found;
+  return pull_image(engine, names, on_progress, stop);
+}
+
 }  // namespace
 
 Expected<std::string> build_image(Engine& engine, const Language& language,
@@ -73,19 +85,17 @@ Expected<std::string> build_image(Engine& engine, const Language& language,
         "invalid_policy", fmt::format("the image's name {} is its base's, or has a digest", name),
         "Give the language an `image` name of its own in the policy, such as myteam/python.");
   }
-  const auto base =
-      check_packages(language)
-          .and_then([&] { return check_name(engine, name, stop); })
-          .and_then([&] { return find_image(engine, recipe.bases, stop); })
-          .and_then([&](const std::optional<Image>& found) {
-            return found ? *found : pull_image(engine, recipe.bases, on_progress, stop);
-          });
+  const auto pinned = check_packages(language);
+  if (!pinned) return failure(pinned);
+  const auto replaceable = check_name_is_ours(engine, name, stop);
+  if (!replaceable) return failure(replaceable);
+  const auto base = find_or_pull(engine, recipe.bases, on_progress, stop);
   if (!base) return failure(base);
 
-  const Build build{dockerfile(language, *base, recipe),
-                    name,
-                    network_for(engine, recipe, stop),
-                    {{packages_label, join(language.packages, " ")}}};
+  const Build build{.dockerfile = dockerfile(language, *base, recipe),
+                    .name = name,
+                    .network = network_for(engine, recipe, stop),
+                    .labels = {{packages_label, join(language.packages, " ")}}};
   auto id = run_build(engine, build, on_progress, stop);
   if (id || id.error().code != "image_build_failed") return id;
   return fail(

@@ -9,13 +9,13 @@
 namespace mayfly::docker {
 
 struct ImageRecipe {
-  std::vector<std::string> bases;  ///< The first that is present, else the first is pulled.
+  std::vector<std::string> bases;  ///< The first that is present is used, or else one is pulled.
   std::string index_url;           ///< Empty for pip's own.
   std::string network;             ///< Empty for the engine's default.
 };
 
 /// Builds a Python language's image, with its packages, under its first name. It replaces no image
-/// that it did not build. Gives the image's id.
+/// that it did not build. Returns the image's id.
 [[nodiscard]] Expected<std::string> build_image(
     Engine& engine, const Language& language, const ImageRecipe& recipe,
     const std::function<void(std::string_view)>& on_progress, const std::stop_token& stop);

@@ -9,11 +9,15 @@
 namespace mayfly::docker {
 namespace {
 
+// With --engine containerd, the options' address is containerd's, and Docker is found as usual.
+std::string docker_address(const RunnerOptions& options) {
+  return options.engine == EngineKind::containerd ? "" : options.engine_address;
+}
+
 class ImageSource : public images::Source {
  public:
   explicit ImageSource(const RunnerOptions& options)
-      : engine_(options.engine == EngineKind::containerd ? "" : options.engine_address,
-                options.engine_timeout),
+      : engine_(docker_address(options), options.engine_timeout),
         on_progress_(options.on_pull_progress) {}
 
   [[nodiscard]] std::string engine() const override { return "Docker"; }
@@ -30,17 +34,18 @@ class ImageSource : public images::Source {
                                     const std::stop_token& stop) override {
     const std::string path = folder + "/saved.tar";
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    Expected<void> written = file ? Expected<void>() : unwritable(path);
-    const auto keep = [&](std::string_view bytes) {
-      if (written && !write_all(file.get(), bytes)) written = unwritable(path);
+    if (!file) return unwritable(path);
+    Expected<void> written;
+    const auto write_part = [&](std::string_view bytes) {
+      if (!write_all(file.get(), bytes)) written = unwritable(path);
       return written.has_value();
     };
-    // The engine is silent while it gathers the layers.
+    // The engine is silent while it gathers the layers, hence the long timeout.
     const auto saved =
         engine_.json("save the image " + name, {.path = "/images/" + url_escape(version) + "/get",
                                                 .timeout = 10min,
                                                 .stop = stop,
-                                                .on_bytes = keep});
+                                                .on_bytes = write_part});
     if (!written) return failure(written);
     if (!saved) return failure(saved);
     auto settings = images::unpack_archive(path, name, folder, stop);
@@ -49,7 +54,8 @@ class ImageSource : public images::Source {
   }
 
   std::string pull(const std::vector<std::string>& names, const std::stop_token& stop) override {
-    return pull_image(engine_, names, on_progress_, stop) ? name_to_pull(names) : "";
+    const auto pulled = pull_image(engine_, names, on_progress_, stop);
+    return pulled ? pulled->name : "";
   }
 
   bool compile_bytecode(const std::string& name, const std::string& python,

@@ -4,7 +4,7 @@
 
 namespace mayfly::docker {
 
-/// Docker's images, for the backends that run them without it.
+/// Returns Docker's images as a source for the cache, for the backends that run without Docker.
 [[nodiscard]] std::unique_ptr<images::Source> make_image_source(const RunnerOptions& options);
 
 }  // namespace mayfly::docker

@@ -9,15 +9,17 @@ namespace mayfly::docker {
 namespace {
 
 // Unpacking a large layer can be silent for a long time.
-constexpr Millis pull_silence = 2min;
+constexpr Millis max_pull_silence = 2min;
+constexpr Millis progress_interval = 1s;
 
 // Without a tag the engine would pull every tag.
 std::string with_tag(const std::string& name) {
-  return name.find_first_of(":@", name.rfind('/') + 1) == std::string::npos ? name + ":latest"
-                                                                            : name;
+  const std::string last_part = name.substr(name.rfind('/') + 1);
+  const bool has_tag_or_digest = last_part.find_first_of(":@") != std::string::npos;
+  return has_tag_or_digest ? name : name + ":latest";
 }
 
-bool is_reserved(const std::string& name) {
+bool is_under_docker_hubs_mayfly(const std::string& name) {
   const std::string full = images::full_name(to_lower(name));
   const auto parts = split(full, '/');
   const std::string_view host = parts.front().substr(0, parts.front().find(':'));
@@ -25,7 +27,7 @@ bool is_reserved(const std::string& name) {
          is_one_of(host, "docker.io index.docker.io registry-1.docker.io registry.hub.docker.com");
 }
 
-// Such as "3.5 of 12.0 MiB"; empty for an event that is not about a transfer.
+// Returns a text such as "3.5 of 12.0 MiB", or nothing if the event is not about a transfer.
 std::string figures_of(const Json& event) {
   const Json& detail = member(event, "progressDetail");
   const Json& current = member(detail, "current");
@@ -38,10 +40,19 @@ std::string figures_of(const Json& event) {
   return fmt::format("{:.1f} of {:.1f} MiB", done, total.get<double>() / mib);
 }
 
+Image image_from(const std::string& name, const Json& details) {
+  Image image{.name = name, .id = text_of(member(details, "Id"))};
+  const Json& config = member(details, "Config");
+  for (const Json& entry : member(config, "Env")) image.env.push_back(text_of(entry));
+  for (const auto& volume : member(config, "Volumes").items())
+    image.volumes.push_back(volume.key());
+  return image;
+}
+
 }  // namespace
 
 std::string name_to_pull(const std::vector<std::string>& names) {
-  const auto found = std::ranges::find_if_not(names, is_reserved);
+  const auto found = std::ranges::find_if_not(names, is_under_docker_hubs_mayfly);
   return found == names.end() ? "" : *found;
 }
 
@@ -56,13 +67,7 @@ Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std:
     const auto platform = images::check_platform(name, text_of(member(details, "Os")),
                                                  text_of(member(details, "Architecture")));
     if (!platform) return failure(platform);
-    Image image{name, text_of(member(details, "Id")), {}, {}};
-    for (const Json& entry : member(member(details, "Config"), "Env"))
-      image.env.push_back(text_of(entry));
-    for (const auto& volume : member(member(details, "Config"), "Volumes").items()) {
-      image.volumes.push_back(volume.key());
-    }
-    return image;
+    return image_from(name, details);
   }
   return std::nullopt;
 }
@@ -86,14 +91,16 @@ Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names
     if (event.contains("errorDetail")) problem = text_of(member(event["errorDetail"], "message"));
     const std::string status = text_of(member(event, "status"));
     const std::string figures = figures_of(event);
-    if (!on_progress || status.empty() || (!figures.empty() && Clock::now() < next_report)) return;
-    next_report = Clock::now() + 1s;
+    if (!on_progress || status.empty()) return;
+    // Figures come many times a second, and are thinned out. Every other status is reported.
+    if (!figures.empty() && Clock::now() < next_report) return;
+    next_report = Clock::now() + progress_interval;
     on_progress(printable(trim(
         fmt::format("pulling {}: {} {} {}", name, status, text_of(member(event, "id")), figures))));
   };
   const auto reply = engine.call({.method = "POST",
                                   .path = "/images/create?fromImage=" + url_escape(with_tag(name)),
-                                  .timeout = pull_silence,
+                                  .timeout = max_pull_silence,
                                   .stop = stop,
                                   .on_line = on_line});
   if (!reply) return failure(reply);

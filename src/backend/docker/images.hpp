@@ -11,8 +11,8 @@
 
 namespace mayfly::docker {
 
-/// The first of the images that the engine has. Fails with "bad_image" if that one is for another
-/// platform.
+/// Returns the first of the images that the engine has, if any. Fails with "bad_image" if that one
+/// is for another platform.
 [[nodiscard]] Expected<std::optional<Image>> find_image(Engine& engine,
                                                         const std::vector<std::string>& names,
                                                         const std::stop_token& stop);
@@ -23,15 +23,16 @@ namespace mayfly::docker {
                                          const std::function<void(std::string_view)>& on_progress,
                                          const std::stop_token& stop);
 
-/// The first of the names that may be pulled; empty if none may. Docker Hub's `mayfly/...` is not
-/// this project's, so those names mean only images that were built here.
+/// Returns the first of the names that may be pulled, or an empty one. Docker Hub's `mayfly/...` is
+/// not this project's, so those names mean only images that were built here.
 [[nodiscard]] std::string name_to_pull(const std::vector<std::string>& names);
 
-/// How a user gets one of the images.
+/// Says how a user gets one of the images.
 [[nodiscard]] std::string how_to_get_image(const std::vector<std::string>& names);
-/// A sentence to append, if a script builds one of them; else empty.
+/// Returns a sentence to append to a fix if a script builds one of the images, or else nothing.
 [[nodiscard]] std::string offline_fix(const std::vector<std::string>& names);
-/// For a language with `packages`. Its image is never pulled: the name may be a stranger's there.
+/// Returns the error for a language with `packages` whose image is missing. Such an image is never
+/// pulled, because its name may be a stranger's in the registry.
 [[nodiscard]] Failure not_built(const Language& language);
 
 }  // namespace mayfly::docker

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "backend/common/archive_writer.hpp"
 #include "backend/common/guest_files.hpp"
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/podman.hpp"
 #include "backend/docker/sweep.hpp"
-#include "backend/docker/tar.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "plan/resolve.hpp"
@@ -16,16 +16,19 @@
 namespace mayfly::docker {
 namespace {
 
-constexpr std::string_view marker = "filled";
+// This file is written last, so a volume that has it is complete.
+constexpr const char* marker = "filled";
 constexpr std::chrono::seconds lock_lifetime = 60s;
 constexpr const char* token_label = "mayfly.filler";
 
-std::string archive() {
-  std::string tar;
-  for (const char* folder : {"python/", "python/_mayfly/"}) append_entry(tar, folder, "");
-  for (const EmbeddedFile& file : guest_files()) append_entry(tar, file.name, file.content);
-  append_entry(tar, marker, "");
-  return finish_tar(std::move(tar));
+Expected<std::string> volume_contents() {
+  std::vector<ArchiveEntry> entries{{.path = "python", .is_folder = true},
+                                    {.path = "python/_mayfly", .is_folder = true}};
+  for (const EmbeddedFile& file : guest_files()) {
+    entries.push_back({std::string(file.name), std::string(file.content)});
+  }
+  entries.push_back({marker});
+  return write_archive(ArchiveFormat::tar, entries);
 }
 
 Expected<bool> is_filled(Engine& engine, const std::string& container,
@@ -69,7 +72,7 @@ void release_filler(Engine& engine, const std::string& filler, const std::string
 }
 
 // The filler is a container that never starts. Its name is the lock: a second writer would rewrite
-// the supervisor under sandboxes that already run it. False if someone else holds it.
+// the supervisor under sandboxes that already run it. Returns false if another process holds it.
 Expected<bool> try_to_fill(Engine& engine, const std::string& filler, const Json& body,
                            const std::stop_token& stop) {
   const auto created =
@@ -79,20 +82,25 @@ Expected<bool> try_to_fill(Engine& engine, const std::string& filler, const Json
                    .stop = stop,
                    .stop_grace = 2s});
   if (!created) return failure(created);
-  // Podman 4 says so with a 500.
-  if (created->status == 409 || contains(message_of(*created), "already in use")) return false;
+  // Docker refuses a name that is taken with a 409, and Podman 4 with a 500.
+  const bool is_taken = created->status == 409 || contains(message_of(*created), "already in use");
+  if (is_taken) return false;
   if (!succeeded(*created))
     return refusal("create the container that fills the supervisor's volume", *created);
   auto filled = is_filled(engine, filler, stop);
   if (!filled || *filled) return filled;
-  return engine
-      .json("fill the supervisor's volume",
-            {.method = "PUT",
-             .path = fmt::format("/containers/{}/archive?path={}", filler, wire::volume_path),
-             .body = archive(),
-             .content_type = "application/x-tar",
-             .stop = stop})
-      .map([](const Json& /*empty*/) { return true; });
+
+  const auto contents = volume_contents();
+  if (!contents) return failure(contents);
+  const auto written =
+      engine.json("fill the supervisor's volume",
+                  {.method = "PUT",
+                   .path = fmt::format("/containers/{}/archive?path={}", filler, wire::volume_path),
+                   .body = *contents,
+                   .content_type = "application/x-tar",
+                   .stop = stop});
+  if (!written) return failure(written);
+  return true;
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "backend/docker/sweep.hpp"
 
-#include "backend/docker/create_body.hpp"
+#include <optional>
 
+#include "backend/docker/create_body.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
@@ -21,23 +22,30 @@ Labels labels_of(const Json& holder) {
 }
 
 Expected<std::vector<std::string>> sweep_containers(
-    Engine& engine, const std::function<bool(const std::string& name)>& disowned) {
+    Engine& engine, const std::function<bool(const std::string& name)>& is_orphan) {
   const auto containers =
       engine.json("list containers", {.path = "/containers/json?all=1&" + filter_by(owner_label)});
   if (!containers) return failure(containers);
-  Expected<std::vector<std::string>> removed;
+  std::vector<std::string> removed;
+  std::optional<Error> last_error;
   for (const Json& container : *containers) {
     const Json& names = member(container, "Names");
     // `docker commit` copies labels into an image, and so into other people's containers.
     if (names.empty() || !text_of(names.front()).starts_with("/mayfly-")) continue;
     const std::string name = text_of(names.front()).substr(1);
-    if (!is_abandoned(labels_of(container)) && !(disowned && disowned(name))) continue;
-    // One that will not go must not shield the rest.
-    const auto gone = engine.remove(url_escape(text_of(member(container, "Id"))));
-    if (!gone) removed = failure(gone);
-    if (!gone && gone.error().code != "engine_error") break;
-    if (removed && gone && *gone) removed->push_back(name);
+    const bool is_unowned = is_abandoned(labels_of(container)) || (is_orphan && is_orphan(name));
+    if (!is_unowned) continue;
+
+    const auto existed = engine.remove(url_escape(text_of(member(container, "Id"))));
+    if (existed) {
+      if (*existed) removed.push_back(name);
+      continue;
+    }
+    // A container that the engine refuses to remove must not shield the rest.
+    if (existed.error().code != "engine_error") return failure(existed);
+    last_error = existed.error();
   }
+  if (last_error) return Failure(*last_error);
   return removed;
 }
 

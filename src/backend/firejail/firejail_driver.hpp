@@ -4,8 +4,8 @@
 
 namespace mayfly::firejail {
 
-/// For `runtime: firejail`. firejail makes the network namespace and a jail; since it is itself the
-/// jail's PID 1, the supervisor makes the rest inside.
+/// Returns the driver for `runtime: firejail`. firejail makes the network namespace and a jail.
+/// Since it is itself the jail's PID 1, the supervisor makes the rest inside.
 [[nodiscard]] std::unique_ptr<local::Driver> make_driver();
 
 }  // namespace mayfly::firejail

@@ -9,6 +9,7 @@
 namespace mayfly::images {
 namespace {
 
+// An engine is asked this often whether the original of a copied image has changed.
 constexpr auto ask_every = 5s;
 
 Failure missing(const Language& language) {
@@ -23,14 +24,38 @@ Failure missing(const Language& language) {
                   name));
 }
 
-// Those who need one image at the same time wait for the first one's copy.
+// Processes that need the same image at once wait here while the first one copies it.
 Expected<cache::LockedFolder> wait_for_turn(const std::string& name, const std::stop_token& stop) {
-  const auto turn = cache::folder("names/" + sha256(full_name(name)) + ".turn");
-  if (!turn) return failure(turn);
+  const auto path = cache::folder("names/" + sha256(full_name(name)) + ".turn");
+  if (!path) return failure(path);
   do {
-    if (cache::LockedFolder held = cache::try_lock_exclusive(*turn); held.lock) return held;
+    cache::LockedFolder turn = cache::try_lock_exclusive(*path);
+    if (turn.lock) return turn;
   } while (sleep_for(50ms, stop));
   return cancelled();
+}
+
+// Whether a look-up is over, because it has found an image or has failed.
+bool is_conclusive(const Expected<ImagePtr>& outcome) { return !outcome || *outcome != nullptr; }
+
+// Returns null unless the cache has that version of the image.
+Expected<ImagePtr> find_version(const std::string& name, const std::string& version) {
+  auto image = find(name);
+  if (image && *image && (*image)->origin.version != version) return nullptr;
+  return image;
+}
+
+// An imported image is not the copy of an engine's, so it cannot be out of date.
+bool is_imported(const ImagePtr& image) { return image && image->origin.engine.empty(); }
+
+// Returns the version that the first engine with the image has, or nothing.
+std::string first_version(const Sources& sources, const std::string& name,
+                          const std::stop_token& stop) {
+  for (const auto& source : sources) {
+    std::string version = source->version_of(name, stop);
+    if (!version.empty()) return version;
+  }
+  return "";
 }
 
 }  // namespace
@@ -41,13 +66,15 @@ Expected<ImagePtr> copy(const Sources& sources, const std::string& name,
   for (const auto& source : sources) {
     const Origin origin{source->engine(), source->version_of(name, stop)};
     if (origin.version.empty()) continue;
-    const auto is_there = [&](const Expected<ImagePtr>& image) {
-      return !image || (*image && (*image)->origin.version == origin.version);
-    };
-    if (auto image = find(name); is_there(image)) return image;
+    auto cached = find_version(name, origin.version);
+    if (is_conclusive(cached)) return cached;
+
     const auto turn = wait_for_turn(name, stop);
     if (!turn) return failure(turn);
-    if (auto image = find(name); is_there(image)) return image;
+    // Another process may have copied the image while this one waited.
+    cached = find_version(name, origin.version);
+    if (is_conclusive(cached)) return cached;
+
     if (on_progress) on_progress(fmt::format("unpacking {} from {}", name, origin.engine));
     return add(name, origin, [&](const std::string& folder) {
       return source->unpack(name, origin.version, folder, stop);
@@ -60,28 +87,33 @@ Expected<ImagePtr> copy(const Sources& sources, const std::string& name,
 Expected<ImagePtr> Finder::look_up(const Language& language, const std::stop_token& stop) {
   for (const std::string& name : language.images) {
     auto cached = find(name);
-    if (!cached || (*cached && (*cached)->origin.engine.empty())) return cached;
-    auto current = copy(sources_, name, on_progress_, stop);
-    if (!current || *current) return current;
+    if (!cached || is_imported(*cached)) return cached;
+    auto copied = copy(sources_, name, on_progress_, stop);
+    if (is_conclusive(copied)) return copied;
+    // No engine that answers has the image, so an older copy is the best that there is.
     if (*cached) return cached;
   }
-  // A name with packages may be a stranger's in the registry.
-  for (const auto& source : sources_) {
-    const std::string pulled = language.packages.empty() ? source->pull(language.images, stop) : "";
-    if (pulled.empty()) continue;
-    if (auto copied = copy(sources_, pulled, on_progress_, stop); !copied || *copied) return copied;
+  // An image with packages is never pulled, because its name may be a stranger's in the registry.
+  if (language.packages.empty()) {
+    for (const auto& source : sources_) {
+      const std::string pulled = source->pull(language.images, stop);
+      if (pulled.empty()) continue;
+      auto copied = copy(sources_, pulled, on_progress_, stop);
+      if (is_conclusive(copied)) return copied;
+    }
   }
-  return stop.stop_requested() ? cancelled() : missing(language);
+  if (stop.stop_requested()) return cancelled();
+  return missing(language);
 }
 
 Expected<ImagePtr> Finder::look_in_cache(const Language& language, const std::stop_token& stop) {
   for (const std::string& name : language.images) {
     auto cached = find(name);
-    if (!cached || (*cached && (*cached)->origin.engine.empty())) return cached;
-    for (const auto& source : sources_) {
-      const std::string version = source->version_of(name, stop);
-      if (version.empty()) continue;
-      return *cached && (*cached)->origin.version == version ? *cached : nullptr;
+    if (!cached || is_imported(*cached)) return cached;
+    const std::string version = first_version(sources_, name, stop);
+    if (!version.empty()) {
+      const bool is_up_to_date = *cached && (*cached)->origin.version == version;
+      return is_up_to_date ? *cached : nullptr;
     }
     if (*cached) return cached;
   }
@@ -93,9 +125,9 @@ ImagePtr Finder::recall(const Language& language, const std::string& fingerprint
   const auto found = known_.find(language.images);
   if (found == known_.end()) return nullptr;
   Known& known = found->second;
-  const bool due = !known.image->origin.engine.empty() && Clock::now() >= known.ask_again;
-  if (known.fingerprint == fingerprint && !due) return known.image;
-  // The other callers need not wait for the engine's answer.
+  const bool must_ask_engine = !is_imported(known.image) && Clock::now() >= known.ask_again;
+  if (known.fingerprint == fingerprint && !must_ask_engine) return known.image;
+  // This caller asks the engine. The others go on with the known image, and need not wait.
   known.ask_again = Clock::now() + ask_every;
   return nullptr;
 }
@@ -103,38 +135,48 @@ ImagePtr Finder::recall(const Language& language, const std::string& fingerprint
 void Finder::remember(const Language& language, const ImagePtr& image,
                       const std::string& fingerprint) {
   const std::lock_guard lock(mutex_);
-  if (image) {
-    known_[language.images] = {image, fingerprint, Clock::now() + ask_every};
-  } else {
-    known_.erase(language.images);
-  }
+  known_[language.images] = {image, fingerprint, Clock::now() + ask_every};
+}
+
+void Finder::forget(const Language& language) {
+  const std::lock_guard lock(mutex_);
+  known_.erase(language.images);
 }
 
 Expected<ImagePtr> Finder::get(const Language& language, const std::stop_token& stop) {
-  const std::string now = fingerprint(language.images);
-  if (ImagePtr known = recall(language, now)) return known;
+  const std::string current_fingerprint = fingerprint(language.images);
+  ImagePtr known = recall(language, current_fingerprint);
+  if (known) return known;
   auto image = look_up(language, stop);
-  if (image) remember(language, *image, now);
+  if (image) remember(language, *image, current_fingerprint);
   return image;
 }
 
 bool Finder::is_current(const Language& language, const std::string& image_id,
                         const std::stop_token& stop) {
-  const std::string now = fingerprint(language.images);
-  if (const ImagePtr known = recall(language, now)) return known->settings.id == image_id;
+  const std::string current_fingerprint = fingerprint(language.images);
+  const ImagePtr known = recall(language, current_fingerprint);
+  if (known) return known->settings.id == image_id;
+
   const auto image = look_in_cache(language, stop);
+  // A cache that cannot be read says nothing about the image.
   if (!image) return true;
-  remember(language, *image, now);
-  return *image && (*image)->settings.id == image_id;
+  if (!*image) {
+    forget(language);
+    return false;
+  }
+  remember(language, *image, current_fingerprint);
+  return (*image)->settings.id == image_id;
 }
 
 bool Finder::compile_bytecode(const Language& language, const std::string& name,
                               const std::stop_token& stop) {
   const ImagePtr cached = find(name).value_or(nullptr);
+  if (!cached) return false;
   for (const auto& source : sources_) {
-    if (!cached || source->engine() != cached->origin.engine) continue;
+    if (source->engine() != cached->origin.engine) continue;
     if (!source->compile_bytecode(name, language.run.front(), stop)) return false;
-    remember(language, nullptr, "");
+    forget(language);
     return true;
   }
   return false;
@@ -144,10 +186,7 @@ Expected<std::string> Finder::first_present_name(const Language& language) {
   for (const std::string& name : language.images) {
     const auto cached = find(name);
     if (!cached) return failure(cached);
-    if (*cached || std::ranges::any_of(sources_, [&](auto& source) {
-          return !source->version_of(name, {}).empty();
-        }))
-      return name;
+    if (*cached || !first_version(sources_, name, {}).empty()) return name;
   }
   return missing(language);
 }

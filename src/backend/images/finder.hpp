@@ -17,19 +17,21 @@ class Source {
   virtual ~Source() = default;
 
   [[nodiscard]] virtual std::string engine() const = 0;
-  /// What changes when the image does; empty if the engine has none, or does not answer.
+  /// Returns a text that changes whenever the image does. It is empty if the engine lacks the
+  /// image, or does not answer.
   [[nodiscard]] virtual std::string version_of(const std::string& name,
                                                const std::stop_token& stop) = 0;
+  /// Unpacks that version of the image into "root" in the folder.
   [[nodiscard]] virtual Expected<Settings> unpack(const std::string& name,
                                                   const std::string& version,
                                                   const std::string& folder,
                                                   const std::stop_token& stop) = 0;
-  /// Gets one of the images from its registry, if this engine can. Gives its name, or nothing.
+  /// Gets one of the images from its registry, if this engine can. Returns its name, or nothing.
   [[nodiscard]] virtual std::string pull(const std::vector<std::string>& /*names*/,
                                          const std::stop_token& /*stop*/) {
     return {};
   }
-  /// Makes the name's version one that has Python's bytecode, if this engine can. False if not.
+  /// Makes the name stand for a version with Python's bytecode. Returns false if it cannot.
   [[nodiscard]] virtual bool compile_bytecode(const std::string& /*name*/,
                                               const std::string& /*python*/,
                                               const std::stop_token& /*stop*/) {
@@ -38,8 +40,8 @@ class Source {
 };
 using Sources = std::vector<std::unique_ptr<Source>>;
 
-/// Copies an image from the first engine that has it, unless the cache has that version. Null if
-/// none has it.
+/// Copies an image from the first engine that has it, unless the cache has that version. Returns
+/// null if no engine has it.
 [[nodiscard]] Expected<ImagePtr> copy(const Sources& sources, const std::string& name,
                                       const std::function<void(std::string_view)>& on_progress,
                                       const std::stop_token& stop);
@@ -51,18 +53,22 @@ class Finder {
   Finder(Sources sources, std::function<void(std::string_view)> on_progress)
       : sources_(std::move(sources)), on_progress_(std::move(on_progress)) {}
 
-  /// Cheap while nothing changes. A copy from an engine follows its original within seconds.
+  /// Returns the language's image. It is cheap while nothing changes. A copy from an engine follows
+  /// its original within seconds.
   [[nodiscard]] Expected<ImagePtr> get(const Language& language, const std::stop_token& stop);
 
-  /// False once it is known that `get` would give another image. It copies and pulls nothing.
+  /// Returns false once it is known that `get` would give another image. It copies and pulls
+  /// nothing.
   [[nodiscard]] bool is_current(const Language& language, const std::string& image_id,
                                 const std::stop_token& stop);
 
-  /// Has the engine that an image was copied from compile it. True if `get` now gives that one.
+  /// Has the engine that an image was copied from compile it. Returns true if `get` gives the
+  /// compiled image from then on.
   [[nodiscard]] bool compile_bytecode(const Language& language, const std::string& name,
                                       const std::stop_token& stop);
 
-  /// The first of the names that the cache or an engine has, with nothing copied. Fails if none.
+  /// Returns the first of the language's image names that the cache or an engine has. It copies
+  /// nothing, and fails with "image_missing" if there is none.
   [[nodiscard]] Expected<std::string> first_present_name(const Language& language);
 
  private:
@@ -73,12 +79,13 @@ class Finder {
   };
 
   [[nodiscard]] Expected<ImagePtr> look_up(const Language& language, const std::stop_token& stop);
-  /// What was last found, unless it is time to look again.
+  /// Returns the image that was last found, or null if it is time to look again.
   [[nodiscard]] ImagePtr recall(const Language& language, const std::string& fingerprint);
-  /// Null where the language's image is not in the cache, or the cache has an outdated copy.
+  /// Returns null if the language's image is not in the cache, or the cache has an outdated copy.
   [[nodiscard]] Expected<ImagePtr> look_in_cache(const Language& language,
                                                  const std::stop_token& stop);
   void remember(const Language& language, const ImagePtr& image, const std::string& fingerprint);
+  void forget(const Language& language);
 
   const Sources sources_;
   const std::function<void(std::string_view)> on_progress_;

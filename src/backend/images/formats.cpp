@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 
 #include "backend/common/cache.hpp"
 #include "backend/images/tree.hpp"
@@ -17,30 +19,37 @@ namespace mayfly::images {
 namespace {
 
 constexpr Bytes max_document{4 * mib};
+// An index of platforms may point to another index, up to this depth.
 constexpr int max_nesting = 4;
-constexpr std::string_view architecture =
-    std::string_view(MAYFLY_ARCHITECTURE) == "x86_64"    ? "amd64"
-    : std::string_view(MAYFLY_ARCHITECTURE) == "aarch64" ? "arm64"
-                                                         : MAYFLY_ARCHITECTURE;
+
+// Returns an architecture's name as images have it.
+constexpr std::string_view image_architecture(std::string_view machine) {
+  if (machine == "x86_64") return "amd64";
+  if (machine == "aarch64") return "arm64";
+  return machine;
+}
+constexpr std::string_view architecture = image_architecture(MAYFLY_ARCHITECTURE);
 
 Expected<std::string> text_in(const Expected<Fd>& file, const std::string& name) {
-  return file ? read_to_end(file->get(), name, max_document) : failure(file);
+  if (!file) return failure(file);
+  return read_to_end(file->get(), name, max_document);
 }
 
+// Returns null if the file is missing or is not JSON.
 Json document_in(const Expected<Fd>& file) {
-  return text_in(file, "")
-      .and_then([](const std::string& text) { return parse_json(text); })
-      .value_or(Json());
+  const auto text = text_in(file, "");
+  if (!text) return nullptr;
+  return parse_json(*text).value_or(Json());
 }
 
 bool is_for_this_host(const std::string& system, const std::string& machine) {
   return (machine.empty() || machine == architecture) && (system.empty() || system == "linux");
 }
 
-// `read` takes whatever names the config and the layers.
-Expected<Settings> stack(const BlobReader& read, const std::string& config,
-                         const std::vector<std::string>& layers, const std::string& name,
-                         const std::string& folder, const std::stop_token& stop) {
+// `config` and `layers` are digests or paths, whichever `read` takes.
+Expected<Settings> unpack_layers(const BlobReader& read, const std::string& config,
+                                 const std::vector<std::string>& layers, const std::string& name,
+                                 const std::string& folder, const std::stop_token& stop) {
   const auto text = text_in(read(config), name);
   if (!text) return failure(text);
   const Json details = parse_json(*text).value_or(Json());
@@ -51,9 +60,10 @@ Expected<Settings> stack(const BlobReader& read, const std::string& config,
   if (!platform) return failure(platform);
   Tree root(folder + "/root");
   for (const std::string& layer : layers) {
-    const auto done =
-        read(layer).and_then([&](const Fd& tar) { return root.unpack(tar.get(), name, stop); });
-    if (!done) return failure(done);
+    const auto tar = read(layer);
+    if (!tar) return failure(tar);
+    const auto unpacked = root.unpack(tar->get(), name, stop);
+    if (!unpacked) return failure(unpacked);
   }
   Settings settings{"sha256:" + sha256(*text), {}};
   for (const Json& entry : member(member(details, "config"), "Env"))
@@ -61,9 +71,9 @@ Expected<Settings> stack(const BlobReader& read, const std::string& config,
   return settings;
 }
 
-// The only one, or the one that `is_named` accepts.
+// Returns the archive's only image, or else the one that `is_named` accepts.
 template <class Named>
-Expected<Json> choose(const Json& images, const std::string& name, Named is_named) {
+Expected<Json> choose_image(const Json& images, const std::string& name, Named is_named) {
   const auto found =
       images.size() == 1 ? images.begin() : std::find_if(images.begin(), images.end(), is_named);
   if (found != images.end()) return Expected<Json>(tl::in_place, *found);
@@ -75,7 +85,7 @@ Expected<Json> choose(const Json& images, const std::string& name, Named is_name
 Expected<Settings> from_docker_save(const BlobReader& read, const Json& manifest,
                                     const std::string& name, const std::string& folder,
                                     const std::stop_token& stop) {
-  const auto image = choose(manifest, name, [&](const Json& one) {
+  const auto image = choose_image(manifest, name, [&](const Json& one) {
     const Json& tags = member(one, "RepoTags");
     return std::any_of(tags.begin(), tags.end(),
                        [&](const Json& tag) { return full_name(text_of(tag)) == full_name(name); });
@@ -83,13 +93,13 @@ Expected<Settings> from_docker_save(const BlobReader& read, const Json& manifest
   if (!image) return failure(image);
   std::vector<std::string> layers;
   for (const Json& layer : member(*image, "Layers")) layers.push_back(text_of(layer));
-  return stack(read, text_of(member(*image, "Config")), layers, name, folder, stop);
+  return unpack_layers(read, text_of(member(*image, "Config")), layers, name, folder, stop);
 }
 
 Expected<Settings> from_oci_layout(const BlobReader& read, const std::string& name,
                                    const std::string& folder, const std::stop_token& stop) {
   const Json index = document_in(read("index.json"));
-  const auto image = choose(member(index, "manifests"), name, [&](const Json& one) {
+  const auto image = choose_image(member(index, "manifests"), name, [&](const Json& one) {
     return std::ranges::any_of(
         std::array{"io.containerd.image.name", "org.opencontainers.image.ref.name"},
         [&](const char* key) {
@@ -104,15 +114,34 @@ Expected<Settings> from_oci_layout(const BlobReader& read, const std::string& na
   return unpack_blobs(read_blob, text_of(member(*image, "digest")), name, folder, stop);
 }
 
-Expected<std::string> digest_of(const Fd& file, const std::string& path) {
+// Returns the id for an image that was imported as a root filesystem's tar.
+Expected<std::string> id_of_tar(const Fd& file, const std::string& path) {
   Sha256 hash;
   std::string buffer(mib, '\0');
-  ssize_t count = 0;
-  for (off_t at = 0; (count = pread(file.get(), buffer.data(), buffer.size(), at)) > 0; at += count)
+  off_t offset = 0;
+  while (true) {
+    const ssize_t count = pread(file.get(), buffer.data(), buffer.size(), offset);
+    if (count == 0) return "sha256:" + hash.finish();
+    // A pipe cannot be read twice, so its image gets a random id.
+    if (count < 0 && errno == ESPIPE) return "sha256:" + random_hex(32);
+    if (count < 0) return bad_image(path, errno_text(errno));
     hash.add({buffer.data(), static_cast<std::size_t>(count)});
-  // A pipe cannot be read twice.
-  if (count < 0 && errno != ESPIPE) return bad_image(path, errno_text(errno));
-  return "sha256:" + (count == 0 ? hash.finish() : random_hex(32));
+    offset += count;
+  }
+}
+
+bool looks_like_a_root(const std::string& folder) {
+  return std::ranges::any_of(cache::entries(folder), [](const std::string& path) {
+    return path.ends_with("/bin") || path.ends_with("/usr");
+  });
+}
+
+// Whether the name starts with a registry's host, and not with a user of Docker Hub.
+bool names_a_registry(const std::string& name) {
+  const std::size_t slash = name.find('/');
+  if (slash == std::string::npos) return false;
+  const std::string first_part = name.substr(0, slash);
+  return first_part == "localhost" || first_part.find_first_of(".:") != std::string::npos;
 }
 
 }  // namespace
@@ -128,15 +157,13 @@ Expected<void> check_platform(const std::string& name, const std::string& system
 }
 
 std::string full_name(const std::string& name) {
-  const std::size_t slash = name.find('/');
-  const std::string first = name.substr(0, slash);
-  const bool has_registry =
-      slash != std::string::npos &&
-      (first == "localhost" || first.find_first_of(".:") != std::string::npos);
-  std::string path = first == "docker.io" && has_registry ? name.substr(slash + 1) : name;
-  if (!has_registry || first == "docker.io")
-    path.insert(0, contains(path, "/") ? "docker.io/" : "docker.io/library/");
-  return path.find_first_of(":@", path.rfind('/')) == std::string::npos ? path + ":latest" : path;
+  const std::string docker_hub = "docker.io/";
+  std::string full = names_a_registry(name) ? name : docker_hub + name;
+  const bool is_official =
+      full.starts_with(docker_hub) && !contains(full.substr(docker_hub.size()), "/");
+  if (is_official) full.insert(docker_hub.size(), "library/");
+  const bool has_tag_or_digest = full.find_first_of(":@", full.rfind('/')) != std::string::npos;
+  return has_tag_or_digest ? full : full + ":latest";
 }
 
 Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& digest,
@@ -149,8 +176,8 @@ Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& diges
       std::vector<std::string> layers;
       for (const Json& layer : document["layers"])
         layers.push_back(text_of(member(layer, "digest")));
-      return stack(read, text_of(member(member(document, "config"), "digest")), layers, name,
-                   folder, stop);
+      return unpack_layers(read, text_of(member(member(document, "config"), "digest")), layers,
+                           name, folder, stop);
     }
     const Json& choices = member(document, "manifests");
     const auto ours = std::find_if(choices.begin(), choices.end(), [](const Json& one) {
@@ -161,8 +188,8 @@ Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& diges
     if (ours == choices.end()) break;
     blob = read(text_of(member(*ours, "digest")));
   }
-  return blob ? bad_image(name, fmt::format("it has no manifest for linux/{}", architecture))
-              : failure(blob);
+  if (!blob) return failure(blob);
+  return bad_image(name, fmt::format("it has no manifest for linux/{}", architecture));
 }
 
 Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
@@ -170,29 +197,35 @@ Expected<Settings> unpack_archive(const std::string& file, const std::string& na
   const Fd tar(file == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                            : open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!tar) return unreadable(file);
-  const std::string outer = folder + "/archive";
-  Tree archive(outer);
-  if (const auto unpacked = archive.unpack(tar.get(), file, stop); !unpacked)
-    return failure(unpacked);
+  // Only the unpacked archive shows which of the three formats it has.
+  const std::string contents = folder + "/archive";
+  Tree archive(contents);
+  const auto unpacked = archive.unpack(tar.get(), file, stop);
+  if (!unpacked) return failure(unpacked);
+
   const BlobReader read = [&](const std::string& path) -> Expected<Fd> {
-    if (Fd found = archive.open_file(path)) return found;
-    return bad_image(file, fmt::format("it has no {}", quote(path)));
+    Fd found = archive.open_file(path);
+    if (!found) return bad_image(file, fmt::format("it has no {}", quote(path)));
+    return found;
   };
   const Json manifest = document_in(read("manifest.json"));
-  const bool saved =
+  const bool is_docker_save =
       manifest.is_array() && !manifest.empty() && manifest.front().contains("Layers");
-  if (saved || read("oci-layout")) {
-    auto settings = saved ? from_docker_save(read, manifest, name, folder, stop)
-                          : from_oci_layout(read, name, folder, stop);
-    cache::remove_tree(outer);
+  const bool is_oci_layout = read("oci-layout").has_value();
+  if (is_docker_save || is_oci_layout) {
+    auto settings = is_docker_save ? from_docker_save(read, manifest, name, folder, stop)
+                                   : from_oci_layout(read, name, folder, stop);
+    cache::remove_tree(contents);
     return settings;
   }
-  if (std::ranges::none_of(cache::entries(outer), [](const std::string& path) {
-        return path.ends_with("/bin") || path.ends_with("/usr");
-      }))
+
+  if (!looks_like_a_root(contents)) {
     return bad_image(file, "it has no bin or usr at its top, and no image's manifest");
-  if (rename(outer.c_str(), (folder + "/root").c_str()) != 0) return unwritable(folder);
-  return digest_of(tar, file).map([](const std::string& id) { return Settings{id, {}}; });
+  }
+  if (rename(contents.c_str(), (folder + "/root").c_str()) != 0) return unwritable(folder);
+  const auto id = id_of_tar(tar, file);
+  if (!id) return failure(id);
+  return Settings{*id, {}};
 }
 
 }  // namespace mayfly::images

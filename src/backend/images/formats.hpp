@@ -8,7 +8,7 @@
 #include "base/fd.hpp"
 #include "mayfly/error.hpp"
 
-/// From an archive, or a content store, to "root" in a folder.
+/// These functions unpack an image from an archive or a content store into "root" in a folder.
 namespace mayfly::images {
 
 /// What an image has beside its files.
@@ -17,18 +17,18 @@ struct Settings {
   std::vector<std::string> env;
 };
 
-/// As containerd spells it, such as docker.io/library/python:3.12-slim.
+/// Returns the name as containerd spells it, such as docker.io/library/python:3.12-slim.
 [[nodiscard]] std::string full_name(const std::string& name);
 
-/// A root filesystem's tar, the output of `docker save`, or an OCI archive. Of several images in
-/// it, the one called `name` is taken. The file "-" is stdin.
+/// Unpacks a root filesystem's tar, the output of `docker save`, or an OCI archive. If that has
+/// several images, the one called `name` is taken. The file "-" is stdin.
 [[nodiscard]] Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
                                                 const std::string& folder,
                                                 const std::stop_token& stop);
 
 using BlobReader = std::function<Expected<Fd>(const std::string& digest)>;
 
-/// The image whose manifest, or index of platforms, has the digest.
+/// Unpacks the image whose manifest, or index of platforms, has the digest.
 [[nodiscard]] Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& digest,
                                               const std::string& name, const std::string& folder,
                                               const std::stop_token& stop);

@@ -1,6 +1,11 @@
 #include "backend/images/store.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
 #include <filesystem>
+#include <utility>
 
 #include "backend/images/tree.hpp"
 #include "base/crypto.hpp"
@@ -15,51 +20,91 @@ namespace {
 constexpr int format_version = 1;
 
 Expected<std::string> link_of(const std::string& name) {
-  return cache::folder("names").map(
-      [&](const std::string& names) { return names + "/" + sha256(full_name(name)); });
+  const auto names = cache::folder("names");
+  if (!names) return failure(names);
+  return *names + "/" + sha256(full_name(name));
 }
 
-// Empty if the link leads nowhere.
+// Returns an empty path if the link leads nowhere.
 std::string folder_behind(const std::string& link) {
   std::error_code ignored;
   return std::filesystem::canonical(link, ignored);
 }
 
-// A read-only root can get no mount point later.
-Expected<void> furnish(const std::string& folder) {
-  Tree root(folder);
-  for (const std::string_view path : {std::string_view("proc"),
-                                      {"sys"},
-                                      {"dev"},
-                                      {"tmp"},
-                                      {"workspace"},
-                                      {"home/user"},
-                                      wire::volume_path.substr(1)}) {
-    if (!root.put_folder(std::string(path))) return unwritable(folder + "/" + std::string(path));
+// The name may move on, and its folder be removed, between the look and the lock. The look is then
+// repeated. The result has no lock if the link leads nowhere.
+cache::LockedFolder lock_folder_behind(const std::string& link) {
+  cache::LockedFolder folder;
+  while (!folder.lock) {
+    const std::string path = folder_behind(link);
+    if (path == folder.path) break;
+    folder = cache::lock_shared(path);
   }
-  if (!root.put_file("etc/hosts", "127.0.0.1 localhost sandbox\n") ||
-      !root.put_file("etc/hostname", "sandbox\n") || !root.put_file("etc/resolv.conf", "")) {
-    return unwritable(folder + "/etc");
+  return folder;
+}
+
+// Adds the mount points and files that a sandbox needs, since a read-only root can get none later.
+Expected<void> prepare_root(const std::string& folder) {
+  Tree root(folder);
+  const std::string volume(wire::volume_path.substr(1));
+  const std::vector<std::string> mount_points{"proc",      "sys",       "dev", "tmp",
+                                              "workspace", "home/user", volume};
+  for (const std::string& path : mount_points) {
+    if (!root.put_folder(path)) return unwritable(std::filesystem::path(folder) / path);
+  }
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"etc/hosts", "127.0.0.1 localhost sandbox\n"},
+      {"etc/hostname", "sandbox\n"},
+      {"etc/resolv.conf", ""}};
+  for (const auto& [path, content] : files) {
+    if (!root.put_file(path, content)) return unwritable(folder + "/etc");
   }
   if (geteuid() != 0) close_private_files(folder);
   return {};
 }
 
-Expected<void> publish(const CachedImage& image) {
+Expected<void> write_record(const CachedImage& image) {
   const Json record{{"version", format_version},     {"name", full_name(image.name)},
                     {"id", image.settings.id},       {"env", image.settings.env},
                     {"engine", image.origin.engine}, {"engine_version", image.origin.version}};
-  const auto link = create_file(image.folder.path + "/image.json", dump(record)).and_then([&] {
-    return link_of(image.name);
-  });
+  return create_file(image.folder.path + "/image.json", dump(record));
+}
+
+// Returns null if the record cannot be read.
+Json read_record(const std::string& folder) {
+  const auto text = read_file(folder + "/image.json", {8 * mib});
+  if (!text) return nullptr;
+  return parse_json(*text).value_or(Json());
+}
+
+// Points the image's name at its folder in one step, once its files are on the disk.
+Expected<void> publish(const CachedImage& image) {
+  const auto link = link_of(image.name);
   if (!link) return failure(link);
   const std::string target =
       "../images/" + std::filesystem::path(image.folder.path).filename().string();
-  const std::string fresh = image.folder.path + "/link";
-  if (syncfs(image.folder.lock.get()) != 0 || symlink(target.c_str(), fresh.c_str()) != 0 ||
-      rename(fresh.c_str(), link->c_str()) != 0)
-    return unwritable(*link);
+  const std::string new_link = image.folder.path + "/link";
+  if (syncfs(image.folder.lock.get()) != 0) return unwritable(*link);
+  if (symlink(target.c_str(), new_link.c_str()) != 0) return unwritable(*link);
+  if (rename(new_link.c_str(), link->c_str()) != 0) return unwritable(*link);
   return {};
+}
+
+Expected<void> fill_and_publish(CachedImage& image, const Unpack& unpack) {
+  auto settings = unpack(image.folder.path);
+  if (!settings) return failure(settings);
+  image.settings = std::move(*settings);
+  auto prepared = prepare_root(image.root());
+  if (!prepared) return prepared;
+  auto recorded = write_record(image);
+  if (!recorded) return recorded;
+  return publish(image);
+}
+
+bool has_name(const std::string& names_folder, const std::string& image_folder) {
+  return std::ranges::any_of(cache::entries(names_folder), [&](const std::string& link) {
+    return folder_behind(link) == image_folder;
+  });
 }
 
 }  // namespace
@@ -67,71 +112,63 @@ Expected<void> publish(const CachedImage& image) {
 Expected<ImagePtr> find(const std::string& name) {
   const auto link = link_of(name);
   if (!link) return failure(link);
-  cache::LockedFolder held;
-  // The name may move on, and its folder go, between the look and the lock.
-  for (std::string path; !held.lock && (path = folder_behind(*link)) != held.path;)
-    held = cache::lock_shared(path);
-  const Json record = read_file(held.path + "/image.json", {8 * mib})
-                          .and_then([](const std::string& text) { return parse_json(text); })
-                          .value_or(Json());
-  if (!held.lock || member(record, "version") != format_version) return nullptr;
+  cache::LockedFolder folder = lock_folder_behind(*link);
+  if (!folder.lock) return nullptr;
+  const Json record = read_record(folder.path);
+  if (member(record, "version") != format_version) return nullptr;
+
   Settings settings{text_of(member(record, "id")), {}};
   for (const Json& entry : member(record, "env")) settings.env.push_back(text_of(entry));
+  Origin origin{text_of(member(record, "engine")), text_of(member(record, "engine_version"))};
   return std::make_shared<const CachedImage>(
-      CachedImage{name,
-                  std::move(settings),
-                  {text_of(member(record, "engine")), text_of(member(record, "engine_version"))},
-                  std::move(held)});
+      CachedImage{name, std::move(settings), std::move(origin), std::move(folder)});
 }
 
 std::string fingerprint(const std::vector<std::string>& names) {
-  std::string text;
-  for (std::error_code ignored; const std::string& name : names)
-    text += std::filesystem::read_symlink(link_of(name).value_or(""), ignored).string() + "\n";
-  return text;
+  std::string targets;
+  for (const std::string& name : names) {
+    std::error_code ignored;
+    targets += std::filesystem::read_symlink(link_of(name).value_or(""), ignored).string();
+    targets += '\n';
+  }
+  return targets;
 }
 
 Expected<ImagePtr> add(const std::string& name, const Origin& origin, const Unpack& unpack) {
   auto folder = cache::create_locked("images", random_hex(8));
   if (!folder) return failure(folder);
   auto image = std::make_shared<CachedImage>(CachedImage{name, {}, origin, std::move(*folder)});
-  const auto added = unpack(image->folder.path)
-                         .and_then([&](Settings settings) {
-                           image->settings = std::move(settings);
-                           return furnish(image->root());
-                         })
-                         .and_then([&] { return publish(*image); });
+  const auto added = fill_and_publish(*image, unpack);
   if (!added) image->folder.lock.reset();
-  collect();
+  // This removes the name's previous folder, or after a failure the new one.
+  remove_unused();
   if (!added) return failure(added);
   return image;
 }
 
-Expected<bool> forget(const std::string& name) {
+Expected<bool> remove_name(const std::string& name) {
   const auto link = link_of(name);
   if (!link) return failure(link);
-  if (unlink(link->c_str()) != 0)
-    return errno == ENOENT ? Expected<bool>(false) : unwritable(*link);
-  collect();
+  if (unlink(link->c_str()) != 0) {
+    if (errno == ENOENT) return false;
+    return unwritable(*link);
+  }
+  remove_unused();
   return true;
 }
 
-std::vector<std::string> collect() {
+std::vector<std::string> remove_unused() {
+  const auto names_folder = cache::folder("names");
+  if (!names_folder) return {};
+  const auto images_folder = cache::folder("images");
+  if (!images_folder) return {};
   std::vector<std::string> removed;
-  const auto names = cache::folder("names");
-  const auto has_name = [&](const std::string& path) {
-    return std::ranges::any_of(cache::entries(*names), [&](const std::string& link) {
-      return folder_behind(link) == path;
-    });
-  };
-  for (const std::string& path :
-       cache::entries(names ? cache::folder("images").value_or("") : "")) {
-    // Looked at under the lock, since an import names its folder before it lets go.
-    if (const cache::LockedFolder alone = cache::try_lock_exclusive(path);
-        alone.lock && !has_name(path)) {
-      cache::remove_tree(path);
-      removed.push_back(path);
-    }
+  for (const std::string& path : cache::entries(*images_folder)) {
+    // The names are read under the lock, since an import names its folder before it unlocks it.
+    const cache::LockedFolder unused = cache::try_lock_exclusive(path);
+    if (!unused.lock || has_name(*names_folder, path)) continue;
+    cache::remove_tree(path);
+    removed.push_back(path);
   }
   return removed;
 }

@@ -24,31 +24,34 @@ class Tree {
   [[nodiscard]] Expected<void> unpack(int tar, const std::string& name,
                                       const std::stop_token& stop);
 
-  /// A regular file, to read; empty if there is none.
+  /// Opens a regular file for reading. The result is empty if there is none.
   [[nodiscard]] Fd open_file(const std::string& path) const;
-  /// These replace whatever else has the name. On false, errno says why.
+  /// These replace whatever else has the name. If they return false, errno says why.
   [[nodiscard]] bool put_folder(const std::string& path);
   [[nodiscard]] bool put_file(const std::string& path, std::string_view content);
 
  private:
   [[nodiscard]] Fd open_path(const std::string& path, int flags) const;
-  /// The folder that holds the path, made if need be.
+  /// Opens the folder that holds the path, and makes it if need be.
   [[nodiscard]] Fd parent_of(const std::string& path);
-  [[nodiscard]] bool clear(const Fd& parent, const std::string& path, bool keep_folder) const;
   [[nodiscard]] bool add(archive* reader, archive_entry* entry, const std::string& path);
-  [[nodiscard]] bool white_out(const Fd& parent, const std::string& path) const;
-  void drop_lower(const std::string& folder, const std::string& path) const;
+  [[nodiscard]] bool add_hard_link(const Fd& parent, const std::string& name,
+                                   const char* target) const;
+  void mark_parents_unpacked(const std::string& path);
+  [[nodiscard]] bool apply_whiteout(const Fd& parent, const std::string& path) const;
+  void remove_lower_entries(const std::string& folder, const std::string& path) const;
 
   Fd root_;
-  std::set<std::string> unpacked_;  // by the present archive
+  std::set<std::string> unpacked_;  // The paths that the current archive has written.
   std::int64_t entries_ = 0;
   std::int64_t bytes_ = 0;
 };
 
-/// Without root, the guest owns every file. This takes away what only an owner could read.
+/// Makes the files that only their owner could read unreadable. Without root, the guest is the
+/// owner of every file.
 void close_private_files(const std::string& folder);
 
-/// "bad_image", with the usual fix.
+/// Returns the error "bad_image", with the usual fix.
 [[nodiscard]] tl::unexpected<Error> bad_image(const std::string& name, const std::string& why);
 
 }  // namespace mayfly::images

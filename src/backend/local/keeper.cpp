@@ -6,16 +6,17 @@
 
 #include <array>
 #include <filesystem>
+#include <optional>
 
 #include "backend/common/guest_files.hpp"
 #include "backend/local/process.hpp"
-#include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly {
 
+/// Returns the keeper's program. The build generates this function.
 EmbeddedFiles keeper_files();
 
 namespace local {
@@ -23,33 +24,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Makes the folders of a relative path below `top`. The guest reads them, so their mode must not
+// depend on mayfly's umask.
+void make_readable_folders(fs::path top, const fs::path& relative) {
+  for (const fs::path& part : relative) {
+    top /= part;
+    if (mkdir(top.c_str(), 0755) == 0) chmod(top.c_str(), 0755);
+  }
+}
+
 Expected<void> write_programs(const std::string& folder) {
+  const fs::path volume = "layer" + std::string(wire::volume_path);
   for (const EmbeddedFile& file : guest_files()) {
-    const fs::path inner = "layer" + std::string(wire::volume_path) + "/" + std::string(file.name);
-    fs::path path = folder;
-    for (const fs::path& part : inner.parent_path()) {
-      path /= part;
-      // The guest reads them, whatever our umask is.
-      if (mkdir(path.c_str(), 0755) == 0) chmod(path.c_str(), 0755);
-    }
-    if (auto made = create_file(folder / inner, file.content, 0755); !made) return made;
+    const fs::path relative = volume / file.name;
+    make_readable_folders(folder, relative.parent_path());
+    auto written = create_file(folder / relative, file.content, 0755);
+    if (!written) return written;
   }
   return create_file(folder + "/keeper", keeper_files().front().content, 0700);
 }
 
-bool connect_pair(Fd& ours, Fd& theirs) {
+struct SocketPair {
+  Fd ours;
+  Fd theirs;
+};
+
+Expected<SocketPair> make_socket_pair() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return false;
-  ours.reset(ends[0]);
-  theirs.reset(ends[1]);
-  return true;
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return fail_for_now("start_failed", "cannot make a sandbox's streams: " + errno_text(errno),
+                        "Raise this process's limit on open files.");
+  }
+  return SocketPair{Fd(ends[0]), Fd(ends[1])};
 }
 
 void send_frame(const Fd& socket, wire::Type type, std::string_view payload = {}) {
   std::string frame;
   wire::append_frame(frame, type, payload);
-  while (send(socket.get(), frame.data(), frame.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(send(socket.get(), frame.data(), frame.size(), MSG_NOSIGNAL));
 }
 
 }  // namespace
@@ -57,27 +69,31 @@ void send_frame(const Fd& socket, wire::Type type, std::string_view payload = {}
 Expected<cache::LockedFolder> install_programs() {
   std::string digests(keeper_files().front().sha256);
   for (const EmbeddedFile& file : guest_files()) digests.append(file.name).append(file.sha256);
-  return cache::find_or_fill("programs", sha256(digests).substr(0, 24), write_programs);
+  return cache::find_or_fill("programs", cache::name_for(digests), write_programs);
 }
 
 Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::LockedFolder& programs,
                                                 const cache::LockedFolder& folder,
                                                 Streams& streams) {
-  Fd lifeline;
-  // Sockets, unlike pipes, raise no SIGPIPE here and cannot be opened again through /proc there.
-  std::array<Fd, 3> theirs;
-  if (!connect_pair(streams.output, theirs[0]) || !connect_pair(streams.errors, theirs[1]) ||
-      !connect_pair(lifeline, theirs[2])) {
-    return fail_for_now("start_failed", "cannot make a sandbox's streams: " + errno_text(errno),
-                        "Raise this process's limit on open files.");
-  }
-  for (const Fd* ours : {&streams.output, &streams.errors}) fcntl(ours->get(), F_SETFL, O_NONBLOCK);
+  // Unlike pipes, sockets raise no SIGPIPE here, and the guest cannot reopen them through /proc.
+  auto frames = make_socket_pair();
+  if (!frames) return failure(frames);
+  auto errors = make_socket_pair();
+  if (!errors) return failure(errors);
+  auto lifeline = make_socket_pair();
+  if (!lifeline) return failure(lifeline);
+
+  // The frames' socket is both the keeper's stdin and its stdout.
   static_assert(wire::lifeline_fd == 3 && wire::lock_fd == 4);
-  return local::spawn({programs.path + "/keeper", folder.path},
-                      {theirs[0].get(), theirs[0].get(), theirs[1].get(), theirs[2].get(),
-                       folder.lock.get()})
-      .map(
-          [&](pid_t pid) { return std::unique_ptr<Keeper>(new Keeper(pid, std::move(lifeline))); });
+  const auto pid = local::spawn({programs.path + "/keeper", folder.path},
+                                {frames->theirs.get(), frames->theirs.get(), errors->theirs.get(),
+                                 lifeline->theirs.get(), folder.lock.get()});
+  if (!pid) return failure(pid);
+  streams.output = std::move(frames->ours);
+  streams.errors = std::move(errors->ours);
+  fcntl(streams.output.get(), F_SETFL, O_NONBLOCK);
+  fcntl(streams.errors.get(), F_SETFL, O_NONBLOCK);
+  return std::unique_ptr<Keeper>(new Keeper(*pid, std::move(lifeline->ours)));
 }
 
 void Keeper::start(const wire::Start& order) {
@@ -88,30 +104,40 @@ void Keeper::skip_commands() { send_frame(lifeline_, wire::Type::done); }
 
 bool Keeper::finish() {
   if (pid_ == 0) return true;
-  // Closing would not do, if the program has forked since.
+  // Closing would not end the stream if the program has forked, since the child has a copy.
   shutdown(lifeline_.get(), SHUT_WR);
-  return wait_for(std::exchange(pid_, 0));
+  const bool succeeded = wait_for(pid_);
+  pid_ = 0;
+  return succeeded;
 }
 
 Expected<std::vector<std::string>> sweep_sandboxes() {
   const auto folder = cache::folder("sandboxes");
   if (!folder) return failure(folder);
-  Expected<std::vector<std::string>> removed;
+  std::vector<std::string> removed;
+  std::optional<std::string> stuck;
   for (const std::string& path : cache::entries(*folder)) {
     const cache::LockedFolder abandoned = cache::try_lock_exclusive(path);
     if (!abandoned.lock) continue;
+    // A new keeper that is told to finish at once removes all that the folder's leftovers list.
+    const auto programs = install_programs();
+    if (!programs) return failure(programs);
     Streams unused;
-    const auto keeper = install_programs().and_then([&](const cache::LockedFolder& programs) {
-      return Keeper::spawn(programs, abandoned, unused);
-    });
+    const auto keeper = Keeper::spawn(*programs, abandoned, unused);
     if (!keeper) return failure(keeper);
+
     const std::string name = fs::path(path).filename();
-    // One that will not go must not shield the rest.
-    if (!(*keeper)->finish()) {
-      removed = fail_for_now("engine_error", "cannot remove the sandbox " + name,
-                             "Look for a process of its cgroup that the kernel does not let go.");
+    const bool is_gone = (*keeper)->finish();
+    if (is_gone) {
+      removed.push_back(name);
+    } else {
+      // A sandbox that cannot be removed must not shield the rest.
+      stuck = name;
     }
-    if (removed) removed->push_back(name);
+  }
+  if (stuck) {
+    return fail_for_now("engine_error", "cannot remove the sandbox " + *stuck,
+                        "Look for a process of its cgroup that the kernel does not let go.");
   }
   return removed;
 }

@@ -6,7 +6,9 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <cerrno>
 #include <thread>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "base/fd.hpp"
@@ -18,6 +20,8 @@
 namespace mayfly::local {
 namespace {
 
+constexpr int max_busy_attempts = 100;
+
 Failure not_started(const std::string& program, int error) {
   return fail_for_now(
       "start_failed", fmt::format("cannot start {}: {}", printable(program), errno_text(error)),
@@ -28,15 +32,19 @@ Failure not_started(const std::string& program, int error) {
 
 Expected<pid_t> spawn(std::vector<std::string> argv, const std::vector<int>& descriptors) {
   const int count = static_cast<int>(descriptors.size());
-  // Copies above the numbers that they will take, so that no dup2 closes one that is still needed.
+  // The copies lie above the numbers that they will take, so no dup2 closes one that is still
+  // needed.
   std::vector<Fd> copies;
   for (const int fd : descriptors) {
-    if (!copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, count))) return not_started(argv[0], errno);
+    Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, count));
+    if (!copy) return not_started(argv[0], errno);
+    copies.push_back(std::move(copy));
   }
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int number = 0; const Fd& copy : copies)
-    posix_spawn_file_actions_adddup2(&actions, copy.get(), number++);
+  for (std::size_t number = 0; number < copies.size(); ++number) {
+    posix_spawn_file_actions_adddup2(&actions, copies[number].get(), static_cast<int>(number));
+  }
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
   posix_spawnattr_t attributes;
   init_with_default_signals(attributes, POSIX_SPAWN_SETSID);
@@ -46,7 +54,7 @@ Expected<pid_t> spawn(std::vector<std::string> argv, const std::vector<int>& des
   pid_t child = 0;
   int error = 0;
   // A program that was just written is busy while another thread's child still has it open.
-  for (int tries = 0; tries < 100; ++tries) {
+  for (int attempt = 0; attempt < max_busy_attempts; ++attempt) {
     error = posix_spawn(&child, words[0], &actions, &attributes, words.data(), env.data());
     if (error != ETXTBSY) break;
     std::this_thread::sleep_for(10ms);
@@ -60,23 +68,28 @@ Expected<pid_t> spawn(std::vector<std::string> argv, const std::vector<int>& des
 bool wait_for(pid_t child) {
   // In a program that reaps or ignores all children, the status is lost.
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   return status == 0;
 }
 
 Expected<std::string> run_tool(const std::vector<std::string>& argv) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return not_started(argv[0], errno);
-  Fd ours(ends[0]);
-  const auto child =
-      spawn(argv, {Fd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), Fd(ends[1]).get(), ends[1]});
+  Fd read_end(ends[0]);
+  Fd write_end(ends[1]);
+  const Fd no_input(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const auto child = spawn(argv, {no_input.get(), write_end.get(), write_end.get()});
   if (!child) return failure(child);
-  std::string said = read_to_end(ours.get(), argv[0], {mib}).value_or("");
-  ours.reset();
-  if (wait_for(*child)) return said;
+
+  // The pipe ends only once no process has its write end open.
+  write_end.reset();
+  std::string output = read_to_end(read_end.get(), argv[0], {mib}).value_or("");
+  // A program that prints past the limit must not block on the pipe.
+  read_end.reset();
+  const bool succeeded = wait_for(*child);
+  if (succeeded) return output;
   return fail("start_failed",
-              fmt::format("{} failed: {}", printable(argv[0]), printable(trim(said))),
+              fmt::format("{} failed: {}", printable(argv[0]), printable(trim(output))),
               "Check that it is installed whole, and the room on the cache's disk.");
 }
 

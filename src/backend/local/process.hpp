@@ -14,10 +14,11 @@ namespace mayfly::local {
 [[nodiscard]] Expected<pid_t> spawn(std::vector<std::string> argv,
                                     const std::vector<int>& descriptors);
 
-/// Waits for that child alone. False if it is known to have failed.
+/// Waits for that child alone. Returns false if it is known to have failed.
 [[nodiscard]] bool wait_for(pid_t child);
 
-/// Runs a program to its end, and gives what it printed. Fails with that unless it exits with 0.
+/// Runs a program to its end, and returns what it printed. If it does not exit with 0, the error's
+/// message has that text.
 [[nodiscard]] Expected<std::string> run_tool(const std::vector<std::string>& argv);
 
 }  // namespace mayfly::local

@@ -4,7 +4,7 @@
 
 namespace mayfly::oci {
 
-/// Starts runc, runsc or their like as a child of the keeper, with no daemon.
+/// Returns a driver that starts runc, runsc or their like as a child of the keeper, with no daemon.
 [[nodiscard]] std::unique_ptr<local::Driver> make_driver(const std::string& runtime);
 
 }  // namespace mayfly::oci

@@ -4,8 +4,9 @@
 
 namespace mayfly::qemu {
 
-/// For `runtime: qemu`, a microVM on KVM, and `qemu-emulated`, the same without it. The machine's
-/// kernel enforces the policy's limits, and the host's cgroup holds the machine as a whole.
+/// Returns the driver for `runtime: qemu`, a microVM on KVM, or for `qemu-emulated`, which is the
+/// same without KVM. The machine's kernel enforces the policy's limits, and the host's cgroup holds
+/// the machine as a whole.
 [[nodiscard]] std::unique_ptr<local::Driver> make_driver(const std::string& runtime);
 
 }  // namespace mayfly::qemu
