@@ -196,7 +196,10 @@ def test_the_sweep_takes_a_sandbox_whose_keeper_died_too_and_no_other(on_backend
 
 def test_a_guest_that_stops_its_supervisor_goes_all_the_same(on_backend):
     backend = on_backend("oci-runsc")
-    code = "import os, time; print('up'); time.sleep(0.3); os.kill(1, 19)\nwhile True: pass"
+    code = (
+        "import os, signal, time; print('up'); time.sleep(0.3); os.kill(1, signal.SIGSTOP)\n"
+        "while True: pass"
+    )
     with backend.spawn(code) as process:
         assert process.stdout.readline() == b"up\n"
         time.sleep(1)
@@ -242,7 +245,8 @@ def test_the_sweep_needs_no_docker_and_the_cache_no_umask(on_backend):
 @pytest.mark.parametrize("runtime", ["runc", "runsc"])
 def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend, runtime):
     backend = on_backend(f"containerd-{runtime}")
-    backend.use_containerd(containerd := new_engine("--kind", "containerd"))
+    containerd = new_engine("--kind", "containerd")
+    backend.use_containerd(containerd)
     with Server(backend, "--pool=0") as server:
         session = server.session()
         containerd.stop()

@@ -1,6 +1,7 @@
 """No container stays, and none is removed that is still someone's."""
 
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -28,18 +29,18 @@ def test_a_failed_start_leaves_nothing(mayfly, proxy):
 
 @pytest.mark.parametrize("late", [False, True])
 def test_a_create_whose_reply_was_lost_leaves_nothing(mayfly, proxy, late):
-    made = []
+    statuses = []
 
-    def lose(exchange):
+    def lose_the_reply(exchange):
         if late:
-            exchange.client.shutdown(2)
+            exchange.client.shutdown(socket.SHUT_RDWR)
             time.sleep(0.5)
-        made.append(exchange.fetch()[0])
+        statuses.append(exchange.fetch()[0])
 
     mayfly.env["DOCKER_HOST"] = proxy.address
-    proxy.rules["/containers/create"] = lose
+    proxy.rules["/containers/create"] = lose_the_reply
     assert mayfly.error()["code"] == "engine_unreachable"
-    assert 201 in made
+    assert 201 in statuses
 
 
 def kill_at(mayfly, proxy, call, act):
@@ -55,7 +56,7 @@ def kill_at(mayfly, proxy, call, act):
     process = subprocess.Popen([MAYFLY, "run", "--policy", mayfly.policy(), "-c", "pass"],
                                env={**mayfly.env, "DOCKER_HOST": proxy.address},
                                stdin=subprocess.DEVNULL)
-    assert process.wait(30) == -9 and reached.wait(30)
+    assert process.wait(30) == -signal.SIGKILL and reached.wait(30)
 
 
 @pytest.mark.parametrize("cleaner", ["sweep", "next run"])
@@ -63,9 +64,14 @@ def kill_at(mayfly, proxy, call, act):
     ("/containers/create", True), ("GET .*/containers/mayfly.*/json", False), ("HEAD", False),
     ("/attach", False), ("/start", False), ("/start", True), ("/wait", False)])
 def test_killed_at_any_step_it_is_cleaned_up_after(mayfly, engine, proxy, call, done, cleaner):
-    kill_at(mayfly, proxy, call, lambda exchange: done and exchange.fetch())
+    def let_the_engine_act_if_done(exchange):
+        if done:
+            exchange.fetch()
+
+    kill_at(mayfly, proxy, call, let_the_engine_act_if_done)
     started = (call, done) in [("/start", True), ("/wait", False)]
-    if not started:  # one that has started goes by itself
+    # A container that has started goes by itself.
+    if not started:
         assert engine.containers("status=created")
     if cleaner == "sweep":
         assert mayfly.call("sweep").returncode == 0

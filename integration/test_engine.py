@@ -117,9 +117,11 @@ def test_a_setting_that_a_proxy_adds_fails_closed(faulty, proxy, key, value):
     def loosen(body):
         settings = body["HostConfig"]
         settings[key] = {**settings[key], **value} if key == "Tmpfs" else value
-        del body["Hostname"]  # the engine refuses one beside the host's UTS namespace
+        # The engine refuses a host name beside the host's UTS namespace.
+        del body["Hostname"]
 
-    faulty.output("pass")  # this fills the supervisor's volume, with a container of its own
+    # This run fills the supervisor's volume, which takes a create that must not be edited.
+    faulty.output("pass")
     proxy.edit_request(CREATE, loosen)
     error = faulty.error()
     assert error["code"] == "limit_unenforceable" and key in error["message"]

@@ -17,7 +17,7 @@ from test_conformance import KERNEL_DOORS
 
 CREATE = "/containers/create"
 RUNSC = f"{PROGRAMS}/usr/bin/runsc"
-# runc, but first the jq filter in edit.jq changes the container's OCI spec.
+# This script runs runc, after the jq filter in edit.jq has changed the container's OCI spec.
 EDITING_RUNC = """
 for argument; do
   if [ "$previous" = --bundle ]; then
@@ -141,7 +141,8 @@ def test_the_advice_leaves_a_users_runsc_entry_alone(faulty, proxy):
 def test_the_default_policy_runs_on_a_stock_engine(new_engine, tmp_path, kind, runtime):
     engine = new_engine("--kind", kind, "--stock")
     engine.build_image("python")
-    mayfly, created = Mayfly(engine, runtime, tmp_path), []
+    mayfly = Mayfly(engine, runtime, tmp_path)
+    created = []
     assert mayfly.call("run", "-c", "print(1)").stdout == b"1\n"
     with FaultProxy(engine.socket) as proxy:
         proxy.edit_request(CREATE, created.append)

@@ -25,7 +25,8 @@ def cli(on_backend, tmp_path):
 
 def tar(*entries):
     """Each entry is a name and bytes, or a name, a kind and a link's target."""
-    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
         for name, content, *target in entries:
             info = tarfile.TarInfo(name)
             info.mode = 0o4755
@@ -65,7 +66,7 @@ def oci_archive(*layers):
     )
 
 
-def imports(cli, archive):
+def import_archive(cli, archive):
     return cli.call("image", "import", "test/imported", "-", input=archive)
 
 
@@ -99,9 +100,8 @@ def test_each_kind_of_archive_runs_with_no_engine(cli, engine, root_tar, kind, e
     file.unlink()
     assert cli.output(EDITION, POLICY) == f"{edition}\n"
     assert cli.call("image", "remove", "test/imported").returncode == 0
-    assert cli.error(policy=POLICY)["code"] == "image_missing" and not list(
-        cli.cache.glob("images/*")
-    )
+    assert cli.error(policy=POLICY)["code"] == "image_missing"
+    assert not list(cli.cache.glob("images/*"))
 
 
 def test_containerds_own_image_is_found_by_its_name(cli, engine, containerd):
@@ -134,7 +134,7 @@ def test_an_earlier_name_in_the_engine_beats_a_later_one_in_the_cache(cli, engin
 
 
 def test_a_session_keeps_its_files_when_the_image_is_removed(cli, root_tar):
-    imports(cli, root_tar)
+    import_archive(cli, root_tar)
     with Server(cli, "--pool=0", policy=POLICY) as server:
         session = server.session()
         assert cli.call("image", "remove", "test/imported").returncode == 0
@@ -149,7 +149,7 @@ def test_layers_obey_whiteouts_and_lose_setuid_and_devices(cli):
         ("usr/gone", b""), ("usr/kept", b""), ("opt/old", b""), ("usr/disk", tarfile.BLKTYPE, "")
     )
     upper = tar(("usr/.wh.gone", b""), ("opt/new", b""), ("opt/.wh..wh..opq", b""))
-    assert imports(cli, oci_archive(lower, upper)).returncode == 0
+    assert import_archive(cli, oci_archive(lower, upper)).returncode == 0
     found = [path for folder in ("opt", "usr") for path in (root_of(cli) / folder).iterdir()]
     assert [(path.name, path.stat().st_mode & 0o7777) for path in found] == [
         ("new", 0o755),
@@ -179,9 +179,10 @@ def test_layers_obey_whiteouts_and_lose_setuid_and_devices(cli):
     ],
 )
 def test_nothing_is_written_outside_the_cache(cli, entries, refusal):
-    (outside := cli.folder / "outside").mkdir()
+    outside = cli.folder / "outside"
+    outside.mkdir()
     (outside / "file").write_text("mine")
-    done = imports(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside)))))
+    done = import_archive(cli, oci_archive(tar(("usr/a", b""), *entries(str(outside)))))
     if refusal:
         assert done.returncode == 125 and refusal in done.stderr.decode()
     else:
@@ -204,7 +205,7 @@ def test_nothing_is_written_outside_the_cache(cli, entries, refusal):
     ids=["empty", "text", "no-root", "cut", "bad-index", "no-layer"],
 )
 def test_a_bad_archive_is_named_and_the_old_image_stays(cli, archive):
-    imports(cli, tar(("usr/old", b"")))
-    done = imports(cli, archive)
+    import_archive(cli, tar(("usr/old", b"")))
+    done = import_archive(cli, archive)
     assert done.returncode == 125 and b"cannot unpack" in done.stderr and b"fix:" in done.stderr
     assert (root_of(cli) / "usr/old").exists()
