@@ -1,9 +1,9 @@
 #include "mayfly/lint.hpp"
 
 #include "base/text.hpp"
-#include "lint/judge.hpp"
+#include "lint/check_file.hpp"
+#include "lint/interpolate.hpp"
 #include "lint/rules.hpp"
-#include "lint/value.hpp"
 #include "support.hpp"
 
 namespace mayfly::linter {
@@ -28,6 +28,7 @@ services:
     <<: *tight
     )";
 
+// Lists the findings as "name/severity", where the severity is n, w or e.
 std::string found(const std::string& text, const LintOptions& options = {}) {
   const auto findings = lint(text, "file", options).value();
   std::vector<std::string> names;
@@ -145,6 +146,57 @@ TEST(Lint, TheBaselineAppliesToThePickedServices) {
   const std::string file = std::string(tight) + "\n  web: {<<: *tight, network_mode: bridge}";
   EXPECT_EQ(found(file, {Policy(), {"j*"}}), "network/n");
   EXPECT_EQ(found(file, {Policy(), {"web"}}), "network/n looser-than-baseline/e");
+}
+
+// Encodes as UTF-16LE, without a byte-order mark.
+std::string utf16_bytes(std::u16string_view text) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    bytes += static_cast<char>(unit & 0xFFU);
+    bytes += static_cast<char>(unit >> 8U);
+  }
+  return bytes;
+}
+
+// Lists the messages for a file that was found in a folder.
+std::string messages_in_folder(const std::string& bytes) {
+  const auto report = check_file(bytes, "a.yaml", Selection::discovered, {});
+  if (!report) return "(skipped)";
+  std::vector<std::string> messages;
+  for (const Entry& entry : report->entries) messages.push_back(entry.finding.message);
+  return join(messages, "; ");
+}
+
+TEST(Lint, ReadsEveryPolicyThatTheLibraryOpens) {
+  const std::u16string policy = u"version: 1\nruntime: runsc\nuser: root\n";
+  // This comment is within the size limit as UTF-16, and over it as UTF-8.
+  const std::u16string long_comment = u"# " + std::u16string(360'000, u'\u4E2D');
+  const Cases cases{
+      {"UTF-8 with a mark", "\xEF\xBB\xBFversion: 1\nruntime: runsc\nuser: root\n"},
+      {"CR line ends", "version: 1\rruntime: runsc\ruser: root\r"},
+      {"UTF-16 with a mark", utf16_bytes(u"\uFEFF" + policy)},
+      {"UTF-16 without a mark", utf16_bytes(policy)},
+      {"large UTF-16", utf16_bytes(u"\uFEFF" + policy + long_comment)},
+  };
+  for (const auto& [name, bytes] : cases) {
+    EXPECT_TRUE(Policy::parse(bytes, "a.yaml")) << name;
+    EXPECT_EQ(messages_in_folder(bytes), "the policy runs as root") << name;
+  }
+  const std::string rare_keys = "version: 1\nown_kernel: [kata]\nenv: {DB_PASSWORD: hunter2}";
+  EXPECT_TRUE(Policy::parse(rare_keys, "a.yaml"));
+  EXPECT_THAT(messages_in_folder(rare_keys), HasSubstr("has a secret"));
+}
+
+TEST(Lint, AFileThatDoesNotDecodeIsAFindingThatSaysSo) {
+  const std::string lone_surrogate = utf16_bytes(std::u16string{0xD800, u'\n'});
+  for (const std::u16string start : {u"\uFEFFversion: 1\n# ", u"\uFEFFservices:\n  a: {}\n# "}) {
+    const std::string bytes = utf16_bytes(start) + lone_surrogate;
+    EXPECT_EQ(found(bytes), "invalid-file/e");
+    EXPECT_THAT(messages_in_folder(bytes), HasSubstr("UTF-16"));
+  }
+  EXPECT_THAT(messages_in_folder("version: 1\n# caf\xE9\n"), HasSubstr("UTF-8"));
+  EXPECT_THAT(messages_in_folder("services:\n  a: {}\n# caf\xE9\n"), HasSubstr("UTF-8"));
+  EXPECT_EQ(messages_in_folder(utf16_bytes(u"\uFEFFjobs: ") + lone_surrogate), "(skipped)");
 }
 
 TEST(Lint, InterpolatesAsComposeDoesWithNothingSet) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <set>
 #include <thread>
 
@@ -32,123 +31,195 @@ struct Flags {
   bool running = false;
 };
 
+// An input is either unreadable, or of a kind that is not checked, or has a report.
 using Outcome = Expected<std::optional<FileReport>>;
 
-Outcome check_input(const LintInput& input, const LintOptions& options) {
-  const auto text = input.text ? *input.text : read_file(input.name, max_file_size);
-  if (text) return check_file(*text, input.name, input.named, options);
-  if (text.error().code != "too_large") return failure(text);
-  if (!input.named) return std::nullopt;
+FileReport too_large_report(const std::string& file, const Error& error) {
   const Rule& rule = *find_rule(invalid_file_rule);
-  const Finding finding{
-      std::string(rule.id), std::string(rule.name), Severity::error, input.name, 1, 1,
-      text.error().message, text.error().fix};
-  return FileReport{{{finding, "", ""}}};
+  const Finding finding{.rule = std::string(rule.id),
+                        .name = std::string(rule.name),
+                        .severity = Severity::error,
+                        .file = file,
+                        .message = error.message,
+                        .fix = error.fix};
+  FileReport report;
+  report.entries.push_back({.finding = finding});
+  return report;
 }
 
-Expected<Summary> check_all(const std::vector<LintInput>& inputs, const LintOptions& options) {
+Outcome check_input(const LintInput& input, const LintOptions& options) {
+  if (input.text) return check_file(*input.text, input.name, input.selection, options);
+  const auto bytes = read_file(input.name, max_file_size);
+  if (bytes) return check_file(*bytes, input.name, input.selection, options);
+  if (bytes.error().code != "too_large") return failure(bytes);
+  if (input.selection == Selection::discovered) return std::nullopt;
+  return too_large_report(input.name, bytes.error());
+}
+
+// Checks the inputs on all cores, and returns their outcomes in the same order.
+std::vector<Outcome> check_in_parallel(const std::vector<LintInput>& inputs,
+                                       const LintOptions& options) {
 #ifdef __GLIBC__
-  // Else each thread's heap grows a page at a time, with a system call that stalls the others.
+  // Otherwise each thread's heap grows a page at a time, with a system call that stalls the others.
   mallopt(M_TOP_PAD, 16 * mib);
 #endif
   std::vector<Outcome> outcomes(inputs.size());
-  {
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> workers(
-        std::min<std::size_t>(std::max(1U, std::thread::hardware_concurrency()), inputs.size()));
-    for (std::jthread& worker : workers) {
-      worker = std::jthread([&] {
-        for (std::size_t at = 0; (at = next++) < inputs.size();)
-          outcomes[at] = check_input(inputs[at], options);
-      });
+  std::atomic<std::size_t> next_index = 0;
+  const auto check_remaining = [&] {
+    while (true) {
+      const std::size_t index = next_index.fetch_add(1);
+      if (index >= inputs.size()) return;
+      outcomes[index] = check_input(inputs[index], options);
     }
+  };
+  const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
+  std::vector<std::jthread> workers(std::min(cores, inputs.size()));
+  for (std::jthread& worker : workers) worker = std::jthread(check_remaining);
+  for (std::jthread& worker : workers) worker.join();
+  return outcomes;
+}
+
+// A setting in a policy that others extend is found once for each of them. This lets it through
+// only once: from the policy's own report if that is checked too, and otherwise from the first.
+class InheritedFindings {
+ public:
+  // The name must outlive this object.
+  void add_checked_file(std::string_view name) { checked_files_.insert(name); }
+
+  bool is_repeat(const Finding& finding, const std::string& checked_file) {
+    const bool is_inherited =
+        finding.file != checked_file && finding.message.starts_with("the policy");
+    if (!is_inherited) return false;
+    if (checked_files_.contains(finding.file)) return true;
+    const bool is_first = seen_.insert(describe(finding)).second;
+    return !is_first;
   }
-  Summary summary;
-  bool matched = options.services.empty();
-  // A value in a file that others extend is found once for each of them.
-  std::set<std::string_view> names;
-  std::set<std::string> inherited;
-  std::size_t entries = 0;
-  for (std::size_t at = 0; at < inputs.size(); ++at) {
-    if (!outcomes[at] || !*outcomes[at]) continue;
-    names.insert(inputs[at].name);
-    entries += (*outcomes[at])->entries.size();
-  }
-  summary.findings.reserve(entries);
-  for (std::size_t at = 0; at < inputs.size(); ++at) {
-    if (!outcomes[at]) return failure(outcomes[at]);
-    std::optional<FileReport>& report = *outcomes[at];
-    if (!report && inputs[at].named)
-      tell(quote(inputs[at].name) + " is no policy, Compose file or Docker configuration; skipped");
+
+ private:
+  std::set<std::string_view> checked_files_;
+  std::set<std::string> seen_;
+};
+
+Expected<Summary> check_all(const std::vector<LintInput>& inputs, const LintOptions& options) {
+  std::vector<Outcome> outcomes = check_in_parallel(inputs, options);
+  InheritedFindings inherited;
+  std::size_t entry_count = 0;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (!outcomes[index]) continue;
+    const std::optional<FileReport>& report = *outcomes[index];
     if (!report) continue;
-    summary.checked.push_back(inputs[at].name);
-    matched |= report->matched_service;
+    inherited.add_checked_file(inputs[index].name);
+    entry_count += report->entries.size();
+  }
+
+  Summary summary;
+  summary.findings.reserve(entry_count);
+  bool matched_service = false;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (!outcomes[index]) return failure(outcomes[index]);
+    const LintInput& input = inputs[index];
+    std::optional<FileReport>& report = *outcomes[index];
+    if (!report) {
+      if (input.selection == Selection::named) {
+        tell(quote(input.name) + " is no policy, Compose file or Docker configuration; skipped");
+      }
+      continue;
+    }
+    summary.checked.push_back(input.name);
+    if (report->matched_service) matched_service = true;
     for (Entry& entry : report->entries) {
-      const Finding& found = entry.finding;
-      const bool from_policy =
-          found.file != inputs[at].name && found.message.starts_with("the policy");
-      if (from_policy && (names.contains(found.file) || !inherited.insert(describe(found)).second))
-        continue;
-      (entry.ignore_reason.empty() ? summary.findings : summary.suppressed)
-          .push_back(std::move(entry));
+      if (inherited.is_repeat(entry.finding, input.name)) continue;
+      auto& list = entry.ignore_reason.empty() ? summary.findings : summary.suppressed;
+      list.push_back(std::move(entry));
     }
   }
+
   if (summary.checked.empty()) {
     return fail("nothing_to_check", "found no policy, Compose file or container to check",
                 "Name files or folders, - for stdin, or --running.");
   }
-  if (!matched)
+  if (!options.services.empty() && !matched_service) {
     return fail("nothing_to_check",
                 "no Compose service matches --service " + quote(join(options.services)),
                 "Check the glob.");
+  }
   return summary;
 }
 
-Expected<int> lint(const Flags& flags) {
-  static const std::map<std::string, std::string (*)(const Summary&)> formats{
-      {"text", as_text}, {"json", as_json}, {"sarif", as_sarif}, {"github", as_github}};
-  static const std::map<std::string, Severity> levels{
-      {"error", Severity::error}, {"warning", Severity::warning}, {"note", Severity::note}};
-  if (flags.explain) {
-    const Rule* rule = find_rule(*flags.explain);
-    if (rule == nullptr)
-      return fail("usage", "there is no lint rule " + quote(*flags.explain),
-                  "Give an id or a name from docs/lint.md.");
-    write_all(STDOUT_FILENO, explain(*rule));
-    return 0;
+Expected<int> explain_rule(const std::string& id_or_name) {
+  const Rule* rule = find_rule(id_or_name);
+  if (rule == nullptr) {
+    return fail("usage", "there is no lint rule " + quote(id_or_name),
+                "Give an id or a name from docs/lint.md.");
   }
-  if (!formats.contains(flags.format))
-    return fail("usage", "there is no format " + quote(flags.format),
-                "Use text, json, sarif or github.");
-  if (!levels.contains(flags.fail_on))
-    return fail("usage", "there is no severity " + quote(flags.fail_on),
-                "Use error, warning or note.");
-  if (!flags.services.empty() && !flags.baseline)
-    return fail("usage", "--service picks what --baseline applies to", "Add --baseline.");
-  LintOptions options{{}, flags.services};
+  write_all(STDOUT_FILENO, explain(*rule));
+  return 0;
+}
+
+using Formatter = std::string (*)(const Summary&);
+
+Expected<Formatter> find_format(const std::string& name) {
+  if (name == "text") return &as_text;
+  if (name == "json") return &as_json;
+  if (name == "sarif") return &as_sarif;
+  if (name == "github") return &as_github;
+  return fail("usage", "there is no format " + quote(name), "Use text, json, sarif or github.");
+}
+
+Expected<Severity> find_severity(const std::string& name) {
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+    if (name == to_string(severity)) return severity;
+  }
+  return fail("usage", "there is no severity " + quote(name), "Use error, warning or note.");
+}
+
+Expected<LintOptions> load_options(const Flags& flags) {
+  LintOptions options;
+  options.services = flags.services;
   if (flags.baseline) {
     const auto baseline = Policy::load(*flags.baseline);
     if (!baseline) return failure(baseline);
     options.baseline = *baseline;
+  } else if (!flags.services.empty()) {
+    return fail("usage", "--service picks what --baseline applies to", "Add --baseline.");
   }
+  return options;
+}
+
+Expected<std::vector<LintInput>> gather_inputs(const Flags& flags) {
   auto inputs = find_inputs(flags.paths);
+  if (!inputs || !flags.running) return inputs;
+  const auto engine_options = flags.engine.docker_options("lint --running");
+  if (!engine_options) return failure(engine_options);
+  const auto containers = running_containers(*engine_options);
+  if (!containers) return failure(containers);
+  inputs->insert(inputs->end(), containers->begin(), containers->end());
+  return inputs;
+}
+
+Expected<int> lint(const Flags& flags) {
+  if (flags.explain) return explain_rule(*flags.explain);
+  const auto formatter = find_format(flags.format);
+  if (!formatter) return failure(formatter);
+  const auto fail_on = find_severity(flags.fail_on);
+  if (!fail_on) return failure(fail_on);
+  const auto options = load_options(flags);
+  if (!options) return failure(options);
+  const auto inputs = gather_inputs(flags);
   if (!inputs) return failure(inputs);
-  if (flags.running) {
-    const auto live = flags.engine.docker_options("lint --running").and_then(running_containers);
-    if (!live) return failure(live);
-    inputs->insert(inputs->end(), live->begin(), live->end());
-  }
-  // Static, since the program ends without freeing those, and that would take a twentieth longer.
-  static const auto summary = check_all(*inputs, options);
+
+  // The summary is static because the program exits without destroying static objects. Freeing it
+  // would make a large run a twentieth slower.
+  static const auto summary = check_all(*inputs, *options);
   if (!summary) return failure(summary);
-  if (!write_all(STDOUT_FILENO, formats.at(flags.format)(*summary)) && errno != EPIPE) {
+  const std::string report = (*formatter)(*summary);
+  // A reader that closes the pipe early, as `head` does, is no error.
+  if (!write_all(STDOUT_FILENO, report) && errno != EPIPE) {
     return fail("unwritable_file", "cannot write the report: " + errno_text(errno),
                 "Send it somewhere with room.");
   }
-  const auto fails = [&](const Entry& entry) {
-    return entry.finding.severity >= levels.at(flags.fail_on);
-  };
-  return std::ranges::any_of(summary->findings, fails) ? 1 : 0;
+  const auto is_failure = [&](const Entry& entry) { return entry.finding.severity >= *fail_on; };
+  return std::ranges::any_of(summary->findings, is_failure) ? 1 : 0;
 }
 
 }  // namespace

@@ -2,27 +2,30 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "lint/read_model.hpp"
 #include "mayfly/lint.hpp"
 
 namespace mayfly::linter {
 
+/// A finding, with what a report shows beside it.
 struct Entry {
   Finding finding;
-  std::string source_line;    ///< Empty where it could show a secret.
-  std::string ignore_reason;  ///< Not empty where an inline ignore covers it.
+  std::string source_line{};    ///< It is empty if the line is very long or could show a secret.
+  std::string ignore_reason{};  ///< It is empty unless an inline ignore covers the finding.
 };
 
 struct FileReport {
-  std::vector<Entry> entries;
-  /// Whether it has a Compose service that the options' globs match.
+  std::vector<Entry> entries;  ///< They are sorted by place.
+  /// Whether the file has a Compose service that one of the options' globs matches.
   bool matched_service = false;
 };
 
-/// None for a file of no kind that we check. A file that was `named` by the user gets the benefit
-/// of the doubt: if it is broken, that is a finding. One that was only found must look like ours.
+/// Applies every rule, and the options' baseline, to a file. It also reads the files that this one
+/// extends. Returns nullopt if the file is of no kind that the linter checks. It is thread-safe.
 [[nodiscard]] std::optional<FileReport> check_file(std::string_view bytes, const std::string& file,
-                                                   bool named, const LintOptions& options);
+                                                   Selection selection, const LintOptions& options);
 
 }  // namespace mayfly::linter

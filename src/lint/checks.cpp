@@ -2,7 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "base/text.hpp"
+#include "lint/classify.hpp"
+#include "lint/secrets.hpp"
 #include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter::check {
@@ -10,44 +17,125 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void each(const std::vector<Set<std::string>>& values, const char* words, const Report& report) {
-  for (const auto& [value, place] : values)
-    report(place, fmt::format(fmt::runtime(words), printable(value, 200)));
+constexpr auto longest_usual_timeout = 60s;
+// A runtime needs about this much to start at all.
+constexpr std::int64_t min_processes = 8;
+constexpr std::int64_t min_memory = 6 * mib;
+constexpr std::int64_t min_memory_under_gvisor = 32 * mib;
+
+// Reports each value with a message in which "{}" stands for the value.
+void report_each(const std::vector<Located<std::string>>& values, const char* message,
+                 const Report& report) {
+  for (const auto& [value, place] : values) {
+    report(place, fmt::format(fmt::runtime(message), printable(value, max_shown_value)));
+  }
 }
 
-// Visits one of a policy's lists, with each item's place.
-template <class T, class Visit>
-void each_listed(const PolicySpec& policy, const std::vector<T>& values, const std::string& key,
-                 Visit visit) {
-  for (std::size_t at = 0; at < values.size(); ++at)
-    visit(values[at], place_of(policy, fmt::format("{}[{}]", key, at)));
+void report_mounts(const Container& container, MountKind kind, const Report& report,
+                   std::optional<Severity> severity = std::nullopt) {
+  for (const auto& [mount, place] : container.host_mounts) {
+    if (classify_mount(mount) != kind) continue;
+    const std::string source =
+        mount.source == unknown_text ? "a path that a variable names" : quote(mount.source);
+    const char* const mode = mount.read_only ? ", read-only" : "";
+    report(place, fmt::format("mounts {} from the host{}", source, mode), severity);
+  }
+}
+
+void report_allowed_hosts(const Container& container, Reach reach, const Report& report) {
+  if (!container.policy) return;
+  const std::vector<HostRule>& allow = container.policy->network.allow;
+  for (std::size_t index = 0; index < allow.size(); ++index) {
+    if (classify_host(allow[index].host) != reach) continue;
+    report(place_of_item(*container.policy, "network.allow", index),
+           "lets the guest reach " + quote(to_string(allow[index])));
+  }
+}
+
+std::string describe_weakness(const std::string& runtime, const RuntimeTraits& traits) {
+  return fmt::format("can run under {}, which {}", quote(runtime), traits.weakness);
+}
+
+bool has_version_tag(const std::string& image) {
+  // A colon before the last slash belongs to the registry's port.
+  const std::size_t colon = image.find(':', image.rfind('/') + 1);
+  return colon != std::string::npos && image.substr(colon) != ":latest";
+}
+
+// Whether a package names one version, as "name==1.2" and "name@1.2" do.
+bool is_pinned(std::string_view package) {
+  const std::size_t separator = package.find_last_of("=@");
+  const bool is_range = package.find_first_of("<>~!*") != std::string_view::npos;
+  if (separator == std::string_view::npos || is_range) return false;
+  const std::string_view version = trim(package.substr(separator + 1));
+  return version.find_first_of("0123456789") == 0;
+}
+
+// A tmpfs counts against the memory limit, so filling one that is as large gets the guest killed.
+void check_tmpfs_fits(const Container& container, const Located<Tmpfs>& tmpfs,
+                      const Report& report) {
+  const std::int64_t size = tmpfs.value.size;
+  const std::int64_t memory = container.memory.value;
+  if (size < memory || size == unknown_limit) return;
+  // If the size is inherited, what this file chose is the memory limit, so the finding goes there.
+  const bool is_inherited =
+      container.policy && tmpfs.place.at.line == place_of_inherited(*container.policy).at.line;
+  report(is_inherited ? container.memory.place : tmpfs.place,
+         fmt::format("gives {} a size of {}, which does not fit its memory of {}",
+                     quote(tmpfs.value.path), format_size({size}), format_size({memory})));
+}
+
+void check_memory_conflicts(const Container& container, const Report& report) {
+  const auto& [memory, memory_place] = container.memory;
+  if (memory <= 0 || memory == unknown_limit) return;
+
+  const RuntimeTraits runtime = traits_of(container.runtimes.front().value);
+  const std::int64_t needed = runtime.is_gvisor() ? min_memory_under_gvisor : min_memory;
+  if (memory < needed) {
+    report(memory_place,
+           fmt::format("has {} of memory, too little for its runtime", format_size({memory})));
+  }
+  const auto& [total, total_place] = container.memory_and_swap;
+  if (total > 0 && total < memory) {
+    report(total_place, fmt::format("limits memory and swap together to {}, below its memory of {}",
+                                    format_size({total}), format_size({memory})));
+  }
+  for (const Located<Tmpfs>& tmpfs : container.tmpfs) check_tmpfs_fits(container, tmpfs, report);
+  if (container.policy) {
+    const Located<Tmpfs> shm{{"/dev/shm", container.shm.value}, container.shm.place};
+    check_tmpfs_fits(container, shm, report);
+  }
 }
 
 }  // namespace
 
-void mounts(const Container& container, const Report& report, MountKind kind) {
-  for (const auto& [mount, place] : container.host_mounts) {
-    if (judge_mount(mount) != kind) continue;
-    const std::string source =
-        mount.source == unknown ? "a path that a variable names" : quote(mount.source);
-    report(place,
-           fmt::format("mounts {} from the host{}", source, mount.read_only ? ", read-only" : ""),
-           kind == MountKind::project ? std::optional(Severity::note) : std::nullopt);
-  }
+void docker_socket(const Container& container, const Report& report) {
+  report_mounts(container, MountKind::socket, report);
+}
+
+void system_mount(const Container& container, const Report& report) {
+  report_mounts(container, MountKind::system, report);
+}
+
+void credential_mount(const Container& container, const Report& report) {
+  report_mounts(container, MountKind::credentials, report);
 }
 
 void host_mount(const Container& container, const Report& report) {
-  for (const MountKind kind : {MountKind::host, MountKind::project})
-    mounts(container, report, kind);
+  report_mounts(container, MountKind::host, report);
+  report_mounts(container, MountKind::project, report, Severity::note);
 }
 
-void allowlist(const Container& container, const Report& report, Reach reach) {
-  if (!container.policy) return;
-  each_listed(*container.policy, container.policy->network.allow, "network.allow",
-              [&](const HostRule& rule, const Place& place) {
-                if (judge_host(rule.host) == reach)
-                  report(place, "lets the guest reach " + quote(to_string(rule)));
-              });
+void wide_allowlist(const Container& container, const Report& report) {
+  report_allowed_hosts(container, Reach::wide, report);
+}
+
+void private_allowlist(const Container& container, const Report& report) {
+  report_allowed_hosts(container, Reach::internal, report);
+}
+
+void metadata_allowlist(const Container& container, const Report& report) {
+  report_allowed_hosts(container, Reach::metadata, report);
 }
 
 void privileged(const Container& container, const Report& report) {
@@ -55,17 +143,18 @@ void privileged(const Container& container, const Report& report) {
 }
 
 void device(const Container& container, const Report& report) {
-  each(container.devices, "gets the host's device '{}'", report);
+  report_each(container.devices, "gets the host's device '{}'", report);
 }
 
 void host_namespace(const Container& container, const Report& report) {
-  each(container.host_namespaces, "shares the host's {} namespace", report);
+  report_each(container.host_namespaces, "shares the host's {} namespace", report);
 }
 
 void network(const Container& container, const Report& report) {
   const auto& [mode, place] = container.network;
+  // The rule host-namespace reports the mode "host".
   if (mode != "none" && mode != "host") report(place, "has a network");
-  allowlist(container, report, Reach::narrow);
+  report_allowed_hosts(container, Reach::narrow, report);
 }
 
 void writable_root(const Container& container, const Report& report) {
@@ -87,12 +176,12 @@ void root_user(const Container& container, const Report& report) {
 }
 
 void capabilities_kept(const Container& container, const Report& report) {
-  if (!container.drops_all.value)
-    report(container.drops_all.place, "keeps Docker's default capabilities");
+  if (!container.drops_all_capabilities.value)
+    report(container.drops_all_capabilities.place, "keeps Docker's default capabilities");
 }
 
 void capability_added(const Container& container, const Report& report) {
-  each(container.capabilities, "adds the capability {}", report);
+  report_each(container.capabilities, "adds the capability {}", report);
 }
 
 void new_privileges(const Container& container, const Report& report) {
@@ -101,7 +190,7 @@ void new_privileges(const Container& container, const Report& report) {
 }
 
 void unconfined(const Container& container, const Report& report) {
-  each(container.unconfined, "turns {} confinement off", report);
+  report_each(container.unconfined, "turns {} confinement off", report);
 }
 
 void no_memory_limit(const Container& container, const Report& report) {
@@ -117,79 +206,81 @@ void no_process_limit(const Container& container, const Report& report) {
 }
 
 void swap(const Container& container, const Report& report) {
-  const auto& [total, place] = container.memory_and_swap;
-  if (container.memory.value <= 0) return;
-  if (total == 0) report(container.memory.place, "may swap as much again as its memory limit");
-  if (total < 0 || (total > container.memory.value && total != unknown_limit))
-    report(place, "may swap beyond its memory limit");
+  const auto& [memory, memory_place] = container.memory;
+  const auto& [total, total_place] = container.memory_and_swap;
+  if (memory <= 0 || total == unknown_limit) return;
+  if (total == 0) {
+    report(memory_place, "may swap as much again as its memory limit");
+  } else if (total < 0 || total > memory) {
+    report(total_place, "may swap beyond its memory limit");
+  }
 }
 
 void long_timeout(const Container& container, const Report& report) {
   if (!container.policy) return;
-  const Limits& limits = container.policy->limits;
-  for (const auto& [key, time] :
-       {std::pair{"timeout", limits.timeout}, {"compile_timeout", limits.compile_timeout}}) {
-    if (time > 60s)
-      report(place_of(*container.policy, fmt::format("limits.{}", key)),
-             fmt::format("has a {} of {}", key, format_duration(time)));
-  }
+  const PolicySpec& policy = *container.policy;
+  const auto check_timeout = [&](const std::string& key, std::chrono::milliseconds timeout) {
+    if (timeout <= longest_usual_timeout) return;
+    report(place_of(policy, "limits." + key),
+           fmt::format("has a {} of {}", key, format_duration(timeout)));
+  };
+  check_timeout("timeout", policy.limits.timeout);
+  check_timeout("compile_timeout", policy.limits.compile_timeout);
 }
 
 void shared_kernel(const Container& container, const Report& report) {
-  bool reported_runc = false;
+  bool reported_docker_runtime = false;
   for (const auto& [runtime, place] : container.runtimes) {
-    // A policy lists both to work on Docker and on Podman, and that is one finding.
-    if (runtime == "crun" && reported_runc) continue;
-    reported_runc = reported_runc || runtime == "runc";
+    // A policy lists both runtimes to work on Docker and on Podman, and that is one finding.
+    if (runtime == podman_runtime && reported_docker_runtime) continue;
+    if (runtime == docker_runtime) reported_docker_runtime = true;
+
+    const RuntimeTraits traits =
+        container.policy ? traits_of(*container.policy, runtime) : traits_of(runtime);
     if (runtime.empty()) {
       report(place, "uses the engine's default runtime, usually runc");
-    } else if (traits_of(runtime).shares_kernel()) {
+    } else if (traits.shares_kernel()) {
       report(place, fmt::format("can run under {}, on the host's kernel", quote(runtime)));
-    } else if (container.policy && traits_of(runtime).needs_engine() &&
-               !traits_of(*container.policy, runtime).has_own_kernel()) {
-      report(place, fmt::format("can run under {}, which {}", quote(runtime),
-                                traits_of(*container.policy, runtime).weakness));
+    } else if (container.policy && traits.kernel == KernelKind::unknown) {
+      // Only a policy can vouch for an unknown runtime, with `own_kernel`, and this one does not.
+      report(place, describe_weakness(runtime, traits));
     }
   }
 }
 
 void weak_runtime(const Container& container, const Report& report) {
+  if (!container.policy) return;
   for (const auto& [runtime, place] : container.runtimes) {
-    if (container.policy && !traits_of(runtime).needs_engine() &&
-        !traits_of(runtime).weakness.empty())
-      report(place, fmt::format("can run under {}, which {}", quote(runtime),
-                                traits_of(runtime).weakness));
+    const RuntimeTraits traits = traits_of(runtime);
+    // The rule shared-kernel covers the weaknesses of an engine's runtimes.
+    if (traits.needs_engine() || traits.weakness.empty()) continue;
+    report(place, describe_weakness(runtime, traits));
   }
 }
 
 void unpinned_image(const Container& container, const Report& report) {
   for (const auto& [image, place] : container.images) {
-    if (contains(image, "sha256:") || image.ends_with(unknown)) continue;
-    const std::size_t colon = image.find(':', image.rfind('/') + 1);
-    // mayfly/... images are built on the host, and have no registry to move them.
-    const bool tagged = (colon != std::string::npos && image.substr(colon) != ":latest") ||
-                        image.starts_with("mayfly/");
-    report(place,
-           fmt::format("uses the image {}, which has no {}", quote(image),
-                       tagged ? "digest" : "version"),
-           tagged ? std::optional(Severity::note) : std::nullopt);
+    if (contains(image, "sha256:") || image.ends_with(unknown_text)) continue;
+    // mayfly/... images are built on the host, so no registry can change what their names mean.
+    if (has_version_tag(image) || image.starts_with("mayfly/")) {
+      report(place, fmt::format("uses the image {}, which has no digest", quote(image)),
+             Severity::note);
+    } else {
+      report(place, fmt::format("uses the image {}, which has no version", quote(image)));
+    }
   }
 }
 
 void unpinned_package(const Container& container, const Report& report) {
   if (!container.policy) return;
   for (const auto& [name, language] : container.policy->languages) {
-    each_listed(*container.policy, language.packages, "languages." + name + ".packages",
-                [&](const std::string& package, const Place& place) {
-                  const std::size_t sign = package.find_last_of("=@");
-                  const bool exact =
-                      sign != std::string::npos &&
-                      package.find_first_of("<>~!*") == std::string::npos &&
-                      trim(package.substr(sign + 1)).find_first_of("0123456789") == 0;
-                  if (!exact)
-                    report(place, "does not pin the package " +
-                                      (has_secret_shape(package) ? "at this URL" : quote(package)));
-                });
+    for (std::size_t index = 0; index < language.packages.size(); ++index) {
+      const std::string& package = language.packages[index];
+      if (is_pinned(package)) continue;
+      const std::string shown = has_secret_shape(package) ? "at this URL" : quote(package);
+      report(place_of_item(*container.policy, "languages." + name + ".packages", index),
+             "does not pin the package " + shown);
+    }
   }
 }
 
@@ -200,43 +291,26 @@ void secret(const Container& container, const Report& report) {
 }
 
 void conflicting_limits(const Container& container, const Report& report) {
-  const auto& [memory, place] = container.memory;
-  const auto size = [](std::int64_t count) { return format_size({count}); };
-  if (const std::int64_t processes = container.processes.value; processes > 0 && processes < 8) {
-    report(container.processes.place,
-           fmt::format("allows {} processes, and a runtime needs about 8 to start", processes));
+  const auto& [processes, processes_place] = container.processes;
+  if (processes > 0 && processes < min_processes) {
+    report(processes_place,
+           fmt::format("allows {} processes, and a runtime needs about {} to start", processes,
+                       min_processes));
   }
   if (container.policy && container.policy->limits.files > container.policy->filesystem.workspace) {
     report(place_of(*container.policy, "limits.files"),
            "allows more returned files than the workspace holds", Severity::note);
   }
-  if (memory <= 0 || memory == unknown_limit) return;
-  if (memory < (traits_of(container.runtimes.front().value).is_gvisor() ? 32 : 6) * mib) {
-    report(place, fmt::format("has {} of memory, too little for its runtime", size(memory)));
-  }
-  if (const auto& [total, where] = container.memory_and_swap; total > 0 && total < memory) {
-    report(where, fmt::format("limits memory and swap together to {}, below its memory of {}",
-                              size(total), size(memory)));
-  }
-  auto folders = container.tmpfs;
-  if (container.policy) folders.push_back({{"/dev/shm", container.shm.value}, container.shm.place});
-  for (const auto& [tmpfs, where] : folders) {
-    if (tmpfs.size < memory || tmpfs.size == unknown_limit) continue;
-    // Where the size is inherited, it is the memory that this file chose.
-    const bool inherited =
-        container.policy && where.at.line == place_of(*container.policy, "").at.line;
-    report(inherited ? place : where,
-           fmt::format("gives {} a size of {}, which does not fit its memory of {}",
-                       quote(tmpfs.path), size(tmpfs.size), size(memory)));
-  }
+  check_memory_conflicts(container, report);
 }
 
 void waived_limit(const Container& container, const Report& report) {
   if (!container.policy) return;
-  each_listed(*container.policy, container.policy->waive, "waive",
-              [&](const std::string& limit, const Place& place) {
-                report(place, "waives the " + limit + " limit");
-              });
+  const std::vector<std::string>& waived = container.policy->waive;
+  for (std::size_t index = 0; index < waived.size(); ++index) {
+    report(place_of_item(*container.policy, "waive", index),
+           "waives the " + waived[index] + " limit");
+  }
 }
 
 }  // namespace mayfly::linter::check

@@ -1,19 +1,21 @@
 #pragma once
 
-#include "lint/judge.hpp"
 #include "lint/rules.hpp"
 
-/// What each rule of rules.cpp looks for.
+/// One function for each rule of rules.cpp, which says why the rule exists and what the fix is.
 namespace mayfly::linter::check {
 
-void mounts(const Container& container, const Report& report, MountKind kind);
-void allowlist(const Container& container, const Report& report, Reach reach);
-
 void privileged(const Container& container, const Report& report);
+void docker_socket(const Container& container, const Report& report);
+void system_mount(const Container& container, const Report& report);
+void credential_mount(const Container& container, const Report& report);
 void host_mount(const Container& container, const Report& report);
 void device(const Container& container, const Report& report);
 void host_namespace(const Container& container, const Report& report);
 void network(const Container& container, const Report& report);
+void wide_allowlist(const Container& container, const Report& report);
+void private_allowlist(const Container& container, const Report& report);
+void metadata_allowlist(const Container& container, const Report& report);
 void writable_root(const Container& container, const Report& report);
 void unsized_tmpfs(const Container& container, const Report& report);
 void root_user(const Container& container, const Report& report);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "base/finding_json.hpp"
 #include "base/text.hpp"
@@ -11,29 +12,45 @@
 namespace mayfly::linter {
 namespace {
 
-template <class Test>
-std::string percent_escape(std::string_view text, Test needs_escape) {
-  std::string out;
+template <class Predicate>
+std::string percent_escape(std::string_view text, Predicate needs_escape) {
+  std::string escaped;
   for (const char letter : text) {
-    needs_escape(letter) ? out += fmt::format("%{:02X}", static_cast<unsigned char>(letter))
-                         : out += letter;
+    if (needs_escape(letter)) {
+      escaped += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    } else {
+      escaped += letter;
+    }
   }
-  return out;
+  return escaped;
 }
 
-// GitHub wants paths from the repository's root, where it runs us.
-std::string from_here(const std::string& file) {
+// GitHub wants paths from the repository's root, which is the working folder in a workflow. A file
+// outside that folder keeps its absolute path.
+std::string relative_to_working_folder(const std::string& file) {
   const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
+  if (!path.is_absolute()) return path;
   std::error_code ignored;
-  std::string relative =
-      path.is_absolute() ? path.lexically_relative(std::filesystem::current_path(ignored)) : path;
-  return relative.empty() || relative.starts_with("../") ? path.string() : relative;
+  std::string relative = path.lexically_relative(std::filesystem::current_path(ignored));
+  if (relative.empty() || relative.starts_with("../")) return path;
+  return relative;
+}
+
+std::string to_uri(const std::string& path) {
+  const auto is_reserved = [](char letter) { return !is_word({&letter, 1}, "/-._~"); };
+  const char* const scheme = path.starts_with('/') ? "file://" : "";
+  return scheme + percent_escape(path, is_reserved);
+}
+
+// GitHub ranks these scores as high, medium and low.
+const char* security_score(Severity severity) {
+  if (severity == Severity::error) return "8.0";
+  if (severity == Severity::warning) return "5.0";
+  return "2.0";
 }
 
 Json sarif_rule(const Rule& rule) {
-  const char* score = rule.in_container == Severity::error     ? "8.0"
-                      : rule.in_container == Severity::warning ? "5.0"
-                                                               : "2.0";
+  const char* const score = security_score(rule.in_container);
   return {{"id", rule.id},
           {"name", rule.name},
           {"shortDescription", {{"text", rule.name}}},
@@ -44,54 +61,65 @@ Json sarif_rule(const Rule& rule) {
 }
 
 Json sarif_result(const Entry& entry) {
-  const Finding& found = entry.finding;
-  const std::string path = from_here(found.file);
-  const std::string uri =
-      (path.starts_with('/') ? "file://" : "") + percent_escape(path, [](char letter) {
-        return !is_word({&letter, 1}, "/-._~");
-      });
-  const int end = std::max(found.column, static_cast<int>(count_characters(entry.source_line))) + 1;
-  const Json region{{"startLine", found.line},
-                    {"startColumn", found.column},
-                    {"endLine", found.line},
-                    {"endColumn", end}};
-  return {
-      {"ruleId", found.rule},
-      {"level", to_string(found.severity)},
-      {"message", {{"text", found.message + ". " + found.fix}}},
-      {"locations", Json::array({{{"physicalLocation",
-                                   {{"artifactLocation", {{"uri", uri}}}, {"region", region}}}}})}};
+  const Finding& finding = entry.finding;
+  // The region runs to the end of the line, and has at least one character.
+  const int line_length = static_cast<int>(count_characters(entry.source_line));
+  Json location;
+  Json& physical = location["physicalLocation"];
+  physical["artifactLocation"]["uri"] = to_uri(relative_to_working_folder(finding.file));
+  physical["region"] = {{"startLine", finding.line},
+                        {"startColumn", finding.column},
+                        {"endLine", finding.line},
+                        {"endColumn", std::max(finding.column, line_length) + 1}};
+  return {{"ruleId", finding.rule},
+          {"level", to_string(finding.severity)},
+          {"message", {{"text", finding.message + ". " + finding.fix}}},
+          {"locations", Json::array({std::move(location)})}};
 }
 
-// One finding a line, so that a large report never exists as one tree.
+// Writes one entry a line, so that a large report is never in memory as one JSON tree.
 template <class Convert>
 std::string json_list(const std::vector<Entry>& entries, Convert convert) {
   std::string text = "[";
-  for (const Entry& entry : entries)
-    text.append(text.size() == 1 ? "\n" : ",\n").append(dump(convert(entry)));
-  return text + "]";
+  const char* separator = "\n";
+  for (const Entry& entry : entries) {
+    text += separator;
+    text += dump(convert(entry));
+    separator = ",\n";
+  }
+  text += "]";
+  return text;
+}
+
+// Appends the source line, and below it a caret that points at the column.
+void append_excerpt(std::string& text, std::string line, int column) {
+  constexpr std::string_view indent = "    ";
+  std::ranges::replace(line, '\t', ' ');
+  text.append(indent).append(printable(line)).append("\n");
+  text.append(indent.size() + static_cast<std::size_t>(column) - 1, ' ').append("^\n");
 }
 
 }  // namespace
 
 std::string as_text(const Summary& summary) {
+  constexpr std::size_t typical_entry_size = 256;
   std::string text;
-  text.reserve(summary.findings.size() * 256);
-  std::array<int, 3> counts{};
-  for (const auto& [found, line, reason] : summary.findings) {
-    ++counts.at(static_cast<std::size_t>(found.severity));
-    text.append(describe(found)) += '\n';
-    if (std::string shown = line; !shown.empty()) {
-      std::ranges::replace(shown, '\t', ' ');
-      text.append("    ").append(printable(shown)) += '\n';
-      text.append(static_cast<std::size_t>(found.column) + 3, ' ') += "^\n";
-    }
-    text.append("  fix: ").append(found.fix) += '\n';
+  text.reserve(summary.findings.size() * typical_entry_size);
+  int errors = 0;
+  int warnings = 0;
+  int notes = 0;
+  for (const Entry& entry : summary.findings) {
+    const Finding& finding = entry.finding;
+    if (finding.severity == Severity::error) ++errors;
+    if (finding.severity == Severity::warning) ++warnings;
+    if (finding.severity == Severity::note) ++notes;
+    text.append(describe(finding)).append("\n");
+    if (!entry.source_line.empty()) append_excerpt(text, entry.source_line, finding.column);
+    text.append("  fix: ").append(finding.fix).append("\n");
   }
-  return std::move(text) +
-         fmt::format("files: {}, errors: {}, warnings: {}, notes: {}, ignored: {}\n",
-                     summary.checked.size(), counts[2], counts[1], counts[0],
-                     summary.suppressed.size());
+  text += fmt::format("files: {}, errors: {}, warnings: {}, notes: {}, ignored: {}\n",
+                      summary.checked.size(), errors, warnings, notes, summary.suppressed.size());
+  return text;
 }
 
 std::string as_json(const Summary& summary) {
@@ -121,11 +149,13 @@ std::string as_github(const Summary& summary) {
   };
   std::string text;
   for (const Entry& entry : summary.findings) {
-    const Finding& found = entry.finding;
-    text += fmt::format("::{} file={},line={},col={},title={} {}::{}\n",
-                        found.severity == Severity::note ? "notice" : to_string(found.severity),
-                        escape(from_here(found.file), "%\r\n:,"), found.line, found.column,
-                        found.rule, found.name, escape(found.message + ". " + found.fix, "%\r\n"));
+    const Finding& finding = entry.finding;
+    const std::string_view level =
+        finding.severity == Severity::note ? "notice" : to_string(finding.severity);
+    const std::string file = escape(relative_to_working_folder(finding.file), "%\r\n:,");
+    const std::string message = escape(finding.message + ". " + finding.fix, "%\r\n");
+    text += fmt::format("::{} file={},line={},col={},title={} {}::{}\n", level, file, finding.line,
+                        finding.column, finding.rule, finding.name, message);
   }
   return text;
 }

@@ -1,57 +1,93 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <utility>
+
 #include "lint/model.hpp"
 #include "policy/load.hpp"
 
 namespace mayfly::linter {
+namespace {
+
+// The origin under this key is where a file inherits the settings that it does not write itself.
+constexpr const char* inherited_key = "";
+
+// Whether the key was written in the user's files, and not in a policy that mayfly ships.
+bool is_written_by_user(const PolicySpec& policy, const std::string& key) {
+  const auto origin = policy.origins.find(key);
+  return origin != policy.origins.end() && !origin->second.shipped;
+}
+
+void add_items(const PolicySpec& policy, const std::string& key,
+               const std::vector<std::string>& items, std::vector<Located<std::string>>& target) {
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    target.push_back({items[index], place_of_item(policy, key, index)});
+  }
+}
+
+Container to_container(const PolicySpec& policy) {
+  const auto place = [&](const std::string& key) { return place_of(policy, key); };
+  const Limits& limits = policy.limits;
+  const Filesystem& filesystem = policy.filesystem;
+
+  Container container(place_of_inherited(policy));
+  container.subject = "the policy";
+  // Every sandbox has these three settings, whatever its policy says.
+  container.no_new_privileges.value = true;
+  container.drops_all_capabilities.value = true;
+  container.network.value = "none";
+
+  container.read_only = {filesystem.read_only, place("filesystem.read_only")};
+  container.user = {fmt::format("{}:{}", policy.user.uid, policy.user.gid), place("user")};
+  container.memory = {limits.memory.count, place("limits.memory")};
+  container.memory_and_swap = container.memory;
+  container.nano_cpus = {limits.nano_cpus, place("limits.cpus")};
+  container.processes = {limits.processes, place("limits.processes")};
+  container.shm = {filesystem.shm.count, place("filesystem.shm")};
+  container.tmpfs = {
+      {Tmpfs{"/workspace", filesystem.workspace.count}, place("filesystem.workspace")},
+      {Tmpfs{"/tmp", filesystem.tmp.count}, place("filesystem.tmp")}};
+  add_items(policy, "capabilities", policy.capabilities, container.capabilities);
+  add_items(policy, "runtime", policy.runtimes, container.runtimes);
+  for (const auto& [name, value] : policy.env) {
+    container.env.push_back({Variable{name, value}, place("env." + name)});
+  }
+  for (const auto& [name, language] : policy.languages) {
+    // The user did not choose the images of the shipped policies, so those are not checked.
+    const std::string key = "languages." + name + ".image";
+    if (is_written_by_user(policy, key)) add_items(policy, key, language.images, container.images);
+  }
+  return container;
+}
+
+}  // namespace
+
+Place place_of_inherited(const PolicySpec& policy) {
+  const Origin& origin = policy.origins.at(inherited_key);
+  return {origin.file, origin.at};
+}
 
 Place place_of(const PolicySpec& policy, const std::string& key) {
-  const auto found = policy.origins.find(key);
-  const Origin& origin = found != policy.origins.end() && !found->second.shipped
-                             ? found->second
-                             : policy.origins.at("");
-  return {origin.file, origin.at};
+  const auto origin = policy.origins.find(key);
+  if (origin == policy.origins.end() || origin->second.shipped) return place_of_inherited(policy);
+  return {origin->second.file, origin->second.at};
+}
+
+Place place_of_item(const PolicySpec& policy, std::string_view key, std::size_t index) {
+  return place_of(policy, fmt::format("{}[{}]", key, index));
 }
 
 Model from_policy(const yaml::Node& root, const std::string& file) {
   ResolvedPolicy resolved = resolve_policy(root, file);
-  Model model;
-  for (const Problem& problem : resolved.problems)
-    model.problems.push_back({problem, {file, problem.at}});
-  PolicySpec& spec = resolved.spec;
   const yaml::Node* extends = yaml::find(root, "extends");
-  spec.origins[""] = {file, extends != nullptr ? extends->at : root.at, false};
-  const auto at = [&](const std::string& key) { return place_of(spec, key); };
-  const auto each = [&](const std::vector<std::string>& values, const std::string& key,
-                        auto& target) {
-    for (std::size_t index = 0; index < values.size(); ++index)
-      target.push_back({values[index], at(fmt::format("{}[{}]", key, index))});
-  };
+  const Position inherited_at = extends != nullptr ? extends->at : root.at;
+  resolved.spec.origins[inherited_key] = {.file = file, .at = inherited_at, .shipped = false};
 
-  Container& container = model.containers.emplace_back(at(""));
-  container.subject = "the policy";
-  container.no_new_privileges.value = container.drops_all.value = true;
-  container.network.value = "none";
-  container.read_only = {spec.filesystem.read_only, at("filesystem.read_only")};
-  container.user = {fmt::format("{}:{}", spec.user.uid, spec.user.gid), at("user")};
-  container.memory = container.memory_and_swap = {spec.limits.memory.count, at("limits.memory")};
-  container.nano_cpus = {spec.limits.nano_cpus, at("limits.cpus")};
-  container.processes = {spec.limits.processes, at("limits.processes")};
-  container.shm = {spec.filesystem.shm.count, at("filesystem.shm")};
-  container.tmpfs = {{{"/workspace", spec.filesystem.workspace.count}, at("filesystem.workspace")},
-                     {{"/tmp", spec.filesystem.tmp.count}, at("filesystem.tmp")}};
-  each(spec.capabilities, "capabilities", container.capabilities);
-  each(spec.runtimes, "runtime", container.runtimes);
-  for (const auto& [name, value] : spec.env)
-    container.env.push_back({{name, value}, at("env." + name)});
-  for (const auto& [name, language] : spec.languages) {
-    // The shipped images are no choice of this file's.
-    const std::string key = "languages." + name + ".image";
-    if (spec.origins.contains(key) && !spec.origins.at(key).shipped)
-      each(language.images, key, container.images);
+  Model model;
+  for (const Problem& problem : resolved.problems) {
+    model.problems.push_back({problem, Place{file, problem.at}});
   }
-  container.policy = std::move(spec);
+  model.containers.push_back(to_container(resolved.spec));
+  model.containers.back().policy = std::move(resolved.spec);
   return model;
 }
 

@@ -11,7 +11,8 @@ namespace {
 
 using enum Severity;
 
-// Ids are for good: a new rule goes at the end.
+// A rule's id never changes, so a new rule goes at the end. The columns are the fields of Rule: id,
+// name, severity in a policy, severity elsewhere, why, fix, references and check.
 constexpr std::array<Rule, 33> table{{
     {"MF000", "invalid-file", error, error,
      "The file cannot be read as what it seems to be, so it cannot be checked in full.",
@@ -23,18 +24,14 @@ constexpr std::array<Rule, 33> table{{
     {"MF002", "docker-socket", error, error,
      "Whoever can use an engine's socket is root on its host, even through a read-only mount.",
      "Remove the mount; put what needs the engine in a service that runs no untrusted code.",
-     "CIS 5.32, OWASP 1",
-     [](auto& container, auto& report) { check::mounts(container, report, MountKind::socket); }},
+     "CIS 5.32, OWASP 1", check::docker_socket},
     {"MF003", "system-mount", error, error,
      "The host's system folders hold its secrets, and what it runs as root.",
      "Mount only the file that is needed, read-only, or copy it into the image.", "CIS 5.6",
-     [](auto& container, auto& report) { check::mounts(container, report, MountKind::system); }},
+     check::system_mount},
     {"MF004", "credential-mount", warning, warning,
      "A home or credential folder gives the container its owner's keys.",
-     "Remove the mount, and pass one short-lived secret instead.", "",
-     [](auto& container, auto& report) {
-       check::mounts(container, report, MountKind::credentials);
-     }},
+     "Remove the mount, and pass one short-lived secret instead.", "", check::credential_mount},
     {"MF005", "host-mount", warning, warning,
      "The container can read, and often change, these files of the host. Inside the project it is "
      "a note.",
@@ -50,14 +47,13 @@ constexpr std::array<Rule, 33> table{{
      "For untrusted code, use network_mode: none, or an empty network.allow.", "", check::network},
     {"MF009", "wide-allowlist", warning, warning,
      "Anyone can get a name that matches, so the list stops nobody.", "List the hosts themselves.",
-     "", [](auto& container, auto& report) { check::allowlist(container, report, Reach::wide); }},
+     "", check::wide_allowlist},
     {"MF010", "private-allowlist", warning, warning,
      "Services on loopback and private networks often trust whoever reaches them.",
-     "List public hosts only.", "",
-     [](auto& container, auto& report) { check::allowlist(container, report, Reach::internal); }},
+     "List public hosts only.", "", check::private_allowlist},
     {"MF011", "metadata-allowlist", error, error,
      "A cloud's metadata service hands out the node's credentials.", "Remove the entry.", "",
-     [](auto& container, auto& report) { check::allowlist(container, report, Reach::metadata); }},
+     check::metadata_allowlist},
     {"MF012", "writable-root", error, warning,
      "Code can replace the image's programs, and fill the host's disk.",
      "Set read_only: true, with a sized tmpfs where it must write.", "CIS 5.13, OWASP 8",

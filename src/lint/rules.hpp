@@ -1,16 +1,22 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "lint/model.hpp"
 #include "mayfly/finding.hpp"
 
 namespace mayfly::linter {
 
-/// Takes a finding: where, and what follows the container's name in the message.
+/// A message shows at most this many bytes of a value from the file.
+constexpr std::size_t max_shown_value = 200;
+
+/// The callback through which a rule reports a finding. The message continues a sentence that
+/// starts with the container's subject, as in "is privileged".
 class Report {
  public:
   using Sink = std::function<void(const Place&, std::string, std::optional<Severity>)>;
@@ -29,24 +35,23 @@ class Report {
 struct Rule {
   std::string_view id;
   std::string_view name;
-  Severity in_policy;
-  Severity in_container;
+  Severity in_policy;     ///< The severity in a mayfly policy.
+  Severity in_container;  ///< The severity in a Compose file or a Docker configuration.
   std::string_view why;
   std::string_view fix;
-  std::string_view references;
-  /// Null for the three below, which are about the file and not a container.
+  std::string_view references;  ///< Sections of the CIS benchmark and of OWASP's cheat sheet.
+  /// This is null for invalid-file, looser-than-baseline and bad-ignore. check_file reports those
+  /// itself, and no inline ignore covers them.
   void (*check)(const Container&, const Report&);
 };
 
 [[nodiscard]] std::span<const Rule> rules();
-/// By id or name; nullptr if there is none.
+/// Looks a rule up by its id or its name. Returns nullptr if there is none.
 [[nodiscard]] const Rule* find_rule(std::string_view id_or_name);
 
 constexpr std::string_view invalid_file_rule = "invalid-file";
 constexpr std::string_view baseline_rule = "looser-than-baseline";
 constexpr std::string_view bad_ignore_rule = "bad-ignore";
-
-/// Reports each way in which the container is looser than the policy.
-void check_baseline(const Container& container, const PolicySpec& baseline, const Report& report);
+constexpr std::string_view secret_rule = "secret-in-env";
 
 }  // namespace mayfly::linter

@@ -1,30 +1,36 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lint/model.hpp"
 
 namespace mayfly::linter {
 
-/// A value in a Compose or Docker file, which may be absent. One of the wrong type is recorded as
-/// a problem and read as absent.
+/// A value in a Compose or Docker file, which may be absent. Reading a value of the wrong type adds
+/// a problem to the file's model, and gives the same result as an absent value.
+///
+/// A Value is a view: its `File` and the YAML tree must outlive it.
 class Value {
  public:
+  enum class Dialect {
+    compose,  ///< Text is interpolated, as in ${VAR:-default}.
+    docker,   ///< Keys match in any case.
+  };
+
   struct File {
     std::string name;
-    bool interpolates;  ///< Compose's ${VAR:-default}.
+    Dialect dialect;
     Model& model;
   };
 
-  Value(const File& file, const yaml::Node* node, std::string key)
-      : file_(&file),
-        node_(node != nullptr && node->kind != yaml::Node::Kind::null && node->tag != "!reset"
-                  ? node
-                  : nullptr),
-        key_(std::move(key)) {}
+  /// A null node is absent, as is one with Compose's tag !reset. `key` names the value in messages.
+  Value(const File& file, const yaml::Node* node, std::string key);
 
+  /// Whether the value is present.
   explicit operator bool() const { return node_ != nullptr; }
   [[nodiscard]] bool is_map() const {
     return node_ != nullptr && node_->kind == yaml::Node::Kind::map;
@@ -34,47 +40,42 @@ class Value {
   }
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] const File& file() const { return *file_; }
+  /// The value must be present.
   [[nodiscard]] Place place() const { return {file_->name, node_->at}; }
 
-  /// Docker reads its keys in any case.
+  /// Looks a key up in a map. Lookups can be chained, because any key of an absent value is absent.
   [[nodiscard]] Value operator[](std::string_view key) const;
-  /// A list's items, a map's values, or a lone scalar.
+  /// Returns a list's items, a map's values, or a scalar as the only item. None of them is absent.
   [[nodiscard]] std::vector<Value> items() const;
-
-  /// A map's keys, or else the items' texts.
+  /// Returns a map's keys, or else the texts of `items()`.
   [[nodiscard]] std::vector<std::string> names() const;
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] Set<std::string> placed() const { return {text(), place()}; }
+  /// The value must be present.
+  [[nodiscard]] Located<std::string> located_text() const { return {text(), place()}; }
   [[nodiscard]] bool is_true() const;
-  /// These leave the target alone where the value is absent.
-  void read(Set<bool>& target) const;
-  void read(Set<std::string>& target) const;
-  /// A number times the scale, or with no scale a size in Docker's units.
-  void read(Set<std::int64_t>& target, std::optional<std::int64_t> scale = std::nullopt) const;
 
-  void complain(const std::string& expected) const;
+  // The `read` methods leave their target unchanged if the value is absent.
+  void read(Located<bool>& target) const;
+  void read(Located<std::string>& target) const;
+  /// Reads a decimal number, and multiplies it by the scale.
+  void read_number(Located<std::int64_t>& target, std::int64_t scale = 1) const;
+  /// Reads a size in Docker's units.
+  void read_size(Located<std::int64_t>& target) const;
+
+  /// Adds the problem "KEY must be EXPECTED" to the model. The value must be present.
+  void report_expected(const std::string& expected) const;
 
  private:
+  template <class Parse>
+  void read_limit(Located<std::int64_t>& target, const char* expected, Parse parse) const;
+
   const File* file_;
   const yaml::Node* node_;
   std::string key_;
 };
 
-/// Compose's interpolation with no variable set. One with no default becomes `unknown`.
-[[nodiscard]] std::string interpolate(std::string_view text, int depth = 0);
-
-/// Settings that Compose and Docker spell alike.
-void add_security_option(const Value& option, Container& container);
-void add_capabilities(const Value& added, const Value& dropped, Container& container);
-void add_namespace(const Value& mode, const char* name, Container& container);
-void add_variable(const Value& entry, Container& container);
-/// "source:target:ro".
-void add_bind(const Value& bind, Container& container);
-void add_tmpfs(const std::string& path, std::string_view options, const Place& place,
-               Container& container);
-void read_cpu_quota(const Value& quota, const Value& period, Container& container);
-/// Under gVisor, the guest's process limit is the nproc ulimit.
-void apply_nproc(const Value& nproc, Container& container);
+/// Parses a number of bytes, with or without a unit, such as "512m" or "1024b".
+[[nodiscard]] std::optional<std::int64_t> parse_docker_size(std::string_view text);
 
 }  // namespace mayfly::linter

@@ -1,0 +1,109 @@
+#include "lint/secrets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/text.hpp"
+
+namespace mayfly::linter {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+
+bool has_digit(std::string_view text) { return text.find_first_of("0123456789") != npos; }
+
+// Whether a name ends in a word such as PASSWORD or TOKEN. A number at its end is ignored.
+bool is_secret_name(std::string_view name) {
+  // An ending that starts with "_" must be a whole word, so that BYPASS does not match _PASS.
+  static constexpr auto endings = std::to_array<std::string_view>(
+      {"PASSWORD", "PASSWD", "_PASS", "_PWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "_API_KEY",
+       "_SECRET_KEY", "_SECRET_KEY_BASE", "_ACCESS_KEY", "_PRIVATE_KEY", "_ENCRYPTION_KEY",
+       "_SIGNING_KEY", "_MASTER_KEY", "_CREDENTIALS"});
+  const std::string_view without_number = name.substr(0, name.find_last_not_of("_0123456789") + 1);
+  const std::string upper = "_" + to_upper(without_number);
+  return std::ranges::any_of(endings,
+                             [&](std::string_view ending) { return upper.ends_with(ending); });
+}
+
+// Looks for "scheme://user:password@host".
+bool has_url_with_password(std::string_view text) {
+  constexpr std::string_view scheme_end = "://";
+  constexpr std::size_t max_authority = 512;
+  const std::size_t scheme_at = text.find(scheme_end);
+  if (scheme_at == npos) return false;
+  const std::string_view rest = text.substr(scheme_at + scheme_end.size(), max_authority);
+  const std::string_view authority = rest.substr(0, rest.find('/'));
+  const std::size_t at_sign = authority.rfind('@');
+  if (at_sign == npos) return false;
+  const std::string_view login = authority.substr(0, at_sign);
+  const std::size_t colon = login.find(':');
+  if (colon == npos) return false;
+  const std::string_view password = login.substr(colon + 1);
+  return !password.empty() && !contains(password, unknown_text);
+}
+
+// A token is a long word that starts with its issuer's prefix and has a digit near its start.
+bool has_token_with_prefix(std::string_view text, std::string_view prefix) {
+  constexpr std::size_t min_token_size = 20;
+  constexpr std::size_t digit_search_size = 40;
+  const std::size_t start = text.find(prefix);
+  if (start == npos) return false;
+  const bool is_inside_word = start > 0 && is_word(text.substr(start - 1, 1), "-_");
+  const std::string_view token = text.substr(start);
+  if (is_inside_word || token.size() < min_token_size) return false;
+  return is_word(token.substr(0, min_token_size), "-_") &&
+         has_digit(token.substr(0, digit_search_size));
+}
+
+// Whether a value is no secret even under a secret's name: a switch, a path or a small count.
+bool is_harmless_value(std::string_view name, std::string_view value) {
+  constexpr std::size_t max_count_digits = 7;
+  if (value.empty() || contains(value, unknown_text)) return true;
+  if (is_one_of(to_lower(value), "true false yes no on off 0 1")) return true;
+  // A base64 secret can start with a slash too, but it has digits and seldom another separator.
+  if (value.starts_with('/')) return !has_digit(value) || value.find_first_of("/.", 1) != npos;
+  return name.ends_with("TOKEN") && value.size() <= max_count_digits &&
+         parse_whole(value).has_value();
+}
+
+// Many names that end in _KEY hold an index or a label, so the value must also look generated.
+bool is_generated_key(std::string_view name, std::string_view value) {
+  constexpr std::size_t min_key_size = 16;
+  if (!name.ends_with("_KEY") || contains(name, "PUB") || contains(name, "GPG")) return false;
+  return value.size() >= min_key_size && has_digit(value) && is_word(value, "-_+/=");
+}
+
+}  // namespace
+
+bool has_secret_shape(std::string_view text) {
+  static constexpr auto token_prefixes =
+      std::to_array<std::string_view>({"AKIA", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-",
+                                       "sk-", "sk_live_", "xoxb-", "xoxp-", "AIza", "mayfly_"});
+  if (has_url_with_password(text) || contains(text, "PRIVATE KEY-----")) return true;
+  return std::ranges::any_of(
+      token_prefixes, [&](std::string_view prefix) { return has_token_with_prefix(text, prefix); });
+}
+
+bool is_secret(const Variable& variable) {
+  const std::string name = to_upper(variable.name);
+  const bool is_suspect = is_secret_name(name) || is_generated_key(name, variable.value);
+  if (is_suspect && !is_harmless_value(name, variable.value)) return true;
+  return has_secret_shape(variable.value);
+}
+
+bool may_show_secret(std::string_view line) {
+  // Only the end of a name matters, and the bound keeps the work linear in the line's length.
+  constexpr std::size_t max_name_size = 40;
+  std::size_t separator = line.find_first_of("=:", 1);
+  while (separator != npos) {
+    const std::size_t name_size = std::min(separator, max_name_size);
+    std::string_view name = line.substr(separator - name_size, name_size);
+    if (name.ends_with('"') || name.ends_with('\'')) name.remove_suffix(1);
+    if (is_secret_name(trim(name))) return true;
+    separator = line.find_first_of("=:", separator + 1);
+  }
+  return has_secret_shape(line);
+}
+
+}  // namespace mayfly::linter
