@@ -19,38 +19,43 @@ from common import (
     RUNTIMES,
     Contender,
     baseline,
+    check_target,
     host_python,
-    interleave,
-    judge,
+    time_interleaved,
     write_policy,
 )
 from serving import POOL, Client, serve
-from sustained import BATCH, CALLERS, seconds_for
+from sustained import BATCH, CALLERS, time_concurrent_runs
 
-ENGINE = str(Path(__file__).resolve().parent.parent / "scripts/engine")
-# The least sustained rate, as a multiple of the baseline's. Each must hold the warm targets too.
+SCRIPTS = Path(__file__).resolve().parent.parent / "scripts"
+# The lowest acceptable sustained rate, as a multiple of the baseline's. These backends must also
+# meet the targets for warm runs.
 TARGETS = {"containerd-runc": 1.2, "oci-runc": 3, "oci-runsc": 1.5, "bubblewrap": 5}
-USUAL = ["docker-runc", "docker-runsc", "podman-runc", "containerd-runsc", "firejail", *TARGETS]
+DEFAULT_BACKENDS = ["docker-runc", "docker-runsc", "podman-runc", "containerd-runsc", "firejail"]
+DEFAULT_BACKENDS += TARGETS
 C_JOB = '#include <stdio.h>\nint main() { printf("%d\\n", 285); }'
 
 
 def busy_seconds() -> float:
-    """The CPU time that the whole host has used, the callers' included."""
+    """Returns the CPU time that the whole host has used, including that of the callers."""
     user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
-def held_mib() -> float:
-    """The host's memory that is no cache, once it has settled."""
+def used_memory_mib() -> float:
+    """Returns the host's used memory, without caches, after it has had time to settle."""
     time.sleep(3)
     table = dict(re.findall(r"(\w+):\s*(\d+)", Path("/proc/meminfo").read_text()))
-    return (
-        sum(
-            int(table[row])
-            for row in ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "KernelStack")
-        )
-        / 1024
-    )
+    rows = ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "KernelStack")
+    return sum(int(table[row]) for row in rows) / 1024
+
+
+def start_engine(kind: str, folder: str, stack: contextlib.ExitStack) -> str:
+    """Starts Podman or containerd, and returns the NAME=value that selects it."""
+    subprocess.run([SCRIPTS / "engine", "start", folder, "--kind", kind], check=True)
+    stack.callback(subprocess.check_call, [SCRIPTS / "engine", "stop", folder])
+    variable = "DOCKER_HOST" if kind == "podman" else "CONTAINERD_ADDRESS"
+    return f"{variable}=unix://{folder}/docker.sock"
 
 
 class Backend:
@@ -61,33 +66,29 @@ class Backend:
         if runtime not in RUNTIMES:
             engine, runtime = "oci", name
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="mayfly-", dir="/tmp"))
-        self.rival = "baseline " + ("runsc" if runtime == "runsc" else "runc")
-        self.job = (
-            {"language": "c", "code": C_JOB}
-            if name == "wasm"
-            else {"language": "python", "code": JOB}
-        )
+        self.baseline_name = "baseline " + ("runsc" if runtime == "runsc" else "runc")
+        if name == "wasm":
+            self.job = {"language": "c", "code": C_JOB}
+        else:
+            self.job = {"language": "python", "code": JOB}
         self.policy = write_policy(folder, runtime)
         self.program = ["env", "MAYFLY_ENGINE=" + engine.replace("podman", "docker")]
         if engine in ("podman", "containerd"):
-            subprocess.run([ENGINE, "start", folder, "--kind", engine], check=True)
-            stack.callback(subprocess.check_call, [ENGINE, "stop", folder])
-            variable = "DOCKER_HOST" if engine == "podman" else "CONTAINERD_ADDRESS"
-            self.program.append(f"{variable}=unix://{folder}/docker.sock")
-            subprocess.run(
-                [*self.program, ENGINE.replace("/engine", "/build-image"), "python"], check=True
-            )
+            self.program.append(start_engine(engine, folder, stack))
+            subprocess.run([*self.program, str(SCRIPTS / "build-image"), "python"], check=True)
         self.program.append(f"MAYFLY_CACHE={cache}")
         if name == "firejail":
-            # The admin's setting, for these processes alone.
+            # Firejail needs a setting that only an admin can make. A private mount applies it to
+            # these processes alone.
             Path(folder, "config").write_text("chroot yes\n")
             mount = 'mount --bind "$0" /etc/firejail/firejail.config && exec "$@"'
             self.program += ["unshare", "--mount", "sh", "-c", mount, f"{folder}/config"]
         self.program.append(MAYFLY)
-        self.cold()  # unpacks the image
-        before = held_mib()
-        self.port = stack.enter_context(serve(self.policy, program=self.program, first=self.job))[0]
-        self.mib = (held_mib() - before) / POOL
+        self.cold()  # The first run unpacks the image.
+        before = used_memory_mib()
+        server = stack.enter_context(serve(self.policy, program=self.program, first_run=self.job))
+        self.port = server.port
+        self.mib_per_sandbox = (used_memory_mib() - before) / POOL
         self.client = Client(self.port)
 
     def cold(self) -> str:
@@ -108,11 +109,26 @@ class Backend:
         return self.client.run(**self.job)
 
     def batch_seconds(self) -> float:
-        """Until the pool is full again, so that what it had ready is paid for."""
+        """Times a batch, including the refill of the sandboxes that the pool had ready."""
         start = time.perf_counter()
-        seconds_for(BATCH, [lambda: Client(self.port).run(**self.job)] * CALLERS)
-        Client(self.port).wait_until_full()
+        time_concurrent_runs(BATCH, [lambda: Client(self.port).run(**self.job)] * CALLERS)
+        Client(self.port).wait_for_full_pool()
         return time.perf_counter() - start
+
+
+def check_backend(
+    name: str, baseline_name: str, p50: dict[str, float], batch_seconds: dict[str, float]
+) -> list[bool]:
+    sustained_gain = batch_seconds[baseline_name] / batch_seconds[name]
+    warm_gain = p50[baseline_name] / p50[name]
+    warm_target = 30 if "runsc" in name else 25
+    return [
+        check_target(
+            f"{name}, sustained / {baseline_name}", sustained_gain, at_least=TARGETS[name]
+        ),
+        check_target(f"{name}, {baseline_name} / warm", warm_gain, at_least=warm_target),
+        check_target(f"{name}, warm / host python", p50[name] / p50["no sandbox"], at_most=1.0),
+    ]
 
 
 def main(rounds: int, names: list[str]) -> bool:
@@ -129,47 +145,42 @@ def main(rounds: int, names: list[str]) -> bool:
         def settle() -> None:
             for backend in backends.values():
                 backend.client = Client(backend.port)
-                backend.client.wait_until_full()
+                backend.client.wait_for_full_pool()
             time.sleep(0.05)
 
-        times = interleave(contenders, rounds, settle)
+        times = time_interleaved(contenders, rounds, settle)
         p50 = {name: statistics.median(taken) for name, taken in times.items()}
         batches = max(1, rounds // 8)
         rows = [*backends, "no sandbox", *(f"baseline {runtime}" for runtime in RUNTIMES)]
-        seconds, cpu = dict.fromkeys(rows, 0.0), dict.fromkeys(rows, 0.0)
+        seconds = dict.fromkeys(rows, 0.0)
+        cpu_seconds = dict.fromkeys(rows, 0.0)
         for name in rows * batches:
-            cpu[name] -= busy_seconds()
+            busy_before = busy_seconds()
             if name in backends:
                 seconds[name] += backends[name].batch_seconds()
             else:
-                seconds[name] += seconds_for(BATCH, [contenders[name]] * CALLERS)
-            cpu[name] += busy_seconds()
+                seconds[name] += time_concurrent_runs(BATCH, [contenders[name]] * CALLERS)
+            cpu_seconds[name] += busy_seconds() - busy_before
+
     runs = batches * BATCH
     for name in rows:
-        pooled = (
-            f"warm {p50[name]:.1f} ms, {backends[name].mib:.0f} MiB" if name in backends else ""
-        )
-        cold = p50.get(f"{name} cold", p50[name])
+        cold = p50[name]
+        pooled = ""
+        if name in backends:
+            cold = p50[f"{name} cold"]
+            pooled = f"warm {p50[name]:.1f} ms, {backends[name].mib_per_sandbox:.0f} MiB"
         print(
             f"{name:<18} cold {cold:4.0f} ms, {runs / seconds[name]:5.1f} runs/s,",
-            f"{1000 * cpu[name] / runs:4.0f} ms of CPU each; {pooled}",
+            f"{1000 * cpu_seconds[name] / runs:4.0f} ms of CPU each; {pooled}",
         )
-    held = []
-    for name in [name for name in names if name in TARGETS]:
-        rival = backends[name].rival
-        held += [
-            judge(
-                f"{name}, sustained / {rival}", seconds[rival] / seconds[name], least=TARGETS[name]
-            ),
-            judge(
-                f"{name}, {rival} / warm",
-                p50[rival] / p50[name],
-                least=30 if "runsc" in name else 25,
-            ),
-            judge(f"{name}, warm / host python", p50[name] / p50["no sandbox"], most=1.0),
-        ]
-    return all(held)
+    checks = []
+    for name in names:
+        if name in TARGETS:
+            checks += check_backend(name, backends[name].baseline_name, p50, seconds)
+    return all(checks)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(int(sys.argv[1]) if sys.argv[1:] else 24, sys.argv[2:] or USUAL) else 1)
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 24
+    names = sys.argv[2:] or DEFAULT_BACKENDS
+    sys.exit(0 if main(rounds, names) else 1)

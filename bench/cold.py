@@ -10,12 +10,13 @@ from common import (
     RUNTIMES,
     Contender,
     baseline,
-    interleave,
-    judge,
+    check_target,
     report,
+    time_interleaved,
     write_policy,
 )
 
+# This measures how fast the host hands out new memory, which is printed for context.
 FILL = """
 import time
 start = time.perf_counter()
@@ -24,7 +25,9 @@ print(round(0.2 / (time.perf_counter() - start), 2))
 """
 
 
-def cold_run(policy: str, peaks: list[int]) -> Contender:
+def cold_run(policy: str, peaks_kib: list[int]) -> Contender:
+    """Returns a contender that also appends mayfly's peak memory to the list."""
+
     def run() -> str:
         done = subprocess.run(
             ["/usr/bin/time", "-f%M", MAYFLY, "run", "--policy", policy, "-c", JOB],
@@ -33,31 +36,28 @@ def cold_run(policy: str, peaks: list[int]) -> Contender:
             text=True,
             check=True,
         )
-        peaks.append(int(done.stderr))
+        peaks_kib.append(int(done.stderr))
         return done.stdout
 
     return run
 
 
 def main(rounds: int = 30) -> bool:
-    peaks: list[int] = []
+    peaks_kib: list[int] = []
     contenders = {}
     with tempfile.TemporaryDirectory() as folder:
         for runtime in RUNTIMES:
-            contenders[f"mayfly {runtime}"] = cold_run(write_policy(folder, runtime), peaks)
+            contenders[f"mayfly {runtime}"] = cold_run(write_policy(folder, runtime), peaks_kib)
             contenders[f"baseline {runtime}"] = baseline(runtime)
-        p50 = report(interleave(contenders, rounds))
+        p50 = report(time_interleaved(contenders, rounds))
     fill = subprocess.check_output([sys.executable, "-c", FILL], text=True).strip()
     print(f"one unsandboxed core fills {fill} MiB of new memory a millisecond")
-    held = [
-        judge(
-            f"{runtime}, mayfly / baseline",
-            p50[f"mayfly {runtime}"] / p50[f"baseline {runtime}"],
-            most=1.1,
-        )
-        for runtime in RUNTIMES
-    ]
-    return all([*held, judge("mayfly's peak memory, MiB", max(peaks) / 1024, most=25)])
+    checks = []
+    for runtime in RUNTIMES:
+        ratio = p50[f"mayfly {runtime}"] / p50[f"baseline {runtime}"]
+        checks.append(check_target(f"{runtime}, mayfly / baseline", ratio, at_most=1.1))
+    checks.append(check_target("mayfly's peak memory, MiB", max(peaks_kib) / 1024, at_most=25))
+    return all(checks)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks share: the job, the baseline runner, and interleaved timing."""
 
+import math
 import random
 import statistics
 import subprocess
@@ -15,11 +16,12 @@ JOB = "print(sum(i * i for i in range(10)))"
 ANSWER = "285\n"
 RUNTIMES = ["runc", "runsc"]
 
+# A contender runs the job once, and returns what it printed.
 Contender = Callable[[], str]
 
 
 def baseline(runtime: str, job: str = JOB, image: str = IMAGE, **changes: object) -> Contender:
-    """The runner that people write today, on the docker package."""
+    """Returns the usual hand-written runner, which uses the docker package: one container a run."""
     client = docker.from_env(version="auto")
 
     settings = {
@@ -52,7 +54,7 @@ def host_python() -> str:
 
 
 def write_policy(folder: str, runtime: str, image: str = IMAGE) -> str:
-    """A policy with the baseline's image and limits."""
+    """Writes a policy with the baseline's image and limits, and returns its path."""
     path = Path(folder, f"{runtime}.yaml")
     path.write_text(
         f"version: 1\nruntime: {runtime}\nlimits: {{memory: 100m, cpus: 0.5}}\n"
@@ -61,10 +63,13 @@ def write_policy(folder: str, runtime: str, image: str = IMAGE) -> str:
     return str(path)
 
 
-def interleave(
+def time_interleaved(
     contenders: dict[str, Contender], rounds: int, settle: Callable[[], None] = lambda: None
 ) -> dict[str, list[float]]:
-    """Each one's milliseconds, over rounds in shuffled order. The first round only warms up."""
+    """Times each contender once a round, in shuffled order, and returns the milliseconds.
+
+    An extra first round only warms up. `settle` is called before each run, and is not timed.
+    """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     shuffler = random.Random(1)
     for _ in range(rounds + 1):
@@ -79,17 +84,19 @@ def interleave(
 
 
 def report(times: dict[str, list[float]]) -> dict[str, float]:
-    """Prints each one's p50 and p99, and returns the former."""
+    """Prints each contender's p50 and p99, and returns the p50 values."""
     for name, taken in times.items():
         p99 = statistics.quantiles(taken, n=100, method="inclusive")[98]
         print(f"{name:<24} p50 {statistics.median(taken):7.1f} ms   p99 {p99:7.1f} ms")
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
-def judge(
-    what: str, value: float, least: float = float("-inf"), most: float = float("inf")
+def check_target(
+    what: str, value: float, at_least: float = -math.inf, at_most: float = math.inf
 ) -> bool:
-    held = least <= value <= most
-    target = f"at least {least}" if least > 0 else f"at most {most}"
-    print(f"{what}: {value:.2f} ({target}: {'holds' if held else 'MISSED'})")
-    return held
+    """Prints a measurement beside its target, and returns whether it meets the target."""
+    holds = at_least <= value <= at_most
+    target = f"at least {at_least}" if at_least > 0 else f"at most {at_most}"
+    verdict = "holds" if holds else "MISSED"
+    print(f"{what}: {value:.2f} ({target}: {verdict})")
+    return holds

@@ -8,7 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import ANSWER, RUNTIMES, baseline, host_python, interleave, judge, report
+from common import (
+    ANSWER,
+    RUNTIMES,
+    Contender,
+    baseline,
+    check_target,
+    host_python,
+    report,
+    time_interleaved,
+)
 from serving import Client, memory_mib, serve
 
 PLOT = """
@@ -22,7 +31,7 @@ print(squares.sum())
 
 
 def time_plots(client: Client, runtime: str, rounds: int) -> bool:
-    theirs = baseline(
+    baseline_plot = baseline(
         runtime,
         PLOT,
         "mayfly/data-analysis",
@@ -32,80 +41,74 @@ def time_plots(client: Client, runtime: str, rounds: int) -> bool:
         environment={"HOME": "/tmp", "OMP_NUM_THREADS": "1"},
         tmpfs={"/tmp": "size=16m,uid=65534"},
     )
-    p50 = report(
-        interleave(
-            {"mayfly, plot": lambda: client.run(PLOT), "baseline, plot": theirs},
-            rounds,
-            lambda: settle(client),
-        )
-    )
-    return judge(
-        f"{runtime}, baseline / mayfly",
-        p50["baseline, plot"] / p50["mayfly, plot"],
-        least=10 if runtime == "runsc" else 6,
-    )
+    contenders = {"mayfly, plot": lambda: client.run(PLOT), "baseline, plot": baseline_plot}
+    p50 = report(time_interleaved(contenders, rounds, lambda: settle(client)))
+    gain = p50["baseline, plot"] / p50["mayfly, plot"]
+    target = 10 if runtime == "runsc" else 6
+    return check_target(f"{runtime}, baseline / mayfly", gain, at_least=target)
 
 
 def settle(client: Client) -> None:
-    client.wait_until_full(1)
+    client.wait_for_full_pool(1)
     time.sleep(0.1)
 
 
 def time_later_runs(client: Client, session: str, rounds: int) -> bool:
-    def later() -> str:
-        return str(client.post(session + "/runs", code="x + 1")["results"][0]["text/plain"]) + "\n"
+    def later_run() -> str:
+        result = client.post(session + "/runs", code="x + 1")
+        return str(result["results"][0]["text/plain"]) + "\n"
 
+    # With this value, x + 1 is the answer that every contender must give.
     client.post(session + "/runs", code="x = 284")
-    p50 = report(interleave({"session, x + 1": later, "host python3 -c": host_python}, rounds))
-    return judge("session / host python", p50["session, x + 1"] / p50["host python3 -c"], most=0.25)
+    contenders = {"session, x + 1": later_run, "host python3 -c": host_python}
+    p50 = report(time_interleaved(contenders, rounds))
+    ratio = p50["session, x + 1"] / p50["host python3 -c"]
+    return check_target("session / host python", ratio, at_most=0.25)
 
 
 def time_files(client: Client, session: str, pid: int, rounds: int) -> bool:
-    def move(method: str, data: bytes) -> str:
-        path = f"{session}/files/{len(data)}"
-        reply = client.call(method, path, data if method == "PUT" else None)
-        return ANSWER if reply == (b"" if method == "PUT" else data) else reply[:200].decode()
+    """Checks that moving a file takes time and memory in proportion to its size."""
 
-    files = {size: os.urandom(size * 10**6) for size in (5, 20)}
-    growth = {}
-    for size, data in files.items():
-        Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets the peak
+    def transfer(method: str, data: bytes) -> str:
+        """Returns ANSWER if the server's reply is right, and otherwise the start of that reply."""
+        path = f"{session}/files/{len(data)}"
+        if method == "PUT":
+            reply = client.call(method, path, data)
+            expected = b""
+        else:
+            reply = client.call(method, path)
+            expected = data
+        return ANSWER if reply == expected else reply[:200].decode()
+
+    files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}
+    memory_per_byte = {}
+    for megabytes, data in files.items():
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # This resets the peak, VmHWM.
         before = memory_mib(pid)
-        move("PUT", data)
-        move("GET", data)
-        growth[size] = (memory_mib(pid, "VmHWM") - before) * 2**20 / len(data)
-    p50 = report(
-        interleave(
-            {
-                f"{method} {size} MB": functools.partial(move, method, data)
-                for method in ("PUT", "GET")
-                for size, data in files.items()
-            },
-            rounds,
-        )
-    )
-    print(
-        "the server's peak memory for each byte:",
-        *(f"{g:.1f} at {s} MB" for s, g in growth.items()),
-    )
-    return all(
-        [
-            judge("memory for each byte, 20 MB / 5 MB", growth[20] / growth[5], most=1.25),
-            *(
-                judge(
-                    f"{method}, time for each byte, 20 MB / 5 MB",
-                    p50[f"{method} 20 MB"] / p50[f"{method} 5 MB"] / 4,
-                    most=1.25,
-                )
-                for method in ("PUT", "GET")
-            ),
-        ]
-    )
+        transfer("PUT", data)
+        transfer("GET", data)
+        memory_per_byte[megabytes] = (memory_mib(pid, "VmHWM") - before) * 2**20 / len(data)
+
+    contenders: dict[str, Contender] = {}
+    for method in ("PUT", "GET"):
+        for megabytes, data in files.items():
+            contenders[f"{method} {megabytes} MB"] = functools.partial(transfer, method, data)
+    p50 = report(time_interleaved(contenders, rounds))
+    peaks = [f"{value:.1f} at {megabytes} MB" for megabytes, value in memory_per_byte.items()]
+    print("the server's peak memory for each byte:", *peaks)
+
+    memory_ratio = memory_per_byte[20] / memory_per_byte[5]
+    checks = [check_target("memory for each byte, 20 MB / 5 MB", memory_ratio, at_most=1.25)]
+    for method in ("PUT", "GET"):
+        time_ratio = (p50[f"{method} 20 MB"] / 20) / (p50[f"{method} 5 MB"] / 5)
+        what = f"{method}, time for each byte, 20 MB / 5 MB"
+        checks.append(check_target(what, time_ratio, at_most=1.25))
+    return all(checks)
 
 
 def main(rounds: int = 10) -> bool:
     subprocess.run(["scripts/build-image", "data-analysis"], check=True)
-    held = []
+    checks = []
     with tempfile.TemporaryDirectory() as folder:
         for runtime in RUNTIMES:
             print(f"== {runtime}")
@@ -113,13 +116,13 @@ def main(rounds: int = 10) -> bool:
             policy.write_text(f"version: 1\nextends: data-analysis\nruntime: {runtime}\n")
             with serve(str(policy), pool=1) as (port, pid):
                 client = Client(port)
-                held.append(time_plots(client, runtime, rounds))
+                checks.append(time_plots(client, runtime, rounds))
                 settle(client)
                 session = "/v1/sessions/" + client.post("/v1/sessions")["id"]
                 settle(client)
-                held.append(time_later_runs(client, session, 20 * rounds))
-                held.append(time_files(client, session, pid, rounds))
-    return all(held)
+                checks.append(time_later_runs(client, session, 20 * rounds))
+                checks.append(time_files(client, session, pid, rounds))
+    return all(checks)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,15 @@ from pathlib import Path
 
 import yaml
 
-from common import MAYFLY, judge
+from common import MAYFLY, check_target
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared/data/compose"
 
 
 def measure(count: int, texts: list[str], rounds: int) -> tuple[float, float]:
-    """The median seconds of mayfly, and of PyYAML."""
-    ours, theirs = [], []
+    """Returns the median seconds that mayfly and PyYAML take for that many files."""
+    mayfly_times = []
+    pyyaml_times = []
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.yaml") for number in range(count)]
         for number, path in enumerate(paths):
@@ -35,22 +36,25 @@ def measure(count: int, texts: list[str], rounds: int) -> tuple[float, float]:
             middle = time.perf_counter()
             for path in paths:
                 yaml.safe_load(path.read_text())
-            ours.append(middle - start)
-            theirs.append(time.perf_counter() - middle)
-    return statistics.median(ours), statistics.median(theirs)
+            mayfly_times.append(middle - start)
+            pyyaml_times.append(time.perf_counter() - middle)
+    return statistics.median(mayfly_times), statistics.median(pyyaml_times)
 
 
 def main(rounds: int = 3) -> bool:
     texts = [path.read_text() for path in sorted(SAMPLES.glob("*.yaml"))]
     if not texts:
         raise SystemExit("../shared/data/compose is absent")
-    held, each = [], []
+    checks = []
+    seconds_per_file = {}
     for count in (1000, 10_000):
-        ours, theirs = measure(count, texts, rounds)
-        print(f"{count} files: mayfly {ours:.2f} s, PyYAML {theirs:.2f} s")
-        held.append(judge("PyYAML / mayfly", theirs / ours, least=10))
-        each.append(ours / count)
-    return all([*held, judge("time for one file, 10,000 / 1,000", each[1] / each[0], most=1.25)])
+        mayfly, pyyaml = measure(count, texts, rounds)
+        print(f"{count} files: mayfly {mayfly:.2f} s, PyYAML {pyyaml:.2f} s")
+        checks.append(check_target("PyYAML / mayfly", pyyaml / mayfly, at_least=10))
+        seconds_per_file[count] = mayfly / count
+    growth = seconds_per_file[10_000] / seconds_per_file[1000]
+    checks.append(check_target("time for one file, 10,000 / 1,000", growth, at_most=1.25))
+    return all(checks)
 
 
 if __name__ == "__main__":

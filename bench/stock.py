@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from common import IMAGE, JOB, MAYFLY, RUNTIMES, Contender, interleave, report, write_policy
+from common import IMAGE, JOB, MAYFLY, RUNTIMES, Contender, report, time_interleaved, write_policy
 from serving import Client, serve
 
 SCRIPTS = Path(__file__).resolve().parent.parent / "scripts"
@@ -20,13 +20,13 @@ POOL = 2
 
 @contextlib.contextmanager
 def stock_engine() -> Iterator[list[str]]:
-    """Gives the start of a command that uses it."""
+    """Starts an engine with stock settings, and yields a command prefix that selects it."""
     with tempfile.TemporaryDirectory(prefix="mayfly-", dir="/tmp") as folder:
         subprocess.run([SCRIPTS / "engine", "start", folder, "--stock"], check=True)
         try:
-            on_it = ["env", f"DOCKER_HOST=unix://{folder}/docker.sock"]
-            subprocess.run([*on_it, str(SCRIPTS / "build-image"), "python"], check=True)
-            yield on_it
+            prefix = ["env", f"DOCKER_HOST=unix://{folder}/docker.sock"]
+            subprocess.run([*prefix, str(SCRIPTS / "build-image"), "python"], check=True)
+            yield prefix
         finally:
             subprocess.run([SCRIPTS / "engine", "stop", folder], check=True)
 
@@ -43,16 +43,17 @@ def importing(client: Client, module: str) -> Contender:
 def compare(contenders: dict[str, Contender], clients: list[Client], rounds: int) -> None:
     def settle() -> None:
         for client in clients:
-            client.wait_until_full(POOL)
+            client.wait_for_full_pool(POOL)
         time.sleep(0.1)
 
-    report(interleave(contenders, rounds, settle))
+    report(time_interleaved(contenders, rounds, settle))
 
 
 def compare_runsc(folder: str, rounds: int) -> None:
-    contenders, clients = {}, []
-    with stock_engine() as on_stock, contextlib.ExitStack() as servers:
-        for name, program in {"stock": [*on_stock, MAYFLY], "network=none": [MAYFLY]}.items():
+    contenders = {}
+    clients = []
+    with stock_engine() as stock_prefix, contextlib.ExitStack() as servers:
+        for name, program in {"stock": [*stock_prefix, MAYFLY], "network=none": [MAYFLY]}.items():
             policy = write_policy(tempfile.mkdtemp(dir=folder), "runsc")
             port, _ = servers.enter_context(serve(policy, pool=POOL, program=program))
             clients.append(Client(port))
@@ -62,7 +63,10 @@ def compare_runsc(folder: str, rounds: int) -> None:
 
 
 def make_bare_images() -> None:
-    """Two images with no bytecode. Every build on test/bare fails, so it stays as it is."""
+    """Makes two images without bytecode. mayfly can add it to test/derived, but not to test/bare.
+
+    Every build on test/bare fails, because of its ONBUILD step.
+    """
     strip = "find /usr -name __pycache__ -prune -exec rm -r {} +"
     for command in [
         ["run", "--name=strip", "--network=none", IMAGE, "sh", "-c", strip],
@@ -78,12 +82,14 @@ def compare_images(folder: str, rounds: int) -> None:
     start = time.perf_counter()
     cold_run([MAYFLY], write_policy(folder, "runc", "test/derived"))()
     print(f"the first run, which derives the image: {time.perf_counter() - start:.1f} s")
-    contenders, clients = {}, []
+    contenders = {}
+    clients = []
     with contextlib.ExitStack() as servers:
         for runtime in RUNTIMES:
             for image in "bare", "derived":
                 policy = write_policy(tempfile.mkdtemp(dir=folder), runtime, f"test/{image}")
-                clients.append(Client(servers.enter_context(serve(policy, pool=POOL))[0]))
+                server = servers.enter_context(serve(policy, pool=POOL))
+                clients.append(Client(server.port))
                 for module in "json", "asyncio":
                     contenders[f"{runtime} {module}, {image}"] = importing(clients[-1], module)
         compare(contenders, clients, rounds)

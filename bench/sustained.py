@@ -8,57 +8,73 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from common import ANSWER, RUNTIMES, Contender, baseline, judge, write_policy
+from common import ANSWER, RUNTIMES, Contender, baseline, check_target, write_policy
 from serving import Client, memory_mib, serve
 
 CALLERS = 8
 BATCH = 64
+MEMORY_SAMPLES = 5
 
 
-def seconds_for(runs: int, callers: list[Contender]) -> float:
+def time_concurrent_runs(runs: int, callers: list[Contender]) -> float:
+    """Divides the runs among the callers, each on its own thread, and returns the seconds taken."""
+
+    def distinct_answers(caller: Contender) -> set[str]:
+        return {caller() for _ in range(runs // len(callers))}
+
     start = time.perf_counter()
-    with ThreadPoolExecutor(len(callers)) as pool:
-        answers = pool.map(lambda call: {call() for _ in range(runs // len(callers))}, callers)
-        if any(answer != {ANSWER} for answer in answers):
-            raise SystemExit("a run gave the wrong answer")
+    with ThreadPoolExecutor(len(callers)) as threads:
+        for answers in threads.map(distinct_answers, callers):
+            if answers != {ANSWER}:
+                raise SystemExit("a run gave the wrong answer")
     return time.perf_counter() - start
 
 
-def served_seconds(port: int, runs: int) -> float:
-    """Until the pool is full again, so that what it had ready is paid for."""
+def time_served_runs(port: int, runs: int) -> float:
+    """Times the runs, including the refill of the sandboxes that the pool had ready."""
     start = time.perf_counter()
-    seconds_for(runs, [Client(port).run for _ in range(CALLERS)])
-    Client(port).wait_until_full()
+    time_concurrent_runs(runs, [Client(port).run for _ in range(CALLERS)])
+    Client(port).wait_for_full_pool()
     return time.perf_counter() - start
+
+
+def check_rate(folder: str, runtime: str, batches: int) -> bool:
+    mayfly_seconds = 0.0
+    baseline_seconds = 0.0
+    with serve(write_policy(folder, runtime)) as server:
+        for _ in range(batches):
+            mayfly_seconds += time_served_runs(server.port, BATCH)
+            baselines = [baseline(runtime) for _ in range(CALLERS)]
+            baseline_seconds += time_concurrent_runs(BATCH, baselines)
+    mayfly_rate = batches * BATCH / mayfly_seconds
+    baseline_rate = batches * BATCH / baseline_seconds
+    print(f"{runtime}: mayfly {mayfly_rate:.1f} runs/s, baseline {baseline_rate:.1f} runs/s")
+    return check_target(f"{runtime}, mayfly / baseline", mayfly_rate / baseline_rate, at_least=1.0)
+
+
+def check_memory(folder: str, runs: int) -> bool:
+    runs_per_sample = runs // MEMORY_SAMPLES
+    sizes = []
+    with serve(write_policy(folder, "runc")) as server:
+        for _ in range(MEMORY_SAMPLES):
+            time_served_runs(server.port, runs_per_sample)
+            sizes.append(memory_mib(server.pid))
+    shown = " ".join(f"{size:.1f}" for size in sizes)
+    print(f"the server's MiB after each {runs_per_sample} runs: {shown}")
+    is_small = check_target("the server's memory, MiB", max(sizes), at_most=40)
+    is_steady = check_target("last / first", sizes[-1] / sizes[0], at_most=1.05)
+    return is_small and is_steady
 
 
 def main(batches: int = 3, memory_runs: int = 3000) -> bool:
-    held = []
+    checks = []
     with tempfile.TemporaryDirectory() as folder:
-        for runtime in RUNTIMES if batches else []:
-            ours = theirs = 0.0
-            with serve(write_policy(folder, runtime)) as (port, _):
-                for _ in range(batches):
-                    ours += served_seconds(port, BATCH)
-                    theirs += seconds_for(BATCH, [baseline(runtime) for _ in range(CALLERS)])
-            runs = batches * BATCH
-            print(
-                f"{runtime}: mayfly {runs / ours:.1f} runs/s, baseline {runs / theirs:.1f} runs/s"
-            )
-            held.append(judge(f"{runtime}, mayfly / baseline", theirs / ours, least=1.0))
+        if batches:
+            for runtime in RUNTIMES:
+                checks.append(check_rate(folder, runtime, batches))
         if memory_runs:
-            with serve(write_policy(folder, "runc")) as (port, pid):
-                sizes = []
-                for _ in range(5):
-                    served_seconds(port, memory_runs // 5)
-                    sizes.append(memory_mib(pid))
-            print(
-                f"the server's MiB after each {memory_runs // 5} runs:",
-                *(f"{s:.1f}" for s in sizes),
-            )
-            held.append(judge("the server's memory, MiB", max(sizes), most=40))
-            held.append(judge("last / first", sizes[-1] / sizes[0], most=1.05))
-    return all(held)
+            checks.append(check_memory(folder, memory_runs))
+    return all(checks)
 
 
 if __name__ == "__main__":

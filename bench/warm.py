@@ -18,10 +18,10 @@ from common import (
     RUNTIMES,
     Contender,
     baseline,
+    check_target,
     host_python,
-    interleave,
-    judge,
     report,
+    time_interleaved,
     write_policy,
 )
 from serving import Client, serve
@@ -40,51 +40,43 @@ def report_idle_memory() -> None:
 
 def main(rounds: int, earlier: str | None) -> bool:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as servers:
-        clients = {
-            runtime: Client(servers.enter_context(serve(write_policy(folder, runtime)))[0])
-            for runtime in RUNTIMES
-        }
+        clients = {}
+        for runtime in RUNTIMES:
+            server = servers.enter_context(serve(write_policy(folder, runtime)))
+            clients[runtime] = Client(server.port)
         report_idle_memory()
         contenders: dict[str, Contender] = {"host python3 -c": host_python}
         for runtime, client in clients.items():
             contenders[f"mayfly {runtime}"] = client.run
             contenders[f"baseline {runtime}"] = baseline(runtime)
 
-        waited_for = list(clients.values())
-        for runtime in RUNTIMES if earlier else []:
-            policy = write_policy(tempfile.mkdtemp(dir=folder), runtime)
-            client = Client(servers.enter_context(serve(policy, program=[str(earlier)]))[0])
-            contenders[f"earlier {runtime}"] = client.run
-            waited_for.append(client)
+        all_clients = list(clients.values())
+        if earlier:
+            for runtime in RUNTIMES:
+                policy = write_policy(tempfile.mkdtemp(dir=folder), runtime)
+                server = servers.enter_context(serve(policy, program=[earlier]))
+                client = Client(server.port)
+                contenders[f"earlier {runtime}"] = client.run
+                all_clients.append(client)
 
         def settle() -> None:
-            for client in waited_for:
-                client.wait_until_full()
+            for client in all_clients:
+                client.wait_for_full_pool()
             time.sleep(0.1)
 
-        p50 = report(interleave(contenders, rounds, settle))
-    no_slower = [
-        judge(
-            f"{runtime}, mayfly / earlier",
-            p50[f"mayfly {runtime}"] / p50[f"earlier {runtime}"],
-            most=1.1,
-        )
-        for runtime in (RUNTIMES if earlier else [])
-    ]
-    return all(
-        [
-            *no_slower,
-            judge(
-                "runsc, mayfly / host python",
-                p50["mayfly runsc"] / p50["host python3 -c"],
-                most=1.0,
-            ),
-            judge(
-                "runsc, baseline / mayfly", p50["baseline runsc"] / p50["mayfly runsc"], least=30
-            ),
-            judge("runc, baseline / mayfly", p50["baseline runc"] / p50["mayfly runc"], least=25),
-        ]
-    )
+        p50 = report(time_interleaved(contenders, rounds, settle))
+
+    checks = []
+    if earlier:
+        for runtime in RUNTIMES:
+            slowdown = p50[f"mayfly {runtime}"] / p50[f"earlier {runtime}"]
+            checks.append(check_target(f"{runtime}, mayfly / earlier", slowdown, at_most=1.1))
+    against_host = p50["mayfly runsc"] / p50["host python3 -c"]
+    checks.append(check_target("runsc, mayfly / host python", against_host, at_most=1.0))
+    for runtime, target in (("runsc", 30), ("runc", 25)):
+        gain = p50[f"baseline {runtime}"] / p50[f"mayfly {runtime}"]
+        checks.append(check_target(f"{runtime}, baseline / mayfly", gain, at_least=target))
+    return all(checks)
 
 
 if __name__ == "__main__":
