@@ -1,25 +1,26 @@
-"""Holds a starting interpreter until its code is there.
+"""Pauses a starting interpreter until its code has arrived.
 
 The supervisor runs the policy's own command, such as `python3 main.py`, with this folder first on
-PYTHONPATH. Python imports this module before it opens main.py, so once it returns the program runs
-with no frame of ours below it, and ends as Python ends any other.
+PYTHONPATH. Python imports this module before it opens main.py, so once the import returns the
+program runs with no frame of mayfly's below it, and ends like any other Python program.
 
-It must leave no module loaded that Python had not loaded already, and work on every Python from
-3.7. It is compiled at each start, so what is seldom needed belongs in _mayfly.
+This module must leave no other module loaded, and must work on every Python from 3.7. It is
+compiled at each start, so code that is seldom needed belongs in _mayfly.
 """
 
 import os
 import sys
 
+# mypy takes this name as true. Importing typing at run time would leave that module loaded.
 MYPY = False
 if MYPY:
     from typing import Any
 
-CONTROL = 3
+CONTROL_FD = 3  # This descriptor is a socket to the supervisor.
 FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
 
 
-def hide() -> None:
+def hide_this_folder() -> None:
     """Takes this folder out of the environment and the import system."""
     if SEPARATOR:
         os.environ["PYTHONPATH"] = OTHER_FOLDERS
@@ -27,10 +28,11 @@ def hide() -> None:
         del os.environ["PYTHONPATH"]
     sys.path.remove(FOLDER)
     sys.path_importer_cache.pop(FOLDER, None)
-    os.set_inheritable(CONTROL, False)
+    os.set_inheritable(CONTROL_FD, False)
 
 
-def borrow(name: str) -> "Any":
+def import_privately(name: str) -> "Any":
+    # The module is removed from sys.modules again, unless it was already there.
     was_loaded = name in sys.modules
     module = __import__(name)
     # Before 3.10, importing atexit anew would lose what was registered.
@@ -39,43 +41,51 @@ def borrow(name: str) -> "Any":
     return module
 
 
-def ours(name: str) -> "Any":
-    # Without the workspace, whose files may have the names of standard modules.
-    path, sys.path = sys.path, [FOLDER] + [p for p in sys.path if p not in ("", "/workspace")]
+def load_helper(name: str) -> "Any":
+    # This imports a module of _mayfly. The workspace is left off the path meanwhile, because its
+    # files may have the names of standard modules.
+    saved_path = sys.path
+    sys.path = [FOLDER] + [path for path in saved_path if path not in ("", "/workspace")]
     try:
         return getattr(__import__("_mayfly." + name), name)
     finally:
-        sys.path = path
+        sys.path = saved_path
 
 
-def is_spent(one: "Any") -> bool:
-    """Whether nothing hangs on its finalizer: a closed file, or a library's generator."""
-    if isinstance(one, sys.modules["_io"]._IOBase):
-        return bool(one.closed)
-    return type(one).__name__ == "generator" and "-packages/" in one.gi_code.co_filename
+def needs_no_finalizer(value: "Any") -> bool:
+    """Whether the value is a closed file or a library's generator."""
+    if isinstance(value, sys.modules["_io"]._IOBase):
+        return bool(value.closed)
+    return type(value).__name__ == "generator" and "-packages/" in value.gi_code.co_filename
 
 
 def at_exit(gc: "Any", pid: int) -> None:
-    # Something frozen may refer to the program's objects, which would then never be finalized.
-    young = gc.get_objects() if hasattr(gc, "freeze") else []
-    kinds = {kind for kind in set(map(type, young)) if hasattr(kind, "__del__")}
+    # This reports an uncaught exception, and unfreezes the heap if a finalizer must run. A frozen
+    # object may refer to the program's objects, which would otherwise never be finalized.
+    objects = gc.get_objects() if hasattr(gc, "freeze") else []
+    types_with_del = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     try:
         if hasattr(sys, "last_value") and pid == os.getpid():
-            ours("report").send_uncaught(sys.last_value)
-        if all(is_spent(one) for one in young if kinds and type(one) in kinds):
+            load_helper("report").send_uncaught(sys.last_value)
+        if not types_with_del:
+            return
+        if all(needs_no_finalizer(value) for value in objects if type(value) in types_with_del):
             return
     except Exception:
         pass
-    getattr(gc, "unfreeze", int)()
+    if hasattr(gc, "unfreeze"):
+        gc.unfreeze()
 
 
-def freeze(gc: "Any") -> None:
-    """Spares the collections at exit from walking everything that is loaded by now."""
-    getattr(gc, "freeze", int)()  # PyPy has none
-    # Frozen globals would never be collected, and the program's open files never flushed.
-    main = type(sys)("__main__")
-    vars(main).update(vars(sys.modules["__main__"]))
-    sys.modules["__main__"] = main
+def freeze_heap(gc: "Any") -> None:
+    """Keeps the garbage collections at exit from walking everything loaded so far."""
+    if hasattr(gc, "freeze"):  # PyPy cannot freeze.
+        gc.freeze()
+    # The program gets a new __main__. Frozen globals would never be collected, so its open files
+    # would never be flushed.
+    module = type(sys)("__main__")
+    vars(module).update(vars(sys.modules["__main__"]))
+    sys.modules["__main__"] = module
 
 
 def lacks_bytecode() -> bool:
@@ -85,31 +95,33 @@ def lacks_bytecode() -> bool:
 
 
 def wait_for_arguments() -> None:
-    os.write(CONTROL, b"s" if lacks_bytecode() else b"r")
-    received = b"".join(iter(lambda: os.read(CONTROL, 65536), b""))
-    os.close(CONTROL)
+    # Either byte says that Python is ready, and "s" adds that its library has no bytecode. The
+    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket.
+    os.write(CONTROL_FD, b"s" if lacks_bytecode() else b"r")
+    received = b"".join(iter(lambda: os.read(CONTROL_FD, 65536), b""))
+    os.close(CONTROL_FD)
     arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]
     sys.argv.extend(arguments)
     getattr(sys, "orig_argv", []).extend(arguments)
 
 
-def hold() -> None:
-    hide()
-    names = os.environ.pop("_MAYFLY_PRELOAD")
+def main() -> None:
+    hide_this_folder()
+    preload = os.environ.pop("_MAYFLY_PRELOAD")
     del sys.modules[__name__]
-    gc = borrow("gc")
-    borrow("atexit").register(at_exit, gc, os.getpid())
+    gc = import_privately("gc")
+    import_privately("atexit").register(at_exit, gc, os.getpid())
     try:
-        # The image's own module takes our place. If there is none, the ImportError is the one
-        # that site expects.
+        # The image's own sitecustomize takes this one's place. If there is none, the ImportError
+        # is the one that the module site expects.
         __import__(__name__)
     finally:
         folders = [p for p in sys.path if p.endswith("-packages")] + OTHER_FOLDERS.split(":")
-        folders = [p for p in folders if p and os.path.isdir(p + "/matplotlib")]
-        if names or folders or "HTTP_PROXY" in os.environ:
-            ours("imports").prepare(names, folders, ours)
-        freeze(gc)
+        with_matplotlib = [p for p in folders if p and os.path.isdir(p + "/matplotlib")]
+        if preload or with_matplotlib or "HTTP_PROXY" in os.environ:
+            load_helper("imports").prepare(preload, with_matplotlib, load_helper)
+        freeze_heap(gc)
         wait_for_arguments()
 
 
-hold()
+main()

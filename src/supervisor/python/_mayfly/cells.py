@@ -1,4 +1,4 @@
-"""Runs a session's code, one cell at a time, in variables that last."""
+"""Runs a session's code, one cell at a time, keeping its variables from cell to cell."""
 
 from __future__ import annotations
 
@@ -14,15 +14,18 @@ from typing import Any
 
 from . import display, report
 
-AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
-VALUE = "<value>"
-PREFIX = "<cell "
+ALLOW_AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
+# The value of a cell's last expression is assigned to this variable, which no code can name.
+VALUE_VARIABLE = "<value>"
+CELL_FILE_PREFIX = "<cell "
 
 
 class Context:
     """One set of variables, with its own working directory."""
 
+    # All contexts share one event loop, so that what one cell awaited can be used in the next.
     loop: Any = None
+    # This counts the cells of all contexts, and gives each its number.
     cells = 0
 
     def __init__(self, directory: str) -> None:
@@ -30,14 +33,16 @@ class Context:
         self.directory = directory
 
     def execute(self, tree: Any, name: str) -> None:
-        code = compile(tree, name, "exec", AWAIT, dont_inherit=True)
+        code = compile(tree, name, "exec", ALLOW_AWAIT, dont_inherit=True)
+        # Code with a top-level await evaluates to a coroutine. Other code simply runs.
         coroutine = eval(code, vars(self.module))
         if coroutine is None:
             return
         import asyncio
 
-        # One loop for all cells, so that what one awaited can be used in the next.
-        loop = Context.loop = Context.loop or asyncio.new_event_loop()
+        if Context.loop is None:
+            Context.loop = asyncio.new_event_loop()
+        loop = Context.loop
         asyncio.set_event_loop(loop)
         task = loop.create_task(coroutine)
         try:
@@ -46,6 +51,7 @@ class Context:
             task.cancel()
 
     def run(self, code: str) -> None:
+        """Runs a cell in this context's directory, and remembers where the cell moved to."""
         try:
             os.chdir(self.directory)
         except FileNotFoundError:
@@ -59,35 +65,42 @@ class Context:
 
     def run_cell(self, code: str) -> None:
         Context.cells += 1
-        name = f"{PREFIX}{Context.cells}>"
+        name = f"{CELL_FILE_PREFIX}{Context.cells}>"
         lines = io.StringIO(code + "\n").readlines()
+        # Tracebacks look a cell's source up in this cache.
         linecache.cache[name] = (len(code), None, lines, name)
-        tree = compile(code, name, "exec", ast.PyCF_ONLY_AST | AWAIT, dont_inherit=True)
+        tree = compile(code, name, "exec", ast.PyCF_ONLY_AST | ALLOW_AWAIT, dont_inherit=True)
         last = tree.body[-1] if tree.body else None
-        if isinstance(last, ast.Expr) and not is_silenced(last, lines):
-            target = ast.copy_location(ast.Name(VALUE, ast.Store()), last)
+        if isinstance(last, ast.Expr) and not ends_with_semicolon(last, lines):
+            target = ast.copy_location(ast.Name(VALUE_VARIABLE, ast.Store()), last)
             tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
         self.execute(tree, name)
-        value = vars(self.module).pop(VALUE, None)
+        value = vars(self.module).pop(VALUE_VARIABLE, None)
         if value is not None:
             vars(self.module)["_"] = value
             report.send_bundle(display.bundle_of(value), is_value=True)
 
 
-def is_silenced(statement: ast.Expr, lines: list[str]) -> bool:
-    line = lines[getattr(statement, "end_lineno", 1) - 1].encode()
-    return line[getattr(statement, "end_col_offset", 0):].lstrip().startswith(b";")
+def ends_with_semicolon(statement: ast.Expr, lines: list[str]) -> bool:
+    """As in Jupyter, a semicolon after the last expression hides its value."""
+    # Python 3.7 does not record where a statement ends.
+    last_line = getattr(statement, "end_lineno", 1)
+    end_offset = getattr(statement, "end_col_offset", 0)
+    # The offset counts UTF-8 bytes.
+    rest = lines[last_line - 1].encode()[end_offset:]
+    return rest.lstrip().startswith(b";")
 
 
 def exit_code(error: BaseException) -> int:
-    """Tells of what ended a cell, as Python does of what ends a program."""
+    """Reports the exception that ended a cell as Python would, and returns the exit code."""
     if isinstance(error, SystemExit):
         if error.code is None or isinstance(error.code, int):
             return (error.code or 0) & 0xFF
         os.write(2, f"{error.code}\n".encode(errors="backslashreplace"))
         return 1
+    # The traceback starts at the cell, without the kernel's own frames.
     frames = error.__traceback__
-    while frames and not frames.tb_frame.f_code.co_filename.startswith(PREFIX):
+    while frames and not frames.tb_frame.f_code.co_filename.startswith(CELL_FILE_PREFIX):
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames))
     report.send_exception(error, text)
@@ -96,6 +109,7 @@ def exit_code(error: BaseException) -> int:
 
 
 def finish_figures(send: bool) -> None:
+    """Closes the figures that a cell has left open, after sending them if `send` is true."""
     figures = sys.modules.get(f"{__package__}.figures")
     if figures and "matplotlib.pyplot" in sys.modules:
         if send:

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import report
 
-FORMS = {
+REPR_METHODS = {
     "text/html": "_repr_html_",
     "text/markdown": "_repr_markdown_",
     "text/latex": "_repr_latex_",
@@ -15,22 +15,38 @@ FORMS = {
     "image/png": "_repr_png_",
     "image/jpeg": "_repr_jpeg_",
 }
+BINARY_TYPES = ("image/png", "image/jpeg")
+
+
+def represent(value: Any, method: str) -> Any:
+    """Calls one of the value's _repr_*_ methods. Returns None if it is missing or fails."""
+    # The method is looked up on the type, because some objects claim to have every attribute.
+    if not hasattr(type(value), method):
+        return None
+    try:
+        content = getattr(value, method)()
+    except Exception:
+        return None
+    # A method may also return a pair of content and metadata.
+    if isinstance(content, tuple) and content:
+        return content[0]
+    return content
+
+
+def is_figure(value: Any) -> bool:
+    # This must not import matplotlib. If the program has not, the value is no figure.
+    figure_type = getattr(sys.modules.get("matplotlib.figure"), "Figure", None)
+    return figure_type is not None and isinstance(value, figure_type)
 
 
 def bundle_of(value: Any) -> dict[str, str | bytes]:
+    """Returns each representation of the value, by MIME type."""
     bundle: dict[str, str | bytes] = {"text/plain": repr(value)}
-    for kind, name in FORMS.items():
-        # On the type, since some objects claim to have every attribute.
-        if not hasattr(type(value), name):
-            continue
-        try:
-            form = getattr(value, name)()
-        except Exception:
-            continue
-        form = form[0] if isinstance(form, tuple) and form else form
-        if isinstance(form, bytes if kind in ("image/png", "image/jpeg") else str):
-            bundle[kind] = form
-    if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+    for mime_type, method in REPR_METHODS.items():
+        content = represent(value, method)
+        if isinstance(content, bytes if mime_type in BINARY_TYPES else str):
+            bundle[mime_type] = content
+    if is_figure(value):
         from . import figures
 
         bundle["image/png"] = figures.draw(value)

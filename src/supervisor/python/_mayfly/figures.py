@@ -13,33 +13,37 @@ from typing import Any
 
 from . import report
 
-# Figures that were saved or sent and have not changed since, each with where it was saved to.
+# The figures that were saved or sent, and have not changed since. Each maps to the target that it
+# was saved to, or to None if it was sent.
 unchanged: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+# This holds the figure that was current when all were last closed, if there was one.
 last_closed: list[Any] = []
 
 
 def install(pyplot: Any) -> None:
-    """Called as soon as pyplot has been imported."""
-    save = pyplot.Figure.savefig
+    """Replaces pyplot's savefig and show. It is called as soon as pyplot has been imported."""
+    original_savefig = pyplot.Figure.savefig
 
-    @functools.wraps(save)
+    @functools.wraps(original_savefig)
     def savefig(figure: Any, fname: Any, *args: Any, **options: Any) -> Any:
-        result = save(figure, fname, *args, **options)
+        result = original_savefig(figure, fname, *args, **options)
         unchanged[figure] = fname
-        if not hasattr(figure.stale_callback, "forgets"):
-            figure.stale_callback = forgetting(figure.stale_callback)
+        if not hasattr(figure.stale_callback, "tracks_changes"):
+            figure.stale_callback = with_change_tracking(figure.stale_callback)
         return result
 
     @functools.wraps(pyplot.savefig)
     def save_current(*args: Any, **options: Any) -> Any:
-        # pyplot's own draws once more, for a screen. And after show, there is no figure to save
-        # but the one that was shown.
+        # pyplot's own savefig draws a second time for a screen, which this one avoids. After
+        # show() no figure is open, so the one that was shown is saved.
         figure = last_closed[0] if last_closed and not managers() else pyplot.gcf()
         return figure.savefig(*args, **options)
 
     @functools.wraps(pyplot.show)
     def show(*args: Any, block: bool | None = None, **options: Any) -> None:
-        if sys._getframe(1).f_globals is vars(pyplot):  # pause, for a frame of an animation
+        # pyplot.pause() calls show() for each frame of an animation, and those are not sent.
+        called_by_pyplot = sys._getframe(1).f_globals is vars(pyplot)
+        if called_by_pyplot:
             return
         send_open_figures(shown=True)
         # On a screen, a blocking call returns once its windows are closed.
@@ -50,22 +54,28 @@ def install(pyplot: Any) -> None:
     def show_figure(figure: Any, warn: bool = True) -> None:
         send(figure, shown=True)
 
-    pyplot.Figure.savefig, pyplot.Figure.show = savefig, show_figure
-    pyplot.savefig, pyplot.show = save_current, show
-    # After matplotlib's own, which closes the figures, and so it runs before that.
-    pid = os.getpid()
-    atexit.register(lambda: send_open_figures() if pid == os.getpid() else None)
+    pyplot.Figure.savefig = savefig
+    pyplot.Figure.show = show_figure
+    pyplot.savefig = save_current
+    pyplot.show = show
+    # Exit handlers run in reverse order, so this one runs before matplotlib closes the figures.
+    atexit.register(send_at_exit, os.getpid())
 
 
-def forgetting(before: Any) -> Any:
-    """What matplotlib is to call at any change to a figure or what is in it."""
+def send_at_exit(main_pid: int) -> None:
+    if os.getpid() == main_pid:
+        send_open_figures()
+
+
+def with_change_tracking(previous: Any) -> Any:
+    """Wraps a figure's stale_callback, which matplotlib calls at any change to the figure."""
 
     def callback(figure: Any, stale: bool) -> None:
         unchanged.pop(figure, None)
-        if before:
-            before(figure, stale)
+        if previous:
+            previous(figure, stale)
 
-    setattr(callback, "forgets", True)
+    setattr(callback, "tracks_changes", True)
     return callback
 
 
@@ -76,8 +86,8 @@ def draw(figure: Any) -> bytes:
     return png.getvalue()
 
 
-def saved_out_of_reach(target: Any) -> bytes:
-    """What was saved, unless the caller gets it among the workspace's files anyway."""
+def read_saved_image(target: Any) -> bytes:
+    """Returns what savefig wrote, or nothing if the caller gets it as a workspace file anyway."""
     with contextlib.suppress(OSError, TypeError, ValueError):
         if isinstance(target, io.BytesIO):
             return target.getvalue()
@@ -88,13 +98,17 @@ def saved_out_of_reach(target: Any) -> bytes:
 
 
 def send(figure: Any, shown: bool) -> None:
-    if len(figure.get_children()) <= 1:  # its background alone
+    """Sends a figure that has changed. A saved one is sent only if the program shows it."""
+    has_only_background = len(figure.get_children()) <= 1
+    if has_only_background:
         return
     try:
-        if figure in unchanged:
-            png = saved_out_of_reach(unchanged[figure]) if shown else b""
-        else:
+        if figure not in unchanged:
             png = draw(figure)
+        elif shown:
+            png = read_saved_image(unchanged[figure])
+        else:
+            return
         if png.startswith(b"\x89PNG"):
             unchanged[figure] = None
             report.send_bundle({"text/plain": repr(figure), "image/png": png})
@@ -103,6 +117,7 @@ def send(figure: Any, shown: bool) -> None:
 
 
 def managers() -> list[Any]:
+    """Returns the managers of the open figures. The current figure's is the last."""
     return list(sys.modules["matplotlib._pylab_helpers"].Gcf.get_all_fig_managers())
 
 
@@ -118,7 +133,7 @@ def close_all() -> None:
 
 
 def warm_up() -> None:
-    """A first plot loads the backend, fonts and much else that imports alone do not."""
+    """Draws a first plot, which loads the backend, fonts and much else that imports do not."""
     pyplot = sys.modules["matplotlib.pyplot"]
     figure, axes = pyplot.subplots()
     axes.plot([0, 1], label="a")

@@ -1,6 +1,7 @@
 """Sends results and exceptions to the host; sandbox/reports.cpp reads them.
 
-A record is its size and then a list of texts, each with its size. Sizes have 8 bytes.
+A record consists of its size, the number of its texts, and then each text's size and bytes. Every
+number takes 8 bytes, little-endian.
 """
 
 from __future__ import annotations
@@ -9,12 +10,15 @@ import os
 import sys
 
 MAX_TEXT = 20_000
+MAX_TYPE_NAME = 200
 
+# Records go to this descriptor. It is -1 until the first record opens the connection.
 descriptor = -1
+# Only the process with this id sends, so that a forked child's records cannot mix with its own.
 owner = 0
 
 
-def number(value: int) -> bytes:
+def encode_number(value: int) -> bytes:
     return value.to_bytes(8, "little")
 
 
@@ -27,8 +31,10 @@ def connect() -> int:
 
 
 def use(fd: int) -> None:
+    """Makes this process send its records to the descriptor."""
     global descriptor, owner
-    descriptor, owner = fd, os.getpid()
+    descriptor = fd
+    owner = os.getpid()
 
 
 def send(*texts: str | bytes) -> None:
@@ -36,18 +42,23 @@ def send(*texts: str | bytes) -> None:
         use(connect())
     if owner != os.getpid():
         return
-    parts = [number(len(texts))]
+    parts = [encode_number(len(texts))]
     for text in texts:
         data = text.encode("utf-8", "backslashreplace") if isinstance(text, str) else text
-        parts += [number(len(data)), data]
+        parts += [encode_number(len(data)), data]
     record = b"".join(parts)
-    rest = memoryview(number(len(record)) + record)
+    rest = memoryview(encode_number(len(record)) + record)
     while rest:
-        rest = rest[os.write(descriptor, rest):]
+        written = os.write(descriptor, rest)
+        rest = rest[written:]
 
 
 def send_bundle(bundle: dict[str, str | bytes], is_value: bool = False) -> None:
-    send("value" if is_value else "display", *(part for item in bundle.items() for part in item))
+    """Sends one result, given in one or more MIME types. `is_value` marks a cell's own value."""
+    texts: list[str | bytes] = ["value" if is_value else "display"]
+    for mime_type, content in bundle.items():
+        texts += [mime_type, content]
+    send(*texts)
 
 
 def shortened(text: str) -> str:
@@ -61,20 +72,25 @@ def send_exception(error: BaseException, traceback: str) -> None:
         value = str(error)
     except Exception:
         value = "<exception str() failed>"
-    send("exception", type(error).__name__[:200], shortened(value), shortened(traceback))
+    send("exception", type(error).__name__[:MAX_TYPE_NAME], shortened(value), shortened(traceback))
 
 
 def send_uncaught(error: BaseException) -> None:
-    """Has the interpreter word it again, which is exact and needs no slow import."""
+    """Sends the exception that ended the program.
+
+    The interpreter's own hook formats the traceback, which is exact and needs no slow import.
+    """
     import io
 
-    # One that some interactive tool only printed did not come out of the program's top level.
+    # Interactive tools set sys.last_value for exceptions that they only print. Those do not reach
+    # the program's top level, and are not sent.
     top = error.__traceback__
     if top and top.tb_frame.f_code.co_name not in ("<module>", "_run_module_as_main"):
         return
-    stderr, sys.stderr = sys.stderr, io.StringIO()
+    real_stderr = sys.stderr
+    sys.stderr = io.StringIO()
     try:
         sys.__excepthook__(type(error), error, error.__traceback__)
         send_exception(error, sys.stderr.getvalue())
     finally:
-        sys.stderr = stderr
+        sys.stderr = real_stderr
