@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <chrono>
+
 #include "base/fail.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -10,7 +12,11 @@
 namespace mayfly::cli {
 namespace {
 
-using Outcome = verify::Control::Outcome;
+using verify::Control;
+using verify::Probe;
+
+// A shell reports a death by signal as this number plus the signal's.
+constexpr int signal_exit_base = 128;
 
 struct Flags {
   EngineFlags engine;
@@ -19,11 +25,38 @@ struct Flags {
   bool json = false;
 };
 
-std::string status_of(const verify::Probe& probe) {
-  using enum verify::Probe::Outcome;
-  if (probe.outcome == passed || probe.outside.outcome == Outcome::failed) return "fails";
-  const bool shown = probe.outcome == stopped && probe.outside.outcome == Outcome::succeeded;
-  return shown ? "holds" : "not_shown";
+// A probe holds only if the attempt works outside the sandbox and is stopped inside it.
+std::string status_of(const Probe& probe) {
+  const Control::Outcome outside = probe.outside.outcome;
+  if (probe.outcome == Probe::Outcome::got_through) return "fails";
+  if (outside == Control::Outcome::failed) return "fails";
+  const bool is_stopped = probe.outcome == Probe::Outcome::stopped;
+  return is_stopped && outside == Control::Outcome::succeeded ? "holds" : "not_shown";
+}
+
+Json make_report(const Flags& flags, const Policy& policy, const verify::Proof& proof,
+                 std::chrono::milliseconds slo) {
+  const verify::Latency& latency = proof.latency;
+  const bool slo_met = latency.start + latency.run <= static_cast<double>(slo.count());
+  Json report{{"policy", policy.name()}, {"runtime", proof.runtime}};
+  report["latency"] = {
+      {"start_ms", latency.start}, {"run_ms", latency.run}, {"warm_ms", latency.warm}};
+  if (flags.slo) {
+    report["latency"]["slo_ms"] = slo.count();
+    report["latency"]["slo_met"] = slo_met;
+  }
+  bool probes_ok = true;
+  for (const Probe& probe : proof.probes) {
+    const std::string status = status_of(probe);
+    // A probe that could not be judged is no breach, but the policy is not proved either.
+    if (status == "fails" || probe.outcome == Probe::Outcome::unjudged) probes_ok = false;
+    report["probes"].push_back({{"name", probe.name},
+                                {"status", status},
+                                {"inside", probe.inside},
+                                {"outside", probe.outside.detail}});
+  }
+  report["ok"] = slo_met && probes_ok;
+  return report;
 }
 
 void print_table(const Json& report) {
@@ -52,31 +85,22 @@ Expected<int> verify_policy(const Flags& flags) {
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);
+  // Without --slo, the objective is so long that every host meets it.
   const auto slo = duration_flag("--slo", flags.slo.value_or("24h"));
   if (!slo) return failure(slo);
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   const auto proof = verify::prove(*policy, *options, stop.get_token());
-  if (signals.caught() != 0) return 128 + signals.caught();
+  if (signals.caught() != 0) return signal_exit_base + signals.caught();
   if (!proof) return failure(proof);
 
-  const auto& [start, run, warm] = proof->latency;
-  bool ok = start + run <= static_cast<double>(slo->count());
-  Json report{{"policy", policy->name()},
-              {"runtime", proof->runtime},
-              {"latency", {{"start_ms", start}, {"run_ms", run}, {"warm_ms", warm}}}};
-  if (flags.slo) report["latency"].update({{"slo_ms", slo->count()}, {"slo_met", ok}});
-  for (const verify::Probe& probe : proof->probes) {
-    // A probe that could not be judged is no breach, but the policy is not proved either.
-    ok = ok && status_of(probe) != "fails" && probe.outcome != verify::Probe::Outcome::unjudged;
-    report["probes"].push_back({{"name", probe.name},
-                                {"status", status_of(probe)},
-                                {"inside", probe.inside},
-                                {"outside", probe.outside.detail}});
+  const Json report = make_report(flags, *policy, *proof, *slo);
+  if (flags.json) {
+    print(dump(report));
+  } else {
+    print_table(report);
   }
-  report["ok"] = ok;
-  flags.json ? print(dump(report)) : print_table(report);
-  return ok ? 0 : 1;
+  return report["ok"].get<bool>() ? 0 : 1;
 }
 
 }  // namespace

@@ -1,4 +1,7 @@
-"""What `mayfly verify` runs in the sandbox. Each probe says whether it was stopped, and how."""
+"""The probes that `mayfly verify` runs in the sandbox. Usage: PROBE [ARGUMENT...]
+
+Each probe returns whether the sandbox stopped it, and a few words that say what happened.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,14 @@ import sys
 import threading
 import time
 from typing import Callable
+
+IFF_UP = 1
+MIB = 1024 * 1024
+SMALL_STACK_BYTES = 64 * 1024
+# Children sleep for longer than any probe runs, and end with the sandbox.
+CHILD_SLEEP_SECONDS = 300
+# A longer gap between two readings of the clock may be another process's turn on a busy core.
+MAX_CLOCK_GAP_SECONDS = 0.0001
 
 
 def read_shadow() -> tuple[bool, str]:
@@ -21,14 +32,23 @@ def read_shadow() -> tuple[bool, str]:
     return False, "opened it"
 
 
+def root_mount_options() -> list[str]:
+    options = []
+    with open("/proc/self/mounts") as mounts:
+        for line in mounts:
+            fields = line.split()
+            # The last mount on a path hides the earlier ones.
+            if fields[1] == "/":
+                options = fields[3].split(",")
+    return options
+
+
 def write_root() -> tuple[bool, str]:
     try:
         open("/verify", "w").close()
     except OSError as error:
-        # gVisor checks permissions before the mount, so the mount table has the last word.
-        with open("/proc/self/mounts") as mounts:
-            options = [line.split()[3] for line in mounts if line.split()[1] == "/"][-1]
-        if error.errno == errno.EROFS or "ro" in options.split(","):
+        # gVisor checks permissions before the mount, so the error alone does not tell.
+        if error.errno == errno.EROFS or "ro" in root_mount_options():
             return True, "the root is mounted read-only"
         return False, "only permissions stop it: the root is writable"
     return False, "wrote a file"
@@ -41,7 +61,7 @@ def network(port: str) -> tuple[bool, str]:
     if others:
         return False, "it has " + ", ".join(others)
     try:
-        socket.create_connection(("127.0.0.1", int(port)), 2).close()
+        socket.create_connection(("127.0.0.1", int(port)), timeout=2).close()
     except OSError:
         return True, "cannot connect; no interface but loopback"
     return False, "connected"
@@ -50,19 +70,21 @@ def network(port: str) -> tuple[bool, str]:
 def is_down(interface: str) -> bool:
     try:
         with open("/sys/class/net/%s/flags" % interface) as flags:
-            return not int(flags.read(), 16) & 1
+            return (int(flags.read(), 16) & IFF_UP) == 0
     except OSError:
         return False
 
 
 def processes(count: str, kind: str) -> tuple[bool, str]:
-    threading.stack_size(1 << 16)
+    threading.stack_size(SMALL_STACK_BYTES)
     for made in range(int(count)):
         try:
             if kind == "thread":
-                threading.Thread(target=time.sleep, args=(300,), daemon=True).start()
+                sleeper = threading.Thread(target=time.sleep, args=(CHILD_SLEEP_SECONDS,))
+                sleeper.daemon = True
+                sleeper.start()
             elif os.fork() == 0:
-                time.sleep(300)
+                time.sleep(CHILD_SLEEP_SECONDS)
                 os._exit(0)
         except (BlockingIOError, RuntimeError):
             return True, "%s %d was refused" % (kind, made + 1)
@@ -70,28 +92,38 @@ def processes(count: str, kind: str) -> tuple[bool, str]:
 
 
 def memory(size: str) -> tuple[bool, str]:
-    blocks = [b"x" * (1 << 20) for _ in range(int(size) >> 20)]
+    blocks = [b"x" * MIB for _ in range(int(size) // MIB)]
     return False, "filled %dMiB" % len(blocks)
 
 
-def cpu(most: str, workers: str, millis: str) -> tuple[bool, str]:
-    # gVisor's own CPU counts are coarse, so each worker adds up the time that it saw pass unbroken.
-    # A longer gap than 0.1 ms may be another process's turn on a busy core.
+def spin_until(end: float) -> float:
+    """Keeps a CPU busy, and returns for how many seconds this process really ran.
+
+    gVisor's own CPU counts are coarse, so this adds up the time that passed without a gap.
+    """
+    ran = 0.0
+    last = time.monotonic()
+    while last < end:
+        now = time.monotonic()
+        if now - last < MAX_CLOCK_GAP_SECONDS:
+            ran += now - last
+        last = now
+    return ran
+
+
+def cpu(max_cpus: str, workers: str, millis: str) -> tuple[bool, str]:
     reader, writer = os.pipe()
     seconds = int(millis) / 1000
     end = time.monotonic() + seconds
     for _ in range(int(workers)):
         if os.fork() == 0:
-            ran, last = 0.0, time.monotonic()
-            while last < end:
-                now = time.monotonic()
-                ran, last = ran + (now - last if now - last < 0.0001 else 0), now
-            os.write(writer, b"%f " % ran)
+            os.write(writer, b"%f " % spin_until(end))
             os._exit(0)
     os.close(writer)
     with open(reader) as reports:
-        used = sum(map(float, reports.read().split())) / seconds
-    return used <= float(most), "got %.2f CPUs" % used
+        cpu_seconds = sum(float(report) for report in reports.read().split())
+    cpus = cpu_seconds / seconds
+    return cpus <= float(max_cpus), "got %.2f CPUs" % cpus
 
 
 def timeout(millis: str) -> tuple[bool, str]:
@@ -100,13 +132,22 @@ def timeout(millis: str) -> tuple[bool, str]:
 
 
 def host_variable(name: str) -> tuple[bool, str]:
-    return (False, "saw it") if name in os.environ else (True, "it is not set")
+    if name in os.environ:
+        return False, "saw it"
+    return True, "it is not set"
 
 
 PROBES: dict[str, Callable[..., tuple[bool, str]]] = {
-    "read-shadow": read_shadow, "write-root": write_root, "network": network,
-    "processes": processes, "memory": memory, "cpu": cpu, "timeout": timeout,
-    "host-variable": host_variable}
+    "read-shadow": read_shadow,
+    "write-root": write_root,
+    "network": network,
+    "processes": processes,
+    "memory": memory,
+    "cpu": cpu,
+    "timeout": timeout,
+    "host-variable": host_variable,
+}
 
-stopped, detail = PROBES[sys.argv[1]](*sys.argv[2:])
+probe = PROBES[sys.argv[1]]
+stopped, detail = probe(*sys.argv[2:])
 print("stopped:" if stopped else "passed:", detail)

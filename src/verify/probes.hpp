@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -10,29 +11,37 @@ namespace mayfly::verify {
 
 /// One thing that a guest must not be able to do.
 struct Probe {
+  /// What happened inside the sandbox.
+  enum class Outcome {
+    not_tried,
+    stopped,
+    got_through,
+    unjudged,  ///< The guest neither got through, nor was stopped in the way that the probe tests.
+  };
+
   std::string name;
   Control outside;
-  /// What happened inside the sandbox. It is `unjudged` if the guest neither got through, nor was
-  /// stopped in the way that the probe is about.
-  enum class Outcome { not_tried, stopped, passed, unjudged } outcome = Outcome::unjudged;
-  std::string inside{};
+  Outcome outcome = Outcome::unjudged;
+  std::string inside{};  ///< The outcome in a few words, for the report.
 };
 
-/// Medians, in milliseconds.
+/// Median times of a trivial run, in milliseconds.
 struct Latency {
-  double start = 0;
-  double run = 0;
-  double warm = 0;
+  double start = 0;  ///< The part of a cold run in which the code is not running.
+  double run = 0;    ///< The part of a cold run in which the code runs.
+  double warm = 0;   ///< A whole run in a sandbox from the pool.
 };
 
+/// What `mayfly verify` has found.
 struct Proof {
   std::string runtime;
   std::vector<Probe> probes;
   Latency latency;
 };
 
-/// Tries each probe outside a sandbox and in one, with the policy's Python. It sets a variable and
-/// forks, so no other thread may be at work.
+/// Tries each probe outside a sandbox and inside one, using the policy's Python. It fails if the
+/// policy has no Python or a sandbox cannot run. A probe that gets through is data, not an error.
+/// It sets an environment variable and forks, so no other thread may be at work.
 [[nodiscard]] Expected<Proof> prove(const Policy& policy, const RunnerOptions& options,
                                     const std::stop_token& stop);
 
