@@ -7,7 +7,7 @@ namespace {
 
 using Cases = std::vector<std::pair<std::string, std::string>>;
 
-// "name@line:column" for each finding.
+// Lists the findings, each as "name@line:column".
 std::string found(const std::string& source, const std::string& file,
                   const std::string& yaml = "") {
   std::string text;

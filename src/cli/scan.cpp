@@ -16,6 +16,25 @@ struct Flags {
   bool json = false;
 };
 
+// Returns a file name whose extension tells the scanner which language the source is in.
+std::string choose_language_file(const RequestFlags& flags, const std::string& requested_language,
+                                 const PolicySpec& spec) {
+  const std::string& path = *flags.source;
+  const bool has_extension = contains(path.substr(path.rfind('/') + 1), ".");
+  // A run would take an unknown extension for Python. The scan refuses it instead.
+  if (!flags.language && has_extension) return to_lower(path);
+  const std::string language = find_language(spec, requested_language);
+  return language.empty() ? requested_language : spec.languages.at(language).file;
+}
+
+void print_findings(const std::vector<Finding>& findings, const Flags& flags) {
+  if (flags.json) {
+    print(dump({{"findings", findings_json(findings)}}));
+    return;
+  }
+  for (const Finding& finding : findings) print(describe(finding) + "\n  fix: " + finding.fix);
+}
+
 Expected<int> scan_file(const Flags& flags) {
   if (!flags.request.source)
     return fail("usage", "no file is named", "Run: mayfly scan FILE, or - for standard input.");
@@ -24,23 +43,16 @@ Expected<int> scan_file(const Flags& flags) {
   const auto request = build_request(flags.request, {}, *policy);
   if (!request) return failure(request);
   const PolicySpec& spec = spec_of(*policy);
-  const std::string& file = *flags.request.source;
-  const std::string language = find_language(spec, request->language);
-  // An ending that no language has is not taken for Python.
-  const bool by_ending = !flags.request.language && contains(file.substr(file.rfind('/') + 1), ".");
-  const std::string as = by_ending          ? to_lower(file)
-                         : language.empty() ? request->language
-                                            : spec.languages.at(language).file;
-  if (!scan::has_scanner(as)) {
-    return fail("usage", "there is no scanner for " + quote(as),
+  const std::string language_file = choose_language_file(flags.request, request->language, spec);
+  if (!scan::has_scanner(language_file)) {
+    return fail("usage", "there is no scanner for " + quote(language_file),
                 "Scan Python or JavaScript; --language says which it is.");
   }
+  const std::string& path = *flags.request.source;
+  const std::string shown_name = path == "-" ? "<stdin>" : path;
   const auto findings =
-      scan::scan_source(source_text(request->code), file == "-" ? "<stdin>" : file, as, spec);
-  if (flags.json) print(dump({{"findings", findings_json(findings)}}));
-  for (const Finding& finding : findings) {
-    if (!flags.json) print(describe(finding) + "\n  fix: " + finding.fix);
-  }
+      scan::scan_source(source_text(request->code), shown_name, language_file, spec);
+  print_findings(findings, flags);
   return findings.empty() ? 0 : 1;
 }
 

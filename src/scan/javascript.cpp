@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "base/text.hpp"
+#include "scan/hits.hpp"
 #include "scan/tokens.hpp"
 
 namespace mayfly::scan {
@@ -7,89 +10,139 @@ namespace {
 using Kind = Token::Kind;
 namespace rule = scan_rule;
 
+// Maps the index of each "(" to that of its ")". Every other entry is 0.
+std::vector<std::size_t> match_parentheses(const Tokens& tokens) {
+  std::vector<std::size_t> closing(tokens.size());
+  std::vector<std::size_t> open;
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    if (tokens.is(at, "(")) {
+      open.push_back(at);
+    } else if (tokens.is(at, ")") && !open.empty()) {
+      closing[open.back()] = at;
+      open.pop_back();
+    }
+  }
+  return closing;
+}
+
 class Scanner {
  public:
   explicit Scanner(std::string_view source)
-      : tokens_(javascript_tokens(source)), closers_(tokens_.size()) {}
+      : tokens_(javascript_tokens(source)), closing_parenthesis_(match_parentheses(tokens_)) {}
 
   std::vector<Hit> run() {
-    std::vector<std::size_t> open;
-    for (std::size_t at = 0; at < tokens_.size(); ++at) {
-      if (tokens_.is(at, "(")) open.push_back(at);
-      if (!tokens_.is(at, ")") || open.empty()) continue;
-      closers_[open.back()] = at;
-      open.pop_back();
-    }
     for (std::size_t at = 0; at < tokens_.size(); ++at) {
       if (tokens_.is(at, Kind::name)) check_name(at);
-      if (!tokens_.is(at, Kind::string)) continue;
-      if (tokens_.is(at - 1, "from") || tokens_.is(at - 1, "import")) check_module(at);
-      if (tokens_.is(at - 1, "[") && is_global(at - 2) &&
-          (tokens_[at].text == "eval" || tokens_[at].text == "Function")) {
-        report(rule::eval, at);
-      }
+      if (tokens_.is(at, Kind::string)) check_string(at);
     }
     return std::move(hits_);
   }
 
  private:
-  [[nodiscard]] bool is_global(std::size_t at) const {
-    return tokens_.is(at, "globalThis") || tokens_.is(at, "global") || tokens_.is(at, "window");
+  [[nodiscard]] bool is_global_object(std::size_t at) const {
+    return tokens_.is_any(at, "globalThis", "global", "window");
   }
 
-  // A key of an object, or the name of a function or method that is being defined.
-  [[nodiscard]] bool is_definition(std::size_t at) const {
-    const bool key =
-        tokens_.is(at + 1, ":") && (tokens_.is(at - 1, "{") || tokens_.is(at - 1, ","));
-    if (key || !tokens_.is(at + 1, "(") || !tokens_.is(closers_[at + 1] + 1, "{")) return key;
-    // A block on the next line follows a call whose semicolon was left out, unless a member is due.
-    const char* close = tokens_[closers_[at + 1]].text.data();
-    const bool same_line = !contains({close, tokens_[closers_[at + 1] + 1].text.data()}, "\n");
-    return same_line || tokens_.is(at - 1, "{") || tokens_.is(at - 1, "}") ||
-           tokens_.is(at - 1, "function");
+  [[nodiscard]] bool is_object_key(std::size_t at) const {
+    return tokens_.is(at + 1, ":") && tokens_.is_any(at - 1, "{", ",");
+  }
+
+  // Whether the name is that of a function or a method being defined, as in `eval(x) {`.
+  [[nodiscard]] bool is_function_definition(std::size_t at) const {
+    if (!tokens_.is(at + 1, "(")) return false;
+    const std::size_t closing = closing_parenthesis_[at + 1];
+    if (!tokens_.is(closing + 1, "{")) return false;
+    // A block on a later line may instead follow a call whose semicolon was left out. It counts as
+    // a body only where a definition is expected.
+    const std::string_view gap(tokens_[closing].text.data(), tokens_[closing + 1].text.data());
+    return !contains(gap, "\n") || tokens_.is_any(at - 1, "{", "}", "function");
+  }
+
+  [[nodiscard]] bool is_assigned(std::size_t at) const {
+    return tokens_.is(at + 1, "=") && !tokens_.is(at + 2, "=");
+  }
+
+  [[nodiscard]] bool is_member(std::size_t at) const { return tokens_.is(at - 1, "."); }
+
+  // Returns the index of `a` in `a.member` or `a?.member`.
+  [[nodiscard]] std::size_t owner_of(std::size_t member) const {
+    return tokens_.is(member - 2, "?") ? member - 3 : member - 2;
+  }
+
+  [[nodiscard]] bool is_global_name(std::size_t at) const {
+    return !is_member(at) || is_global_object(owner_of(at));
+  }
+
+  [[nodiscard]] bool evaluates_code(std::size_t at) const {
+    if (tokens_.is(at, "eval")) return is_global_name(at);
+    if (!tokens_.is(at, "Function")) return false;
+    const bool is_invoked = tokens_.is(at + 1, "(") || tokens_.is(at - 1, "new");
+    return is_invoked && is_global_name(at);
+  }
+
+  [[nodiscard]] bool loads_modules(std::size_t at) const {
+    if (tokens_.is(at, "require")) {
+      return is_global_name(at) || tokens_.is_any(owner_of(at), "module", "mainModule", "main");
+    }
+    if (tokens_.is(at, "import")) return !is_member(at);
+    return tokens_.is(at, "getBuiltinModule");
   }
 
   void check_name(std::size_t at) {
     const std::string_view name = tokens_[at].text;
-    if (contains(name, "\\"))
-      return hits_.push_back({&rule::unscannable, name.data(), "a name with an escape"});
-    if (is_definition(at) || (tokens_.is(at + 1, "=") && !tokens_.is(at + 2, "="))) return;
-    const std::size_t owner = tokens_.is(at - 2, "?") ? at - 3 : at - 2;
-    const bool member = tokens_.is(at - 1, ".");
-    const bool global = !member || is_global(owner);
-    const bool called = tokens_.is(at + 1, "(");
-    const bool of_process = member && tokens_.is(owner, "process");
-    if (global && (name == "eval" || (name == "Function" && (called || tokens_.is(at - 1, "new")))))
-      report(rule::eval, at);
-    if (of_process && (name == "binding" || name == "_linkedBinding" || name == "dlopen"))
-      report(rule::native_code, at);
-    if (of_process && name == "execve") report(rule::child_process, at);
-    const bool loads =
-        (name == "require" && (global || tokens_.is(owner, "module") ||
-                               tokens_.is(owner, "mainModule") || tokens_.is(owner, "main"))) ||
-        (name == "import" && !member) || name == "getBuiltinModule";
-    if (!loads || !called) return;
-    const bool literal =
-        tokens_.is(at + 2, Kind::string) && (tokens_.is(at + 3, ")") || tokens_.is(at + 3, ","));
-    literal ? check_module(at + 2) : report(rule::dynamic_import, at);
+    if (contains(name, "\\")) {
+      hits_.push_back({&rule::unscannable, name.data(), "a name with an escape"});
+      return;
+    }
+    if (is_object_key(at) || is_function_definition(at) || is_assigned(at)) return;
+
+    if (evaluates_code(at)) report(rule::eval, at);
+    if (is_member(at) && tokens_.is(owner_of(at), "process")) {
+      if (tokens_.is_any(at, "binding", "_linkedBinding", "dlopen")) report(rule::native_code, at);
+      if (name == "execve") report(rule::child_process, at);
+    }
+    if (tokens_.is(at + 1, "(") && loads_modules(at)) check_load_call(at);
   }
 
-  void check_module(std::size_t at) {
+  // Checks a call such as require("fs"). Only a literal argument can be judged.
+  void check_load_call(std::size_t callee) {
+    const std::size_t argument = callee + 2;
+    if (tokens_.is(argument, Kind::string) && tokens_.is_any(argument + 1, ")", ",")) {
+      check_module_name(argument);
+    } else {
+      report(rule::dynamic_import, callee);
+    }
+  }
+
+  void check_string(std::size_t at) {
+    if (tokens_.is_any(at - 1, "from", "import")) check_module_name(at);
+    // globalThis["eval"] names the function too.
+    if (!tokens_.is(at - 1, "[") || !is_global_object(at - 2)) return;
+    const std::string_view key = tokens_[at].text;
+    if (key == "eval" || key == "Function") report(rule::eval, at);
+  }
+
+  void check_module_name(std::size_t at) {
+    constexpr std::string_view builtin_prefix = "node:";
     std::string_view name = tokens_[at].text;
-    if (name.starts_with("node:")) name.remove_prefix(5);
+    if (name.starts_with(builtin_prefix)) name.remove_prefix(builtin_prefix.size());
     if (name == "child_process" || name == "cluster") report(rule::child_process, at);
     if (name == "vm" || name.starts_with("data:")) report(rule::exec, at);
     if (name.ends_with(".node")) report(rule::native_code, at);
+    // An escape could spell any module's name.
     if (contains(name, "\\")) report(rule::dynamic_import, at);
   }
 
-  void report(const ScanRule& found, std::size_t at) {
-    const int opening_quote = tokens_.is(at, Token::Kind::string) ? 1 : 0;
-    hits_.push_back({&found, tokens_[at].text.data() - opening_quote, quote(tokens_[at].text)});
+  void report(const ScanRule& broken_rule, std::size_t at) {
+    const Token token = tokens_[at];
+    // A string's finding points at its opening quote, which is not part of the token's text.
+    const char* const start =
+        token.kind == Kind::string ? token.text.data() - 1 : token.text.data();
+    hits_.push_back({&broken_rule, start, quote(token.text)});
   }
 
   Tokens tokens_;
-  std::vector<std::size_t> closers_;  // of each opening bracket
+  std::vector<std::size_t> closing_parenthesis_;
   std::vector<Hit> hits_;
 };
 

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <string>
+#include <utility>
 
 #include "base/text.hpp"
 #include "scan/tokens.hpp"
@@ -8,97 +10,135 @@ namespace {
 
 using Kind = Token::Kind;
 
+// These are the prefixes of string literals, such as r, f and rb.
+bool is_string_prefix(std::string_view word) {
+  return word.size() <= 2 && word.find_first_not_of("rRbBuUfFtT") == std::string_view::npos;
+}
+
+// Throughout, `nesting` is the number of f-string fields around the current place.
 class Lexer {
  public:
   explicit Lexer(std::string_view source) : rest_(source) {}
 
   Tokens run() {
-    code(0);
+    read_code(/*nesting=*/0);
     return std::move(tokens_);
   }
 
  private:
+  // Consumes up to `count` bytes, and returns them.
   std::string_view take(std::size_t count) {
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(taken.size());
     return taken;
   }
 
-  // To the end of the source or, inside an f-string, of one field's expression.
-  void code(int nesting) {
-    for (int brackets = 0; !rest_.empty();) {
+  // Skips a backslash and the character or line break that it escapes.
+  void skip_escape() { take(rest_.starts_with("\\\r\n") ? 3 : 2); }
+
+  // Reads to the end of the source or, inside an f-string, to the end of one field's expression.
+  void read_code(int nesting) {
+    int open_brackets = 0;
+    while (!rest_.empty()) {
       const char next = rest_[0];
-      if (nesting > 0 && brackets == 0 && (next == '}' || next == ':')) return;
+      const bool ends_field = nesting > 0 && open_brackets == 0 && (next == '}' || next == ':');
+      if (ends_field) return;
       if (next == '#') {
         take(rest_.find_first_of("\r\n"));
       } else if (next == '\n' || next == '\r') {
-        const std::string_view end = take(1);
-        if (brackets == 0 && nesting == 0) tokens_.add(Kind::line_end, end);
+        const std::string_view line_break = take(1);
+        if (open_brackets == 0 && nesting == 0) tokens_.add(Kind::line_end, line_break);
       } else if (next == '\\') {
-        take(rest_.starts_with("\\\r\n") ? 3 : 2);
+        skip_escape();
       } else if (next == ' ' || next == '\t' || next == '\f') {
         take(1);
       } else if (next == '"' || next == '\'') {
-        string("", nesting);
+        read_string(/*prefix=*/"", nesting);
       } else if (is_name_byte(next)) {
-        word(nesting);
+        read_word(nesting);
       } else {
-        brackets = std::max(0, brackets + (contains("([{", {&next, 1})   ? 1
-                                           : contains(")]}", {&next, 1}) ? -1
-                                                                         : 0));
-        tokens_.add(
-            Kind::symbol,
-            take(rest_.substr(1).starts_with('=') && contains("=!<>:", {&next, 1}) ? 2 : 1));
+        const bool opens = next == '(' || next == '[' || next == '{';
+        const bool closes = next == ')' || next == ']' || next == '}';
+        if (opens) ++open_brackets;
+        if (closes && open_brackets > 0) --open_brackets;
+        read_symbol();
       }
     }
   }
 
-  void word(int nesting) {
-    const std::string_view text =
-        take(std::ranges::find_if_not(rest_, is_name_byte) - rest_.begin());
-    const bool is_prefix =
-        text.size() <= 2 && text.find_first_not_of("rRbBuUfFtT") == std::string_view::npos;
-    if (is_prefix && (rest_.starts_with('"') || rest_.starts_with('\'')))
-      return string(to_lower(text), nesting);
-    // As a number, "1." would hide that a name after it is no attribute.
-    const bool number = text[0] >= '0' && text[0] <= '9';
-    if (number && rest_.starts_with('.')) take(1);
-    tokens_.add(number ? Kind::other : Kind::name, text);
+  // A comparison or := is one token, so that its "=" is not taken for an assignment.
+  void read_symbol() {
+    const bool has_two_characters =
+        rest_.substr(1).starts_with('=') && contains("=!<>:", rest_.substr(0, 1));
+    tokens_.add(Kind::symbol, take(has_two_characters ? 2 : 1));
   }
 
-  void string(const std::string& prefix, int nesting) {
-    const std::string_view quote = take(rest_.starts_with(std::string(3, rest_[0])) ? 3 : 1);
+  void read_word(int nesting) {
+    const std::size_t size = std::ranges::find_if_not(rest_, is_name_byte) - rest_.begin();
+    const std::string_view word = take(size);
+    const bool precedes_quote = rest_.starts_with('"') || rest_.starts_with('\'');
+    if (precedes_quote && is_string_prefix(word)) {
+      read_string(to_lower(word), nesting);
+      return;
+    }
+    // The dot of "1." belongs to the number. As a token, it would make the next name an attribute.
+    const bool is_number = is_digit(word[0]);
+    if (is_number && rest_.starts_with('.')) take(1);
+    tokens_.add(is_number ? Kind::other : Kind::name, word);
+  }
+
+  void read_string(const std::string& prefix, int nesting) {
+    const bool is_triple_quoted = rest_.starts_with(std::string(3, rest_[0]));
+    const std::string_view quote = take(is_triple_quoted ? 3 : 1);
     const bool has_fields = contains(prefix, "f") || contains(prefix, "t");
-    const std::string_view start = rest_;
-    while (!at_end(quote)) {
-      if (has_fields && !contains(prefix, "r") && rest_.starts_with("\\N{")) {
-        take(3);
+    const bool is_raw = contains(prefix, "r");
+    const char* const start = rest_.data();
+    while (!at_string_end(quote)) {
+      if (has_fields) {
+        read_formatted_piece(quote, is_raw, nesting);
       } else if (rest_[0] == '\\') {
-        take(rest_.starts_with("\\\r\n") ? 3 : has_fields && rest_.starts_with("\\{") ? 1 : 2);
-      } else if (has_fields && rest_[0] == '{' && !rest_.starts_with("{{")) {
-        field(quote, nesting + 1);
+        skip_escape();
       } else {
-        take(has_fields && rest_.starts_with("{{") ? 2 : 1);
+        take(1);
       }
     }
-    tokens_.add(Kind::string, start.substr(0, start.size() - rest_.size()));
+    tokens_.add(Kind::string, {start, rest_.data()});
     if (rest_.starts_with(quote)) take(quote.size());
   }
 
-  [[nodiscard]] bool at_end(std::string_view quote) const {
-    return rest_.empty() || rest_.starts_with(quote) ||
-           (quote.size() == 1 && (rest_[0] == '\n' || rest_[0] == '\r'));
+  // Reads one character, escape or field of an f-string or a t-string.
+  void read_formatted_piece(std::string_view quote, bool is_raw, int nesting) {
+    constexpr std::string_view named_character = "\\N{";
+    if (!is_raw && rest_.starts_with(named_character)) {
+      take(named_character.size());
+    } else if (rest_[0] == '\\' && !rest_.starts_with("\\{")) {
+      // A backslash does not escape a brace, so in "\{" the field still opens.
+      skip_escape();
+    } else if (rest_.starts_with("{{")) {
+      take(2);
+    } else if (rest_[0] == '{') {
+      read_field(quote, nesting + 1);
+    } else {
+      take(1);
+    }
   }
 
-  // "{expression!r:format}", where the format may have fields of its own.
-  void field(std::string_view quote, int nesting) {
+  // A string that is not triple-quoted ends with its line, even if it is not closed.
+  [[nodiscard]] bool at_string_end(std::string_view quote) const {
+    if (rest_.empty() || rest_.starts_with(quote)) return true;
+    return quote.size() == 1 && (rest_[0] == '\n' || rest_[0] == '\r');
+  }
+
+  // Reads "{expression!r:format}". The format may contain fields of its own.
+  void read_field(std::string_view quote, int nesting) {
     if (nesting > max_string_nesting) throw TooComplex(rest_.data());
     tokens_.add(Kind::other, take(1));
-    code(nesting);
-    tokens_.add(Kind::other, rest_.substr(0, 0));
-    while (!at_end(quote) && rest_[0] != '}') {
+    read_code(nesting);
+    // An empty token marks the end of the expression.
+    tokens_.add(Kind::other, take(0));
+    while (!at_string_end(quote) && rest_[0] != '}') {
       if (rest_[0] == '{') {
-        field(quote, nesting + 1);
+        read_field(quote, nesting + 1);
       } else {
         take(1);
       }

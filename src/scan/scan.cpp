@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <initializer_list>
+#include <utility>
 
 #include "base/text.hpp"
+#include "scan/hits.hpp"
 #include "scan/tokens.hpp"
 
 namespace mayfly::scan {
@@ -12,20 +15,47 @@ namespace {
 
 constexpr std::size_t max_findings = 100;
 
-bool ends_in(std::string_view file, std::initializer_list<std::string_view> endings) {
-  return std::ranges::any_of(endings,
-                             [&](std::string_view ending) { return file.ends_with(ending); });
+bool has_extension(std::string_view file, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::any_of(extensions,
+                             [&](std::string_view extension) { return file.ends_with(extension); });
 }
-bool is_python(std::string_view file) { return ends_in(file, {".py", ".pyw"}); }
-bool is_javascript(std::string_view file) { return ends_in(file, {".js", ".mjs", ".cjs"}); }
 
-std::vector<Hit> hits_in(std::string_view source, std::string_view as, Names& names) try {
-  if (is_python(as)) return python_hits(source, names);
-  if (is_javascript(as)) return javascript_hits(source);
-  return {
-      {&scan_rule::unscannable, source.data(), "there is no scanner for " + quote(as) + ", so it"}};
-} catch (const TooComplex& limit) {
-  return {{&scan_rule::unscannable, limit.at, limit.what()}};
+bool is_python(std::string_view file) { return has_extension(file, {".py", ".pyw"}); }
+bool is_javascript(std::string_view file) { return has_extension(file, {".js", ".mjs", ".cjs"}); }
+
+std::vector<Hit> find_hits(std::string_view source, std::string_view language_file, Names& names) {
+  try {
+    if (is_python(language_file)) return python_hits(source, names);
+    if (is_javascript(language_file)) return javascript_hits(source);
+  } catch (const TooComplex& error) {
+    return {Hit{&scan_rule::unscannable, error.at, error.what()}};
+  }
+  // The rule's own words complete this sentence.
+  const std::string subject = "there is no scanner for " + quote(language_file) + ", so it";
+  return {Hit{&scan_rule::unscannable, source.data(), subject}};
+}
+
+// Moves a position past some text.
+void move_past(Position& position, std::string_view text) {
+  const std::size_t last_break = text.rfind('\n');
+  if (last_break != std::string_view::npos) {
+    position.line += static_cast<int>(std::ranges::count(text, '\n'));
+    position.column = 1;
+    text.remove_prefix(last_break + 1);
+  }
+  position.column += static_cast<int>(count_characters(text));
+}
+
+Finding to_finding(const Hit& hit, const std::string& file, Position position, Severity severity) {
+  const ScanRule& rule = *hit.rule;
+  return {.rule = std::string(rule.id),
+          .name = std::string(rule.name),
+          .severity = severity,
+          .file = file,
+          .line = position.line,
+          .column = position.column,
+          .message = fmt::format("{} {}", hit.what, rule.does),
+          .fix = fmt::format("{} Or list {} in the policy's scan_allow.", rule.fix, rule.name)};
 }
 
 }  // namespace
@@ -33,36 +63,32 @@ std::vector<Hit> hits_in(std::string_view source, std::string_view as, Names& na
 bool has_scanner(std::string_view file) { return is_python(file) || is_javascript(file); }
 
 std::vector<Finding> scan_source(std::string_view source, const std::string& file,
-                                 std::string_view as, const PolicySpec& policy, Names* earlier) {
-  if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
-  Names none;
-  std::vector<Hit> hits = hits_in(source, as, earlier != nullptr ? *earlier : none);
+                                 std::string_view language_file, const PolicySpec& policy,
+                                 Names* session_names) {
+  source = without_utf8_mark(source);
+  Names fresh_names;
+  Names& names = session_names != nullptr ? *session_names : fresh_names;
+  std::vector<Hit> hits = find_hits(source, language_file, names);
   std::erase_if(hits, [&](const Hit& hit) {
     return std::ranges::count(policy.scan_allow, hit.rule->name) > 0;
   });
   std::ranges::stable_sort(hits, {}, &Hit::at);
-  hits.resize(std::min(hits.size(), max_findings));
+  if (hits.size() > max_findings) hits.resize(max_findings);
+
+  const Severity severity = policy.scan == ScanMode::reject ? Severity::error : Severity::warning;
   std::vector<Finding> findings;
-  int line = 1;
-  int column = 1;
-  const char* counted = source.data();
+  Position position;
+  const char* previous = source.data();
   for (const Hit& hit : hits) {
-    const std::string_view passed(std::exchange(counted, hit.at), hit.at);
-    const auto breaks = static_cast<int>(std::ranges::count(passed, '\n'));
-    line += breaks;
-    column = (breaks > 0 ? 1 : column) +
-             static_cast<int>(count_characters(passed.substr(passed.rfind('\n') + 1)));
-    findings.push_back(
-        {std::string(hit.rule->id), std::string(hit.rule->name),
-         policy.scan == ScanMode::reject ? Severity::error : Severity::warning, file, line, column,
-         fmt::format("{} {}", hit.what, hit.rule->does),
-         fmt::format("{} Or list {} in the policy's scan_allow.", hit.rule->fix, hit.rule->name)});
+    move_past(position, {previous, hit.at});
+    previous = hit.at;
+    findings.push_back(to_finding(hit, file, position, severity));
   }
   return findings;
 }
 
 bool is_code(std::string_view file) {
-  return has_scanner(file) || ends_in(file, {".pyc", ".pth", ".so", ".node"});
+  return has_scanner(file) || has_extension(file, {".pyc", ".pth", ".so", ".node"});
 }
 
 std::vector<Finding> scan_file(const File& file, const PolicySpec& policy) {
@@ -72,12 +98,11 @@ std::vector<Finding> scan_file(const File& file, const PolicySpec& policy) {
 
 std::vector<Finding> scan_request(std::string_view source, const std::vector<File>& files,
                                   const Language& language, const PolicySpec& policy,
-                                  Names* earlier) {
-  if (policy.scan == ScanMode::off ||
-      (policy.scan == ScanMode::warn && !has_scanner(language.file)))
-    return {};
+                                  Names* session_names) {
+  if (policy.scan == ScanMode::off) return {};
+  if (policy.scan == ScanMode::warn && !has_scanner(language.file)) return {};
   std::vector<Finding> findings =
-      scan_source(source, language.file, language.file, policy, earlier);
+      scan_source(source, language.file, language.file, policy, session_names);
   for (const File& file : files) {
     if (findings.size() >= max_findings) break;
     for (Finding& finding : scan_file(file, policy)) findings.push_back(std::move(finding));

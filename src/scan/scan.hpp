@@ -11,25 +11,29 @@
 
 namespace mayfly::scan {
 
-/// Whether a file with that ending is in a language that can be scanned.
+/// Whether the file's extension is that of a language which can be scanned.
 [[nodiscard]] bool has_scanner(std::string_view file);
-/// Whether a plain import would load it.
+/// Whether a plain import could load the file. That includes bytecode and native libraries.
 [[nodiscard]] bool is_code(std::string_view file);
 
-/// The first 100 findings in a source, but for those that the policy allows. `as` is a file name
-/// that tells its language; one with no scanner is a finding.
+/// Returns the first 100 findings in a source, leaving out the rules that the policy allows.
+///
+/// `file` is the name that the findings show. The extension of `language_file` chooses the scanner,
+/// and having no scanner for it is a finding. If `session_names` is given, it holds the names that
+/// a session's earlier code has bound, and this code's names are added to it.
 [[nodiscard]] std::vector<Finding> scan_source(std::string_view source, const std::string& file,
-                                               std::string_view as, const PolicySpec& policy,
-                                               Names* earlier = nullptr);
+                                               std::string_view language_file,
+                                               const PolicySpec& policy,
+                                               Names* session_names = nullptr);
 
-/// Under `scan: reject`, the findings in a file that an import would load; else none.
+/// Scans a file that an import could load. It does so only under `scan: reject`.
 [[nodiscard]] std::vector<Finding> scan_file(const File& file, const PolicySpec& policy);
 
-/// What the policy's `scan` calls for: nothing, the code, or the code and the request's sources.
-/// `earlier` has the names of a session's earlier code, and gets this code's.
+/// Scans as much of a request as the policy asks for: nothing under `scan: off`, the code under
+/// `warn`, and the code and the files under `reject`.
 [[nodiscard]] std::vector<Finding> scan_request(std::string_view source,
                                                 const std::vector<File>& files,
                                                 const Language& language, const PolicySpec& policy,
-                                                Names* earlier = nullptr);
+                                                Names* session_names = nullptr);
 
 }  // namespace mayfly::scan

@@ -1,12 +1,8 @@
 #pragma once
 
 #include <stdexcept>
-#include <string>
 #include <string_view>
 #include <vector>
-
-#include "policy/scan_rules.hpp"
-#include "scan/names.hpp"
 
 namespace mayfly::scan {
 
@@ -14,10 +10,10 @@ struct Token {
   enum class Kind { name, symbol, string, other, line_end };
 
   Kind kind = Kind::line_end;
-  std::string_view text;  ///< A part of the source; for a string, what is between the quotes.
+  std::string_view text;  ///< It points into the source. A string's text omits the quotes.
 };
 
-/// Thrown past the limits below, with the place.
+/// Thrown for a source that exceeds a limit. `at` points to the place in the source.
 struct TooComplex : std::runtime_error {
   explicit TooComplex(const char* where)
       : std::runtime_error("code this long or this deeply nested"), at(where) {}
@@ -28,6 +24,7 @@ constexpr std::size_t max_tokens = 1'000'000;
 constexpr int max_string_nesting = 50;
 
 /// A source's tokens. Comments are dropped, and the code inside f-strings and templates is kept.
+/// The source must outlive them.
 class Tokens {
  public:
   void add(Token::Kind kind, std::string_view text) {
@@ -35,13 +32,20 @@ class Tokens {
     tokens_.push_back({kind, text});
   }
   [[nodiscard]] std::size_t size() const { return tokens_.size(); }
-  /// Before the first and past the last there are line ends.
+  /// Any index is valid. One outside the list, such as 0 - 1, gives a line end, so callers can look
+  /// at a token's neighbours without checking bounds.
   [[nodiscard]] Token operator[](std::size_t at) const {
     return at < tokens_.size() ? tokens_[at] : Token{};
   }
-  /// Whether it is that word or symbol.
+  /// Whether the token is that word or symbol. A string with the same text does not count.
   [[nodiscard]] bool is(std::size_t at, std::string_view text) const {
-    return (*this)[at].text == text && (*this)[at].kind != Token::Kind::string;
+    const Token token = (*this)[at];
+    return token.text == text && token.kind != Token::Kind::string;
+  }
+  /// Whether the token is one of those words or symbols.
+  template <class... Texts>
+  [[nodiscard]] bool is_any(std::size_t at, const Texts&... texts) const {
+    return (is(at, texts) || ...);
   }
   [[nodiscard]] bool is(std::size_t at, Token::Kind kind) const { return (*this)[at].kind == kind; }
 
@@ -49,23 +53,16 @@ class Tokens {
   std::vector<Token> tokens_;
 };
 
+[[nodiscard]] inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+/// Whether the byte can be part of a name or a number. Every byte of a non-ASCII character can.
 [[nodiscard]] inline bool is_name_byte(char byte) {
-  return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-         (byte >= '0' && byte <= '9') || byte == '_' || static_cast<unsigned char>(byte) >= 0x80;
+  const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+  return is_letter || is_digit(byte) || byte == '_' || static_cast<unsigned char>(byte) >= 0x80;
 }
 
-/// Neither fails on code that is not valid; both throw TooComplex.
+// Both lexers accept code that is not valid. They fail only by throwing TooComplex.
 [[nodiscard]] Tokens python_tokens(std::string_view source);
 [[nodiscard]] Tokens javascript_tokens(std::string_view source);
-
-/// A use of something that a rule is about.
-struct Hit {
-  const ScanRule* rule;
-  const char* at;
-  std::string what;
-};
-
-[[nodiscard]] std::vector<Hit> python_hits(std::string_view source, Names& names);
-[[nodiscard]] std::vector<Hit> javascript_hits(std::string_view source);
 
 }  // namespace mayfly::scan
