@@ -180,3 +180,12 @@ def test_the_schema_agrees_with_the_loader(tmp_path):
             policy,
         )
     assert verdicts == {0, 125}
+
+
+def test_an_extended_compose_file_that_does_not_decode_is_named(tmp_path):
+    (tmp_path / "base.yaml").write_bytes("services:\n  a: {}\n# café\n".encode("latin-1"))
+    compose = "services: {b: {extends: {file: base.yaml, service: a}}}"
+    (tmp_path / "compose.yaml").write_text(compose)
+    done = lint("compose.yaml", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "cannot decode 'base.yaml': line 3 is not valid UTF-8" in done.stdout
