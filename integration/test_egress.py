@@ -10,7 +10,9 @@ from harness import ROOT, audit_events
 from serving import Server
 from web_site import Site
 
-GET = """
+# Guest code starts with these helpers. get() fetches a URL, and ask() sends raw text to the proxy
+# and returns the socket and the status line.
+GUEST_HELPERS = """
 import os, socket, urllib.request
 def get(url, data=None):
     try:
@@ -35,7 +37,7 @@ def test_only_what_is_listed_is_reached_and_each_try_is_audited(mayfly, site):
             "--audit",
             "audit.log",
             "-c",
-            GET
+            GUEST_HELPERS
             + f"""
 print(get('http://{site.address}/a'), get('http://{other.address}/b'), socket.if_nameindex())
 print(ask('CONNECT {other.address} HTTP/1.1\\r\\n\\r\\n')[1])
@@ -59,7 +61,7 @@ print(socket.socket().connect_ex(('127.0.0.1', {site.server_port})) != 0)
 def test_a_name_or_wildcard_reaches_no_internal_address_that_is_not_listed(runc, site):
     port = site.server_port
     code = (
-        GET
+        GUEST_HELPERS
         + f"""
 for host in 'localhost', '127.0.0.1', '[::ffff:127.0.0.1]', '[::1]', '2130706433':
     print(ask(f'GET http://{{host}}:{port}/ HTTP/1.1\\r\\n\\r\\n')[1].split()[1], end=' ')
@@ -76,16 +78,16 @@ def test_a_request_cannot_name_another_host_or_bring_a_second(runc, site):
         "GET /two HTTP/1.1\r\nHost: other.localhost\r\n\r\n"
     )
     runc.output(
-        GET + f"proxy, _ = ask({request!r})\nimport time; time.sleep(0.3)", allowing(site.address)
+        GUEST_HELPERS + f"proxy, _ = ask({request!r})\nimport time; time.sleep(0.3)",
+        allowing(site.address),
     )
     assert site.seen == [("/one", site.address)]
 
 
 def test_the_tls_name_must_be_the_allowed_host(mayfly):
     subprocess.run(
-        (
-            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out " "cert"
-        ).split(),
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost".split()
+        + ["-keyout", "key", "-out", "cert"],
         cwd=mayfly.folder,
         check=True,
         capture_output=True,
@@ -96,7 +98,7 @@ def test_the_tls_name_must_be_the_allowed_host(mayfly):
     tls.sni_callback = lambda connection, name, context: names.append(name)
     with Site(tls=tls) as site:
         result = mayfly.run(
-            GET
+            GUEST_HELPERS
             + f"""
 import ssl
 for name in 'localhost', 'other.localhost', None:
@@ -121,7 +123,7 @@ for name in 'localhost', 'other.localhost', None:
 def test_many_connections_and_large_bodies_arrive_whole(mayfly, site):
     assert (
         mayfly.output(
-            GET
+            GUEST_HELPERS
             + f"""
 from concurrent.futures import ThreadPoolExecutor
 data = os.urandom(20 << 20)
@@ -141,7 +143,7 @@ print(bodies == {{bytes(range(256)) * 2000}})
 def test_requests_that_are_given_up_free_their_tunnels(runc, site):
     assert (
         runc.output(
-            GET
+            GUEST_HELPERS
             + f"""
 for _ in range(34):
     try:
@@ -157,13 +159,13 @@ print(get('http://{site.address}/'))
 
 
 def test_connections_and_bytes_are_capped(runc, site):
-    code = GET + f"print([get('http://{site.address}/') for _ in range(40)][2:4])"
+    code = GUEST_HELPERS + f"print([get('http://{site.address}/') for _ in range(40)][2:4])"
     runc.cli(
         "--audit", "audit.log", "-c", code, policy=allowing(site.address, more="connections: 3")
     )
     assert len(site.seen) == 3 and len(audit_events(runc.folder / "audit.log", "egress")) < 20
     result = runc.run(
-        GET + f"get('http://{site.address}/bytes/4000000')",
+        GUEST_HELPERS + f"get('http://{site.address}/bytes/4000000')",
         allowing(site.address, more="bytes: 1MiB"),
     )
     assert (
@@ -172,7 +174,7 @@ def test_connections_and_bytes_are_capped(runc, site):
 
 
 def test_between_a_sessions_runs_an_open_connection_moves_no_byte(mayfly):
-    def arrived():
+    def bytes_arrived():
         time.sleep(1)
         try:
             return len(connection.recv(65536))
@@ -181,7 +183,7 @@ def test_between_a_sessions_runs_an_open_connection_moves_no_byte(mayfly):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
-        background = GET + f"""
+        background = GUEST_HELPERS + f"""
 import select, threading, time
 tunnel, _ = ask('CONNECT {address} HTTP/1.1\\r\\n\\r\\n')
 heard = []
@@ -199,13 +201,13 @@ time.sleep(0.3)
             listener.settimeout(10)
             with listener.accept()[0] as connection:
                 connection.setblocking(False)
-                assert arrived() > 0
+                assert bytes_arrived() > 0
                 connection.sendall(b"between")
-                assert arrived() == 0
+                assert bytes_arrived() == 0
                 reopened = time.time()
                 said = f"time.sleep(0.5); [(text, at > {reopened - 0.3}) for text, at in heard]"
                 assert session.value(said) == "[(b'between', True)]"
-                assert arrived() > 0
+                assert bytes_arrived() > 0
 
 
 def test_an_empty_allowlist_starts_no_proxy(runc, site):
@@ -238,7 +240,7 @@ print(tinystats.spread([1, 5]), tinystats.__file__.startswith('/home/user/.local
 
 
 def test_the_tutorial(mayfly, site, data_analysis):
-    """Runs docs/tutorial.md as it stands, but for the server's address and the package."""
+    """Runs docs/tutorial.md as written, except for the server's address and the package."""
     policy = (
         f"{data_analysis}\n{allowing(site.address)}\n"
         f"env: {{PIP_INDEX_URL: 'http://{site.address}/simple'}}"

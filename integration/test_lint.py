@@ -25,6 +25,7 @@ def lint(*arguments, input="", cwd=ROOT):
 
 
 def names(done, severity="error"):
+    """Lists the file, line and rule name of each finding with that severity."""
     return sorted(
         (os.path.basename(found["file"]), found["line"], found["name"])
         for found in json.loads(done.stdout)["findings"]
@@ -132,13 +133,11 @@ def test_the_hook_and_the_action_fail_a_bad_file(tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     step = action["runs"]["steps"][-1]
-    env = {
-        "PATH": f"{BUILD}:{os.environ['PATH']}",
-        **{
-            name: action["inputs"][value.split(".")[1].strip(" }")]["default"]
-            for name, value in step["env"].items()
-        },
-    }
+    env = {"PATH": f"{BUILD}:{os.environ['PATH']}"}
+    for variable, expression in step["env"].items():
+        # Each expression has the form "${{ inputs.NAME }}".
+        input_name = expression.split(".")[1].strip(" }")
+        env[variable] = action["inputs"][input_name]["default"]
     for command, words in (
         ([*hook["entry"].split(), "compose.yaml"], "compose.yaml:3:17"),
         (["bash", "-ec", step["run"]], "::error file=compose.yaml,line=3"),
@@ -148,13 +147,16 @@ def test_the_hook_and_the_action_fail_a_bad_file(tmp_path):
 
 
 def mutations(value):
-    """The value with each of its parts replaced by a wrong one, or joined by an unknown key."""
+    """Yields copies of the value, each with one part made wrong or one unknown key added."""
     yield from (None, "not valid!", -1, [[]], {"?": {}})
     if isinstance(value, dict):
         yield {**value, "Unknown key": 1}
-        yield from ({**value, key: other} for key in value for other in mutations(value[key]))
+        for key in value:
+            for wrong in mutations(value[key]):
+                yield {**value, key: wrong}
     if isinstance(value, list) and value:
-        yield from ([other, *value[1:]] for other in mutations(value[0]))
+        for wrong in mutations(value[0]):
+            yield [wrong, *value[1:]]
 
 
 def test_the_schema_agrees_with_the_loader(tmp_path):
@@ -162,7 +164,7 @@ def test_the_schema_agrees_with_the_loader(tmp_path):
     jsonschema.Draft7Validator.check_schema(schema)
     sample = yaml.safe_load((ROOT / "tests/samples/policy-v1.yaml").read_text())
     sample["scan"] = "off"
-    del sample["extends"]  # only the loader can know whether a file exists
+    del sample["extends"]  # Only the loader can know whether a file exists.
     policies = [
         sample,
         *(yaml.safe_load(path.read_text()) for path in ROOT.glob("policies/*")),
