@@ -1,9 +1,12 @@
-# Shortens the build with precompiled headers, and later builds with ccache.
-# -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON turns the first off, and -DMAYFLY_CCACHE=OFF the second.
+# Shortens a clean build with precompiled headers, and later builds with ccache where it is installed.
+option(MAYFLY_FAST_BUILD "Use precompiled headers, and ccache if it is installed" ON)
 
-option(MAYFLY_CCACHE "Compile through ccache, if it is installed" ${PROJECT_IS_TOP_LEVEL})
+if(NOT MAYFLY_FAST_BUILD)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 find_program(CCACHE_PROGRAM ccache)
-if(MAYFLY_CCACHE AND CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(MAYFLY_FAST_BUILD AND PROJECT_IS_TOP_LEVEL AND CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Without these two settings, ccache stores nothing that uses a precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE_PROGRAM})
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)

@@ -20,6 +20,8 @@ collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
 
 @contextlib.contextmanager
 def private_engine(*options, within=()):
+    if os.environ.get("MAYFLY_TEST_WITHOUT_ENGINE"):
+        pytest.skip("this needs an engine, so scripts/test runs it")
     # Not under pytest's folder: socket paths must be short.
     engine = Engine(tempfile.mkdtemp(prefix="mayfly-", dir="/tmp"), *options, within=within)
     try:
