@@ -22,7 +22,7 @@ def closed(schema):
     return schema
 
 
-OPENAPI = closed(json.loads((ROOT / "src/server/openapi.json").read_text()))
+OPENAPI = closed(json.loads((ROOT / "src/http/openapi.json").read_text()))
 
 
 def check_against_openapi(method, path, reply):

@@ -476,18 +476,18 @@ def test_e2b_as_the_python_sdk_calls_it(runc):
         assert sandbox.execute("while True: pass")[1]["name"] == "TimeoutError"
 
         form = (
-            b'--b\r\nContent-Disposition: form-data; name="file"; filename="a%22b"\r\n'
-            b'Content-Type: text/plain\r\n\r\nhi\r\n--b--\r\n'
+            b'--bb\r\nContent-Disposition: form-data; name="file"; filename="a%22b"\r\n'
+            b'Content-Type: text/plain\r\n\r\nhi\r\n--bb--\r\n'
         )
         assert (
             sandbox.call(
-                "POST", "/files", form, Content_Type="multipart/form-data; boundary=b"
+                "POST", "/files", form, Content_Type="multipart/form-data; boundary=bb"
             ).body[0]["path"]
             == '/home/user/a"b'
         )
         assert (
             sandbox.call(
-                "POST", "/files", form[:-9], Content_Type="multipart/form-data; boundary=b"
+                "POST", "/files", form[:-10], Content_Type="multipart/form-data; boundary=bb"
             ).status
             == 400
         )

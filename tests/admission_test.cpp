@@ -2,18 +2,18 @@
 
 #include <thread>
 
-#include "server/key_file.hpp"
-#include "server/queue.hpp"
-#include "server/rate_limiter.hpp"
+#include "service/key_ring.hpp"
+#include "service/queue.hpp"
+#include "service/rate_limiter.hpp"
 #include "support.hpp"
 
-namespace mayfly::server {
+namespace mayfly::service {
 namespace {
 
 TEST(Keys, TheSampleOfVersion1Opens) {
   KeyRing ring(SAMPLES "/keys-v1.json");
-  EXPECT_THAT(ring.find("sample").value().value().policies, ElementsAre("strict"));
-  EXPECT_FALSE(ring.find("sampl").value());
+  EXPECT_THAT(ring.find_by_hash(sha256("sample")).value().value().policies, ElementsAre("strict"));
+  EXPECT_FALSE(ring.find_by_hash(sha256("sampl")).value());
 }
 
 TEST(Keys, NoneIsLostWhenManyAreAddedAtOnce) {
@@ -58,12 +58,12 @@ TEST(RateLimiter, InventedNamesMeetTheCeilingInBoundedMemory) {
 // Lines up one-letter callers behind a running "a", then tells in which order they ran. A refused
 // one is in capitals.
 std::string order_of(const std::string& callers, std::size_t places, bool as_keys) {
-  Queue queue(1, places, 10s);
+  Queue queue({.running = 1, .waiting = places, .wait = 10s});
   std::mutex mutex;
   std::string order;
   const auto enter = [&](char name) {
     const std::string text(1, name);
-    return queue.enter(as_keys ? text : "key", as_keys ? "" : text, {});
+    return queue.enter({.key = as_keys ? text : "key", .end_user = as_keys ? "" : text}, {});
   };
   auto first = enter('a');
   std::vector<std::jthread> threads;
@@ -78,7 +78,7 @@ std::string order_of(const std::string& callers, std::size_t places, bool as_key
       lined_up = queue.waiting() + order.size() == threads.size();
     }
   }
-  first->reset();
+  first->release();
   threads.clear();
   return order;
 }
@@ -91,4 +91,4 @@ TEST(Queue, CallersTakeTurnsAndTheGreediestGivesWay) {
 }
 
 }  // namespace
-}  // namespace mayfly::server
+}  // namespace mayfly::service

@@ -4,7 +4,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "server/key_file.hpp"
+#include "service/key_file.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -16,20 +16,24 @@ struct Flags {
 };
 
 Expected<void> add(const Flags& flags) {
-  return server::add_key(flags.file, flags.name, flags.policies).map(print);
+  const auto secret = service::add_key(flags.file, flags.name, flags.policies);
+  if (!secret) return failure(secret);
+  print(*secret);
+  return {};
 }
 
 Expected<void> list(const Flags& flags) {
-  return server::read_keys(flags.file).map([](const std::vector<server::Key>& keys) {
-    for (const server::Key& key : keys) {
-      print(fmt::format(
-          "{}\t{}", key.name,
-          key.policies.empty() ? "(the server's default)" : printable(join(key.policies))));
-    }
-  });
+  const auto keys = service::read_keys(flags.file);
+  if (!keys) return failure(keys);
+  for (const service::Key& key : *keys) {
+    const std::string policies =
+        key.policies.empty() ? "(the server's default)" : printable(join(key.policies));
+    print(fmt::format("{}\t{}", key.name, policies));
+  }
+  return {};
 }
 
-Expected<void> revoke(const Flags& flags) { return server::revoke_key(flags.file, flags.name); }
+Expected<void> revoke(const Flags& flags) { return service::revoke_key(flags.file, flags.name); }
 
 }  // namespace
 
@@ -39,7 +43,9 @@ std::vector<Command> keys_commands() {
     return [flags, action](const auto& /*rest*/) -> Expected<int> {
       if (flags->file.empty()) flags->file = environment("MAYFLY_KEYS");
       if (flags->file.empty()) return fail("usage", "no key file is named", "Add --keys FILE.");
-      return action(*flags).map([] { return 0; });
+      const auto done = action(*flags);
+      if (!done) return failure(done);
+      return 0;
     };
   };
   const Option file = value("--keys", flags->file, "The key file (default: $MAYFLY_KEYS)");

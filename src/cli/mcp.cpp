@@ -1,9 +1,13 @@
 #include <unistd.h>
 
+#include <memory>
+#include <utility>
+
+#include "audit/log_file.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
-#include "server/adapters/mcp/over_stdio.hpp"
+#include "compat/mcp/over_stdio.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -25,13 +29,21 @@ Expected<int> serve(const Flags& flags) {
     return fail("usage", "--pool is " + quote(flags.pool), "Give a whole number from 0 to 1000.");
   const auto policy = Policy::load(flags.policy);
   if (!policy) return failure(policy);
-  if (const auto log = flags.audit ? audit::LogFile(*flags.audit).open() : Expected<void>(); !log)
-    return failure(log);
+  // A log that cannot be used stops the start, and not the first call.
+  std::shared_ptr<audit::LogFile> audit_log;
+  if (flags.audit) {
+    audit_log = audit::LogFile::shared(*flags.audit);
+    if (const auto opened = audit_log->open(); !opened) return failure(opened);
+  }
   options->pool_size = static_cast<std::size_t>(*pool);
   options->audit_file = flags.audit.value_or("");
-  server::Dispatcher dispatcher({.policies = {*policy}, .runner = *options});
-  server::mcp::serve_stdio(dispatcher, {"uid:" + std::to_string(getuid()), "", {}},
-                           stop.get_token());
+
+  std::vector<Runner> runners;
+  runners.emplace_back(*policy, *options);
+  service::Service service(std::move(runners), {.audit_file = options->audit_file});
+  // The client is whoever started this process, so the audit log names it by its user id.
+  const service::Key key{.name = "uid:" + std::to_string(getuid())};
+  compat::mcp::serve_stdio(service, key, compat::mcp::Streams(), stop.get_token());
   return 0;
 }
 

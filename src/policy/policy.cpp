@@ -15,6 +15,8 @@
 namespace mayfly {
 namespace {
 
+// The policy's hash is taken over this form. The audit log records that hash, so the form of an
+// existing setting must not change.
 Json canonical_form(const PolicySpec& spec) {
   const Limits& limits = spec.limits;
   const Filesystem& filesystem = spec.filesystem;
@@ -50,10 +52,10 @@ Expected<PolicySpec> read_text(std::string_view bytes, const std::string& file) 
   wasi::settle_languages(resolved.spec);
   if (resolved.problems.empty()) return std::move(resolved.spec);
   const Problem& first = resolved.problems.front();
-  const std::size_t more = resolved.problems.size() - 1;
-  return fail("invalid_policy",
-              describe(file, first) + (more == 0 ? "" : fmt::format(" (and {} more)", more)),
-              first.fix);
+  std::string message = describe(file, first);
+  const std::size_t others = resolved.problems.size() - 1;
+  if (others > 0) message += fmt::format(" (and {} more)", others);
+  return fail("invalid_policy", message, first.fix);
 }
 
 }  // namespace
@@ -91,7 +93,11 @@ Expected<Policy> Policy::parse(std::string_view yaml, const std::string& name) {
 const std::string& Policy::name() const { return spec_->name; }
 const std::string& Policy::hash() const { return hash_; }
 std::chrono::milliseconds Policy::timeout() const { return spec_->limits.timeout; }
+std::chrono::milliseconds Policy::compile_timeout() const { return spec_->limits.compile_timeout; }
 std::int64_t Policy::memory_bytes() const { return spec_->limits.memory.count; }
+double Policy::cpus() const { return static_cast<double>(spec_->limits.nano_cpus) / nano_per_cpu; }
+std::int64_t Policy::output_bytes() const { return spec_->limits.output.count; }
+std::int64_t Policy::workspace_bytes() const { return spec_->filesystem.workspace.count; }
 
 std::int64_t Policy::max_result_bytes() const {
   return 2 * spec_->limits.output.count + spec_->limits.files.count + max_bundles_size.count;
@@ -102,6 +108,20 @@ std::vector<std::string> Policy::languages() const {
   for (const auto& entry : spec_->languages) names.push_back(entry.first);
   return names;
 }
+
+std::vector<std::string> Policy::packages(const std::string& language) const {
+  const auto found = spec_->languages.find(language);
+  if (found == spec_->languages.end()) return {};
+  return found->second.packages;
+}
+
+std::vector<std::string> Policy::allowed_hosts() const {
+  std::vector<std::string> hosts;
+  for (const HostRule& rule : spec_->network.allow) hosts.push_back(to_string(rule));
+  return hosts;
+}
+
+bool Policy::scan_rejects() const { return spec_->scan == ScanMode::reject; }
 
 const PolicySpec& spec_of(const Policy& policy) { return *policy.spec_; }
 

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "http/server.hpp"
+#include "service/service.hpp"
+
+namespace mayfly::cli {
+
+/// The flags of `mayfly serve`, as they were typed.
+struct ServeFlags {
+  EngineFlags engine;
+  std::vector<std::string> policies;
+  std::string listen = "127.0.0.1:8470";
+  std::string pool = "4";
+  std::string queue = "256";
+  std::string max_body = "32MiB";
+  std::string read_timeout = "5s";
+  std::string log_level = "info";
+  std::vector<std::string> compat;
+  std::vector<std::string> open;
+  bool e2b_require_token = false;
+  std::string max_sessions = "16";
+  std::string session_idle = "5m";
+  std::string session_max_age = "1h";
+  std::string session_cpu = "10s";
+  std::optional<std::string> max_running;
+  std::optional<std::string> max_memory;
+  std::optional<std::string> max_in_flight;
+  std::optional<std::string> keys;
+  std::optional<std::string> rate;
+  std::optional<std::string> key_rate;
+  std::optional<std::string> audit;
+  std::optional<std::string> node_name;
+};
+
+struct ServeSettings {
+  std::vector<Policy> policies;  ///< The first is the default.
+  RunnerOptions runner;
+  service::ServiceOptions service;
+  http::ServerLimits http;
+  std::vector<std::string> adapters;
+  std::vector<std::string> open_adapters;
+};
+
+/// Checks and converts the flags, and loads the policies. Fails with "usage" or "invalid_policy".
+[[nodiscard]] Expected<ServeSettings> read_settings(const ServeFlags& flags);
+
+}  // namespace mayfly::cli

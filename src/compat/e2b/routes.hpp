@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compat/e2b/sandbox.hpp"
+
+namespace mayfly::compat::e2b {
+
+/// The calls that create, find and end sandboxes. They show a key.
+[[nodiscard]] std::vector<Route> control_routes(Service& service);
+
+/// A call into one sandbox. It names the sandbox in a header, and shows the sandbox's token.
+struct SandboxRoute {
+  std::string method;
+  std::string pattern;
+  Expected<Response> (*answer)(Service& service, Exchange& exchange, const Sandbox& sandbox);
+};
+
+// These two groups are plain HTTP.
+[[nodiscard]] std::vector<SandboxRoute> code_routes();
+[[nodiscard]] std::vector<SandboxRoute> file_routes();
+
+// These two groups use the Connect protocol.
+[[nodiscard]] std::vector<SandboxRoute> filesystem_routes();
+[[nodiscard]] std::vector<SandboxRoute> process_routes();
+
+}  // namespace mayfly::compat::e2b

@@ -1,0 +1,158 @@
+// SandboxFusion's /run_code, which reinforcement-learning trainers such as verl call.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "compat/adapters.hpp"
+#include "compat/reader.hpp"
+#include "compat/translation.hpp"
+
+namespace mayfly::compat {
+namespace {
+
+constexpr double default_run_seconds = 10;
+
+// A request, with what is needed to answer its `fetch_files`.
+struct RunCode {
+  Request request;
+  std::set<std::string> wanted;     // The names as the client wrote them.
+  std::vector<File> wanted_inputs;  // A result leaves out the files that the run did not change.
+};
+
+Json reply_body(std::string_view status, const std::string& message) {
+  return {{"status", status},      {"message", message},           {"compile_result", nullptr},
+          {"run_result", nullptr}, {"executor_pod_name", nullptr}, {"files", Json::object()}};
+}
+
+Response refusal(const Error& error) {
+  Response response = refusal_with_body(error, {{"detail", error_text(error)}});
+  if (response.status == 400) response.status = 422;
+  if (response.status != 429 && response.status != 503) return response;
+  if (!error.retryable) return json_reply(reply_body("SandboxError", error_text(error)));
+  // verl retries a 504 and nothing else. On any other refusal it scores the code as wrong.
+  response.status = 504;
+  return response;
+}
+
+std::string normal_path(const std::string& path) {
+  return std::filesystem::path(path).lexically_normal();
+}
+
+void read_files(Reader& reader, RunCode& call) {
+  for (std::string& name : reader.texts("fetch_files")) call.wanted.insert(std::move(name));
+  std::set<std::string> wanted_paths;
+  for (const std::string& name : call.wanted) {
+    if (name.starts_with('/'))
+      reader.reject("fetch_files", "must be relative to the working directory");
+    const bool is_new = wanted_paths.insert(normal_path(name)).second;
+    if (!is_new) reader.reject("fetch_files", "must not name a file twice");
+  }
+  for (const auto& [name, content] : reader.text_map("files")) {
+    File file{.path = normal_path(name), .content = reader.decode_base64("files", content)};
+    if (wanted_paths.contains(file.path)) call.wanted_inputs.push_back(file);
+    call.request.files.push_back(std::move(file));
+  }
+}
+
+Expected<RunCode> read_call(const Json& body, const Policy& policy) {
+  Reader reader(body);
+  RunCode call;
+  Request& request = call.request;
+  request.policy = policy.name();
+  request.unwrap_fence = false;
+  request.code = reader.required_text("code");
+  request.language = reader.required_text("language");
+  request.stdin_data = reader.text("stdin");
+  const double run_seconds = reader.number("run_timeout").value_or(default_run_seconds);
+  request.timeout = clamp_time(run_seconds, policy.timeout());
+  request.compile_timeout = clamp_time(reader.number("compile_timeout"), policy.compile_timeout());
+  if (request.language.empty()) reader.reject("language", "must not be empty");
+  if (!request.timeout) reader.reject("run_timeout", "must be greater than 0");
+  const double mebibytes = reader.number("memory_limit_MB").value_or(0);
+  request.memory_bytes = memory_limit_within(mebibytes * mib, policy);
+  read_files(reader, call);
+  if (const auto read = reader.outcome(); !read) return failure(read);
+  return call;
+}
+
+// Describes the step that ended the run.
+Json last_step_json(const Result& result) {
+  const bool timed_out = result.status == Status::timeout;
+  std::string errors = result.stderr_data;
+  if (!result.exit_code && !timed_out) errors += why_stopped(result) + "\n";
+  return {{"status", timed_out ? "TimeLimitExceeded" : "Finished"},
+          {"execution_time", result.wall_ms / 1000},
+          {"return_code", timed_out ? Json() : Json(exit_code_of(result))},
+          {"stdout", result.stdout_data},
+          {"stderr", errors}};
+}
+
+Json compiled_step_json(const std::string& compiler_output) {
+  return {{"status", "Finished"},
+          {"execution_time", nullptr},
+          {"return_code", 0},
+          {"stdout", ""},
+          {"stderr", compiler_output}};
+}
+
+const File* find_file(const std::vector<File>& files, const std::string& path) {
+  const auto found = std::ranges::find(files, path, &File::path);
+  return found == files.end() ? nullptr : &*found;
+}
+
+Json reply(const Result& result, const RunCode& call) {
+  Json body = reply_body(result.status == Status::ok ? "Success" : "Failed", "");
+  if (result.stopped_compiling) {
+    body["compile_result"] = last_step_json(result);
+  } else {
+    body["run_result"] = last_step_json(result);
+    if (result.compile_output) body["compile_result"] = compiled_step_json(*result.compile_output);
+  }
+  for (const std::string& name : call.wanted) {
+    const std::string path = normal_path(name);
+    if (std::ranges::count(result.files_removed, path) > 0) continue;
+    const auto omitted = std::ranges::find(result.files_omitted, path, &OmittedFile::path);
+    if (omitted != result.files_omitted.end()) {
+      return reply_body("SandboxError",
+                        fmt::format("{} cannot be fetched: {}", quote(name), omitted->reason));
+    }
+    const File* file = find_file(result.files, path);
+    if (file == nullptr) file = find_file(call.wanted_inputs, path);
+    if (file != nullptr) body["files"][name] = to_base64(file->content);
+  }
+  return body;
+}
+
+Expected<Response> run_code(Service& service, Exchange& exchange) {
+  const auto body = take_object(exchange);
+  if (!body) return failure(body);
+  const auto policy = service.default_policy(exchange.key());
+  if (!policy) return failure(policy);
+  auto call = read_call(*body, *policy);
+  if (!call) return failure(call);
+  const auto result = service.run(*exchange.caller, std::move(call->request));
+  if (!result) return failure(result);
+  return json_reply(reply(*result, *call));
+}
+
+Response ping(Exchange& /*exchange*/) { return json_reply("pong"); }
+
+}  // namespace
+
+std::vector<Protocol> sandboxfusion_protocols(Service& service) {
+  using Body = Route::Body;
+  std::vector<Route> routes{
+      {"POST", "/run_code", Body::any, std::bind_front(run_code, std::ref(service))},
+      {"GET", "/v1/ping", Body::none, ping}};
+  return {Protocol{.routes = std::move(routes), .refusal = refusal}};
+}
+
+}  // namespace mayfly::compat

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/fd.hpp"
+#include "base/time.hpp"
+#include "http/exchange.hpp"
+
+namespace mayfly::http {
+
+struct ServerLimits {
+  std::int64_t max_body = 0;
+  unsigned max_connections = 0;
+  /// The time for a request's headers and body. Each 64 KiB of the body earns a second more.
+  Millis read_timeout{};
+  /// How much longer than `read_timeout` an upload may stall, however much time it has earned.
+  Millis upload_stall = 10s;
+  /// How long a reply may stall. This is long because a slow reader's progress shows only when a
+  /// large part of the socket's buffer has drained.
+  Millis write_timeout = 30s;
+};
+
+/// Serves HTTP/1.1 with libmicrohttpd, on a thread for each connection. The destructor cuts the
+/// connections that are left. The handler must outlive the server.
+class Server {
+ public:
+  /// Throws std::runtime_error if the server cannot start.
+  Server(Fd listening, Handler& handler, const ServerLimits& limits);
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  /// How many requests were let in and have not had their whole reply.
+  [[nodiscard]] std::size_t in_flight() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mayfly::http

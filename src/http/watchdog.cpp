@@ -1,0 +1,92 @@
+#include "http/watchdog.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <utility>
+
+namespace mayfly::http {
+namespace {
+
+constexpr Millis check_interval = 200ms;
+
+bool has_hung_up(int socket) {
+  pollfd state{.fd = socket, .events = POLLRDHUP, .revents = 0};
+  return poll(&state, 1, 0) > 0;
+}
+
+}  // namespace
+
+Watchdog::Watchdog()
+    : epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      wake_(eventfd(0, EFD_CLOEXEC)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Watchdog::watch(int socket) {
+  const std::lock_guard lock(mutex_);
+  connections_[socket] = {};
+  epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.fd = socket}};
+  epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &event);
+}
+
+void Watchdog::forget(int socket) {
+  const std::lock_guard lock(mutex_);
+  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
+  connections_.erase(socket);
+}
+
+std::stop_token Watchdog::hung_up(int socket) {
+  const std::lock_guard lock(mutex_);
+  return connections_[socket].hung_up.get_token();
+}
+
+bool Watchdog::set_deadline(int socket, Deadline deadline, std::function<void()> before_cut) {
+  const std::lock_guard lock(mutex_);
+  Connection& connection = connections_[socket];
+  connection.deadline = deadline;
+  connection.before_cut = std::move(before_cut);
+  return !connection.is_cut;
+}
+
+void Watchdog::run(const std::stop_token& stop) {
+  epoll_event woken{.events = EPOLLIN, .data = {.fd = wake_.get()}};
+  epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &woken);
+  const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
+  Deadline next_check = Clock::now();
+  while (!stop.stop_requested()) {
+    wait_for_hang_ups();
+    if (Clock::now() < next_check) continue;
+    next_check = Clock::now() + check_interval;
+    cut_overdue_connections();
+  }
+}
+
+void Watchdog::wait_for_hang_ups() {
+  std::array<epoll_event, 64> events{};
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(),
+                               static_cast<int>(check_interval.count()));
+  const std::lock_guard lock(mutex_);
+  for (int at = 0; at < count; ++at) {
+    const int socket = events.at(at).data.fd;
+    const auto found = connections_.find(socket);
+    // The socket is asked again, because its number may have passed to a new connection.
+    if (found != connections_.end() && has_hung_up(socket)) found->second.hung_up.request_stop();
+  }
+}
+
+void Watchdog::cut_overdue_connections() {
+  const std::lock_guard lock(mutex_);
+  const Deadline now = Clock::now();
+  for (auto& [socket, connection] : connections_) {
+    if (connection.is_cut || now < connection.deadline) continue;
+    connection.is_cut = true;
+    if (connection.before_cut) connection.before_cut();
+    shutdown(socket, SHUT_RDWR);
+    connection.hung_up.request_stop();
+  }
+}
+
+}  // namespace mayfly::http

@@ -1,0 +1,1 @@
+mayfly_layer(USES audit base)

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/gate.hpp"
+#include "base/time.hpp"
+#include "mayfly/policy.hpp"
+#include "mayfly/session.hpp"
+#include "service/key_file.hpp"
+
+namespace mayfly::service {
+
+/// What a protocol keeps with a session, such as a token or a name. It goes when the session does.
+/// The protocol guards its attachment's fields itself.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+};
+
+/// A session as the service holds it. Only a ticket can reach its sandbox. Thread-safe.
+class OpenSession {
+ public:
+  OpenSession(Session session, Policy policy, Key owner, std::string end_user)
+      : session_(std::move(session)),
+        policy_(std::move(policy)),
+        owner_(std::move(owner)),
+        end_user_(std::move(end_user)) {}
+
+  [[nodiscard]] const std::string& id() const { return session_.id(); }
+  [[nodiscard]] const Policy& policy() const { return policy_; }
+  [[nodiscard]] const Key& owner() const { return owner_; }
+  /// The hashes are compared, so a new key of the same name does not own the session.
+  [[nodiscard]] bool is_owned_by(const Key& key) const { return key.sha256 == owner_.sha256; }
+  [[nodiscard]] const std::string& end_user() const { return end_user_; }
+  [[nodiscard]] Deadline opened_at() const { return opened_at_; }
+
+  /// The time at which the session is closed, unless its own limits end it sooner.
+  [[nodiscard]] Deadline ends_at() const { return ends_at_; }
+  void set_ends_at(Deadline time) { ends_at_ = time; }
+
+  /// Closes the session if `ends_at` has passed, and tells whether it is still alive.
+  [[nodiscard]] bool check_alive() {
+    if (Clock::now() >= ends_at()) close();
+    return session_.alive();
+  }
+  /// Why the session has ended. Call this only after `check_alive` has returned false.
+  [[nodiscard]] Error why_ended() const { return session_.check({}).error(); }
+
+  void close() { session_.close(); }
+  /// Drops a context's variables before its next run.
+  void forget_context(const std::string& context) { session_.forget(context); }
+
+  /// The protocol that opened the session calls this once.
+  void attach(std::shared_ptr<Attachment> attachment) {
+    const std::lock_guard lock(mutex_);
+    attachment_ = std::move(attachment);
+  }
+  /// Null unless the session has an attachment of that type.
+  template <class T>
+  [[nodiscard]] std::shared_ptr<T> attachment() const {
+    const std::lock_guard lock(mutex_);
+    return std::dynamic_pointer_cast<T>(attachment_);
+  }
+
+ private:
+  friend class Service;
+  friend class RunTicket;
+  friend class FileTicket;
+
+  Session session_;
+  const Policy policy_;
+  const Key owner_;
+  const std::string end_user_;
+  const Deadline opened_at_ = Clock::now();
+  std::atomic<Deadline> ends_at_ = Deadline::max();
+  /// A run holds this from its arrival, so that a second run can tell that the session is busy.
+  Gate one_run_{1};
+  /// A run or a file call holds this before it joins the queue. A session therefore has at most one
+  /// place in the queue, and a call that waits behind a run holds no slot and no reply bytes.
+  Gate one_operation_{1};
+  mutable std::mutex mutex_;
+  std::shared_ptr<Attachment> attachment_;
+};
+
+using SessionHandle = std::shared_ptr<OpenSession>;
+
+}  // namespace mayfly::service

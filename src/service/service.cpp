@@ -1,0 +1,321 @@
+#include "service/service.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "base/crypto.hpp"
+#include "base/units.hpp"
+#include "service/refusals.hpp"
+
+namespace mayfly::service {
+namespace {
+
+// What a file call reserves before the size of its reply is known.
+constexpr std::int64_t file_call_reply = 64 * kib;
+
+Admission::Limits admission_limits(const ServiceOptions& options) {
+  return {
+      .user_rate = options.user_rate,
+      .key_rate = options.key_rate,
+      .queue = {.running = options.max_running,
+                .waiting = options.max_waiting,
+                .wait = options.max_wait,
+                .memory = options.max_memory},
+      .bytes = options.max_in_flight,
+      .sharing = options.key_file ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
+}
+
+Cost cost_of_single_run(const Policy& policy) {
+  return {.memory = policy.memory_bytes(), .reply_bytes = policy.max_result_bytes()};
+}
+
+}  // namespace
+
+struct Service::BackgroundJob {
+  std::unique_ptr<Caller> caller;
+  Runner* runner = nullptr;
+  Request request;
+  BackgroundRun run;
+  Claim slot;
+};
+
+Service::Service(std::vector<Runner> runners, const ServiceOptions& options)
+    : session_defaults_(options.session),
+      runners_(std::move(runners), options.key_file.has_value()),
+      admission_(admission_limits(options)),
+      session_waiters_(options.max_session_waiters_per_key),
+      refusals_(std::make_unique<Refusals>(options.audit_file)),
+      sessions_(options.max_sessions_per_key),
+      workers_(options.max_running) {
+  if (options.key_file) keys_.emplace(*options.key_file);
+}
+
+Service::~Service() {
+  destroying_.request_stop();
+  workers_.wait_until_idle({});
+}
+
+Expected<std::optional<Key>> Service::find_key(std::string_view secret) {
+  return find_key_by_hash(sha256(secret));
+}
+
+Expected<std::optional<Key>> Service::find_key_by_hash(const std::string& hash) {
+  if (!keys_) return std::optional(Key{});
+  auto key = keys_->find_by_hash(hash);
+  if (key) return key;
+  // The cause names a path of the host, and the caller is not authenticated yet.
+  return fail_for_now("invalid_key_file", "the server cannot read its key file",
+                      "See the server's log.");
+}
+
+std::unique_ptr<Caller> Service::caller_for(Key key, std::stop_token stop) {
+  return std::make_unique<Caller>(admission_.budget(), std::move(key), std::move(stop));
+}
+
+std::vector<OfferedPolicy> Service::policies_for(const Key& key) {
+  std::vector<OfferedPolicy> offered;
+  for (const Runner* runner : runners_.usable_by(key))
+    offered.push_back({.policy = runner->policy(), .pooled = runner->pooled()});
+  return offered;
+}
+
+Expected<Policy> Service::find_policy(const Key& key, const std::string& name) {
+  const auto runner = runners_.find(key, name);
+  if (!runner) return failure(runner);
+  return (*runner)->policy();
+}
+
+Expected<Policy> Service::default_policy(const Key& key) {
+  const std::vector<Runner*> usable = runners_.usable_by(key);
+  if (usable.empty()) return find_policy(key, "");
+  return usable.front()->policy();
+}
+
+Expected<Runner*> Service::check_run(const Caller& caller, const Request& request) {
+  auto runner = runners_.find(caller.key, request.policy);
+  if (!runner) return runner;
+  const auto checked = (*runner)->check(request);
+  if (!checked) return failure(checked);
+  return runner;
+}
+
+Expected<RunTicket> Service::admit_run(Caller& caller, Request request) {
+  request.caller = caller.key.name;
+  const auto runner = check_run(caller, request);
+  if (!runner) return refuse(caller, request, runner.error());
+  const Cost cost = cost_of_single_run((*runner)->policy());
+  auto slot = admission_.admit(caller, request.end_user, Allowance::runs, cost);
+  if (!slot) return refuse(caller, request, slot.error());
+  Ticket ticket{.admission = admission_, .caller = caller, .slot = std::move(*slot)};
+  return RunTicket(std::move(ticket), metrics_, *runner, std::move(request));
+}
+
+Expected<RunTicket> Service::admit_run(Caller& caller, Request request,
+                                       const SessionHandle& session, WhenBusy when_busy) {
+  request.caller = caller.key.name;
+  if (request.end_user.empty()) request.end_user = session->end_user();
+  const auto checked = session->session_.check(request);
+  if (!checked) return refuse(caller, request, checked.error());
+  auto turn = take_run_turn(caller, session, when_busy);
+  if (!turn) return refuse(caller, request, turn.error());
+  const Cost cost{.reply_bytes = session->policy().max_result_bytes()};
+  auto slot = admission_.admit(caller, request.end_user, Allowance::runs, cost);
+  if (!slot) return refuse(caller, request, slot.error());
+  Ticket ticket{admission_, caller, std::move(*turn), std::move(*slot)};
+  return RunTicket(std::move(ticket), metrics_, nullptr, std::move(request));
+}
+
+Expected<Result> Service::run(Caller& caller, Request request, const OutputCallback& on_output) {
+  auto ticket = admit_run(caller, std::move(request));
+  if (!ticket) return failure(ticket);
+  return std::move(*ticket).run(on_output);
+}
+
+Expected<FileTicket> Service::admit_file_call(Caller& caller, const SessionHandle& session) {
+  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
+  auto operation = wait_at(session->one_operation_, caller);
+  if (!operation) return refuse(caller, for_log, operation.error());
+  SessionTurn turn{.session = session, .operation = std::move(*operation)};
+  auto slot = admission_.admit(caller, session->end_user(), Allowance::file_calls,
+                               {.reply_bytes = file_call_reply});
+  if (!slot) return refuse(caller, for_log, slot.error());
+  return FileTicket(Ticket{admission_, caller, std::move(turn), std::move(*slot)});
+}
+
+Expected<SessionTurn> Service::take_run_turn(const Caller& caller, const SessionHandle& session,
+                                             WhenBusy when_busy) {
+  SessionTurn turn{.session = session, .run = session->one_run_.try_enter()};
+  if (!turn.run) {
+    if (when_busy == WhenBusy::refuse) return session_busy();
+    auto run = wait_at(session->one_run_, caller);
+    if (!run) return failure(run);
+    turn.run = std::move(*run);
+  }
+  auto operation = wait_at(session->one_operation_, caller);
+  if (!operation) return failure(operation);
+  turn.operation = std::move(*operation);
+  return turn;
+}
+
+// A waiting call holds its protocol's thread and connection, so each key may have only so many.
+Expected<Gate::Turn> Service::wait_at(Gate& gate, const Caller& caller) {
+  if (Gate::Turn turn = gate.try_enter()) return turn;
+  const auto place = session_waiters_.try_claim(caller.key.name);
+  if (!place) {
+    return fail_for_now("queue_full",
+                        fmt::format("this key has {} calls that wait for its sessions",
+                                    session_waiters_.per_owner()),
+                        "Wait for the sessions' runs to end.");
+  }
+  if (Gate::Turn turn = gate.enter(caller.stop)) return turn;
+  return cancelled();
+}
+
+Expected<void> Service::reserve_reply(Caller& caller, std::int64_t bytes) {
+  const Cost cost{.needs_slot = false, .reply_bytes = bytes};
+  const auto admitted = admission_.queue().enter(queue_entry(caller, "", cost), caller.stop);
+  if (!admitted) return failure(admitted);
+  return {};
+}
+
+Expected<void> Service::submit(Caller& caller, Request request, BackgroundRun run) {
+  request.caller = caller.key.name;
+  const auto runner = check_run(caller, request);
+  if (!runner) return refuse(caller, request, runner.error());
+  const auto counted = admission_.count(caller, request.end_user, Allowance::runs);
+  if (!counted) return refuse(caller, request, counted.error());
+  const auto expected = workers_.expect_job();
+  if (!expected) {
+    admission_.refund(caller, request.end_user, Allowance::runs);
+    return refuse(caller, request, expected.error());
+  }
+
+  auto job = std::make_shared<BackgroundJob>();
+  // The job outlives the request that brought it, so it is a caller of its own.
+  job->caller = caller_for(caller.key, destroying_.get_token());
+  job->runner = *runner;
+  job->request = std::move(request);
+  job->run = std::move(run);
+  const Cost cost = cost_of_single_run(job->runner->policy());
+  const Queue::Entry entry = queue_entry(*job->caller, job->request.end_user, cost);
+  // A job gets a worker only once it has a slot, so no worker waits for one key's share.
+  admission_.queue().enter_in_background(entry, [this, job](Claim slot) {
+    job->slot = std::move(slot);
+    workers_.post([this, job] { run_in_background(*job); });
+  });
+  return {};
+}
+
+void Service::run_in_background(BackgroundJob& job) {
+  // Releasing these locks the queue. They are taken out of the job because its last reference can
+  // go while the queue is locked.
+  const std::unique_ptr<Caller> caller = std::move(job.caller);
+  Ticket ticket{.admission = admission_, .caller = *caller, .slot = std::move(job.slot)};
+  if (destroying_.stop_requested()) {
+    job.run(refuse(*caller, job.request, cancelled().value()));
+    return;
+  }
+  job.run(RunTicket(std::move(ticket), metrics_, job.runner, std::move(job.request)));
+}
+
+Expected<SessionHandle> Service::open_session(Caller& caller, const std::string& policy,
+                                              SessionOptions options) {
+  options.caller = caller.key.name;
+  // The options are checked and logged as the run that they resemble.
+  const Request request{.language = options.language,
+                        .env = options.env,
+                        .end_user = options.end_user,
+                        .caller = options.caller};
+  const auto found = runners_.find(caller.key, policy);
+  if (!found) return refuse(caller, request, found.error());
+  Runner& runner = **found;
+  const auto checked = runner.check(request);
+  if (!checked) return refuse(caller, request, checked.error());
+
+  auto place = sessions_.claim_place(caller.key);
+  if (!place) return refuse(caller, request, place.error());
+  auto memory = reserve_session_memory(runner.policy());
+  if (!memory) return refuse(caller, request, memory.error());
+  const auto slot = admission_.admit(caller, options.end_user, Allowance::runs, Cost{});
+  if (!slot) return refuse(caller, request, slot.error());
+
+  auto opened = runner.open_session(options, caller.stop);
+  if (!opened) return refuse(caller, request, opened.error());
+  auto session = std::make_shared<OpenSession>(std::move(*opened), runner.policy(), caller.key,
+                                               options.end_user);
+  sessions_.add(session, std::move(*place), std::move(*memory));
+  return session;
+}
+
+Expected<Claim> Service::reserve_session_memory(const Policy& policy) {
+  // Room for one run of any policy stays free, or sessions could shut runs out.
+  auto memory = admission_.queue().reserve_memory(policy.memory_bytes(), runners_.largest_memory());
+  if (memory) return std::move(*memory);
+  return fail_for_now("overloaded",
+                      fmt::format("the server has no {} left for another session",
+                                  format_size({policy.memory_bytes()})),
+                      "Delete a session, or raise --max-memory.");
+}
+
+Expected<SessionHandle> Service::find_session(const Key& key, const std::string& id) {
+  return sessions_.find(key, id);
+}
+
+SessionHandle Service::find_any_session(const std::string& id) { return sessions_.find_any(id); }
+
+std::vector<SessionHandle> Service::sessions_of(const Key& key) { return sessions_.owned_by(key); }
+
+Failure Service::refuse(Caller& caller, const Request& request, const Error& error) {
+  caller.failure_recorded = true;
+  metrics_.count_error(error.code);
+  refusals_->record(request, error);
+  return Failure(error);
+}
+
+void Service::record_failure(Caller& caller, const Error& error) {
+  if (caller.failure_recorded) return;
+  std::ignore = refuse(caller, {.caller = caller.key.name}, error);
+}
+
+void Service::count_unauthenticated(const Error& error) {
+  metrics_.count_error(error.code);
+  refusals_->count(error);
+}
+
+std::string Service::metrics() {
+  std::map<std::string, std::int64_t> pooled;
+  for (const Runner& runner : runners_.all())
+    pooled[label("policy", runner.policy().name())] = static_cast<std::int64_t>(runner.pooled());
+  const Queue& queue = admission_.queue();
+  const auto bytes_in_flight = static_cast<std::size_t>(admission_.budget().used());
+  return metrics_.text() +
+         metric("mayfly_pool_ready", "gauge", "Sandboxes that wait for code.", pooled) +
+         gauge("mayfly_running", "Runs under way.", queue.running()) +
+         gauge("mayfly_queued", "Requests that wait for their turn.", queue.waiting()) +
+         gauge("mayfly_sessions", "Open sessions.", sessions_.size()) +
+         gauge("mayfly_in_flight_bytes", "Bytes held or set aside for bodies and results.",
+               bytes_in_flight);
+}
+
+Expected<void> Service::check_accepting() const {
+  if (accepting_) return {};
+  return fail_for_now("shutting_down", "the server is shutting down",
+                      "Try again, or use another one.");
+}
+
+Expected<void> Service::ready() {
+  auto accepting = check_accepting();
+  if (!accepting) return accepting;
+  for (Runner& runner : runners_.all()) {
+    auto ready = runner.ready();
+    if (ready) continue;
+    if (!has_keys()) return ready;
+    // Anyone may ask, and the cause can name images and paths.
+    return fail_for_now(ready.error().code, "the server is not ready", "See the server's log.");
+  }
+  return {};
+}
+
+}  // namespace mayfly::service

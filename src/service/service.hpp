@@ -1,0 +1,177 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "mayfly/runner.hpp"
+#include "service/admission.hpp"
+#include "service/caller.hpp"
+#include "service/key_ring.hpp"
+#include "service/metrics.hpp"
+#include "service/quota.hpp"
+#include "service/runners.hpp"
+#include "service/session_registry.hpp"
+#include "service/ticket.hpp"
+#include "service/workers.hpp"
+
+namespace mayfly::service {
+
+class Refusals;
+
+struct ServiceOptions {
+  /// With a key file, every caller needs a key, and each key has its own share of the limits.
+  std::optional<std::string> key_file{};
+  /// Where refusals are logged; empty for nowhere. The runners should log to the same file.
+  std::string audit_file{};
+  /// The limits and the id prefix that sessions start from.
+  SessionOptions session{};
+  std::optional<Rate> user_rate{};
+  std::optional<Rate> key_rate{};
+  std::size_t max_running = 8;
+  std::size_t max_waiting = 256;
+  Millis max_wait = 2min;
+  std::size_t max_sessions_per_key = 16;
+  /// How many of a key's calls may wait for a busy session.
+  std::size_t max_session_waiters_per_key = 256;
+  std::int64_t max_memory = INT64_MAX;
+  /// The bytes of bodies and replies that are held at once.
+  std::int64_t max_in_flight = INT64_MAX / 2;
+};
+
+/// A policy that a key may use.
+struct OfferedPolicy {
+  Policy policy;
+  std::size_t pooled = 0;  ///< How many of its sandboxes wait for code.
+};
+
+/// What a run does if its session has another run under way.
+enum class WhenBusy { refuse, wait };
+
+/// The one way from any protocol to a sandbox.
+///
+/// A protocol finds the request's key, makes a Caller for it, and asks for a ticket. The service
+/// checks the key's policies and rates, waits in the queue, and charges the key's share of the byte
+/// budget. It counts and logs each refusal. It knows nothing of HTTP.
+///
+/// Thread-safe. Every Caller and ticket must be gone before the service is destroyed.
+class Service {
+ public:
+  /// Gets a background run's ticket on a worker thread, or "cancelled" if the service is destroyed
+  /// before the run's turn.
+  using BackgroundRun = std::function<void(Expected<RunTicket>)>;
+
+  /// There is a runner for each policy, and the first is the default. Throws std::system_error if
+  /// the service cannot start its threads.
+  Service(std::vector<Runner> runners, const ServiceOptions& options);
+  /// Cancels the background runs, and waits for them to end.
+  ~Service();
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+
+  // Keys and callers.
+
+  [[nodiscard]] bool has_keys() const { return keys_.has_value(); }
+  /// Returns nothing for an unknown key. Without a key file, any secret gives the one nameless key.
+  /// Fails with "invalid_key_file".
+  [[nodiscard]] Expected<std::optional<Key>> find_key(std::string_view secret);
+  /// Like `find_key`, for a key that is known by its hash.
+  [[nodiscard]] Expected<std::optional<Key>> find_key_by_hash(const std::string& hash);
+  /// Starts a request of a key that the protocol has let in.
+  [[nodiscard]] std::unique_ptr<Caller> caller_for(Key key, std::stop_token stop);
+
+  // Policies.
+
+  [[nodiscard]] std::vector<OfferedPolicy> policies_for(const Key& key);
+  /// An empty name means the default. Fails with "unknown_policy" or "forbidden".
+  [[nodiscard]] Expected<Policy> find_policy(const Key& key, const std::string& name);
+  /// For protocols that name no policy: the default if the key may use it, or else the key's first.
+  [[nodiscard]] Expected<Policy> default_policy(const Key& key);
+
+  // Admission. These calls wait until the caller's stop token fires at the latest. They fail with
+  // "rate_limited", "queue_full", "overloaded" or "cancelled", or with what is wrong in a request.
+
+  [[nodiscard]] Expected<RunTicket> admit_run(Caller& caller, Request request);
+  /// With WhenBusy::refuse, this also fails with "session_busy".
+  [[nodiscard]] Expected<RunTicket> admit_run(Caller& caller, Request request,
+                                              const SessionHandle& session, WhenBusy when_busy);
+  /// Admits a run and runs it.
+  [[nodiscard]] Expected<Result> run(Caller& caller, Request request,
+                                     const OutputCallback& on_output = {});
+  /// Waits for the session's run first.
+  [[nodiscard]] Expected<FileTicket> admit_file_call(Caller& caller, const SessionHandle& session);
+  /// Waits for room in the key's share, for a large reply that needs no sandbox.
+  [[nodiscard]] Expected<void> reserve_reply(Caller& caller, std::int64_t bytes);
+
+  /// Checks and counts a run, and returns at once. The run waits in the queue for as long as it
+  /// takes, and `drain` waits for it. The protocol must bound how many runs it leaves waiting.
+  [[nodiscard]] Expected<void> submit(Caller& caller, Request request, BackgroundRun run);
+
+  // Sessions.
+
+  /// The service's limits, from which a session's options should start.
+  [[nodiscard]] const SessionOptions& session_defaults() const { return session_defaults_; }
+  /// Opening counts as a run. It also fails with "too_many_sessions".
+  [[nodiscard]] Expected<SessionHandle> open_session(Caller& caller, const std::string& policy,
+                                                     SessionOptions options);
+  /// Fails with "session_ended", also for another key's session.
+  [[nodiscard]] Expected<SessionHandle> find_session(const Key& key, const std::string& id);
+  /// Finds a live session of any key, or returns null. This is for a protocol that authenticates a
+  /// call by a token in the session's attachment.
+  [[nodiscard]] SessionHandle find_any_session(const std::string& id);
+  /// The key's live sessions, the newest first.
+  [[nodiscard]] std::vector<SessionHandle> sessions_of(const Key& key);
+
+  // Monitoring and shutdown.
+
+  /// Counts and logs a request's failure, unless that has been done.
+  void record_failure(Caller& caller, const Error& error);
+  /// Counts the refusal of a request that showed no valid key. This writes nothing.
+  void count_unauthenticated(const Error& error);
+  /// The metrics in Prometheus's text format.
+  [[nodiscard]] std::string metrics();
+  /// Succeeds if the service accepts work and every runner is ready.
+  [[nodiscard]] Expected<void> ready();
+
+  /// Makes `check_accepting` and `ready` fail. Requests that were let in are still served.
+  void stop_accepting() { accepting_ = false; }
+  /// A protocol asks this before it lets in a request for new work. Fails with "shutting_down".
+  [[nodiscard]] Expected<void> check_accepting() const;
+  /// How many background runs have not finished.
+  [[nodiscard]] std::size_t background_runs() const { return workers_.unfinished(); }
+  /// Waits for the background runs, or until a stop is requested.
+  void drain(const std::stop_token& stop) { workers_.wait_until_idle(stop); }
+
+ private:
+  struct BackgroundJob;
+
+  [[nodiscard]] Expected<Runner*> check_run(const Caller& caller, const Request& request);
+  [[nodiscard]] Expected<SessionTurn> take_run_turn(const Caller& caller,
+                                                    const SessionHandle& session,
+                                                    WhenBusy when_busy);
+  [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
+  [[nodiscard]] Expected<Claim> reserve_session_memory(const Policy& policy);
+  void run_in_background(BackgroundJob& job);
+  [[nodiscard]] Failure refuse(Caller& caller, const Request& request, const Error& error);
+
+  const SessionOptions session_defaults_;
+  std::atomic<bool> accepting_ = true;
+  std::optional<KeyRing> keys_;
+  Runners runners_;
+  Admission admission_;
+  Quota session_waiters_;
+  Metrics metrics_;
+  std::unique_ptr<Refusals> refusals_;
+  SessionRegistry sessions_;
+  std::stop_source destroying_;
+  Workers workers_;
+};
+
+}  // namespace mayfly::service

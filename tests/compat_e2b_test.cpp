@@ -1,0 +1,159 @@
+// E2B's API, over a fake backend.
+
+#include "compat/e2b/connect.hpp"
+#include "service_support.hpp"
+
+namespace mayfly {
+namespace {
+
+namespace connect = compat::e2b::connect;
+using testing::Not;
+
+// Makes the calls that E2B's clients make to one sandbox.
+class SandboxClient {
+ public:
+  explicit SandboxClient(const TestServer& server, const Json& metadata = Json::object())
+      : server_(server) {
+    Json created =
+        server.post("/sandboxes", {{"templateID", "base"}, {"metadata", metadata}}).json();
+    id = text_of(created["sandboxID"]);
+    token = text_of(created["envdAccessToken"]);
+  }
+
+  [[nodiscard]] Fd send(const std::string& method, const std::string& path, const std::string& body,
+                        const std::string& type = "application/json") const {
+    const http::Fields headers{
+        {"E2b-Sandbox-Id", id}, {"X-Access-Token", token}, {"Content-Type", type}};
+    return server_.send(
+        {.method = method, .path = path, .body = body, .headers = headers, .key = ""});
+  }
+  HttpReply get(const std::string& path) const {
+    return TestServer::receive(send("GET", path, ""));
+  }
+  HttpReply post(const std::string& path, const Json& body) const {
+    return TestServer::receive(send("POST", path, dump(body)));
+  }
+  HttpReply upload(const std::map<std::string, std::string>& files) const {
+    std::string body;
+    for (const auto& [name, content] : files) {
+      body += "--bb\r\nContent-Disposition: form-data; name=\"file\"; filename=\"" + name;
+      body += "\"\r\n\r\n" + content + "\r\n";
+    }
+    const std::string type = "multipart/form-data; boundary=bb";
+    return TestServer::receive(send("POST", "/files", body + "--bb--\r\n", type));
+  }
+  // The fake sandbox ignores the script's first line, which changes the folder.
+  [[nodiscard]] Fd start_command(const std::string& script) const {
+    const Json process{{"cmd", "/bin/bash"}, {"args", Json::array({"-l", "-c", "\n" + script})}};
+    return send("POST", "/process.Process/Start", connect::frame({{"process", process}}),
+                connect::stream_type);
+  }
+
+  std::string id;
+  std::string token;
+
+ private:
+  const TestServer& server_;
+};
+
+TEST(E2b, RunsCodeAsEvents) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const std::string events = sandbox.post("/execute", {{"code", "out hi\nvalue 2"}}).body;
+  EXPECT_THAT(events, testing::StartsWith(R"({"execution_count":1,)"));
+  EXPECT_THAT(events, HasSubstr(R"({"text":"hi\n",)"));
+  EXPECT_THAT(events, HasSubstr(R"({"is_main_result":true,"text":"2","type":"result"})"));
+  EXPECT_THAT(events, Not(HasSubstr("error")));
+  EXPECT_THAT(sandbox.post("/execute", {{"code", "raise KeyError x"}}).body,
+              HasSubstr(R"({"name":"KeyError",)"));
+}
+
+TEST(E2b, KeepsContextsWithTheirOwnFolder) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const std::string context = sandbox.post("/contexts", {{"cwd", "/tmp"}}).json()["id"];
+  ASSERT_EQ(sandbox.post("/execute", {{"code", ""}, {"context_id", context}}).status, 200);
+  EXPECT_EQ(server.last_run().cell.value().directory, "/tmp");
+  EXPECT_EQ(TestServer::receive(sandbox.send("DELETE", "/contexts/" + context, "")).status, 200);
+  EXPECT_EQ(sandbox.post("/execute", {{"code", ""}, {"context_id", context}}).status, 404);
+  EXPECT_EQ(sandbox.get("/contexts").json().size(), 1);
+}
+
+TEST(E2b, MovesFilesInAndOut) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const std::string large = std::string(20'000, 'x') + "\r\n--";
+  EXPECT_EQ(sandbox.upload({{"a%22", large}, {"empty", ""}, {"/tmp/c", "c"}}).json().size(), 3);
+  EXPECT_EQ(sandbox.get("/files?path=~/a%22").body, large);
+  const std::string call = "/filesystem.Filesystem/";
+  Json moved = sandbox.post(call + "Move", {{"source", "/tmp/c"}, {"destination", "c"}}).json();
+  EXPECT_EQ(moved["entry"]["path"], "/home/user/c");
+  EXPECT_THAT(text_of(moved["entry"]["permissions"]), testing::StartsWith("-rw-"));
+  EXPECT_EQ(sandbox.post(call + "Remove", {{"path", "empty"}}).body, "{}");
+  EXPECT_EQ(sandbox.post(call + "ListDir", {{"path", "~"}}).json()["entries"].size(), 2);
+  EXPECT_EQ(sandbox.post(call + "Stat", {{"path", "empty"}}).json()["code"], "not_found");
+}
+
+TEST(E2b, EveryFileCallPassesTheRate) {
+  TestServer server({.service = {.user_rate = service::parse_rate("1/h")}});
+  const SandboxClient sandbox(server);
+  EXPECT_EQ(sandbox.upload({{"a", "1"}}).status, 200);
+  EXPECT_EQ(sandbox.upload({{"a", "1"}}).status, 429);
+  EXPECT_EQ(sandbox.get("/files?path=a").status, 429);
+  EXPECT_EQ(sandbox.post("/filesystem.Filesystem/Stat", {{"path", "a"}}).status, 429);
+}
+
+TEST(E2b, RunsListsAndKillsCommands) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const std::string frames = TestServer::receive(sandbox.start_command("out hi\nexit 3")).body;
+  EXPECT_THAT(frames, HasSubstr(to_base64("hi\n")));
+  EXPECT_THAT(frames, HasSubstr(R"("exitCode":3,"exited":true)"));
+
+  const Fd endless = sandbox.start_command("wait never");
+  ASSERT_TRUE(
+      server.host.eventually([](const FakeState& state) { return state.runs.size() == 2; }));
+  Json listed = sandbox.post("/process.Process/List", Json::object()).json()["processes"];
+  ASSERT_EQ(listed.size(), 1);
+  const Json kill{{"signal", "SIGNAL_SIGKILL"}, {"process", {{"pid", listed[0]["pid"]}}}};
+  EXPECT_EQ(sandbox.post("/process.Process/SendSignal", kill).status, 200);
+  EXPECT_THAT(TestServer::receive(endless).body, HasSubstr("signal: killed"));
+  EXPECT_EQ(sandbox.post("/process.Process/SendSignal", kill).status, 404);
+}
+
+TEST(E2b, ATokenOpensOneSandboxForAsLongAsItAndItsKeyLast) {
+  TestServer server;
+  SandboxClient first(server);
+  const SandboxClient second(server);
+  EXPECT_EQ(first.get("/health").status, 204);
+  EXPECT_EQ(server.get("/sandboxes/" + first.id, "bob").status, 404);
+  first.token = second.token;
+  EXPECT_EQ(first.get("/health").status, 401);
+  EXPECT_EQ(server.post("/sandboxes/" + first.id + "/timeout", {{"timeout", 0}}).status, 204);
+  EXPECT_EQ(first.get("/health").status, 502);
+  ASSERT_TRUE(service::revoke_key(server.folder.path("keys.json"), "ann"));
+  EXPECT_EQ(second.get("/health").status, 401);
+}
+
+TEST(E2b, ListsOnlyItsOwnSessionsByPageAndMetadata) {
+  TestServer server;
+  const SandboxClient older(server, {{"a b", "1&2"}});
+  const SandboxClient newer(server);
+  const std::string native = server.post("/v1/sessions", Json::object()).json()["id"];
+  EXPECT_EQ(server.get("/sandboxes/" + native).status, 404);
+  EXPECT_EQ(server.get("/sandboxes").json().size(), 2);
+  EXPECT_EQ(server.get("/sandboxes", "bob").body, "[]");
+
+  const HttpReply page = server.get("/v2/sandboxes?limit=1");
+  EXPECT_EQ(page.json()[0]["sandboxID"], newer.id);
+  const std::string header = "X-Next-Token: ";
+  const auto next = std::stoll(page.head.substr(page.head.find(header) + header.size()));
+  EXPECT_EQ(server.get("/v2/sandboxes?nextToken=" + std::to_string(next)).json()[0]["sandboxID"],
+            older.id);
+  Json filtered = server.get("/sandboxes?metadata=a%252520b%3D1%2525262").json();
+  ASSERT_EQ(filtered.size(), 1);
+  EXPECT_EQ(filtered[0]["sandboxID"], older.id);
+}
+
+}  // namespace
+}  // namespace mayfly
