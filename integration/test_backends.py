@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from backends import CGROUPS, UNIFIED, with_file, without_new_threads
-from harness import IMAGES, MAYFLY, PROGRAMS, ROOT, wait_until
+from harness import BUILD, IMAGES, MAYFLY, PROGRAMS, ROOT, wait_until
 from serving import Server
 from test_pool import READY
 
@@ -257,6 +257,16 @@ def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend, runti
         containerd.start()
         assert server.run("print(1)")["stdout"] == "1\n"
     assert backend.call("sweep").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["docker-runc", "oci-runc", "bubblewrap"])
+def test_a_changed_spec_can_be_launched(on_backend, name):
+    backend = on_backend(name)
+    env = {**backend.env, "MAYFLY_TEST_POLICY": backend.policy()}
+    done = subprocess.run(
+        [BUILD / "tests/launch_tests"], env=env, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0 and "[  PASSED  ] 1 test" in done.stdout, done.stdout
 
 
 def test_a_cache_that_others_could_change_is_refused(on_backend):
