@@ -67,8 +67,8 @@ TEST(Judge0Store, OneOwnerCannotTakeAllTheRoomForUnfinishedBytes) {
 
 TEST(Multipart, GivesEachFileOnceWhereverTheParsersBufferEnds) {
   const std::string head = "--bb\r\nContent-Disposition: form-data; name=\"file\"; filename=\"";
-  // The second part's headers end at each offset around the end of the parser's 8 KiB buffer.
-  for (std::size_t size = 8040; size < 8080; ++size) {
+  // The first file ends at each offset around the end of the parser's 8 KiB buffer.
+  for (std::size_t size = 8170; size < 8210; ++size) {
     const std::string first(size, 'x');
     const std::string body =
         fmt::format("{0}a\"\r\n\r\n{1}\r\n{0}b\"\r\n\r\nsecond\r\n--bb--\r\n", head, first);
