@@ -107,6 +107,14 @@ TEST_F(Processes, StoppingTheThreadThatReadsHandsTheStreamToAnother) {
   EXPECT_EQ(sleeper.get().value().code, 3);
 }
 
+TEST_F(Processes, QueuedInputNeverWaitsForRoom) {
+  const auto sleeper = start("hang");
+  ASSERT_TRUE(sleeper->write(std::string(wire::stdin_window, 'x'), {}));
+  auto queued = std::async([&] { sleeper->queue_input("more"); });
+  EXPECT_EQ(queued.wait_for(5s), std::future_status::ready);
+  sandbox->abandon();
+}
+
 TEST_F(Processes, AWriteThatIsNotReadCanBeCancelledAndFailsAfterTheEnd) {
   const auto sleeper = start("wait go");
   const std::string input(2 * wire::stdin_window, 'x');

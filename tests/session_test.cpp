@@ -96,6 +96,16 @@ TEST_F(Sessions, TheResultSaysWhyARunEndedItsSession) {
   }
 }
 
+TEST_F(Sessions, ACancelledCellIsCancelledEvenIfItsKernelDies) {
+  Session session = open();
+  std::stop_source stop;
+  const auto cancel = [&](Stream /*stream*/, std::string_view /*bytes*/) { stop.request_stop(); };
+  const auto result =
+      session.run({.code = "out a\nawait-signal\nend-kernel"}, cancel, stop.get_token());
+  EXPECT_EQ(error_code(result), "cancelled");
+  EXPECT_FALSE(session.alive());
+}
+
 TEST_F(Sessions, CloseEndsARunThatWouldNotStop) {
   Session session = open();
   const auto close = [&](Stream /*stream*/, std::string_view /*bytes*/) { session.close(); };
@@ -128,7 +138,7 @@ TEST_F(Sessions, AForgottenContextIsDroppedByTheNextCellThatStarts) {
   EXPECT_EQ(error_code(session.run({.code = "out a", .files = {{"taken", ""}}})),
             "request_too_large");
   ASSERT_TRUE(session.run({.code = "out a"}));
-  EXPECT_THAT(host.state().runs.back().cell.value().forget, ElementsAre("c"));
+  EXPECT_THAT(host.state().runs.back().cell.value().dropped_contexts, ElementsAre("c"));
 }
 
 TEST_F(Sessions, FileCallsAreAnsweredAndAudited) {

@@ -24,7 +24,7 @@ Expected<std::unique_ptr<Process>> start_kernel(Sandbox& sandbox, const std::sto
                         .files = {{commands.code_file, main_program}}};
   auto kernel = sandbox.exec(command, {}, stop);
   if (!kernel) return kernel;
-  const auto ready = wait_until_ready(**kernel, sandbox.lease(), stop);
+  const auto ready = wait_until_ready(**kernel, sandbox, stop);
   if (!ready) return failure(ready);
   return kernel;
 }

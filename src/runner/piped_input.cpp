@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <tuple>
 
 namespace mayfly {
 
@@ -19,8 +18,7 @@ void PipedInput::copy_to(Process& process) {
   bytes.resize(static_cast<std::size_t>(count));
   size_ += count;
   hash_.add(bytes);
-  // There is room for it, so this does not wait. A program is free to close its stdin early.
-  std::ignore = process.write(bytes, {});
+  process.queue_input(std::move(bytes));
 }
 
 }  // namespace mayfly

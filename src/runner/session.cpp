@@ -50,7 +50,7 @@ Expected<std::unique_ptr<Process>> prepare(Sandbox& sandbox, std::chrono::second
   sandbox.expire_within(lifetime + startup_limit);
   if (sandbox.spec().commands.is_python) return start_kernel(sandbox, stop);
   if (sandbox.is_alive()) return nullptr;
-  return explain_early_end(sandbox.lease(), WaitEnd::lost, "the sandbox", "");
+  return explain_early_end(sandbox, WaitEnd::lost, "the sandbox", "");
 }
 
 Json session_start_record(const std::string& id, const SessionOptions& options,
@@ -166,7 +166,7 @@ Expected<Result> Session::Impl::run(const Request& request, const OutputCallback
   return pipeline_->run(with_defaults(request), on_output, (*turn)->stop(), executor, &session);
 }
 
-Expected<void> Session::Impl::run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result) {
+RunOutcome Session::Impl::run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result) {
   std::unique_lock lock(mutex_);
   contexts_.insert(job.request.context);
   wire::Texts to_forget;
@@ -175,44 +175,40 @@ Expected<void> Session::Impl::run_cell(SessionSandbox::Turn& turn, const Job& jo
 
   const RunContext context{memory_in_use_, turn.kernel(), sandbox_.end_token()};
   const RunSteps steps = cell_steps(job, options_.env, to_forget);
-  const RunOutcome outcome = execute(turn.sandbox(), job, steps, context, result);
-  memory_in_use_ = outcome.memory_in_use;
+  RunOutcome outcome = execute(turn.sandbox(), job, steps, context, result);
   if (!outcome.has_started) {
     // The kernel has not seen the cell, so the next one must tell it which contexts to drop.
     lock.lock();
     forgotten_contexts_.insert(forgotten_contexts_.end(), to_forget.begin(), to_forget.end());
   }
-  return outcome.status;
+  return outcome;
 }
 
-Expected<void> Session::Impl::run_program(SessionSandbox::Turn& turn, const Job& job,
-                                          Result& result) {
+RunOutcome Session::Impl::run_program(SessionSandbox::Turn& turn, const Job& job, Result& result) {
   const RunContext context{.memory_in_use = memory_in_use_, .abort = sandbox_.end_token()};
-  const RunOutcome outcome =
-      execute(turn.sandbox(), job, session_program_steps(job), context, result);
-  memory_in_use_ = outcome.memory_in_use;
+  RunOutcome outcome = execute(turn.sandbox(), job, session_program_steps(job), context, result);
   turn.sandbox().withdraw_temporary_file();
-  return outcome.status;
+  return outcome;
 }
 
 Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
                                               Result& result) {
   result.warm = next_run_is_warm_;
   next_run_is_warm_ = true;
-  auto ran =
+  const RunOutcome outcome =
       runs_in_kernel(job.request) ? run_cell(turn, job, result) : run_program(turn, job, result);
+  memory_in_use_ = outcome.memory_in_use;
   const bool is_sound = turn.is_sound();
   result.session_alive = is_sound;
-  if (ran) {
+  if (outcome.status) {
     if (is_sound) return {};
     sandbox_.end(reason_from(result));
     result.warnings.push_back(sandbox_.ended_error().message);
     return {};
   }
-  const bool died_before_start = ran.error().code == "start_failed" || turn.kernel_has_ended();
-  if (!is_sound && died_before_start) sandbox_.end("its sandbox died");
+  if (!is_sound && !outcome.has_started) sandbox_.end("its sandbox died");
   if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
-  return ran;
+  return outcome.status;
 }
 
 Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

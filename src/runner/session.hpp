@@ -6,6 +6,7 @@
 #include <set>
 
 #include "mayfly/session.hpp"
+#include "runner/execution.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/session_files.hpp"
 #include "runner/session_sandbox.hpp"
@@ -39,9 +40,8 @@ class Session::Impl {
   [[nodiscard]] Request with_defaults(Request request) const;
   [[nodiscard]] Expected<void> execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
                                                Result& result);
-  [[nodiscard]] Expected<void> run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result);
-  [[nodiscard]] Expected<void> run_program(SessionSandbox::Turn& turn, const Job& job,
-                                           Result& result);
+  [[nodiscard]] RunOutcome run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result);
+  [[nodiscard]] RunOutcome run_program(SessionSandbox::Turn& turn, const Job& job, Result& result);
 
   const std::shared_ptr<Pipeline> pipeline_;
   const std::string id_;

@@ -33,7 +33,6 @@ class SessionSandbox {
     [[nodiscard]] Sandbox& sandbox() const { return *owner_.sandbox_; }
     /// Null in a session whose language is not Python.
     [[nodiscard]] const Process* kernel() const { return owner_.kernel_.get(); }
-    [[nodiscard]] bool kernel_has_ended() const { return owner_.kernel_has_ended(); }
     /// Whether the sandbox and its kernel can take another call.
     [[nodiscard]] bool is_sound() const;
     /// It is requested by the caller, or by the session's end.

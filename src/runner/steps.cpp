@@ -27,7 +27,7 @@ Command run_step(const Job& job) {
   return command;
 }
 
-std::vector<Upload> request_files(const Job& job, wire::FileHeader::Placement placement) {
+std::vector<Upload> uploads_of(const Job& job, wire::FileHeader::Placement placement) {
   std::vector<Upload> uploads;
   for (const File& file : job.request.files)
     uploads.push_back({file.path, file.content, placement});
@@ -70,7 +70,7 @@ RunSteps program_steps(const Job& job, std::vector<Upload> files) {
 Millis timeout_of(const Job& job) { return job.request.timeout.value_or(job.limits.timeout); }
 
 RunSteps single_run_steps(const Job& job) {
-  std::vector<Upload> files = request_files(job, wire::FileHeader::direct);
+  std::vector<Upload> files = uploads_of(job, wire::FileHeader::direct);
   files.push_back({job.commands.code_file, job.source});
   RunSteps steps = program_steps(job, std::move(files));
   if (steps.compile) steps.compile->settings.ends_all = true;
@@ -86,24 +86,24 @@ RunSteps session_program_steps(const Job& job) {
   const std::string& directory = job.request.directory;
   const std::string code_path =
       directory.empty() ? job.commands.code_file : directory + "/" + job.commands.code_file;
-  std::vector<Upload> files = request_files(job, wire::FileHeader::atomic);
+  std::vector<Upload> files = uploads_of(job, wire::FileHeader::atomic);
   files.push_back({code_path, job.source, wire::FileHeader::temporary});
   RunSteps steps = program_steps(job, std::move(files));
   steps.stop_rules = {.grace = session_grace, .keeps_sandbox = true};
   return steps;
 }
 
-RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts forget) {
+RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts dropped_contexts) {
   const Request& request = job.request;
   Command run = run_step(job);
   run.program = CellCommand{{.context = request.context,
                              .directory = request.directory,
                              .args = request.args,
                              .env = entries_of(request.env),
-                             .forget = std::move(forget),
+                             .dropped_contexts = std::move(dropped_contexts),
                              .session_env = entries_of(session_env)},
                             job.source};
-  run.files = request_files(job, wire::FileHeader::atomic);
+  run.files = uploads_of(job, wire::FileHeader::atomic);
   return {.compile = std::nullopt,
           .run = std::move(run),
           .stop_rules = {.signal = SIGINT,

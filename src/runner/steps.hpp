@@ -33,9 +33,9 @@ struct RunSteps {
 /// The steps of a program in a session. Other processes live on, and the code's file is temporary.
 [[nodiscard]] RunSteps session_program_steps(const Job& job);
 
-/// The steps of Python code in a session's kernel, which first drops the contexts in `forget`.
+/// The steps of Python code in a session's kernel, which first drops the given contexts.
 [[nodiscard]] RunSteps cell_steps(const Job& job, const Environment& session_env,
-                                  wire::Texts forget);
+                                  wire::Texts dropped_contexts);
 
 /// How long the job's program may run, not counting the compile step.
 [[nodiscard]] Millis timeout_of(const Job& job);

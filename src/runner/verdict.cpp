@@ -15,7 +15,7 @@ constexpr int signal_exit_base = 128;
 
 // Whether the program ended in a way that an unreported kill for memory would explain.
 bool looks_like_memory_kill(const Ending& ending, const Limits& limits) {
-  if (ending.was_stopped()) return false;
+  if (ending.was_stopped() || ending.passed_cpu_limit) return false;
   if (!ending.exit) return true;
   if (ending.exit->memory_kill) return false;
   if (ending.exit->signal == SIGKILL) return true;

@@ -21,7 +21,7 @@ constexpr std::size_t max_queued = 8192;
 
 Channel::Channel(Lease& lease, wire::Tunnels::Connect connect)
     : lease_(lease),
-      wake_reader_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      poll_wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       tunnels_(
           [this](const wire::Frame& frame) {
             send(frame.type, frame.id, std::string(frame.payload));
@@ -115,20 +115,20 @@ bool Channel::dispatch(const wire::Frame& frame) {
 bool Channel::read_available() {
   std::string bytes;
   const bool is_open = lease_.read(bytes);
-  reader_.feed(bytes);
+  frames_.feed(bytes);
   while (!lost_) {
-    const auto frame = reader_.next();
+    const auto frame = frames_.next();
     if (!frame) break;
     if (!dispatch(*frame)) abandon();
   }
-  if (!is_open || reader_.broken()) abandon();
+  if (!is_open || frames_.broken()) abandon();
   return !bytes.empty();
 }
 
 void Channel::look() {
   // This bounds the time that a supervisor which never stops sending can take.
   constexpr int max_reads = 16;
-  if (has_reader_) return;
+  if (is_polling_) return;
   write_available();
   for (int reads = 0; reads < max_reads && !lost_; ++reads) {
     if (!read_available()) break;
@@ -143,11 +143,11 @@ void Channel::notify_sleepers() {
 
 void Channel::wake_waiters() {
   notify_sleepers();
-  if (has_reader_) eventfd_write(wake_reader_.get(), 1);
+  if (is_polling_) eventfd_write(poll_wakeup_.get(), 1);
 }
 
 void Channel::poll_unlocked(Lock& lock, Deadline deadline, const std::stop_token& stop) {
-  std::vector<pollfd> watched{{wake_reader_.get(), POLLIN, 0}, {lease_.fd(), POLLIN, 0}};
+  std::vector<pollfd> watched{{poll_wakeup_.get(), POLLIN, 0}, {lease_.fd(), POLLIN, 0}};
   if (!write_buffer_.empty()) watched.push_back({lease_.write_fd(), POLLOUT, 0});
 
   const std::size_t first_wanted = watched.size();
@@ -164,17 +164,17 @@ void Channel::poll_unlocked(Lock& lock, Deadline deadline, const std::stop_token
   if (serves_tunnels) tunnels_.watch(watched);
   const bool must_not_wait = serves_tunnels && tunnels_.has_pending_work();
 
-  has_reader_ = true;
+  is_polling_ = true;
   lock.unlock();
   {
-    const std::stop_callback on_stop(stop, [this] { eventfd_write(wake_reader_.get(), 1); });
+    const std::stop_callback on_stop(stop, [this] { eventfd_write(poll_wakeup_.get(), 1); });
     poll(watched.data(), watched.size(), must_not_wait ? 0 : millis_until(deadline));
   }
   lock.lock();
-  has_reader_ = false;
+  is_polling_ = false;
 
   eventfd_t ignored = 0;
-  if (watched.front().revents != 0) eventfd_read(wake_reader_.get(), &ignored);
+  if (watched.front().revents != 0) eventfd_read(poll_wakeup_.get(), &ignored);
   for (std::size_t index = 0; index < waits.size(); ++index) {
     const auto wanted = wanted_fds_.find(waits[index]);
     if (wanted != wanted_fds_.end() && watched[first_wanted + index].revents != 0) {
@@ -211,12 +211,12 @@ WaitEnd Channel::wait(Lock& lock, const std::function<bool()>& condition,
     if (condition()) return WaitEnd::satisfied;
     if (lost_) return WaitEnd::lost;
     if (has_looked && Clock::now() >= limits.deadline) return WaitEnd::deadline;
-    if (!has_reader_) {
+    if (!is_polling_) {
       serve_stream(lock, condition, limits);
       continue;
     }
     // The reader must learn of this thread's frames and descriptor before it polls again.
-    if (!has_looked) eventfd_write(wake_reader_.get(), 1);
+    if (!has_looked) eventfd_write(poll_wakeup_.get(), 1);
     const std::uint64_t seen = change_count_;
     const Deadline until = std::min<Deadline>(limits.deadline, Clock::now() + 1h);
     changed_.wait_until(lock, limits.stop, until, [&] { return change_count_ != seen; });

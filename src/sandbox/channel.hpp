@@ -108,11 +108,11 @@ class Channel {
   void notify_sleepers();
 
   Lease& lease_;
-  Fd wake_reader_;  // an eventfd that ends the reader's poll
+  Fd poll_wakeup_;  // an eventfd that ends the reader's poll
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::uint64_t change_count_ = 0;
-  bool has_reader_ = false;  // a thread is in poll_unlocked
+  bool is_polling_ = false;  // a thread is in poll_unlocked
 
   std::map<wire::Id, Receiver> receivers_;
   wire::Id last_id_ = wire::sandbox_id;
@@ -121,7 +121,7 @@ class Channel {
 
   std::deque<Outgoing> queue_;
   std::string write_buffer_;
-  wire::FrameReader reader_{wire::max_guest_frame};
+  wire::FrameReader frames_{wire::max_guest_frame};
   wire::Tunnels tunnels_;
   std::optional<wire::Hello> hello_;
   bool lost_ = false;

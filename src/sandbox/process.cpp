@@ -273,6 +273,14 @@ Expected<void> Process::write(std::string_view bytes, const std::stop_token& sto
               "Wait for its exit.");
 }
 
+void Process::queue_input(std::string bytes) {
+  const Channel::Lock lock = channel_.lock();
+  if (stdin_is_closed_) return;
+  input_in_flight_ += bytes.size();
+  channel_.send(Type::input, id_, std::move(bytes));
+  channel_.flush();
+}
+
 void Process::close_stdin() {
   const Channel::Lock lock = channel_.lock();
   wants_stdin_closed_ = true;

@@ -48,8 +48,11 @@ class Process {
   [[nodiscard]] Expected<wire::Exit> wait(const std::stop_token& stop);
 
   /// Waits for the next news of the process, for a caller that keeps its own clock. The descriptor
-  /// of the limits is watched only while a write of wire::chunk_size bytes would not wait.
+  /// of the limits is watched only while stdin has room for wire::chunk_size more bytes.
   [[nodiscard]] WaitEnd advance(const WaitLimits& limits);
+  /// Sends at most that many bytes to stdin after `advance` has given `fd_readable`. It never
+  /// waits.
+  void queue_input(std::string bytes);
   [[nodiscard]] ProcessStatus status() const;
   /// Whether its exit has arrived, even if some output is still held.
   [[nodiscard]] bool has_ended() const;

@@ -57,7 +57,7 @@ Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
                                     {Clock::now() + hello_limit, stop});
   const std::optional<wire::Hello> hello = channel_.hello();
   lock.unlock();
-  if (end != WaitEnd::satisfied) return explain_early_end(*lease_, end, "the sandbox", "");
+  if (end != WaitEnd::satisfied) return explain_early_end(*this, end, "the sandbox", "");
   const auto waived = verify_sandbox(spec(), *hello);
   if (!waived) return failure(waived);
   warnings_.insert(warnings_.end(), waived->begin(), waived->end());
@@ -66,7 +66,7 @@ Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
 
 Expected<wire::Ready> Sandbox::await_interpreter(const std::stop_token& stop) {
   if (!interpreter_) return wire::Ready{};
-  auto ready = wait_until_ready(*interpreter_, *lease_, stop);
+  auto ready = wait_until_ready(*interpreter_, *this, stop);
   if (ready) interpreter_memory_ = ready->memory;
   return ready;
 }
@@ -198,6 +198,12 @@ bool Sandbox::is_alive() {
   }
   const std::lock_guard lock(interpreter_mutex_);
   return !interpreter_ || !interpreter_->has_ended();
+}
+
+std::string Sandbox::diagnostics() {
+  // The lease lets only one thread at a time use its streams.
+  const Channel::Lock lock = channel_.lock();
+  return lease_->diagnostics();
 }
 
 bool Sandbox::is_lost() {

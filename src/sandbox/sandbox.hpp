@@ -76,6 +76,8 @@ class Sandbox {
   [[nodiscard]] bool is_lost();
   /// Gives the sandbox up as lost.
   void abandon();
+  /// What the runtime has printed beside the stream.
+  [[nodiscard]] std::string diagnostics();
 
   [[nodiscard]] Lease& lease() const { return *lease_; }
   [[nodiscard]] const SandboxSpec& spec() const { return lease_->spec(); }

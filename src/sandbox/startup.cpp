@@ -2,7 +2,6 @@
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
-#include "sandbox/sandbox.hpp"
 
 namespace mayfly {
 namespace {
@@ -12,7 +11,7 @@ constexpr std::size_t max_quoted_output = kib;
 
 }  // namespace
 
-Failure explain_early_end(Lease& lease, WaitEnd end, const std::string& subject,
+Failure explain_early_end(Sandbox& sandbox, WaitEnd end, const std::string& subject,
                           const std::string& output) {
   if (end == WaitEnd::stopped) return cancelled();
   if (end == WaitEnd::deadline) {
@@ -20,13 +19,13 @@ Failure explain_early_end(Lease& lease, WaitEnd end, const std::string& subject,
         "start_failed", subject + " did not come up in time",
         "Check the host's load, and that the policy's cpus suffice for its preload.");
   }
-  const auto killed = lease.killed_for_memory(OomCheck::query_and_wait);
+  const auto killed = sandbox.lease().killed_for_memory(OomCheck::query_and_wait);
   if (!killed) return failure(killed);
   if (*killed == MemoryKill::yes) {
     return fail("start_failed", subject + " ran out of memory before any code came",
                 "Raise limits.memory in the policy.");
   }
-  const std::string printed = printable(trim(output + lease.diagnostics()));
+  const std::string printed = printable(trim(output + sandbox.diagnostics()));
   if (contains(printed, "cannot preload")) {
     return fail("preload_failed", printed,
                 "Use an image that has the module, or take it out of `preload`.");
@@ -37,7 +36,7 @@ Failure explain_early_end(Lease& lease, WaitEnd end, const std::string& subject,
                       "Check the language's image and run command, and run `mayfly doctor`.");
 }
 
-Expected<wire::Ready> wait_until_ready(Process& interpreter, Lease& lease,
+Expected<wire::Ready> wait_until_ready(Process& interpreter, Sandbox& sandbox,
                                        const std::stop_token& stop) {
   std::string output;
   interpreter.set_callbacks({.on_output = [&](Stream /*stream*/, std::string_view bytes) {
@@ -54,7 +53,7 @@ Expected<wire::Ready> wait_until_ready(Process& interpreter, Lease& lease,
     if (status.ready) return *status.ready;
     if (end == WaitEnd::satisfied && Clock::now() >= deadline) end = WaitEnd::deadline;
     if (end != WaitEnd::satisfied || status.exit) {
-      return explain_early_end(lease, end, "the interpreter", output);
+      return explain_early_end(sandbox, end, "the interpreter", output);
     }
   }
 }

@@ -141,7 +141,13 @@ void Process::check_cpu_time() {
   if (!is_metered()) return;
   const wire::Number used = cpu_micros_of(pid_) - earlier_cpu_micros_;
   passed_cpu_limit_ = used > settings_.cpu_micros + cpu_margin_micros;
-  if (passed_cpu_limit_) replies_.send(Type::cpu_limit);
+  if (!passed_cpu_limit_) return;
+  if (is_cell_) {
+    // Killing would end the session's kernel, so the host interrupts the cell instead.
+    replies_.send(Type::cpu_limit);
+  } else {
+    signal(SIGKILL);
+  }
 }
 
 void Process::become_kernel(OutputSink& sink) {

@@ -26,7 +26,7 @@ class Process {
   void signal(int number);
 
   void watch(PollSet& polls);
-  /// Tells the host once the process has passed its CPU time. While is_metered, call it often.
+  /// Stops the process once it has passed its CPU time. While is_metered, call it often.
   void check_cpu_time();
   [[nodiscard]] bool is_metered() const;
 

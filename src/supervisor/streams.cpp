@@ -53,9 +53,19 @@ int Streams::open(std::span<Fd> guest_ends) {
 }
 
 void Streams::read_reports_from(Fd socket) {
+  next_reports_ = std::move(socket);
+  switch_reports();
+}
+
+// The earlier socket is read to its end first, which may have to wait for room in the window.
+void Streams::switch_reports() {
   Output& reports = outputs_.back();
-  std::ignore = drain(reports);
-  reports = {Type::report, std::move(socket)};
+  if (next_reports_ && drain(reports)) reports = {Type::report, std::move(next_reports_)};
+}
+
+void Streams::add_credit(std::size_t amount) {
+  credit_ += amount;
+  switch_reports();
 }
 
 void Streams::add_input(std::string_view bytes) {

@@ -36,7 +36,7 @@ class Streams {
   void add_input(std::string_view bytes);
   void end_input();
   /// The host has taken this much of the window.
-  void add_credit(std::size_t amount) { credit_ += amount; }
+  void add_credit(std::size_t amount);
 
   void watch(PollSet& polls);
 
@@ -61,6 +61,7 @@ class Streams {
   /// Sends one frame of output, and returns its size. It returns 0 if there is none now.
   std::size_t relay(Output& output);
   [[nodiscard]] bool drain(Output& output);
+  void switch_reports();
   void write_input();
 
   Replies replies_;
@@ -68,6 +69,7 @@ class Streams {
   std::string unwritten_input_;
   bool input_ended_ = false;
   std::array<Output, 3> outputs_{{{wire::Type::out}, {wire::Type::err}, {wire::Type::report}}};
+  Fd next_reports_;
   std::size_t credit_ = wire::output_window;
 };
 

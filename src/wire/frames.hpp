@@ -16,7 +16,7 @@ constexpr Id sandbox_id = 0;
 
 /// A header is a type byte, the id and the payload's size. Both numbers are 32-bit little-endian.
 constexpr std::size_t header_size = 9;
-/// The most data that one frame of a stream or a file holds.
+/// The most data that one frame of output, of a tunnel or of a file holds.
 constexpr std::size_t chunk_size = std::size_t{64} * 1024;
 constexpr std::size_t max_guest_frame = chunk_size;
 constexpr std::size_t max_host_frame = std::size_t{4} * 1024 * 1024;

@@ -48,7 +48,7 @@ struct Ready {
 /// guest's code never runs before this.
 struct Begin {
   Texts args{};  ///< The arguments for a Python that waits in the bootstrap.
-  /// The supervisor sends `cpu_limit` once the process has used this much CPU time. 0 is no limit.
+  /// Past this much CPU time a program is killed, and a cell gets `cpu_limit`. 0 is no limit.
   Number cpu_micros = 0;
   /// When the process ends, every other one is killed, and what they used counts as its own.
   bool ends_all = false;
@@ -87,9 +87,9 @@ struct Cell {
   std::string directory{};
   Texts args{};
   Texts env{};
-  Texts forget{};       ///< The contexts to drop first.
-  Texts session_env{};  ///< It is the same for each cell, and only the first cell applies it.
-  auto fields() { return std::tie(context, directory, args, env, forget, session_env); }
+  Texts dropped_contexts{};  ///< The contexts to drop first.
+  Texts session_env{};       ///< It is the same for each cell, and only the first cell applies it.
+  auto fields() { return std::tie(context, directory, args, env, dropped_contexts, session_env); }
 };
 
 /// A file request.

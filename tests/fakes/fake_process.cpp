@@ -137,6 +137,7 @@ bool FakeProcess::obey(const std::string& command, const std::string& argument) 
     };
     return surroundings_.host.wait(is_open, signalled_.get_token());
   }
+  if (command == "await-signal") sleep_for(1h, signalled_.get_token());
   if (command == "peak") exit_.peak_memory = std::stol(argument);
   if (command == "cpu") exit_.cpu_micros = std::stol(argument) * 1000;
   if (command == "frame") surroundings_.send(static_cast<Type>(std::stoi(first)), from_hex(rest));
@@ -157,8 +158,9 @@ bool FakeProcess::obey(const std::string& command, const std::string& argument) 
     }
   } else if (command == "spin") {
     exit_.cpu_micros = run_.settings.cpu_micros + 1;
-    if (run_.settings.cpu_micros > 0) surroundings_.send(Type::cpu_limit, "");
-    sleep_for(1h, signalled_.get_token());
+    exit_.signal = run_.cell ? 0 : SIGKILL;
+    if (run_.cell) surroundings_.send(Type::cpu_limit, "");
+    if (run_.cell) sleep_for(1h, signalled_.get_token());
   } else if (command == "hang") {
     sleep_for(1h, destroyed_.get_token());
   } else if (command == "end-kernel") {

@@ -30,6 +30,7 @@ struct FakeSurroundings {
 ///     write PATH TEXT      write a file             fill PATH SIZE      write a large one
 ///     remove PATH          remove a file            sleep MILLISECONDS
 ///     wait NAME            wait for FakeHost::open_gate(NAME)
+///     await-signal         wait for a signal, and go on
 ///     hang                 never end, and ignore every signal
 ///     peak BYTES, cpu MILLISECONDS     report that much use; `spin` passes the CPU limit
 ///     value TEXT, display MIME TEXT    report a result as Python does

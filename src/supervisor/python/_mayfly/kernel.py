@@ -25,7 +25,7 @@ class Cell:
         self.directory = self.text()
         self.args = self.texts()
         self.env = self.variables()
-        self.forget = self.texts()
+        self.dropped_contexts = self.texts()
         self.session_env = self.variables()
         self.code = self.rest.read().decode(errors="surrogateescape")
 
@@ -148,7 +148,7 @@ def main() -> None:
     contexts: dict[str, cells.Context] = {}
     while True:
         cell = receive(control)
-        for name in cell.forget:
+        for name in cell.dropped_contexts:
             contexts.pop(name, None)
         if cell.context not in contexts:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
