@@ -1,5 +1,5 @@
-# Shortens a clean build with precompiled headers, and later builds with ccache where it is installed.
-option(MAYFLY_FAST_BUILD "Use precompiled headers, and ccache if it is installed" ON)
+# Shortens a clean build with precompiled headers and unity builds, and later builds with ccache.
+option(MAYFLY_FAST_BUILD "Use precompiled headers, unity builds, and ccache if it is installed" ON)
 
 if(NOT MAYFLY_FAST_BUILD)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
@@ -30,4 +30,19 @@ endfunction()
 
 function(mayfly_use_precompiled_headers target)
   target_precompile_headers(${target} REUSE_FROM mayfly_precompiled_headers)
+endfunction()
+
+# Compiles the target's sources of each folder as one file, so that the templates which they share are
+# instantiated and optimised once. Names in anonymous namespaces must differ within a folder.
+function(mayfly_use_unity_build target)
+  if(NOT MAYFLY_FAST_BUILD)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()

@@ -11,6 +11,7 @@ function(mayfly_layer)
   add_library(mayfly_${name} OBJECT ${sources})
   target_link_libraries(mayfly_${name} PRIVATE mayfly_common ${layer_LINKS})
   mayfly_use_precompiled_headers(mayfly_${name})
+  mayfly_use_unity_build(mayfly_${name})
 
   # The folder layers/NAME holds only a link to src/NAME, so it makes that one layer visible.
   set(views ${PROJECT_BINARY_DIR}/layers)

@@ -9,6 +9,7 @@ target_compile_definitions(unit_tests PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DI
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE mayfly_fuzz_targets mayfly_upper_layers GTest::gmock GTest::gtest_main rapidcheck)
 target_precompile_headers(unit_tests PRIVATE ${mayfly_common_headers} <gmock/gmock.h>)
+mayfly_use_unity_build(unit_tests)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # integration/test_library.py gives these two an engine. The first sees only the public API.

@@ -86,10 +86,9 @@ TEST(Api, RequestsKeepTheirFieldsInOrder) {
 }
 
 TEST(Api, RequestsKeepTheirLaterFieldsInOrder) {
-  const Request request{.unwrap_fence = false, .memory_bytes = 1, .strict_cpu_time = true};
+  const Request request{.unwrap_fence = false, .memory_bytes = 1};
   EXPECT_EQ(parse_request(R"({"code": "", "memory_bytes": 1})")->memory_bytes,
             request.memory_bytes);
-  EXPECT_FALSE(Request{}.strict_cpu_time);
 }
 
 TEST(Api, ResultsAndErrorsKeepTheirFieldsAndNames) {

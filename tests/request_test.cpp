@@ -1,3 +1,4 @@
+#include "request/cpu_time.hpp"
 #include "request/limits.hpp"
 #include "request/result_json.hpp"
 #include "request/source.hpp"
@@ -10,8 +11,10 @@ using namespace std::literals;
 
 std::string refusal(const std::string& json) {
   const Policy policy = policy_of("env: {FIXED: x}\nscan: reject\nfilesystem: {workspace: 8k}");
-  return problem(parse_request(json).and_then(
-      [&](const Request& request) { return check_request(request, spec_of(policy)); }));
+  const auto request = parse_request(json);
+  if (!request) return problem(request);
+  const auto reachable = check_cpu_time_is_reachable(*request, policy);
+  return problem(reachable ? check_request(*request, spec_of(policy)) : reachable);
 }
 
 TEST(Request, ReadsEveryField) {
@@ -56,7 +59,7 @@ TEST(Request, TheCpuTimeInJsonIsAtMostTheTimeoutOnEachCpu) {
   const auto check = [](const std::string& cpus, int millis) {
     const Policy policy = policy_of("limits: {timeout: 2s, cpus: " + cpus + "}");
     const std::string json = R"({"code": "", "cpu_time_ms": )" + std::to_string(millis) + "}";
-    return problem(check_request(parse_request(json).value(), spec_of(policy)));
+    return problem(check_cpu_time_is_reachable(parse_request(json).value(), policy));
   };
   EXPECT_EQ(check("2.5", 5000), "no error");
   EXPECT_THAT(check("2.5", 5001), HasSubstr("policy's 5s"));

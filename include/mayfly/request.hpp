@@ -53,9 +53,6 @@ struct Request {
   /// A run whose peak memory passes this gets the status `memory_limit`. It may be at most the
   /// policy's limit, which is the one that stops a program. The compile step is not held to it.
   std::optional<std::int64_t> memory_bytes{};
-  /// If true, a `cpu_time` that the policy's timeout and CPUs put out of reach is refused. If
-  /// false, it is accepted and has no effect. parse_request sets it to true.
-  bool strict_cpu_time = false;
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

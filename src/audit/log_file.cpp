@@ -116,7 +116,7 @@ void require_room(int fd, std::size_t bytes) {
 }
 
 Failure unwritable(const std::string& path, const std::exception& cause) {
-  return fail_for_now(
+  return fail_retryable(
       "audit_failed", fmt::format("cannot write the audit log {}: {}", quote(path), cause.what()),
       "Name a regular file in a folder that mayfly may write to, on a disk with room.");
 }

@@ -19,7 +19,8 @@ using Failure = tl::unexpected<Error>;
 }
 
 /// Makes a retryable error, for a fault that may be temporary.
-[[nodiscard]] inline Failure fail_for_now(std::string code, std::string message, std::string fix) {
+[[nodiscard]] inline Failure fail_retryable(std::string code, std::string message,
+                                            std::string fix) {
   return Failure(Error{.code = std::move(code),
                        .message = std::move(message),
                        .fix = std::move(fix),
@@ -33,17 +34,19 @@ template <class T>
 }
 
 [[nodiscard]] inline Failure cancelled() {
-  return fail_for_now("cancelled", "the run was cancelled", "Send it again if it is still wanted.");
+  return fail_retryable("cancelled", "the run was cancelled",
+                        "Send it again if it is still wanted.");
 }
 
 [[nodiscard]] inline Failure session_busy() {
-  return fail_for_now("session_busy", "the session has a run under way", "Wait for it to end.");
+  return fail_retryable("session_busy", "the session has a run under way", "Wait for it to end.");
 }
 
 /// Turns the exception that starting a thread throws into an error.
 [[nodiscard]] inline Failure no_thread(const std::system_error& cause) {
-  return fail_for_now("start_failed", "mayfly cannot start a thread: " + cause.code().message(),
-                      "Raise the limit on mayfly's own tasks (TasksMax, pids_limit or ulimit -u).");
+  return fail_retryable(
+      "start_failed", "mayfly cannot start a thread: " + cause.code().message(),
+      "Raise the limit on mayfly's own tasks (TasksMax, pids_limit or ulimit -u).");
 }
 
 [[nodiscard]] inline std::string errno_text(int number) {

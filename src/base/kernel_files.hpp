@@ -26,7 +26,7 @@ namespace mayfly {
 }
 
 /// Writes to a file that exists. If it returns false, errno says why.
-inline bool set_value(const std::string& path, std::string_view value) {
+inline bool write_small_file(const std::string& path, std::string_view value) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   return file && write_all(file.get(), value);
 }

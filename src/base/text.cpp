@@ -7,8 +7,6 @@
 #include <charconv>
 #include <numeric>
 
-#include "base/stored_text.hpp"
-
 namespace mayfly {
 namespace {
 
@@ -49,10 +47,6 @@ std::size_t spelling_distance(std::string_view word, std::string_view candidate)
 }
 
 }  // namespace
-
-std::string decode_text(std::string_view bytes) {
-  return decode_stored_text(bytes).value_or(std::string(bytes));
-}
 
 std::string convert_cr_line_ends(std::string text) {
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');

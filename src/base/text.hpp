@@ -22,9 +22,6 @@ constexpr std::string_view utf16_big_endian_mark = "\xFE\xFF";
 /// adds one, and its own error code. Policy files and key files use base/stored_text.hpp instead.
 [[nodiscard]] Expected<std::string> to_utf8(std::string_view bytes);
 
-/// Like decode_stored_text, but returns bytes that do not decode as they are. Prefer to_utf8.
-[[nodiscard]] std::string decode_text(std::string_view bytes);
-
 [[nodiscard]] bool has_utf16_mark(std::string_view bytes);
 [[nodiscard]] std::string_view without_utf8_mark(std::string_view bytes);
 

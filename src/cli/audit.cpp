@@ -8,12 +8,12 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct AuditFlags {
   std::vector<std::string> files;
   std::optional<std::string> head;
 };
 
-Expected<int> verify(const Flags& flags) {
+Expected<int> verify(const AuditFlags& flags) {
   if (flags.files.empty())
     return fail("usage", "no audit log is named", "Run: mayfly audit verify FILE...");
   if (flags.head && flags.head->size() != 64)
@@ -25,7 +25,8 @@ Expected<int> verify(const Flags& flags) {
     return 1;
   }
   if (found->torn)
-    tell("the last line is unfinished, as after a crash; the next write records and replaces it");
+    print_message(
+        "the last line is unfinished, as after a crash; the next write records and replaces it");
   if (found->last_seq == 0) {
     print("intact: no lines");
   } else {
@@ -38,7 +39,7 @@ Expected<int> verify(const Flags& flags) {
 }  // namespace
 
 Command audit_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<AuditFlags>();
   return {.name = "audit verify",
           .help = "Check an audit log's chain; exit 1 if it is broken",
           .options = {values("FILE", flags->files, "The log, and its rotated files in any order"),

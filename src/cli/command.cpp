@@ -55,7 +55,7 @@ Expected<RunnerOptions> EngineFlags::options() const {
   const auto time = duration_flag("--engine-timeout", timeout);
   if (!time) return failure(time);
   return RunnerOptions{
-      .engine_timeout = *time, .on_pull_progress = tell, .engine = kinds.at(engine)};
+      .engine_timeout = *time, .on_pull_progress = print_message, .engine = kinds.at(engine)};
 }
 
 Expected<RunnerOptions> EngineFlags::docker_options(std::string_view what) const {
@@ -81,7 +81,7 @@ void print(std::string_view line) {
   if (write_all(STDOUT_FILENO, line)) write_all(STDOUT_FILENO, "\n");
 }
 
-void tell(std::string_view message) {
+void print_message(std::string_view message) {
   std::string text = "mayfly: ";
   for (const std::string_view line : split(message, '\n')) text += printable(line, SIZE_MAX) + "\n";
   write_all(STDERR_FILENO, text);

@@ -60,7 +60,7 @@ struct EngineFlags {
 /// Writes a line to stdout.
 void print(std::string_view line);
 /// Writes "mayfly: " and a message to stderr. It escapes control characters other than newlines.
-void tell(std::string_view message);
+void print_message(std::string_view message);
 
 Command run_command();
 Command explain_command();

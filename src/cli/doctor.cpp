@@ -9,7 +9,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct DoctorFlags {
   EngineFlags engine;
   std::string policy = "default";
   bool json = false;
@@ -66,7 +66,7 @@ void print_table(const Checkup& checkup) {
   }
 }
 
-Expected<int> doctor(const Flags& flags) {
+Expected<int> doctor(const DoctorFlags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
@@ -93,7 +93,7 @@ Expected<int> doctor(const Flags& flags) {
 }  // namespace
 
 Command doctor_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<DoctorFlags>();
   Command command{
       "doctor",
       "Say what this host has and lacks for a policy, and how to get it",

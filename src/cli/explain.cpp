@@ -12,7 +12,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct ExplainFlags {
   std::string policy = "default";
   EngineFlags engine;
   std::string runtime;
@@ -59,7 +59,7 @@ Translation translate(const SandboxSpec& spec, EngineKind engine) {
           oci::runtime_spec(spec, {.cgroup_path = "/mayfly/ID"}, spec.image.name)};
 }
 
-Expected<int> explain(const Flags& flags) {
+Expected<int> explain(const ExplainFlags& flags) {
   const auto loaded = Policy::load(flags.policy);
   if (!loaded) return failure(loaded);
   const auto options = flags.engine.options();
@@ -73,7 +73,7 @@ Expected<int> explain(const Flags& flags) {
 
   const Translation translation = translate(*spec, options->engine);
   if (!flags.json) {
-    tell(fmt::format(
+    print_message(fmt::format(
         "the {} for {} under the policy {}. A run adds {}. Its supervisor sets the variables, "
         "and on a shared kernel loads the system-call filter.",
         translation.title, language, quote(policy.name), translation.added_by_a_run));
@@ -85,7 +85,7 @@ Expected<int> explain(const Flags& flags) {
 }  // namespace
 
 Command explain_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ExplainFlags>();
   Command command{
       "explain",
       "Print the Docker create body, or the OCI spec, that a policy becomes; needs no engine",

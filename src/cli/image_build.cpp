@@ -10,14 +10,14 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct ImageBuildFlags {
   EngineFlags engine;
   std::string policy = "default";
   std::string base;
   docker::ImageRecipe recipe;
 };
 
-Expected<void> check_flags(const Flags& flags) {
+Expected<void> check_flags(const ImageBuildFlags& flags) {
   if (!flags.base.empty() && !is_word(flags.base, "._-/:@"))
     return fail("usage", fmt::format("--base {} is not an image's name", quote(flags.base)),
                 "Give one such as python:3.12-slim.");
@@ -28,7 +28,7 @@ Expected<void> check_flags(const Flags& flags) {
   return {};
 }
 
-Expected<int> build(const Flags& flags) {
+Expected<int> build(const ImageBuildFlags& flags) {
   const auto valid = check_flags(flags);
   if (!valid) return failure(valid);
   const auto options = flags.engine.docker_options("image build");
@@ -50,7 +50,7 @@ Expected<int> build(const Flags& flags) {
           fmt::format("languages.{} has packages, and only Python's can be installed", name),
           "Build that image with `docker build`, and leave out `packages`.");
     }
-    const auto id = docker::build_image(engine, language, recipe, tell, stop.get_token());
+    const auto id = docker::build_image(engine, language, recipe, print_message, stop.get_token());
     if (!id) return failure(id);
     print(fmt::format("built {} {}", language.images.front(), printable(*id)));
     has_built_any = true;
@@ -64,7 +64,7 @@ Expected<int> build(const Flags& flags) {
 }  // namespace
 
 Command image_build_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ImageBuildFlags>();
   Command command{
       "image build",
       "Build the image that has a policy's packages",

@@ -9,7 +9,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct ImageCacheFlags {
   EngineFlags engine;
   std::string name;
   std::optional<std::string> file;
@@ -25,15 +25,16 @@ Expected<void> check_name(const std::string& name) {
 }
 
 // Returns null if there is no file, and no engine has the image.
-Expected<images::ImagePtr> add_to_cache(const Flags& flags, const RunnerOptions& options,
+Expected<images::ImagePtr> add_to_cache(const ImageCacheFlags& flags, const RunnerOptions& options,
                                         const std::stop_token& stop) {
-  if (!flags.file) return images::copy(images::engine_sources(options), flags.name, tell, stop);
+  if (!flags.file)
+    return images::copy(images::engine_sources(options), flags.name, print_message, stop);
   return images::add(flags.name, {}, [&](const std::string& folder) {
     return images::unpack_archive(*flags.file, flags.name, folder, stop);
   });
 }
 
-Expected<int> import_image(const Flags& flags) {
+Expected<int> import_image(const ImageCacheFlags& flags) {
   const auto valid = check_name(flags.name);
   if (!valid) return failure(valid);
   const auto options = flags.engine.options();
@@ -67,7 +68,7 @@ Expected<int> remove_image(const std::string& name) {
 }  // namespace
 
 std::vector<Command> image_cache_commands() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ImageCacheFlags>();
   const Option name = value("NAME", flags->name, "The image's name, as a policy has it");
   const Option file = value("FILE", flags->file,
                             "A root filesystem's tar, `docker save` output or an OCI archive, or "

@@ -9,20 +9,20 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct KeysFlags {
   std::string file;
   std::string name;
   std::vector<std::string> policies;
 };
 
-Expected<void> add(const Flags& flags) {
+Expected<void> add(const KeysFlags& flags) {
   const auto secret = service::add_key(flags.file, flags.name, flags.policies);
   if (!secret) return failure(secret);
   print(*secret);
   return {};
 }
 
-Expected<void> list(const Flags& flags) {
+Expected<void> list(const KeysFlags& flags) {
   const auto keys = service::read_keys(flags.file);
   if (!keys) return failure(keys);
   for (const service::Key& key : *keys) {
@@ -33,13 +33,15 @@ Expected<void> list(const Flags& flags) {
   return {};
 }
 
-Expected<void> revoke(const Flags& flags) { return service::revoke_key(flags.file, flags.name); }
+Expected<void> revoke(const KeysFlags& flags) {
+  return service::revoke_key(flags.file, flags.name);
+}
 
 }  // namespace
 
 std::vector<Command> keys_commands() {
-  const auto flags = std::make_shared<Flags>();
-  const auto with_file = [flags](Expected<void> (*action)(const Flags&)) {
+  const auto flags = std::make_shared<KeysFlags>();
+  const auto with_file = [flags](Expected<void> (*action)(const KeysFlags&)) {
     return [flags, action](const auto& /*rest*/) -> Expected<int> {
       if (flags->file.empty()) flags->file = environment("MAYFLY_KEYS");
       if (flags->file.empty()) return fail("usage", "no key file is named", "Add --keys FILE.");

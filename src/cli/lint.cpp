@@ -20,7 +20,7 @@ namespace {
 
 using namespace linter;
 
-struct Flags {
+struct LintFlags {
   EngineFlags engine;
   std::vector<std::string> paths;
   std::vector<std::string> services;
@@ -121,7 +121,8 @@ Expected<Summary> check_all(const std::vector<LintInput>& inputs, const LintOpti
     std::optional<FileReport>& report = *outcomes[index];
     if (!report) {
       if (input.selection == Selection::named) {
-        tell(quote(input.name) + " is no policy, Compose file or Docker configuration; skipped");
+        print_message(quote(input.name) +
+                      " is no policy, Compose file or Docker configuration; skipped");
       }
       continue;
     }
@@ -173,7 +174,7 @@ Expected<Severity> find_severity(const std::string& name) {
   return fail("usage", "there is no severity " + quote(name), "Use error, warning or note.");
 }
 
-Expected<LintOptions> load_options(const Flags& flags) {
+Expected<LintOptions> load_options(const LintFlags& flags) {
   LintOptions options;
   options.services = flags.services;
   if (flags.baseline) {
@@ -186,7 +187,7 @@ Expected<LintOptions> load_options(const Flags& flags) {
   return options;
 }
 
-Expected<std::vector<LintInput>> gather_inputs(const Flags& flags) {
+Expected<std::vector<LintInput>> gather_inputs(const LintFlags& flags) {
   auto inputs = find_inputs(flags.paths);
   if (!inputs || !flags.running) return inputs;
   const auto engine_options = flags.engine.docker_options("lint --running");
@@ -197,7 +198,7 @@ Expected<std::vector<LintInput>> gather_inputs(const Flags& flags) {
   return inputs;
 }
 
-Expected<int> lint(const Flags& flags) {
+Expected<int> lint(const LintFlags& flags) {
   if (flags.explain) return explain_rule(*flags.explain);
   const auto formatter = find_format(flags.format);
   if (!formatter) return failure(formatter);
@@ -225,7 +226,7 @@ Expected<int> lint(const Flags& flags) {
 }  // namespace
 
 Command lint_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<LintFlags>();
   Command command{"lint",
                   "Check policies, Compose files and Docker configurations; needs no engine",
                   {values("PATH", flags->paths, "Files, folders, or - for standard input"),

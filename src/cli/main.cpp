@@ -94,7 +94,7 @@ std::vector<std::string> take_rest(std::vector<std::string>& arguments) {
 }
 
 void report(const Error& error, bool as_json) {
-  tell(fmt::format("{}\n  fix: {}", error.message, error.fix));
+  print_message(fmt::format("{}\n  fix: {}", error.message, error.fix));
   if (as_json) print(fmt::format("{{\"error\":{}}}", to_json(error)));
 }
 
@@ -148,7 +148,7 @@ int main(int argc, char** argv) {
   try {
     code = mayfly::cli::dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    mayfly::cli::tell(mayfly::printable(error.what()));
+    mayfly::cli::print_message(mayfly::printable(error.what()));
   }
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   // _exit skips the TLS libraries' own clean-up, which would add milliseconds to every run.

@@ -12,14 +12,14 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct McpFlags {
   EngineFlags engine;
   std::string policy = "default";
   std::string pool = "1";
   std::optional<std::string> audit;
 };
 
-Expected<int> serve(const Flags& flags) {
+Expected<int> serve(const McpFlags& flags) {
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   auto options = flags.engine.options();
@@ -50,7 +50,7 @@ Expected<int> serve(const Flags& flags) {
 }  // namespace
 
 Command mcp_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<McpFlags>();
   Command command{
       "mcp",
       "Serve the tool run_code to an MCP client on stdin and stdout",

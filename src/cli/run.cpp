@@ -19,7 +19,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct RunFlags {
   RequestFlags request;
   EngineFlags engine;
   std::string policy = "default";
@@ -57,7 +57,7 @@ std::string memory_remark(const Result& result, const Request& request, const Li
 
 // Returns the lines that follow the guest's own output on stderr.
 std::string remarks(const Result& result, const Request& request, const Limits& limits,
-                    const Flags& flags) {
+                    const RunFlags& flags) {
   std::string text;
   const auto add = [&](const std::string& line) { text += "mayfly: " + line + "\n"; };
   for (const Finding& finding : result.findings) add(describe(finding));
@@ -128,7 +128,7 @@ Expected<int> print_output(OutputQueue& queue, const std::stop_source& stop) {
 
 // Runs the request and returns the exit code. All that is to be printed goes to the queue. The
 // runner is passed by value, so that its sandbox is gone before the caller waits for the printing.
-Expected<int> run_into(OutputQueue& queue, const Flags& flags, Runner runner,
+Expected<int> run_into(OutputQueue& queue, const RunFlags& flags, Runner runner,
                        const Request& request, const Fd& out, const std::stop_token& stop) {
   OutputCallback on_output;
   if (!flags.json) {
@@ -145,7 +145,7 @@ Expected<int> run_into(OutputQueue& queue, const Flags& flags, Runner runner,
   return exit_code(*result);
 }
 
-Expected<int> run(const Flags& flags, const std::vector<std::string>& args) {
+Expected<int> run(const RunFlags& flags, const std::vector<std::string>& args) {
   auto options = flags.engine.options();
   if (!options) return failure(options);
   if (flags.audit == "") return fail("usage", "--audit is empty", "Name a file.");
@@ -180,7 +180,7 @@ Expected<int> run(const Flags& flags, const std::vector<std::string>& args) {
 }  // namespace
 
 Command run_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<RunFlags>();
   RequestFlags& request = flags->request;
   Command command{
       .name = "run",

@@ -12,6 +12,7 @@
 #include "cli/command.hpp"
 #include "cli/request_files.hpp"
 #include "policy/wasi.hpp"
+#include "request/cpu_time.hpp"
 #include "request/limits.hpp"
 
 namespace mayfly::cli {
@@ -95,6 +96,8 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
                                 const Policy& policy) {
   auto request = base_request(flags, spec_of(policy));
   if (!request) return request;
+  const auto reachable = check_cpu_time_is_reachable(*request, policy);
+  if (!reachable) return failure(reachable);
   request->caller = fmt::format("uid:{}", getuid());
   if (flags.language) request->language = *flags.language;
   if (flags.timeout) {

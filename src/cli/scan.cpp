@@ -10,7 +10,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct ScanFlags {
   RequestFlags request;
   std::string policy = "default";
   bool json = false;
@@ -27,7 +27,7 @@ std::string choose_language_file(const RequestFlags& flags, const std::string& r
   return language.empty() ? requested_language : spec.languages.at(language).file;
 }
 
-void print_findings(const std::vector<Finding>& findings, const Flags& flags) {
+void print_findings(const std::vector<Finding>& findings, const ScanFlags& flags) {
   if (flags.json) {
     print(dump({{"findings", findings_json(findings)}}));
     return;
@@ -35,7 +35,7 @@ void print_findings(const std::vector<Finding>& findings, const Flags& flags) {
   for (const Finding& finding : findings) print(describe(finding) + "\n  fix: " + finding.fix);
 }
 
-Expected<int> scan_file(const Flags& flags) {
+Expected<int> scan_file(const ScanFlags& flags) {
   if (!flags.request.source)
     return fail("usage", "no file is named", "Run: mayfly scan FILE, or - for standard input.");
   const auto policy = Policy::load(flags.policy);
@@ -59,7 +59,7 @@ Expected<int> scan_file(const Flags& flags) {
 }  // namespace
 
 Command scan_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ScanFlags>();
   return {
       "scan",
       "Look for shell commands, eval and their kin in Python or JavaScript; exit 1 if there are "

@@ -11,7 +11,7 @@
 namespace mayfly::cli {
 namespace {
 
-struct Flags {
+struct SweepFlags {
   EngineFlags engine;
   bool all = false;
 };
@@ -23,7 +23,7 @@ void print_removed(const char* kind, const Names& names) {
   print(fmt::format("{} removed: {}", kind, names.size()));
 }
 
-Expected<void> sweep_docker(const RunnerOptions& options, const Flags& flags) {
+Expected<void> sweep_docker(const RunnerOptions& options, const SweepFlags& flags) {
   docker::Engine engine(options.engine_address, options.engine_timeout);
   const auto containers = docker::sweep_containers(engine);
   if (!containers) return failure(containers);
@@ -58,7 +58,7 @@ Names sweep_cache() {
   return removed;
 }
 
-Expected<void> sweep_local(const Flags& flags) {
+Expected<void> sweep_local(const SweepFlags& flags) {
   const auto sandboxes = local::sweep_sandboxes();
   if (!sandboxes) return failure(sandboxes);
   print_removed("sandboxes", *sandboxes);
@@ -72,7 +72,7 @@ bool suggests_no_docker(const Error& error) {
          is_one_of(error.code, "engine_unreachable engine_denied");
 }
 
-Expected<int> sweep(const Flags& flags) {
+Expected<int> sweep(const SweepFlags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
 
@@ -91,7 +91,7 @@ Expected<int> sweep(const Flags& flags) {
     if (swept) return 0;
     // Whoever uses only runtimes such as bubblewrap may have no Docker.
     if (!has_local || !suggests_no_docker(swept.error())) return failure(swept);
-    tell("no containers are swept: " + swept.error().message);
+    print_message("no containers are swept: " + swept.error().message);
   }
   return 0;
 }
@@ -99,7 +99,7 @@ Expected<int> sweep(const Flags& flags) {
 }  // namespace
 
 Command sweep_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SweepFlags>();
   Command command{"sweep",
                   "Remove sandboxes that have expired, or whose mayfly is gone",
                   {flag("--all", flags->all,

@@ -18,7 +18,7 @@ using verify::Probe;
 // A shell reports a death by signal as this number plus the signal's.
 constexpr int signal_exit_base = 128;
 
-struct Flags {
+struct VerifyFlags {
   EngineFlags engine;
   std::string policy = "default";
   std::optional<std::string> slo;
@@ -34,7 +34,7 @@ std::string status_of(const Probe& probe) {
   return is_stopped && outside == Control::Outcome::succeeded ? "holds" : "not_shown";
 }
 
-Json make_report(const Flags& flags, const Policy& policy, const verify::Proof& proof,
+Json make_report(const VerifyFlags& flags, const Policy& policy, const verify::Proof& proof,
                  std::chrono::milliseconds slo) {
   const verify::Latency& latency = proof.latency;
   const bool slo_met = latency.start + latency.run <= static_cast<double>(slo.count());
@@ -80,7 +80,7 @@ void print_table(const Json& report) {
   }
 }
 
-Expected<int> verify_policy(const Flags& flags) {
+Expected<int> verify_policy(const VerifyFlags& flags) {
   const auto options = flags.engine.options();
   if (!options) return failure(options);
   const auto policy = Policy::load(flags.policy);
@@ -106,7 +106,7 @@ Expected<int> verify_policy(const Flags& flags) {
 }  // namespace
 
 Command verify_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<VerifyFlags>();
   Command command{
       "verify",
       "Prove a policy on this host; exit 1 if a probe does not hold",

@@ -17,7 +17,7 @@ Json failure_body(unsigned status, const std::string& message) {
   return {{"code", -static_cast<int>(status)}, {"message", message}, {"data", nullptr}};
 }
 
-Response refusal(const Error& error) {
+Response dify_refusal(const Error& error) {
   const unsigned status = http::status_for(error);
   Response response = refusal_with_body(error, failure_body(status, error_text(error)));
   // Dify shows the body of a 200 alone, so every error that its user should read gets that status.
@@ -34,7 +34,7 @@ std::string error_field(const Result& result) {
   return fmt::format("process exited with code {}\n{}", *result.exit_code, result.stderr_data);
 }
 
-Response reply(const Result& result) {
+Response dify_reply(const Result& result) {
   if (result.status == Status::rejected) return json_reply(failure_body(400, why_stopped(result)));
   return json_reply({{"code", 0},
                      {"message", "success"},
@@ -65,7 +65,7 @@ Expected<Response> run(Service& service, Exchange& exchange) {
   }
   const auto result = service.run(*exchange.caller, std::move(request));
   if (!result) return failure(result);
-  return reply(*result);
+  return dify_reply(*result);
 }
 
 Expected<Response> refuse_dependencies(Exchange& /*exchange*/) {
@@ -86,7 +86,8 @@ std::vector<Protocol> dify_protocols(Service& service) {
       {"GET", "/v1/sandbox/dependencies{*}", Body::any, refuse_dependencies},
       {"POST", "/v1/sandbox/dependencies{*}", Body::any, refuse_dependencies},
       {"GET", "/health", Body::none, health, Route::Access::anyone}};
-  return {Protocol{.routes = std::move(routes), .refusal = refusal, .read_secret = read_secret}};
+  return {
+      Protocol{.routes = std::move(routes), .refusal = dify_refusal, .read_secret = read_secret}};
 }
 
 }  // namespace mayfly::compat

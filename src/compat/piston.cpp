@@ -188,7 +188,7 @@ Json compiled_stage_json(const std::string& compiler_output) {
           {"memory", nullptr}};
 }
 
-Json reply(const Result& result, const std::string& output, const std::string& language) {
+Json piston_reply(const Result& result, const std::string& output, const std::string& language) {
   Json body{{"language", piston_name(language)},
             {"version", version_of(language)},
             {"run", stage_json(result, output)}};
@@ -214,10 +214,10 @@ Expected<Response> execute(Service& service, Exchange& exchange) {
   const auto result = service.run(*exchange.caller, std::move(*request), gather);
   if (!result) return failure(result);
   if (result->status == Status::rejected) return fail("invalid_request", why_stopped(*result), "");
-  return json_reply(reply(*result, output, language));
+  return json_reply(piston_reply(*result, output, language));
 }
 
-Response refusal(const Error& error) {
+Response piston_refusal(const Error& error) {
   return refusal_with_body(error, {{"message", error_text(error)}});
 }
 
@@ -228,7 +228,7 @@ std::vector<Protocol> piston_protocols(Service& service) {
   std::vector<Route> routes{
       {"GET", "/api/v2/runtimes", Body::none, std::bind_front(list_runtimes, std::ref(service))},
       {"POST", "/api/v2/execute", Body::any, std::bind_front(execute, std::ref(service))}};
-  return {Protocol{.routes = std::move(routes), .refusal = refusal}};
+  return {Protocol{.routes = std::move(routes), .refusal = piston_refusal}};
 }
 
 }  // namespace mayfly::compat

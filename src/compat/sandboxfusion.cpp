@@ -32,7 +32,7 @@ Json reply_body(std::string_view status, const std::string& message) {
           {"run_result", nullptr}, {"executor_pod_name", nullptr}, {"files", Json::object()}};
 }
 
-Response refusal(const Error& error) {
+Response sandboxfusion_refusal(const Error& error) {
   Response response = refusal_with_body(error, {{"detail", error_text(error)}});
   if (response.status == 400) response.status = 422;
   if (response.status != 429 && response.status != 503) return response;
@@ -46,7 +46,7 @@ std::string normal_path(const std::string& path) {
   return std::filesystem::path(path).lexically_normal();
 }
 
-void read_files(Reader& reader, RunCode& call) {
+void read_named_files(Reader& reader, RunCode& call) {
   for (std::string& name : reader.texts("fetch_files")) call.wanted.insert(std::move(name));
   std::set<std::string> wanted_paths;
   for (const std::string& name : call.wanted) {
@@ -78,7 +78,7 @@ Expected<RunCode> read_call(const Json& body, const Policy& policy) {
   if (!request.timeout) reader.reject("run_timeout", "must be greater than 0");
   const double mebibytes = reader.number("memory_limit_MB").value_or(0);
   request.memory_bytes = memory_limit_within(mebibytes * mib, policy);
-  read_files(reader, call);
+  read_named_files(reader, call);
   if (const auto read = reader.outcome(); !read) return failure(read);
   return call;
 }
@@ -108,7 +108,7 @@ const File* find_file(const std::vector<File>& files, const std::string& path) {
   return found == files.end() ? nullptr : &*found;
 }
 
-Json reply(const Result& result, const RunCode& call) {
+Json sandboxfusion_reply(const Result& result, const RunCode& call) {
   Json body = reply_body(result.status == Status::ok ? "Success" : "Failed", "");
   if (result.stopped_compiling) {
     body["compile_result"] = last_step_json(result);
@@ -140,7 +140,7 @@ Expected<Response> run_code(Service& service, Exchange& exchange) {
   if (!call) return failure(call);
   const auto result = service.run(*exchange.caller, std::move(call->request));
   if (!result) return failure(result);
-  return json_reply(reply(*result, *call));
+  return json_reply(sandboxfusion_reply(*result, *call));
 }
 
 Response ping(Exchange& /*exchange*/) { return json_reply("pong"); }
@@ -152,7 +152,7 @@ std::vector<Protocol> sandboxfusion_protocols(Service& service) {
   std::vector<Route> routes{
       {"POST", "/run_code", Body::any, std::bind_front(run_code, std::ref(service))},
       {"GET", "/v1/ping", Body::none, ping}};
-  return {Protocol{.routes = std::move(routes), .refusal = refusal}};
+  return {Protocol{.routes = std::move(routes), .refusal = sandboxfusion_refusal}};
 }
 
 }  // namespace mayfly::compat

@@ -27,7 +27,7 @@ bool allows_host(const std::vector<HostRule>& rules, const Destination& destinat
 }
 
 bool allows_address(const std::vector<HostRule>& rules, const Destination& address) {
-  if (judge_address(address.host) == AddressKind::global) return true;
+  if (classify_address(address.host) == AddressKind::global) return true;
   return std::ranges::any_of(rules, [&](const HostRule& rule) {
     return rule.host == address.host && covers_port(rule, address.port);
   });

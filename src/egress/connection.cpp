@@ -198,7 +198,7 @@ class Connection {
   bool verify_tunnel() {
     using State = ClientHello::State;
     const Destination& destination = decision_.destination;
-    const bool host_is_address = judge_address(destination.host).has_value();
+    const bool host_is_address = classify_address(destination.host).has_value();
     const ClientHello hello = read_client_hello(from_guest_);
     if (is_tls(from_guest_)) {
       if (hello.state == State::incomplete && from_guest_.size() <= max_head) return true;

@@ -85,7 +85,7 @@ bool Sockets::write(int fd, std::string_view bytes, Deadline deadline) {
 }
 
 std::vector<std::string> Sockets::resolve(const std::string& host, Deadline deadline) {
-  const bool is_address = judge_address(host).has_value();
+  const bool is_address = classify_address(host).has_value();
   if (is_address) return {host};
   // getaddrinfo cannot be interrupted, so it runs on a detached thread that shares no state.
   std::packaged_task task([host] { return addresses_of(host); });

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "http/body.hpp"
 #include "http/run_stream.hpp"
+#include "request/cpu_time.hpp"
 #include "request/names.hpp"
 
 namespace mayfly::http {
@@ -58,6 +59,12 @@ Expected<Request> take_request(Exchange& exchange) {
 Expected<Response> run(Service& service, Exchange& exchange) {
   auto request = take_request(exchange);
   if (!request) return failure(request);
+  const auto policy = service.find_policy(exchange.key(), request->policy);
+  // Admission refuses a policy that the key may not use, and logs the request with that refusal.
+  if (policy) {
+    const auto reachable = check_cpu_time_is_reachable(*request, *policy);
+    if (!reachable) return failure(reachable);
+  }
   auto ticket = service.admit_run(*exchange.caller, std::move(*request));
   if (!ticket) return failure(ticket);
   return answer_run(exchange, std::move(*ticket));
@@ -116,6 +123,8 @@ Expected<Response> run_in_session(Service& service, Exchange& exchange,
                                   const SessionHandle& session) {
   auto request = take_request(exchange);
   if (!request) return failure(request);
+  const auto reachable = check_cpu_time_is_reachable(*request, session->policy());
+  if (!reachable) return failure(reachable);
   auto ticket =
       service.admit_run(*exchange.caller, std::move(*request), session, service::WhenBusy::refuse);
   if (!ticket) return failure(ticket);

@@ -216,8 +216,8 @@ class Server::Impl {
     Exchange& exchange = state.exchange;
     if (std::ssize(exchange.body) + std::ssize(bytes) > limits_.max_body) return too_large();
     if (exchange.caller && !exchange.caller->account.try_add_body(std::ssize(bytes))) {
-      return fail_for_now("overloaded", "the server holds too many bytes of other requests",
-                          "Try again shortly, or raise --max-in-flight.");
+      return fail_retryable("overloaded", "the server holds too many bytes of other requests",
+                            "Try again shortly, or raise --max-in-flight.");
     }
     exchange.body += bytes;
     state.upload_clock.count(bytes.size());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/keeping.hpp"
+#include "wire/keeper_protocol.hpp"
 
 namespace mayfly::keeper {
 

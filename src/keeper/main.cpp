@@ -4,7 +4,7 @@
 // 0 only if nothing is left.
 //
 // Usage: keeper FOLDER
-// Its standard streams are the sandbox's. wire/keeping.hpp describes its other descriptors.
+// Its standard streams are the sandbox's. wire/keeper_protocol.hpp describes its other descriptors.
 
 #include <poll.h>
 #include <sys/prctl.h>

@@ -53,7 +53,7 @@ void unblock_signals() {
 // A guest must not inherit a service's protection from the OOM killer.
 void drop_oom_protection() {
   const char* const score = "/proc/self/oom_score_adj";
-  if (read_small_file(score).starts_with('-')) set_value(score, "0");
+  if (read_small_file(score).starts_with('-')) write_small_file(score, "0");
 }
 
 }  // namespace
@@ -67,7 +67,8 @@ pid_t start(wire::Start command) {
   unblock_signals();
   drop_oom_protection();
   if (!command.layers.empty()) mount_overlay_root(command.layers);
-  for (const std::string& file : command.joins) require(set_value(file, "0"), "join " + file);
+  for (const std::string& file : command.joins)
+    require(write_small_file(file, "0"), "join " + file);
   execv(command.argv[0].c_str(), pointers_to(command.argv).data());
   // execv returns only if it failed, and `require` then exits.
   require(false, "start " + command.argv[0]);

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "wire/keeping.hpp"
+#include "wire/keeper_protocol.hpp"
 
 namespace mayfly::keeper {
 

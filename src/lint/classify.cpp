@@ -108,7 +108,7 @@ MountKind classify_mount(const Mount& mount) {
 }
 
 Reach classify_host(const std::string& host) {
-  if (const auto address_kind = judge_address(host)) {
+  if (const auto address_kind = classify_address(host)) {
     if (address_kind == AddressKind::metadata) return Reach::metadata;
     if (address_kind == AddressKind::internal) return Reach::internal;
     return Reach::narrow;

@@ -24,7 +24,7 @@ void read_mount(const Value& mount, Container& container) {
   mounts.push_back({Mount{source.text(), mount["ReadOnly"].is_true()}, place});
 }
 
-void read_mounts(const Value& host_config, Container& container) {
+void read_host_config_mounts(const Value& host_config, Container& container) {
   for (const Value& bind : host_config["Binds"].items()) add_bind(bind, container);
   for (const Value& options : host_config["Tmpfs"].items()) {
     add_tmpfs(options.key(), options.text(), options.place(), container);
@@ -32,7 +32,7 @@ void read_mounts(const Value& host_config, Container& container) {
   for (const Value& mount : host_config["Mounts"].items()) read_mount(mount, container);
 }
 
-void read_limits(const Value& host_config, Container& container) {
+void read_host_config_limits(const Value& host_config, Container& container) {
   host_config["Memory"].read_size(container.memory);
   host_config["MemorySwap"].read_size(container.memory_and_swap);
   host_config["ShmSize"].read_size(container.shm);
@@ -44,7 +44,8 @@ void read_limits(const Value& host_config, Container& container) {
   }
 }
 
-void read_namespaces(const Value& host_config, bool is_inspected, Container& container) {
+void read_host_config_namespaces(const Value& host_config, bool is_inspected,
+                                 Container& container) {
   add_namespace(host_config["NetworkMode"], "network", container);
   add_namespace(host_config["PidMode"], "process", container);
   add_namespace(host_config["IpcMode"], "IPC", container);
@@ -54,7 +55,7 @@ void read_namespaces(const Value& host_config, bool is_inspected, Container& con
   if (!is_inspected) add_namespace(host_config["CgroupnsMode"], "cgroup", container);
 }
 
-void read_privileges(const Value& host_config, Container& container) {
+void read_host_config_privileges(const Value& host_config, Container& container) {
   host_config["Privileged"].read(container.privileged);
   for (const Value& option : host_config["SecurityOpt"].items()) {
     add_security_option(option, container);
@@ -67,7 +68,7 @@ void read_privileges(const Value& host_config, Container& container) {
   add_capabilities(host_config["CapAdd"], host_config["CapDrop"], container);
 }
 
-void read_devices(const Value& host_config, Container& container) {
+void read_host_config_devices(const Value& host_config, Container& container) {
   for (const Value& device : host_config["Devices"].items()) {
     container.devices.push_back({device["PathOnHost"].text(), device.place()});
   }
@@ -102,11 +103,11 @@ Container read_container(const Value& root) {
   config["User"].read(container.user);
   if (const Value image = config["Image"]) container.images.push_back(image.located_text());
   for (const Value& entry : config["Env"].items()) add_variable(entry, container);
-  read_namespaces(host_config, is_inspected, container);
-  read_privileges(host_config, container);
-  read_devices(host_config, container);
-  read_mounts(host_config, container);
-  read_limits(host_config, container);
+  read_host_config_namespaces(host_config, is_inspected, container);
+  read_host_config_privileges(host_config, container);
+  read_host_config_devices(host_config, container);
+  read_host_config_mounts(host_config, container);
+  read_host_config_limits(host_config, container);
   return container;
 }
 

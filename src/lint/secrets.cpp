@@ -9,9 +9,9 @@
 namespace mayfly::linter {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
-bool has_digit(std::string_view text) { return text.find_first_of("0123456789") != npos; }
+bool has_digit(std::string_view text) {
+  return text.find_first_of("0123456789") != std::string_view::npos;
+}
 
 // Whether a name ends in a word such as PASSWORD or TOKEN. A number at its end is ignored.
 bool is_secret_name(std::string_view name) {
@@ -31,14 +31,14 @@ bool has_url_with_password(std::string_view text) {
   constexpr std::string_view scheme_end = "://";
   constexpr std::size_t max_authority = 512;
   const std::size_t scheme_at = text.find(scheme_end);
-  if (scheme_at == npos) return false;
+  if (scheme_at == std::string_view::npos) return false;
   const std::string_view rest = text.substr(scheme_at + scheme_end.size(), max_authority);
   const std::string_view authority = rest.substr(0, rest.find('/'));
   const std::size_t at_sign = authority.rfind('@');
-  if (at_sign == npos) return false;
+  if (at_sign == std::string_view::npos) return false;
   const std::string_view login = authority.substr(0, at_sign);
   const std::size_t colon = login.find(':');
-  if (colon == npos) return false;
+  if (colon == std::string_view::npos) return false;
   const std::string_view password = login.substr(colon + 1);
   return !password.empty() && !contains(password, unknown_text);
 }
@@ -48,7 +48,7 @@ bool has_token_with_prefix(std::string_view text, std::string_view prefix) {
   constexpr std::size_t min_token_size = 20;
   constexpr std::size_t digit_search_size = 40;
   const std::size_t start = text.find(prefix);
-  if (start == npos) return false;
+  if (start == std::string_view::npos) return false;
   const bool is_inside_word = start > 0 && is_word(text.substr(start - 1, 1), "-_");
   const std::string_view token = text.substr(start);
   if (is_inside_word || token.size() < min_token_size) return false;
@@ -62,7 +62,8 @@ bool is_harmless_value(std::string_view name, std::string_view value) {
   if (value.empty() || contains(value, unknown_text)) return true;
   if (is_one_of(to_lower(value), "true false yes no on off 0 1")) return true;
   // A base64 secret can start with a slash too, but it has digits and seldom another separator.
-  if (value.starts_with('/')) return !has_digit(value) || value.find_first_of("/.", 1) != npos;
+  if (value.starts_with('/'))
+    return !has_digit(value) || value.find_first_of("/.", 1) != std::string_view::npos;
   return name.ends_with("TOKEN") && value.size() <= max_count_digits &&
          parse_whole(value).has_value();
 }
@@ -96,7 +97,7 @@ bool may_show_secret(std::string_view line) {
   // Only the end of a name matters, and the bound keeps the work linear in the line's length.
   constexpr std::size_t max_name_size = 40;
   std::size_t separator = line.find_first_of("=:", 1);
-  while (separator != npos) {
+  while (separator != std::string_view::npos) {
     const std::size_t name_size = std::min(separator, max_name_size);
     std::string_view name = line.substr(separator - name_size, name_size);
     if (name.ends_with('"') || name.ends_with('\'')) name.remove_suffix(1);

@@ -51,7 +51,7 @@ struct GuestUser {
 
 /// The limits that need a cgroup. A host may lack any of them, and a policy may waive any.
 enum class Limit { memory, swap, cpus, processes };
-constexpr std::array all_limits{Limit::memory, Limit::swap, Limit::cpus, Limit::processes};
+inline constexpr std::array all_limits{Limit::memory, Limit::swap, Limit::cpus, Limit::processes};
 
 /// Returns the limit's name in a policy's `waive` list.
 [[nodiscard]] std::string_view name_of(Limit limit);

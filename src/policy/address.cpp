@@ -79,7 +79,7 @@ AddressKind judge_v6(const in6_addr& address) {
 
 }  // namespace
 
-std::optional<AddressKind> judge_address(const std::string& text) {
+std::optional<AddressKind> classify_address(const std::string& text) {
   in_addr ipv4{};
   if (inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return judge_v4(ntohl(ipv4.s_addr));
   in6_addr ipv6{};

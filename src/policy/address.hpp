@@ -13,6 +13,6 @@ enum class AddressKind {
 
 /// Classifies an IP address, or returns nothing if the text is not one. An IPv6 address that embeds
 /// an IPv4 address gets the kind of the embedded one.
-[[nodiscard]] std::optional<AddressKind> judge_address(const std::string& text);
+[[nodiscard]] std::optional<AddressKind> classify_address(const std::string& text);
 
 }  // namespace mayfly

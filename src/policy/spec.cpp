@@ -33,16 +33,6 @@ const std::vector<std::string>& capability_names() {
   return names;
 }
 
-std::uint64_t capability_bits(const PolicySpec& spec) {
-  const auto& names = capability_names();
-  std::uint64_t bits = 0;
-  for (const std::string& name : spec.capabilities) {
-    const auto bit = static_cast<unsigned>(std::ranges::find(names, name) - names.begin());
-    bits |= std::uint64_t{1} << bit;
-  }
-  return bits;
-}
-
 std::vector<std::string> entries_of(const Environment& env) {
   std::vector<std::string> entries;
   for (const auto& [name, value] : env) entries.push_back(fmt::format("{}={}", name, value));

@@ -101,9 +101,6 @@ Policy policy_from(PolicySpec spec);
 /// Lists Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
 
-/// Returns the policy's capabilities as the kernel's bit mask.
-[[nodiscard]] std::uint64_t capability_bits(const PolicySpec& spec);
-
 /// Formats each variable as NAME=value.
 [[nodiscard]] std::vector<std::string> entries_of(const Environment& env);
 

@@ -6,7 +6,7 @@
 
 namespace mayfly::wasi {
 
-void settle_languages(PolicySpec& policy) {
+void restrict_languages(PolicySpec& policy) {
   if (!runs_modules(policy)) return;
   Language module;
   module.file = "main.wasm";
@@ -31,7 +31,7 @@ std::vector<std::string> with_variables(std::vector<std::string> command, const 
   return command;
 }
 
-std::optional<std::string> unfit_variable(const Environment& env) {
+std::optional<std::string> find_unpassable_variable(const Environment& env) {
   for (const auto& [name, value] : env) {
     if (value.empty()) return name;
     const std::string_view last_character = std::string_view(value).substr(value.size() - 1);
@@ -40,7 +40,7 @@ std::optional<std::string> unfit_variable(const Environment& env) {
   return std::nullopt;
 }
 
-std::optional<std::string> module_in(std::string_view code) {
+std::optional<std::string> extract_module(std::string_view code) {
   if (code.starts_with(magic)) return std::string(code);
   const std::string_view text = trim(code);
   const bool starts_like_text_format = text.starts_with('(') || text.starts_with(";;");

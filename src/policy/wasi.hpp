@@ -28,7 +28,7 @@ constexpr std::string_view magic{"\0asm", 4};
 
 /// Under `runtime: wasm`, replaces the policy's languages with `wasm`, plus `c` if the policy has
 /// it. Their commands are fixed, because any other command would be native code.
-void settle_languages(PolicySpec& policy);
+void restrict_languages(PolicySpec& policy);
 
 /// Adds the module's variables to a run command. wasmer itself must not get them: one
 /// such as LD_PRELOAD would make it run native code.
@@ -37,10 +37,10 @@ void settle_languages(PolicySpec& policy);
 
 /// Returns the name of a variable whose value is empty or ends in white space. wasmer would refuse
 /// or trim such a value.
-[[nodiscard]] std::optional<std::string> unfit_variable(const Environment& env);
+[[nodiscard]] std::optional<std::string> find_unpassable_variable(const Environment& env);
 
 /// Returns the module in a request's code, which is binary, base64 or in the text format. Anything
 /// else gives nothing, because wasmer would also load a package or precompiled machine code.
-[[nodiscard]] std::optional<std::string> module_in(std::string_view code);
+[[nodiscard]] std::optional<std::string> extract_module(std::string_view code);
 
 }  // namespace mayfly::wasi

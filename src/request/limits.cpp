@@ -152,14 +152,15 @@ Expected<void> check_for_wasi(const Request& request, const PolicySpec& policy,
                               const std::string& language) {
   if (!runs_modules(policy)) return {};
   for (const Environment* env : {&policy.env, &request.env}) {
-    if (const auto name = wasi::unfit_variable(*env)) {
+    if (const auto name = wasi::find_unpassable_variable(*env)) {
       return invalid(
           fmt::format("env: {} is empty or ends in white space, which wasmer cannot pass on",
                       quote(*name)),
           "Leave it out, or send it as a file.");
     }
   }
-  if (language == "wasm" && !wasi::module_in(source_text(request.code, request.unwrap_fence))) {
+  if (language == "wasm" &&
+      !wasi::extract_module(source_text(request.code, request.unwrap_fence))) {
     return invalid("the code is no WebAssembly module",
                    "Send a binary module, in JSON as base64, or one in the text format.");
   }
@@ -201,12 +202,6 @@ Failure out_of_range(const char* what, milliseconds time, milliseconds most, con
                  fmt::format("Ask for no more than that, or raise {} in the policy.", key));
 }
 
-// A policy has no key for CPU time, but a run cannot use more than its timeout on each of its CPUs.
-// Less than one CPU counts as one, so that a CPU time equal to the timeout is always accepted.
-milliseconds max_cpu_time(const Limits& limits) {
-  return limits.timeout * std::max(limits.nano_cpus, nano_per_cpu) / nano_per_cpu;
-}
-
 Expected<void> check_limits(const Request& request, const Limits& limits) {
   if (is_outside(request.timeout, limits.timeout)) {
     return out_of_range("timeout", *request.timeout, limits.timeout, "limits.timeout");
@@ -215,11 +210,10 @@ Expected<void> check_limits(const Request& request, const Limits& limits) {
     return out_of_range("compile timeout", *request.compile_timeout, limits.compile_timeout,
                         "limits.compile_timeout");
   }
-  const milliseconds most_accepted =
-      request.strict_cpu_time ? max_cpu_time(limits) : milliseconds::max();
-  if (is_outside(request.cpu_time, most_accepted)) {
-    return out_of_range("CPU time", *request.cpu_time, max_cpu_time(limits),
-                        "limits.timeout or limits.cpus");
+  if (request.cpu_time && *request.cpu_time < milliseconds(1)) {
+    return invalid(
+        fmt::format("the CPU time of {} is below 1ms", format_duration(*request.cpu_time)),
+        "Ask for at least 1ms, or leave it out.");
   }
   const auto& memory = request.memory_bytes;
   if (memory && (*memory < 1 || *memory > limits.memory.count)) {

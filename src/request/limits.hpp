@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 
 #include "mayfly/request.hpp"
 #include "policy/spec.hpp"
+#include "request/names.hpp"
 
 namespace mayfly {
 
@@ -17,15 +17,8 @@ constexpr Bytes max_request_size{256 * mib};
 [[nodiscard]] Expected<void> check_request(const Request& request, const PolicySpec& policy,
                                            bool in_session = false);
 
-/// Maps other names of the shipped languages, such as "py", to their names in a policy.
-[[nodiscard]] const std::map<std::string, std::string>& language_aliases();
 /// Returns the policy's name for a language, which may be given by an alias and in any case. An
 /// empty name means Python. The result is empty if the policy does not have the language.
 [[nodiscard]] std::string find_language(const PolicySpec& policy, std::string_view name);
-
-/// Tells whether a path is relative and normalised, so that it stays inside the workspace.
-[[nodiscard]] bool is_workspace_path(std::string_view path);
-/// Like is_workspace_path, but also accepts a normalised absolute path.
-[[nodiscard]] bool is_sandbox_path(std::string_view path);
 
 }  // namespace mayfly

@@ -158,7 +158,6 @@ Request take_request(Json& root) {
   request.cpu_time =
       read_time(root, "cpu_time_ms",
                 "a whole number of milliseconds, at most the CPU time that the policy allows");
-  request.strict_cpu_time = true;
   request.memory_bytes =
       read_whole(root, "memory_bytes", "a whole number of bytes, at most the policy's memory limit",
                  max_exact_number);

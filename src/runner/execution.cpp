@@ -87,8 +87,8 @@ class Execution {
     if (!ending.exit || !step_->has_started() || killed != MemoryKill::no) sandbox_.abandon();
     if (!killed) return failure(killed);
     if (!step_->has_started() && !ending.was_stopped() && killed != MemoryKill::yes) {
-      return fail_for_now("start_failed", "the sandbox ended before the code was started",
-                          "Send the run again. If it recurs, look at the engine's log.");
+      return fail_retryable("start_failed", "the sandbox ended before the code was started",
+                            "Send the run again. If it recurs, look at the engine's log.");
     }
     give_verdict(ending, *killed, job_.request.memory_bytes, result_);
     if (ending.cancelled) return cancelled();

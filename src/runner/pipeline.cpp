@@ -42,7 +42,7 @@ std::size_t size_of(const scan::Names& names) {
 std::string source_of(const Request& request, const Commands& commands) {
   std::string source = source_text(request.code, request.unwrap_fence);
   const bool is_module = commands.runs_module && commands.compile.empty();
-  return is_module ? *wasi::module_in(source) : source;
+  return is_module ? *wasi::extract_module(source) : source;
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ int errno_of(const wire::Fault& fault) {
 }  // namespace
 
 Failure sandbox_lost() {
-  return fail_for_now("sandbox_lost", "the sandbox died, or stopped answering",
-                      "Start a new sandbox.");
+  return fail_retryable("sandbox_lost", "the sandbox died, or stopped answering",
+                        "Start a new sandbox.");
 }
 
 Failure explain_start_fault(const wire::Fault& fault, const SandboxSpec& spec) {
@@ -63,7 +63,7 @@ Failure explain_file_fault(const wire::Fault& fault, const wire::Access& access)
       return fail("request_too_large", message,
                   "Remove other files, or raise filesystem.workspace in the policy.");
     case EAGAIN:
-      return fail_for_now("file_refused", path + " changed while it was read", "Ask again.");
+      return fail_retryable("file_refused", path + " changed while it was read", "Ask again.");
     default:
       return fail("file_refused", error == EINVAL ? path + " is not a regular file" : message,
                   "Use a regular file below /workspace, /home/user or /tmp.");

@@ -223,7 +223,7 @@ Expected<void> Pool::has_filled() const {
   const std::lock_guard lock(mutex_);
   if (has_filled_) return {};
   if (last_error_) return Failure(*last_error_);
-  return fail_for_now("not_ready", "the pool is still filling", "Ask again in a moment.");
+  return fail_retryable("not_ready", "the pool is still filling", "Ask again in a moment.");
 }
 
 }  // namespace mayfly

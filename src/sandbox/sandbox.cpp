@@ -94,8 +94,8 @@ Expected<std::unique_ptr<Process>> Sandbox::exec(const Command& command, Callbac
   if (end == WaitEnd::stopped) return cancelled();
   if (end == WaitEnd::deadline) {
     abandon();
-    return fail_for_now("engine_timeout", "the sandbox did not take the request's files in time",
-                        "Check the host's load, or send less.");
+    return fail_retryable("engine_timeout", "the sandbox did not take the request's files in time",
+                          "Check the host's load, or send less.");
   }
   return process;
 }

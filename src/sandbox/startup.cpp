@@ -15,7 +15,7 @@ Failure explain_early_end(Sandbox& sandbox, WaitEnd end, const std::string& subj
                           const std::string& output) {
   if (end == WaitEnd::stopped) return cancelled();
   if (end == WaitEnd::deadline) {
-    return fail_for_now(
+    return fail_retryable(
         "start_failed", subject + " did not come up in time",
         "Check the host's load, and that the policy's cpus suffice for its preload.");
   }
@@ -32,8 +32,8 @@ Failure explain_early_end(Sandbox& sandbox, WaitEnd end, const std::string& subj
   }
   std::string message = subject + " ended before any code came";
   if (!printed.empty()) message += ": " + printed;
-  return fail_for_now("start_failed", message,
-                      "Check the language's image and run command, and run `mayfly doctor`.");
+  return fail_retryable("start_failed", message,
+                        "Check the language's image and run command, and run `mayfly doctor`.");
 }
 
 Expected<wire::Ready> wait_until_ready(Process& interpreter, Sandbox& sandbox,

@@ -10,9 +10,9 @@ namespace {
 using Kind = Token::Kind;
 
 // Throughout, `nesting` is the number of template substitutions around the current place.
-class Lexer {
+class JavaScriptLexer {
  public:
-  explicit Lexer(std::string_view source) : rest_(source) {}
+  explicit JavaScriptLexer(std::string_view source) : rest_(source) {}
 
   Tokens run() {
     if (rest_.starts_with("#!")) skip_line();
@@ -197,6 +197,6 @@ class Lexer {
 
 }  // namespace
 
-Tokens javascript_tokens(std::string_view source) { return Lexer(source).run(); }
+Tokens javascript_tokens(std::string_view source) { return JavaScriptLexer(source).run(); }
 
 }  // namespace mayfly::scan

@@ -16,9 +16,9 @@ bool is_string_prefix(std::string_view word) {
 }
 
 // Throughout, `nesting` is the number of f-string fields around the current place.
-class Lexer {
+class PythonLexer {
  public:
-  explicit Lexer(std::string_view source) : rest_(source) {}
+  explicit PythonLexer(std::string_view source) : rest_(source) {}
 
   Tokens run() {
     read_code(/*nesting=*/0);
@@ -152,6 +152,6 @@ class Lexer {
 
 }  // namespace
 
-Tokens python_tokens(std::string_view source) { return Lexer(source).run(); }
+Tokens python_tokens(std::string_view source) { return PythonLexer(source).run(); }
 
 }  // namespace mayfly::scan

@@ -24,8 +24,8 @@ Expected<void> Admission::count(Caller& caller, const std::string& end_user, All
   if (delay <= 0s) return {};
   const auto seconds = std::chrono::ceil<std::chrono::seconds>(delay);
   caller.retry_after = seconds;
-  return fail_for_now("rate_limited", "this key or end user has passed its rate",
-                      fmt::format("Try again in {}s.", seconds.count()));
+  return fail_retryable("rate_limited", "this key or end user has passed its rate",
+                        fmt::format("Try again in {}s.", seconds.count()));
 }
 
 Expected<Claim> Admission::wait(Caller& caller, const std::string& end_user, Allowance allowance,

@@ -21,12 +21,13 @@ Expected<Claim> Queue::enter(const Entry& entry, const std::stop_token& stop) {
   admit_waiters();
   if (stop.stop_requested()) return cancelled();
   if (!reply_fits(*waiter)) {
-    return fail_for_now("overloaded", "the server holds too many bytes of other replies",
-                        "Try again shortly, or raise --max-in-flight.");
+    return fail_retryable("overloaded", "the server holds too many bytes of other replies",
+                          "Try again shortly, or raise --max-in-flight.");
   }
   const char* cause =
       decided ? "the server's queue is full" : "the request waited too long in the server's queue";
-  return fail_for_now("queue_full", cause, "Try again shortly, or raise --queue or --max-running.");
+  return fail_retryable("queue_full", cause,
+                        "Try again shortly, or raise --queue or --max-running.");
 }
 
 void Queue::enter_in_background(const Entry& entry, std::function<void(Claim)> on_admitted) {

@@ -66,8 +66,8 @@ Expected<std::optional<Key>> Service::find_key_by_hash(const std::string& hash) 
   auto key = keys_->find_by_hash(hash);
   if (key) return key;
   // The cause names a path of the host, and the caller is not authenticated yet.
-  return fail_for_now("invalid_key_file", "the server cannot read its key file",
-                      "See the server's log.");
+  return fail_retryable("invalid_key_file", "the server cannot read its key file",
+                        "See the server's log.");
 }
 
 std::unique_ptr<Caller> Service::caller_for(Key key, std::stop_token stop) {
@@ -164,10 +164,10 @@ Expected<Gate::Turn> Service::wait_at(Gate& gate, const Caller& caller) {
   if (Gate::Turn turn = gate.try_enter()) return turn;
   const auto place = session_waiters_.try_claim(caller.key.name);
   if (!place) {
-    return fail_for_now("queue_full",
-                        fmt::format("this key has {} calls that wait for its sessions",
-                                    session_waiters_.per_owner()),
-                        "Wait for the sessions' runs to end.");
+    return fail_retryable("queue_full",
+                          fmt::format("this key has {} calls that wait for its sessions",
+                                      session_waiters_.per_owner()),
+                          "Wait for the sessions' runs to end.");
   }
   if (Gate::Turn turn = gate.enter(caller.stop)) return turn;
   return cancelled();
@@ -253,10 +253,10 @@ Expected<Claim> Service::reserve_session_memory(const Policy& policy) {
   // Room for one run of any policy stays free, or sessions could shut runs out.
   auto memory = admission_.queue().reserve_memory(policy.memory_bytes(), runners_.largest_memory());
   if (memory) return std::move(*memory);
-  return fail_for_now("overloaded",
-                      fmt::format("the server has no {} left for another session",
-                                  format_size({policy.memory_bytes()})),
-                      "Delete a session, or raise --max-memory.");
+  return fail_retryable("overloaded",
+                        fmt::format("the server has no {} left for another session",
+                                    format_size({policy.memory_bytes()})),
+                        "Delete a session, or raise --max-memory.");
 }
 
 Expected<SessionHandle> Service::find_session(const Key& key, const std::string& id) {
@@ -301,8 +301,8 @@ std::string Service::metrics() {
 
 Expected<void> Service::check_accepting() const {
   if (accepting_) return {};
-  return fail_for_now("shutting_down", "the server is shutting down",
-                      "Try again, or use another one.");
+  return fail_retryable("shutting_down", "the server is shutting down",
+                        "Try again, or use another one.");
 }
 
 Expected<void> Service::ready() {
@@ -313,7 +313,7 @@ Expected<void> Service::ready() {
     if (ready) continue;
     if (!has_keys()) return ready;
     // Anyone may ask, and the cause can name images and paths.
-    return fail_for_now(ready.error().code, "the server is not ready", "See the server's log.");
+    return fail_retryable(ready.error().code, "the server is not ready", "See the server's log.");
   }
   return {};
 }

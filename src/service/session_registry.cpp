@@ -26,9 +26,9 @@ Expected<Claim> SessionRegistry::claim_place(const Key& key) {
   drop_ended();
   auto place = places_.try_claim(key.sha256);
   if (place) return std::move(*place);
-  return fail_for_now("too_many_sessions",
-                      fmt::format("this key has its {} sessions", places_.per_owner()),
-                      "Delete one, or raise --max-sessions.");
+  return fail_retryable("too_many_sessions",
+                        fmt::format("this key has its {} sessions", places_.per_owner()),
+                        "Delete one, or raise --max-sessions.");
 }
 
 void SessionRegistry::add(SessionHandle session, Claim place, Claim memory) {

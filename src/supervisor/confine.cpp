@@ -55,7 +55,7 @@ void allow_low_ports() {
   // /proc/sys is already read-only, so the setting is written through a temporary mount.
   if (mkdir("/tmp/proc", 0700) != 0) return;
   if (mount("proc", "/tmp/proc", "proc", 0, nullptr) == 0) {
-    set_value("/tmp/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    write_small_file("/tmp/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     require(umount("/tmp/proc") == 0, "unmount /tmp/proc");
   }
   rmdir("/tmp/proc");
@@ -102,7 +102,8 @@ void become_guest_user(const wire::Confinement& confinement) {
   const auto gid = static_cast<gid_t>(confinement.gid);
   const auto allowed_capabilities = static_cast<std::uint64_t>(confinement.capabilities);
   for (const wire::Scratch& scratch : wire::scratch_folders(confinement)) {
-    if (scratch.guests_own) require(chown(scratch.path, uid, gid) == 0, "hand over the workspace");
+    if (scratch.owned_by_guest)
+      require(chown(scratch.path, uid, gid) == 0, "hand over the workspace");
   }
   restrict_bounding_set(allowed_capabilities);
 

@@ -31,7 +31,7 @@ void exit_within(wire::Number seconds) {
   alarm(static_cast<unsigned>(seconds + 1));
 }
 
-Fd take_over_signals() {
+Fd block_signals_and_watch_children() {
   struct sigaction action {};
   action.sa_flags = SA_RESTART;
   action.sa_handler = exit_if_past_deadline;

@@ -12,6 +12,6 @@ void exit_within(wire::Number seconds);
 /// Blocks every signal but SIGALRM, because the guest may send any of them. The SIGALRM handler
 /// checks the clock, so a forged alarm does nothing. Returns a descriptor that becomes readable
 /// when a child exits.
-[[nodiscard]] Fd take_over_signals();
+[[nodiscard]] Fd block_signals_and_watch_children();
 
 }  // namespace mayfly::supervisor

@@ -88,10 +88,10 @@ int move(const std::string& from, const std::string& to) {
 }
 
 int empty_scratch_folders() {
-  for (const auto& [path, bytes, belongs_to_guest, executable] : wire::scratch_folders({})) {
+  for (const wire::Scratch& folder : wire::scratch_folders({})) {
     // The guest may have taken away its own rights to a folder.
-    if (belongs_to_guest) chmod(path, 0755);
-    if (const int error = empty_folder(path); error != 0) return error;
+    if (folder.owned_by_guest) chmod(folder.path, 0755);
+    if (const int error = empty_folder(folder.path); error != 0) return error;
   }
   return 0;
 }

@@ -120,12 +120,13 @@ void mount_image(bool read_only) {
 }
 
 void write_cgroup_file(const char* name, wire::Number value) {
-  require(set_value(cgroup_file(name), std::to_string(value)), "set a limit");
+  require(write_small_file(cgroup_file(name), std::to_string(value)), "set a limit");
 }
 
 void join_limited_cgroup(const wire::Confinement& confinement) {
   mount_on_new_folder("cgroup", "/cgroup", "cgroup2");
-  require(set_value("/cgroup/cgroup.subtree_control", "+memory +pids +cpu"), "make a cgroup");
+  require(write_small_file("/cgroup/cgroup.subtree_control", "+memory +pids +cpu"),
+          "make a cgroup");
   require(mkdir(sandbox_cgroup, 0755) == 0, "make a cgroup");
   write_cgroup_file("memory.max", confinement.memory_bytes);
   // This process counts against the limit too.

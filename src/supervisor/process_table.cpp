@@ -154,7 +154,7 @@ void ProcessTable::advance() {
       continue;
     }
     process.streams().close(sink_);
-    process.send_exit(sees_memory_kills_ && cgroup_saw_memory_kill());
+    process.send_exit(sees_memory_kills_ && cgroup_saw_oom_kill());
     entry = processes_.erase(entry);
   }
 }

@@ -196,11 +196,11 @@ class Supervisor {
   }
 
   // This comes first, so that descriptor 3 is taken and none of the guest's pipes gets that number.
-  Fd ended_children_ = take_over_signals();
+  Fd ended_children_ = block_signals_and_watch_children();
   Link link_;
   wire::FrameReader frames_{wire::max_host_frame};
   Resolver resolver_;
-  wire::Hello hello_ = survey();
+  wire::Hello hello_ = inspect_confinement();
   Fd proxy_listener_;
   wire::Tunnels tunnels_{[this](const Frame& frame) { link_.send(frame); }};
   IncomingFile incoming_;

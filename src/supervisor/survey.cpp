@@ -119,7 +119,7 @@ wire::Texts exposed_paths() {
 
 }  // namespace
 
-wire::Hello survey() {
+wire::Hello inspect_confinement() {
   wire::Hello hello;
   hello.uid = geteuid();
   hello.gid = getegid();
@@ -138,7 +138,7 @@ wire::Hello survey() {
   return hello;
 }
 
-bool cgroup_saw_memory_kill() {
+bool cgroup_saw_oom_kill() {
   return read_counter("/sys/fs/cgroup/memory.events", "oom_kill") > 0 ||
          read_counter("/sys/fs/cgroup/memory/memory.oom_control", "oom_kill") > 0;
 }

@@ -46,7 +46,7 @@ constexpr Number cpu_period = 100'000;
 struct Scratch {
   const char* path;
   Number bytes;
-  bool guests_own;  ///< If false, root owns the folder and anyone may write to it.
+  bool owned_by_guest;  ///< If false, root owns the folder and anyone may write to it.
   bool executable;
 };
 
@@ -60,7 +60,7 @@ inline std::array<Scratch, 4> scratch_folders(const Confinement& confinement) {
 /// Returns the mount options of the tmpfs, such as "size=4096".
 inline Texts tmpfs_options(const Scratch& scratch, const Confinement& confinement) {
   const std::string size = "size=" + std::to_string(scratch.bytes);
-  if (!scratch.guests_own) return {size, "mode=1777"};
+  if (!scratch.owned_by_guest) return {size, "mode=1777"};
   return {size, "mode=0755", "uid=" + std::to_string(confinement.uid),
           "gid=" + std::to_string(confinement.gid)};
 }

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* runtime_name = "wasm";
+constexpr const char* wasm_runtime_name = "wasm";
 
 Expected<std::string> find_wasmer() {
   std::error_code is_missing;
@@ -62,9 +62,9 @@ class WasmDriver : public local::Driver {
   Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
     if (!policy.filesystem.read_only || !policy.capabilities.empty() ||
         !policy.network.allow.empty()) {
-      return local::unsupported(runtime_name, "a writable root, capabilities or a network");
+      return local::unsupported(wasm_runtime_name, "a writable root, capabilities or a network");
     }
-    const auto bwrap = find_bwrap(runtime_name);
+    const auto bwrap = find_bwrap(wasm_runtime_name);
     if (!bwrap) return failure(bwrap);
     return find_wasmer();
   }

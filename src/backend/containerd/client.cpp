@@ -98,10 +98,10 @@ Expected<std::string> Client::call(const Rpc& rpc) const {
   const std::string& status = reply->headers["grpc-status"];
   if (status == status_ok || (rpc.may_be_gone && status == status_not_found)) return last_message;
   const std::string words = printable(url_unescape(reply->headers["grpc-message"]));
-  return fail_for_now("engine_error",
-                      fmt::format("containerd refused {}: {}", rpc.method,
-                                  words.empty() ? "it gave no reason" : words),
-                      "Run `mayfly doctor --engine containerd`, and look at containerd's log.");
+  return fail_retryable("engine_error",
+                        fmt::format("containerd refused {}: {}", rpc.method,
+                                    words.empty() ? "it gave no reason" : words),
+                        "Run `mayfly doctor --engine containerd`, and look at containerd's log.");
 }
 
 }  // namespace mayfly::containerd

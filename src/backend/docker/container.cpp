@@ -49,9 +49,9 @@ Failure not_started(const std::string& runtime, const std::string& complaint) {
                 "gVisor cannot start under an SELinux label. mayfly turns the label off where "
                 "`docker info` lists selinux, so check any proxy in front of the engine.");
   }
-  return fail_for_now("start_failed", message,
-                      "Check that the policy's memory and processes leave room for the runtime, "
-                      "and look at the engine's log.");
+  return fail_retryable("start_failed", message,
+                        "Check that the policy's memory and processes leave room for the runtime, "
+                        "and look at the engine's log.");
 }
 
 }  // namespace
@@ -185,7 +185,7 @@ Expected<MemoryKill> Container::judge_by_exit_code() {
 
   if (code->value_or(0) != 0) return MemoryKill::no;
   // A supervisor exits with 0 only when its stream is closed, and that is not the guest's doing.
-  return fail_for_now(
+  return fail_retryable(
       "engine_error", "the connection to the sandbox was cut",
       "Check the engine and any proxy in front of it. The code may have run in part.");
 }

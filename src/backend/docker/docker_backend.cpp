@@ -188,8 +188,8 @@ class DockerBackend : public Backend {
     }
     if (!survey) return failure(survey);
     if (!(*survey)->image) {
-      return fail_for_now("image_missing", "the image was removed just after it was pulled",
-                          "Send the run again.");
+      return fail_retryable("image_missing", "the image was removed just after it was pulled",
+                            "Send the run again.");
     }
     auto spec = resolve(policy_, language, (*survey)->host);
     if (spec) spec->image = *(*survey)->image;

@@ -117,7 +117,7 @@ Expected<Endpoint> find_usual_socket() {
   for (const std::string& path : paths) {
     if (has_listener(path)) return parse_address("unix://" + path, "");
   }
-  return fail_for_now(
+  return fail_retryable(
       "engine_unreachable", "no Docker engine answers at " + join(paths),
       "Start Docker, set DOCKER_HOST, or run scripts/quickstart for a private engine.");
 }

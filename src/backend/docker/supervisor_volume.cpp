@@ -129,9 +129,9 @@ Expected<void> ensure_supervisor(Engine& engine, const std::string& container, c
     if (*filled) return {};
     if (!sleep_for(50ms, stop)) return cancelled();
   }
-  return fail_for_now("engine_error",
-                      "another process does not finish filling the supervisor's volume",
-                      "Run `docker rm -f " + filler + "`.");
+  return fail_retryable("engine_error",
+                        "another process does not finish filling the supervisor's volume",
+                        "Run `docker rm -f " + filler + "`.");
 }
 
 }  // namespace mayfly::docker

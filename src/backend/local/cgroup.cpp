@@ -78,7 +78,7 @@ bool can_enable_for_children(const std::string& cgroup, const std::string& contr
 bool enable_for_children(const std::string& cgroup, const std::string& controller) {
   const std::string enabled = cgroup + "/cgroup.subtree_control";
   if (lists_controller(enabled, controller)) return true;
-  return set_value(enabled, "+" + controller);
+  return write_small_file(enabled, "+" + controller);
 }
 
 // A v2 cgroup that has processes can enable only cpu and pids for its children, and that would make
@@ -244,7 +244,7 @@ Expected<void> Cgroups::create(const std::string& name, const CgroupLimits& limi
 
   for (const auto& [file, value] : settings) {
     const std::string path = path_of(file, name);
-    if (!set_value(path, std::to_string(value))) return kernel_refused(path);
+    if (!write_small_file(path, std::to_string(value))) return kernel_refused(path);
   }
   return {};
 }

@@ -52,8 +52,8 @@ struct SocketPair {
 Expected<SocketPair> make_socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail_for_now("start_failed", "cannot make a sandbox's streams: " + errno_text(errno),
-                        "Raise this process's limit on open files.");
+    return fail_retryable("start_failed", "cannot make a sandbox's streams: " + errno_text(errno),
+                          "Raise this process's limit on open files.");
   }
   return SocketPair{Fd(ends[0]), Fd(ends[1])};
 }
@@ -136,8 +136,8 @@ Expected<std::vector<std::string>> sweep_sandboxes() {
     }
   }
   if (stuck) {
-    return fail_for_now("engine_error", "cannot remove the sandbox " + *stuck,
-                        "Look for a process of its cgroup that the kernel does not let go.");
+    return fail_retryable("engine_error", "cannot remove the sandbox " + *stuck,
+                          "Look for a process of its cgroup that the kernel does not let go.");
   }
   return removed;
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backend/common/cache.hpp"
-#include "wire/keeping.hpp"
+#include "wire/keeper_protocol.hpp"
 
 namespace mayfly::local {
 

@@ -178,7 +178,7 @@ class LocalBackend : public Backend {
     auto image = images::find(spec.image.name);
     if (!image) return image;
     if (*image && (*image)->settings.id == spec.image.id) return image;
-    return fail_for_now(
+    return fail_retryable(
         "image_missing",
         fmt::format("the image {} was replaced or removed before the launch", spec.image.name),
         "Send the run again.");

@@ -134,8 +134,8 @@ Expected<MemoryKill> LocalLease::killed_for_memory(OomCheck /*check*/) {
   if (contains(diagnostics(), wire::out_of_memory_line)) return MemoryKill::yes;
   const std::optional<bool> killed = shared_.cgroups->saw_memory_kill(name_);
   if (!killed.has_value()) {
-    return fail_for_now("engine_error", "the sandbox's cgroup was removed while it ran",
-                        "Send the run again.");
+    return fail_retryable("engine_error", "the sandbox's cgroup was removed while it ran",
+                          "Send the run again.");
   }
   return *killed ? MemoryKill::yes : MemoryKill::no;
 }

@@ -23,7 +23,7 @@ namespace {
 constexpr int max_busy_attempts = 100;
 
 Failure not_started(const std::string& program, int error) {
-  return fail_for_now(
+  return fail_retryable(
       "start_failed", fmt::format("cannot start {}: {}", printable(program), errno_text(error)),
       "Check this process's limits, and that the cache's disk allows programs to run.");
 }

@@ -247,7 +247,7 @@ Expected<void> Connection::upgrade(const Call& call) {
   // Podman has the runtime create the container at this call, so the body may be its complaint.
   const std::string status_line = head->substr(0, head->find('\r'));
   const std::string body = head->substr(std::min(head->find(end_of_head), head->size()));
-  return fail_for_now(
+  return fail_retryable(
       "engine_error",
       fmt::format("the engine refused to attach: {} {}", printable(status_line),
                   printable(trim(body))),

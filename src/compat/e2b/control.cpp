@@ -160,7 +160,7 @@ std::vector<Sandbox> select_sandboxes(Service& service, const Exchange& exchange
   return selected;
 }
 
-Expected<Response> list(Service& service, Exchange& exchange) {
+Expected<Response> list_sandboxes(Service& service, Exchange& exchange) {
   if (http::is_shared(exchange.key())) {
     return fail("forbidden",
                 "callers with no key may not list sandboxes, since they would see each other's",
@@ -246,7 +246,7 @@ std::vector<Route> control_routes(Service& service) {
   std::vector<Route> routes;
   for (const std::string prefix : {"/sandboxes", "/v2/sandboxes"}) {
     routes.push_back({"POST", prefix, Body::json, with_service(create)});
-    routes.push_back({"GET", prefix, Body::none, with_service(list)});
+    routes.push_back({"GET", prefix, Body::none, with_service(list_sandboxes)});
     routes.push_back({"GET", prefix + "/{}", Body::none, with_service(show)});
     routes.push_back({"DELETE", prefix + "/{}", Body::none, with_service(kill_sandbox)});
     routes.push_back({"POST", prefix + "/{}/connect", Body::json, with_service(reconnect)});

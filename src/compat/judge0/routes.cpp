@@ -175,7 +175,7 @@ class Judge0 {
 
   Expected<std::string> add_record(const Exchange& exchange, Json record) {
     auto token = store_->add(exchange.key().sha256, std::move(record));
-    if (!token) return fail_for_now("queue_full", "queue is full", "");
+    if (!token) return fail_retryable("queue_full", "queue is full", "");
     return std::move(*token);
   }
 

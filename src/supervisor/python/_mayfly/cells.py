@@ -26,7 +26,7 @@ class Context:
     # All contexts share one event loop, so that what one cell awaited can be used in the next.
     loop: Any = None
     # This counts the cells of all contexts, and gives each its number.
-    cells = 0
+    cell_count = 0
 
     def __init__(self, directory: str) -> None:
         self.module = types.ModuleType("__main__")
@@ -64,8 +64,8 @@ class Context:
                 self.directory = os.getcwd()
 
     def run_cell(self, code: str) -> None:
-        Context.cells += 1
-        name = f"{CELL_FILE_PREFIX}{Context.cells}>"
+        Context.cell_count += 1
+        name = f"{CELL_FILE_PREFIX}{Context.cell_count}>"
         lines = io.StringIO(code + "\n").readlines()
         # Tracebacks look a cell's source up in this cache.
         linecache.cache[name] = (len(code), None, lines, name)
@@ -91,7 +91,7 @@ def ends_with_semicolon(statement: ast.Expr, lines: list[str]) -> bool:
     return rest.lstrip().startswith(b";")
 
 
-def exit_code(error: BaseException) -> int:
+def report_failure(error: BaseException) -> int:
     """Reports the exception that ended a cell as Python would, and returns the exit code."""
     if isinstance(error, SystemExit):
         if error.code is None or isinstance(error.code, int):

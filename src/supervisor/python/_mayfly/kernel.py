@@ -89,7 +89,7 @@ def environment_of(cell: Cell, context: cells.Context) -> Iterator[None]:
             setattr(sys, name, open(number, "w", 1, "utf-8", closefd=False))
     sys.argv = ["", *cell.args]
     sys.modules["__main__"] = context.module
-    if cells.Context.cells == 0:
+    if cells.Context.cell_count == 0:
         os.environ.update(cell.session_env)
     before = {name: os.environ.get(name) for name in cell.env}
     os.environ.update(cell.env)
@@ -128,7 +128,7 @@ def run(cell: Cell, context: cells.Context) -> int:
             failure = error
     try:
         cells.finish_figures(send=False)
-        return 0 if failure is None else cells.exit_code(failure)
+        return 0 if failure is None else cells.report_failure(failure)
     except Exception:
         return 1
 
@@ -143,7 +143,7 @@ def main() -> None:
     sys.path[0] = ""
     vars(builtins)["display"] = display.display
     signal.signal(signal.SIGINT, ignore)
-    report.use(os.open(os.devnull, os.O_WRONLY))
+    report.set_descriptor(os.open(os.devnull, os.O_WRONLY))
     control = _socket.socket(fileno=report.connect())
     contexts: dict[str, cells.Context] = {}
     while True:
@@ -154,7 +154,7 @@ def main() -> None:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
-        if os.getpid() != report.owner:
+        if os.getpid() != report.owner_pid:
             # This is a child that the cell forked, and it must not go on as a second kernel.
             os._exit(code)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

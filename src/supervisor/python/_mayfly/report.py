@@ -15,7 +15,7 @@ MAX_TYPE_NAME = 200
 # Records go to this descriptor. It is -1 until the first record opens the connection.
 descriptor = -1
 # Only the process with this id sends, so that a forked child's records cannot mix with its own.
-owner = 0
+owner_pid = 0
 
 
 def encode_number(value: int) -> bytes:
@@ -30,17 +30,17 @@ def connect() -> int:
     return connection.detach()
 
 
-def use(fd: int) -> None:
+def set_descriptor(fd: int) -> None:
     """Makes this process send its records to the descriptor."""
-    global descriptor, owner
+    global descriptor, owner_pid
     descriptor = fd
-    owner = os.getpid()
+    owner_pid = os.getpid()
 
 
 def send(*texts: str | bytes) -> None:
     if descriptor < 0:
-        use(connect())
-    if owner != os.getpid():
+        set_descriptor(connect())
+    if owner_pid != os.getpid():
         return
     parts = [encode_number(len(texts))]
     for text in texts:
