@@ -100,3 +100,8 @@ def check_target(
     verdict = "holds" if holds else "MISSED"
     print(f"{what}: {value:.2f} ({target}: {verdict})")
     return holds
+
+
+def check_against_earlier(what: str, now: float, earlier: float) -> bool:
+    """Checks that something takes at most a twentieth longer than in an earlier version."""
+    return check_target(f"{what}, mayfly / earlier", now / earlier, at_most=1.05)

@@ -1,5 +1,12 @@
-"""A plot, a session's later run, and moving files. Usage: bench/run interpreter [ROUNDS]"""
+"""A plot, a session's later run, and moving files.
 
+Usage: bench/run interpreter [ROUNDS [EARLIER]]
+
+EARLIER is the mayfly program of an earlier version, to compare with in the same rounds.
+"""
+
+import argparse
+import contextlib
 import functools
 import os
 import subprocess
@@ -7,18 +14,21 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Iterable
 
 from common import (
     ANSWER,
+    MAYFLY,
     RUNTIMES,
     Contender,
     baseline,
+    check_against_earlier,
     check_target,
     host_python,
     report,
     time_interleaved,
 )
-from serving import Client, memory_mib, serve
+from serving import Client, Server, memory_mib, serve
 
 PLOT = """
 import matplotlib.pyplot as plt
@@ -30,8 +40,49 @@ print(squares.sum())
 """
 
 
-def time_plots(client: Client, runtime: str, rounds: int) -> bool:
-    baseline_plot = baseline(
+class Session:
+    """A session on a server, with the calls that are timed. Each returns ANSWER if all is well."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.path = "/v1/sessions/" + client.post("/v1/sessions")["id"]
+        # With this value, x + 1 is the answer that every contender must give.
+        client.post(self.path + "/runs", code="x = 284")
+
+    def evaluate(self) -> str:
+        result = self.client.post(self.path + "/runs", code="x + 1")
+        return str(result["results"][0]["text/plain"]) + "\n"
+
+    def upload(self, data: bytes) -> str:
+        reply = self.client.call("PUT", f"{self.path}/files/{len(data)}", data)
+        return ANSWER if reply == b"" else reply[:200].decode()
+
+    def download(self, data: bytes) -> str:
+        reply = self.client.call("GET", f"{self.path}/files/{len(data)}")
+        return ANSWER if reply == data else reply[:200].decode()
+
+
+def settle(clients: Iterable[Client]) -> None:
+    for client in clients:
+        client.wait_for_full_pool(1)
+    time.sleep(0.1)
+
+
+def compare_versions(p50: dict[str, float]) -> bool:
+    """Compares each of the earlier version's times, if there are any, with this version's."""
+    checks = []
+    for name, before in p50.items():
+        version, _, task = name.partition(", ")
+        if version == "earlier":
+            checks.append(check_against_earlier(task, p50[f"mayfly, {task}"], before))
+    return all(checks)
+
+
+def time_plots(clients: dict[str, Client], runtime: str, rounds: int) -> bool:
+    contenders: dict[str, Contender] = {}
+    for version, client in clients.items():
+        contenders[f"{version}, plot"] = functools.partial(client.run, PLOT)
+    contenders["baseline, plot"] = baseline(
         runtime,
         PLOT,
         "mayfly/data-analysis",
@@ -41,89 +92,92 @@ def time_plots(client: Client, runtime: str, rounds: int) -> bool:
         environment={"HOME": "/tmp", "OMP_NUM_THREADS": "1"},
         tmpfs={"/tmp": "size=16m,uid=65534"},
     )
-    contenders = {"mayfly, plot": lambda: client.run(PLOT), "baseline, plot": baseline_plot}
-    p50 = report(time_interleaved(contenders, rounds, lambda: settle(client)))
+    p50 = report(time_interleaved(contenders, rounds, lambda: settle(clients.values())))
     gain = p50["baseline, plot"] / p50["mayfly, plot"]
     target = 10 if runtime == "runsc" else 6
-    return check_target(f"{runtime}, baseline / mayfly", gain, at_least=target)
+    holds = check_target(f"{runtime}, baseline / mayfly", gain, at_least=target)
+    return compare_versions(p50) and holds
 
 
-def settle(client: Client) -> None:
-    client.wait_for_full_pool(1)
-    time.sleep(0.1)
-
-
-def time_later_runs(client: Client, session: str, rounds: int) -> bool:
-    def later_run() -> str:
-        result = client.post(session + "/runs", code="x + 1")
-        return str(result["results"][0]["text/plain"]) + "\n"
-
-    # With this value, x + 1 is the answer that every contender must give.
-    client.post(session + "/runs", code="x = 284")
-    contenders = {"session, x + 1": later_run, "host python3 -c": host_python}
+def time_later_runs(sessions: dict[str, Session], rounds: int) -> bool:
+    contenders: dict[str, Contender] = {"host python3 -c": host_python}
+    for version, session in sessions.items():
+        contenders[f"{version}, x + 1"] = session.evaluate
     p50 = report(time_interleaved(contenders, rounds))
-    ratio = p50["session, x + 1"] / p50["host python3 -c"]
-    return check_target("session / host python", ratio, at_most=0.25)
+    ratio = p50["mayfly, x + 1"] / p50["host python3 -c"]
+    holds = check_target("session / host python", ratio, at_most=0.25)
+    return compare_versions(p50) and holds
 
 
-def time_files(client: Client, session: str, pid: int, rounds: int) -> bool:
-    """Checks that moving a file takes time and memory in proportion to its size."""
-
-    def transfer(method: str, data: bytes) -> str:
-        """Returns ANSWER if the server's reply is right, and otherwise the start of that reply."""
-        path = f"{session}/files/{len(data)}"
-        if method == "PUT":
-            reply = client.call(method, path, data)
-            expected = b""
-        else:
-            reply = client.call(method, path)
-            expected = data
-        return ANSWER if reply == expected else reply[:200].decode()
-
-    files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}
-    memory_per_byte = {}
+def check_memory_for_files(session: Session, pid: int, files: dict[int, bytes]) -> bool:
+    """Checks that moving a file takes memory in proportion to its size."""
+    per_byte = {}
     for megabytes, data in files.items():
         Path(f"/proc/{pid}/clear_refs").write_text("5")  # This resets the peak, VmHWM.
         before = memory_mib(pid)
-        transfer("PUT", data)
-        transfer("GET", data)
-        memory_per_byte[megabytes] = (memory_mib(pid, "VmHWM") - before) * 2**20 / len(data)
-
-    contenders: dict[str, Contender] = {}
-    for method in ("PUT", "GET"):
-        for megabytes, data in files.items():
-            contenders[f"{method} {megabytes} MB"] = functools.partial(transfer, method, data)
-    p50 = report(time_interleaved(contenders, rounds))
-    peaks = [f"{value:.1f} at {megabytes} MB" for megabytes, value in memory_per_byte.items()]
+        session.upload(data)
+        session.download(data)
+        per_byte[megabytes] = (memory_mib(pid, "VmHWM") - before) * 2**20 / len(data)
+    peaks = [f"{value:.1f} at {megabytes} MB" for megabytes, value in per_byte.items()]
     print("the server's peak memory for each byte:", *peaks)
+    ratio = per_byte[20] / per_byte[5]
+    return check_target("memory for each byte, 20 MB / 5 MB", ratio, at_most=1.25)
 
-    memory_ratio = memory_per_byte[20] / memory_per_byte[5]
-    checks = [check_target("memory for each byte, 20 MB / 5 MB", memory_ratio, at_most=1.25)]
+
+def time_files(sessions: dict[str, Session], files: dict[int, bytes], rounds: int) -> bool:
+    """Checks that moving a file takes time in proportion to its size."""
+    contenders: dict[str, Contender] = {}
+    for version, session in sessions.items():
+        for megabytes, data in files.items():
+            session.upload(data)
+            contenders[f"{version}, PUT {megabytes} MB"] = functools.partial(session.upload, data)
+            contenders[f"{version}, GET {megabytes} MB"] = functools.partial(session.download, data)
+    p50 = report(time_interleaved(contenders, rounds))
+
+    checks = [compare_versions(p50)]
     for method in ("PUT", "GET"):
-        time_ratio = (p50[f"{method} 20 MB"] / 20) / (p50[f"{method} 5 MB"] / 5)
+        ratio = (p50[f"mayfly, {method} 20 MB"] / 20) / (p50[f"mayfly, {method} 5 MB"] / 5)
         what = f"{method}, time for each byte, 20 MB / 5 MB"
-        checks.append(check_target(what, time_ratio, at_most=1.25))
+        checks.append(check_target(what, ratio, at_most=1.25))
     return all(checks)
 
 
-def main(rounds: int = 10) -> bool:
+def measure(servers: dict[str, Server], runtime: str, rounds: int) -> bool:
+    clients = {version: Client(server.port) for version, server in servers.items()}
+    checks = [time_plots(clients, runtime, rounds)]
+
+    settle(clients.values())
+    sessions = {version: Session(client) for version, client in clients.items()}
+    settle(clients.values())
+    checks.append(time_later_runs(sessions, 20 * rounds))
+
+    files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}
+    checks.append(check_memory_for_files(sessions["mayfly"], servers["mayfly"].pid, files))
+    checks.append(time_files(sessions, files, rounds))
+    return all(checks)
+
+
+def main(rounds: int, earlier: str | None) -> bool:
     subprocess.run(["scripts/build-image", "data-analysis"], check=True)
+    programs = {"mayfly": MAYFLY}
+    if earlier:
+        programs["earlier"] = earlier
     checks = []
-    with tempfile.TemporaryDirectory() as folder:
-        for runtime in RUNTIMES:
-            print(f"== {runtime}")
-            policy = Path(folder, f"{runtime}.yaml")
-            policy.write_text(f"version: 1\nextends: data-analysis\nruntime: {runtime}\n")
-            with serve(str(policy), pool=1) as (port, pid):
-                client = Client(port)
-                checks.append(time_plots(client, runtime, rounds))
-                settle(client)
-                session = "/v1/sessions/" + client.post("/v1/sessions")["id"]
-                settle(client)
-                checks.append(time_later_runs(client, session, 20 * rounds))
-                checks.append(time_files(client, session, pid, rounds))
+    for runtime in RUNTIMES:
+        print(f"== {runtime}")
+        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+            servers = {}
+            for version, program in programs.items():
+                policy = Path(folder, f"{version}.yaml")
+                policy.write_text(f"version: 1\nextends: data-analysis\nruntime: {runtime}\n")
+                server = serve(str(policy), pool=1, program=[program])
+                servers[version] = stack.enter_context(server)
+            checks.append(measure(servers, runtime, rounds))
     return all(checks)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(*map(int, sys.argv[1:])) else 1)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("rounds", type=int, nargs="?", default=10)
+    parser.add_argument("earlier", nargs="?")
+    sys.exit(0 if main(**vars(parser.parse_args())) else 1)

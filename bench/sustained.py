@@ -1,14 +1,27 @@
 """Runs a second with 8 callers and a drained pool, and the server's memory over many runs.
 
-Usage: bench/run sustained [BATCHES [MEMORY_RUNS]]
+Usage: bench/run sustained [BATCHES [MEMORY_RUNS [EARLIER]]]
+
+EARLIER is the mayfly program of an earlier version, to compare with in the same rounds.
 """
 
+import argparse
+import contextlib
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from common import ANSWER, RUNTIMES, Contender, baseline, check_target, write_policy
+from common import (
+    ANSWER,
+    MAYFLY,
+    RUNTIMES,
+    Contender,
+    baseline,
+    check_against_earlier,
+    check_target,
+    write_policy,
+)
 from serving import Client, memory_mib, serve
 
 CALLERS = 8
@@ -38,18 +51,34 @@ def time_served_runs(port: int, runs: int) -> float:
     return time.perf_counter() - start
 
 
-def check_rate(folder: str, runtime: str, batches: int) -> bool:
-    mayfly_seconds = 0.0
-    baseline_seconds = 0.0
-    with serve(write_policy(folder, runtime)) as server:
+def check_rate(folder: str, runtime: str, batches: int, earlier: str | None) -> bool:
+    programs = {"mayfly": MAYFLY}
+    if earlier:
+        programs["earlier"] = earlier
+    seconds = dict.fromkeys([*programs, "baseline"], 0.0)
+
+    with contextlib.ExitStack() as servers:
+        ports = []
+        for name, program in programs.items():
+            policy = write_policy(tempfile.mkdtemp(dir=folder), runtime)
+            server = servers.enter_context(serve(policy, program=[program]))
+            ports.append((name, server.port))
         for _ in range(batches):
-            mayfly_seconds += time_served_runs(server.port, BATCH)
+            for name, port in ports:
+                seconds[name] += time_served_runs(port, BATCH)
+            # The servers take turns to go first.
+            ports.reverse()
             baselines = [baseline(runtime) for _ in range(CALLERS)]
-            baseline_seconds += time_concurrent_runs(BATCH, baselines)
-    mayfly_rate = batches * BATCH / mayfly_seconds
-    baseline_rate = batches * BATCH / baseline_seconds
-    print(f"{runtime}: mayfly {mayfly_rate:.1f} runs/s, baseline {baseline_rate:.1f} runs/s")
-    return check_target(f"{runtime}, mayfly / baseline", mayfly_rate / baseline_rate, at_least=1.0)
+            seconds["baseline"] += time_concurrent_runs(BATCH, baselines)
+
+    rates = {name: batches * BATCH / taken for name, taken in seconds.items()}
+    print(f"{runtime}:", ", ".join(f"{name} {rate:.1f} runs/s" for name, rate in rates.items()))
+    gain = rates["mayfly"] / rates["baseline"]
+    checks = [check_target(f"{runtime}, mayfly / baseline", gain, at_least=1.0)]
+    if earlier:
+        what = f"{runtime}, time for each run"
+        checks.append(check_against_earlier(what, seconds["mayfly"], seconds["earlier"]))
+    return all(checks)
 
 
 def check_memory(folder: str, runs: int) -> bool:
@@ -66,16 +95,20 @@ def check_memory(folder: str, runs: int) -> bool:
     return is_small and is_steady
 
 
-def main(batches: int = 3, memory_runs: int = 3000) -> bool:
+def main(batches: int, memory_runs: int, earlier: str | None) -> bool:
     checks = []
     with tempfile.TemporaryDirectory() as folder:
         if batches:
             for runtime in RUNTIMES:
-                checks.append(check_rate(folder, runtime, batches))
+                checks.append(check_rate(folder, runtime, batches, earlier))
         if memory_runs:
             checks.append(check_memory(folder, memory_runs))
     return all(checks)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(*map(int, sys.argv[1:])) else 1)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("batches", type=int, nargs="?", default=3)
+    parser.add_argument("memory_runs", type=int, nargs="?", default=3000)
+    parser.add_argument("earlier", nargs="?")
+    sys.exit(0 if main(**vars(parser.parse_args())) else 1)

@@ -18,6 +18,7 @@ from common import (
     RUNTIMES,
     Contender,
     baseline,
+    check_against_earlier,
     check_target,
     host_python,
     report,
@@ -69,8 +70,8 @@ def main(rounds: int, earlier: str | None) -> bool:
     checks = []
     if earlier:
         for runtime in RUNTIMES:
-            slowdown = p50[f"mayfly {runtime}"] / p50[f"earlier {runtime}"]
-            checks.append(check_target(f"{runtime}, mayfly / earlier", slowdown, at_most=1.1))
+            now, before = p50[f"mayfly {runtime}"], p50[f"earlier {runtime}"]
+            checks.append(check_against_earlier(runtime, now, before))
     against_host = p50["mayfly runsc"] / p50["host python3 -c"]
     checks.append(check_target("runsc, mayfly / host python", against_host, at_most=1.0))
     for runtime, target in (("runsc", 30), ("runc", 25)):
