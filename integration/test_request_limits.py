@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import audit_events
-from test_egress import GET, allowing
+from test_egress import GUEST_HELPERS, allowing
 
 # This language's compile step is a script too, so that no compiler's image is needed.
 SLOW_COMPILER = """
@@ -40,7 +40,7 @@ def test_memory_bytes_gives_the_verdict_and_is_logged(runc):
 
 
 def test_network_can_close_the_allowlist_but_not_open_it(runc, site):
-    code = GET + f"print(get('http://{site.address}/'))"
+    code = GUEST_HELPERS + f"print(get('http://{site.address}/'))"
     assert runc.output(code, allowing(site.address), network=True) == "b'hello'\n"
     assert runc.output(code, allowing(site.address), network=False).startswith("403")
     closed = runc.run(code, network=True)
