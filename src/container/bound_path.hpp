@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "container/config.hpp"
+#include "container/file_entry.hpp"
+#include "container/peer.hpp"
+#include "mayfly/error.hpp"
+
+namespace mayfly::container {
+
+/// The host's side of a bind, whose source is a folder or one regular file.
+///
+/// Every call finds the source anew below its allowed folder, follows no link, and has only the
+/// peer's rights. The paths of entries are relative to the source; the source itself has an empty
+/// one. One thread may use it at a time.
+class BoundPath {
+ public:
+  struct Changes {
+    std::vector<FileEntry> entries;  ///< A folder comes before what is in it.
+    std::vector<std::string> removed;
+  };
+
+  /// Fails with "forbidden" unless the source is at or below one of the folders.
+  [[nodiscard]] static Expected<std::unique_ptr<BoundPath>> open(
+      const Bind& bind, const std::vector<std::string>& allowed_folders, const Peer& peer);
+
+  [[nodiscard]] const Bind& bind() const;
+  [[nodiscard]] bool is_folder() const;
+
+  /// Gives what has changed on the host since the last call, and everything at the first. Fails
+  /// with "forbidden", or with "request_too_large" if those files pass the limit in sum.
+  [[nodiscard]] Expected<Changes> read_changes(Bytes limit);
+  /// Makes the next `read_changes` give everything, for a new sandbox.
+  void forget_what_was_read();
+
+  /// Takes all that the sandbox has at the target, and writes the regular files that the sandbox
+  /// has changed since they were last read or written. Returns a warning for each that it cannot.
+  [[nodiscard]] std::vector<std::string> write_back(std::span<const FileEntry> entries);
+};
+
+}  // namespace mayfly::container
