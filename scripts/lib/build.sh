@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034,SC2154  # build_packages comes from common.sh
 test_packages=("${build_packages[@]}" ccache libgtest-dev libgmock-dev librapidcheck-dev
-  python3-pytest python3-jsonschema python3-yaml python3-selenium curl jq openssl)
+  python3-pytest python3-jsonschema python3-yaml python3-selenium python3-docker curl jq openssl)
 
 # Builds mayfly and its tests in the given folder, and runs the unit tests.
 build_and_run_unit_tests() {
