@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "mayfly/error.hpp"
 #include "mayfly/runner.hpp"
 #include "plan/host_info.hpp"
+#include "plan/image_info.hpp"
 #include "plan/sandbox_spec.hpp"
 #include "policy/spec.hpp"
 
@@ -115,6 +117,17 @@ class Backend {
   /// true if `find_spec` gives the derived image from then on. It may take minutes.
   [[nodiscard]] virtual bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                                               const std::stop_token& stop) = 0;
+
+  /// Describes the image of that name as its author built it, or returns nothing if the host lacks
+  /// it. It never pulls, and is cheap while nothing changes. It and `list_images` fail with
+  /// "policy_unsupported" if the runtime has no images.
+  [[nodiscard]] virtual Expected<std::optional<ImageInfo>> describe_image(
+      const std::string& name, const std::stop_token& stop) = 0;
+
+  /// Lists the host's images that have a name, whether or not the policy allows them. Only the id,
+  /// names, time, size and labels of each are sure to be set.
+  [[nodiscard]] virtual Expected<std::vector<ImageInfo>> list_images(
+      const std::stop_token& stop) = 0;
 
   /// Fails if the engine does not answer.
   [[nodiscard]] virtual Expected<void> ping() = 0;

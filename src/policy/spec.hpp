@@ -41,6 +41,14 @@ struct Filesystem {
   Bytes workspace;
   Bytes tmp;
   Bytes shm;
+  /// The sizes of more scratch folders, by their paths.
+  std::map<std::string, Bytes> scratch{};
+};
+
+/// What the clients of a Docker socket may use.
+struct DockerSocket {
+  std::vector<std::string> images;   ///< Patterns, as policy/image_names.hpp describes them.
+  std::vector<std::string> folders;  ///< Absolute and normal paths on the host.
 };
 
 struct Network {
@@ -86,6 +94,7 @@ struct PolicySpec {
   std::vector<std::string> scan_allow;
   std::vector<std::string> waive;
   std::map<std::string, Language> languages;
+  DockerSocket docker;
   /// The place of each setting, by a key such as "limits.memory" or "capabilities[0]".
   std::map<std::string, Origin> origins;
 };

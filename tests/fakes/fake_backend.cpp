@@ -2,12 +2,14 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
 #include "base/fail.hpp"
 #include "fakes/fake_supervisor.hpp"
 #include "plan/resolve.hpp"
+#include "policy/image_names.hpp"
 #include "runner/make_runner.hpp"
 
 namespace mayfly {
@@ -24,6 +26,26 @@ T read_state(FakeHost& host, T FakeState::*field) {
   T value{};
   host.change([&](const FakeState& state) { value = state.*field; });
   return value;
+}
+
+std::optional<ImageInfo> image_named(const std::vector<ImageInfo>& images,
+                                     const std::string& name) {
+  for (const ImageInfo& image : images) {
+    if (std::ranges::count(image.names, short_image_name(name)) > 0) return image;
+  }
+  return std::nullopt;
+}
+
+// Returns the scripted image of that name, if there is one to have or to pull.
+std::optional<ImageInfo> find_or_pull(FakeHost& host, const std::string& name) {
+  std::optional<ImageInfo> image;
+  host.change([&](FakeState& state) {
+    image = image_named(state.images, name);
+    if (image) return;
+    image = image_named(state.pullable_images, name);
+    if (image) state.images.push_back(*image);
+  });
+  return image;
 }
 
 class FakeLease : public Lease {
@@ -104,7 +126,15 @@ Expected<SandboxSpec> FakeBackend::find_spec(const Language& language,
   const auto host = probe(stop);
   if (!host) return failure(host);
   auto spec = resolve(policy_, language, *host);
-  if (spec) spec->image.id = read_state(host_, &FakeState::image_id);
+  if (!spec) return spec;
+  if (read_state(host_, &FakeState::missing_images).contains(spec->image.name)) {
+    return fail("image_missing", "the engine has no image " + spec->image.name, "Pull it.");
+  }
+  spec->image.id = read_state(host_, &FakeState::image_id);
+  if (const auto image = find_or_pull(host_, spec->image.name)) {
+    spec->image.env = image->env;
+    spec->image.volumes = image->volumes;
+  }
   return spec;
 }
 
@@ -136,6 +166,17 @@ bool FakeBackend::is_current(const Language& /*language*/, const SandboxSpec& sp
 bool FakeBackend::compile_bytecode(const Language& /*language*/, const SandboxSpec& /*spec*/,
                                    const std::stop_token& /*stop*/) {
   return false;
+}
+
+Expected<std::optional<ImageInfo>> FakeBackend::describe_image(const std::string& name,
+                                                               const std::stop_token& /*stop*/) {
+  if (const auto reachable = ping(); !reachable) return failure(reachable);
+  return image_named(read_state(host_, &FakeState::images), name);
+}
+
+Expected<std::vector<ImageInfo>> FakeBackend::list_images(const std::stop_token& /*stop*/) {
+  if (const auto reachable = ping(); !reachable) return failure(reachable);
+  return read_state(host_, &FakeState::images);
 }
 
 bool FakeBackend::has_found_engine() const {

@@ -28,6 +28,9 @@ class FakeBackend : public Backend {
                   const std::stop_token& stop) override;
   bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                         const std::stop_token& stop) override;
+  Expected<std::optional<ImageInfo>> describe_image(const std::string& name,
+                                                    const std::stop_token& stop) override;
+  Expected<std::vector<ImageInfo>> list_images(const std::stop_token& stop) override;
   Expected<void> ping() override;
   [[nodiscard]] bool has_found_engine() const override;
   void examine(Checkup& checkup) override;

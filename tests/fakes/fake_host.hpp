@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "mayfly/error.hpp"
+#include "plan/image_info.hpp"
 #include "plan/sandbox_spec.hpp"
 #include "wire/messages.hpp"
 
@@ -44,6 +45,12 @@ struct FakeState {
   /// The next launches fail with these, in order.
   std::deque<Error> launch_errors;
   std::string image_id = "sha256:fake";
+  /// What `describe_image` and `list_images` know. Their names must be in Docker's short form.
+  std::vector<ImageInfo> images;
+  /// `find_spec` moves an image from here to `images` when a language names it, as a pull would.
+  std::vector<ImageInfo> pullable_images;
+  /// `find_spec` fails with "image_missing" for a language whose first image is one of these.
+  std::set<std::string> missing_images;
   /// Programs, such as "gcc", that no image has.
   std::set<std::string> missing_programs;
   /// It may change an honest hello before that is sent.

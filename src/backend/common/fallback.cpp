@@ -73,6 +73,25 @@ class Fallback : public Backend {
     return backend_of(spec).compile_bytecode(language, spec, stop);
   }
 
+  Expected<std::optional<ImageInfo>> describe_image(const std::string& name,
+                                                    const std::stop_token& stop) override {
+    return try_in_order<std::optional<ImageInfo>>(
+        [&](const Attempt& attempt) -> Expected<std::optional<ImageInfo>> {
+          const auto present = require_presence(attempt, stop);
+          if (!present) return failure(present);
+          return attempt.backend.describe_image(name, stop);
+        });
+  }
+
+  Expected<std::vector<ImageInfo>> list_images(const std::stop_token& stop) override {
+    return try_in_order<std::vector<ImageInfo>>(
+        [&](const Attempt& attempt) -> Expected<std::vector<ImageInfo>> {
+          const auto present = require_presence(attempt, stop);
+          if (!present) return failure(present);
+          return attempt.backend.list_images(stop);
+        });
+  }
+
   Expected<void> ping() override {
     return try_in_order<void>([](const Attempt& attempt) { return attempt.backend.ping(); });
   }
@@ -124,6 +143,15 @@ class Fallback : public Backend {
   // A choice that the host once had is never skipped again, even while its program is replaced.
   [[nodiscard]] bool may_skip(std::size_t index, const Error& error) const {
     return index < earliest_found_ && shows_absence(*choices_[index].backend, error.code);
+  }
+
+  // A backend can describe images on a host that lacks its runtime, so that shows nothing.
+  Expected<void> require_presence(const Attempt& attempt, const std::stop_token& stop) {
+    if (attempt.index == earliest_found_) return {};
+    const auto host = attempt.backend.probe(stop);
+    if (!host) return failure(host);
+    mark_found(attempt.index);
+    return {};
   }
 
   void mark_found(std::size_t index) {

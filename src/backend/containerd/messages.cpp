@@ -36,6 +36,8 @@ constexpr FieldNumber mount_options = 4;
 constexpr FieldNumber kill_signal = 3;
 constexpr FieldNumber kill_all = 4;
 constexpr FieldNumber get_reply_image = 1;
+constexpr FieldNumber list_reply_images = 1;
+constexpr FieldNumber image_name = 1;
 constexpr FieldNumber image_target = 3;
 constexpr FieldNumber descriptor_digest = 2;
 constexpr FieldNumber read_reply_data = 2;
@@ -141,6 +143,14 @@ std::string read_image_digest(std::string_view reply) {
   const std::string image = field(reply, get_reply_image);
   const std::string target = field(image, image_target);
   return field(target, descriptor_digest);
+}
+
+std::map<std::string, std::string> read_image_digests(std::string_view reply) {
+  std::map<std::string, std::string> digests;
+  for (const std::string& image : repeated_field(reply, list_reply_images)) {
+    digests[field(image, image_name)] = field(field(image, image_target), descriptor_digest);
+  }
+  return digests;
 }
 
 std::string read_blob_part(std::string_view reply) { return field(reply, read_reply_data); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,8 @@ struct Overlay {
 [[nodiscard]] std::vector<Container> read_containers(std::string_view reply);
 /// Reads the digest of the image's manifest in the reply to Images/Get.
 [[nodiscard]] std::string read_image_digest(std::string_view reply);
+/// Reads the digest of each image's manifest, by the image's name, in the reply to Images/List.
+[[nodiscard]] std::map<std::string, std::string> read_image_digests(std::string_view reply);
 /// Reads the data in one of the replies to Content/Read.
 [[nodiscard]] std::string read_blob_part(std::string_view reply);
 

@@ -68,6 +68,8 @@ void CompiledImages::report(const std::string& line) const {
   if (on_progress_) on_progress_(line);
 }
 
+bool is_compiled_name(std::string_view name) { return name.starts_with(repository); }
+
 std::string compile_step(const std::string& python) {
   const std::string program(build_files().front().content);
   return fmt::format("RUN {}\n", dump(Json::array({python, "-c", program})));
@@ -83,7 +85,7 @@ Expected<std::vector<std::string>> sweep_compiled_images(Engine& engine) {
     for (const Json& tag : member(image, "RepoTags")) {
       // A user's own image that is built on one of ours has the label too.
       const std::string name = text_of(tag);
-      if (!name.starts_with(repository)) continue;
+      if (!is_compiled_name(name)) continue;
       const auto was_removed = remove_if_unused(engine, "/images/" + name, "the image " + name);
       if (!was_removed) return failure(was_removed);
       if (*was_removed) removed.push_back(name);

@@ -37,6 +37,9 @@ class CompiledImages {
   std::set<std::string> failed_;
 };
 
+/// Tells whether the name is one that mayfly gives to compiled images.
+[[nodiscard]] bool is_compiled_name(std::string_view name);
+
 /// Returns the line of a Dockerfile that compiles every module on the interpreter's path.
 [[nodiscard]] std::string compile_step(const std::string& python);
 

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <future>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -13,6 +12,7 @@
 #include "backend/common/confinement.hpp"
 #include "backend/common/filter.hpp"
 #include "backend/common/launch_limit.hpp"
+#include "backend/common/recent_values.hpp"
 #include "backend/docker/compiled_images.hpp"
 #include "backend/docker/container.hpp"
 #include "backend/docker/create_body.hpp"
@@ -24,6 +24,7 @@
 #include "base/gate.hpp"
 #include "base/log.hpp"
 #include "plan/resolve.hpp"
+#include "policy/image_names.hpp"
 
 namespace mayfly::docker {
 namespace {
@@ -40,6 +41,12 @@ struct Survey {
   std::uint64_t epoch = Events::unknown_epoch;
 };
 using SurveyPtr = std::shared_ptr<const Survey>;
+
+// An image's description, which holds until the engine's events tell of a change.
+struct KnownImage {
+  ImageInfo info;
+  std::uint64_t epoch = Events::unknown_epoch;
+};
 
 // A container that was created before the engine had described its host.
 struct EarlyContainer {
@@ -119,8 +126,31 @@ class DockerBackend : public Backend {
     const auto image = compiled_.find({spec.image.name}, stop).value_or(std::nullopt);
     if (!image || image->id == spec.image.id) return false;
     const std::lock_guard lock(mutex_);
-    for (auto& [names, survey] : surveys_) survey = nullptr;
+    surveys_.clear();
     return true;
+  }
+
+  Expected<std::optional<ImageInfo>> describe_image(const std::string& name,
+                                                    const std::stop_token& stop) override {
+    if (!is_image_name(name) && !is_image_id(name)) return std::nullopt;
+    const std::string short_name = short_image_name(name);
+    std::unique_lock lock(mutex_);
+    const KnownImage* known = images_.find(short_name);
+    if (known != nullptr && fleet_.events().is_unchanged_since(known->epoch)) return known->info;
+    lock.unlock();
+
+    const std::uint64_t epoch = fleet_.events().epoch();
+    auto info = inspect_image(fleet_.engine(), short_name, stop);
+    // An absence is not kept, because a pull can end before its event arrives.
+    if (info && *info) {
+      lock.lock();
+      images_.put(short_name, {**info, epoch});
+    }
+    return info;
+  }
+
+  Expected<std::vector<ImageInfo>> list_images(const std::stop_token& stop) override {
+    return list_named_images(fleet_.engine(), stop);
   }
 
   Expected<void> ping() override {
@@ -135,21 +165,19 @@ class DockerBackend : public Backend {
 
  private:
   // Returns the last survey for the language if it still holds, and otherwise takes a new one.
-  // `on_first_image` is passed to take_survey only if the language has never had a survey.
+  // `on_first_image` is passed to take_survey only if no survey of the language is kept.
   Expected<SurveyPtr> current_survey(const Language& language, const std::stop_token& stop,
                                      const ImageCallback& on_first_image) {
     std::unique_lock lock(mutex_);
-    const auto known = surveys_.find(language.images);
-    const bool is_first = known == surveys_.end();
-    if (!is_first && known->second && fleet_.events().is_unchanged_since(known->second->epoch)) {
-      return known->second;
-    }
+    const SurveyPtr* known = surveys_.find(language.images);
+    const bool is_first = known == nullptr;
+    if (!is_first && fleet_.events().is_unchanged_since((*known)->epoch)) return *known;
     lock.unlock();
 
     auto survey = take_survey(language, stop, is_first ? on_first_image : ImageCallback());
     if (survey && (*survey)->image) {
       lock.lock();
-      surveys_[language.images] = *survey;
+      surveys_.put(language.images, *survey);
     }
     return survey;
   }
@@ -270,8 +298,8 @@ class DockerBackend : public Backend {
   Gate launches_{max_concurrent_launches()};
   std::atomic<std::uint64_t> volume_filled_in_epoch_ = Events::unknown_epoch;
   std::mutex mutex_;
-  // The keys are a language's image names. A null survey is one that has become outdated.
-  std::map<std::vector<std::string>, SurveyPtr> surveys_;
+  RecentValues<std::vector<std::string>, SurveyPtr> surveys_;  // By a language's image names.
+  RecentValues<std::string, KnownImage> images_;
   std::jthread sweeper_{[this](const std::stop_token& stop) { keep_sweeping(stop); }};
 };
 

@@ -29,6 +29,17 @@ class ImageSource : public images::Source {
     return image && *image ? (*image)->id : "";
   }
 
+  Expected<std::optional<ImageInfo>> describe(const std::string& name,
+                                              const std::stop_token& stop) override {
+    auto info = inspect_image(engine_, name, stop);
+    if (!info && info.error().code != "bad_image") return std::nullopt;
+    return info;
+  }
+
+  std::vector<ImageInfo> list(const std::stop_token& stop) override {
+    return list_named_images(engine_, stop).value_or(std::vector<ImageInfo>());
+  }
+
   Expected<images::Settings> unpack(const std::string& name, const std::string& version,
                                     const std::string& folder,
                                     const std::stop_token& stop) override {
@@ -50,6 +61,10 @@ class ImageSource : public images::Source {
     if (!saved) return failure(saved);
     auto settings = images::unpack_archive(path, name, folder, stop);
     unlink(path.c_str());
+    if (!settings) return settings;
+    // What was saved may be the compiled form, which has another id and one more label.
+    const auto original = describe(name, stop).value_or(std::nullopt);
+    if (original) settings->original = *original;
     return settings;
   }
 

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "backend/docker/compiled_images.hpp"
+#include "backend/images/description.hpp"
 #include "backend/images/formats.hpp"
 #include "base/text.hpp"
+#include "policy/image_names.hpp"
 
 namespace mayfly::docker {
 namespace {
@@ -40,13 +43,14 @@ std::string figures_of(const Json& event) {
   return fmt::format("{:.1f} of {:.1f} MiB", done, total.get<double>() / mib);
 }
 
-Image image_from(const std::string& name, const Json& details) {
-  Image image{.name = name, .id = text_of(member(details, "Id"))};
-  const Json& config = member(details, "Config");
-  for (const Json& entry : member(config, "Env")) image.env.push_back(text_of(entry));
-  for (const auto& volume : member(config, "Volumes").items())
-    image.volumes.push_back(volume.key());
-  return image;
+std::vector<std::string> names_of_image(const Json& image) {
+  std::vector<std::string> names;
+  for (const Json& tag : member(image, "RepoTags")) {
+    // An image without a tag has "<none>:<none>".
+    const std::string name = text_of(tag);
+    if (is_image_name(name) && !is_compiled_name(name)) names.push_back(short_image_name(name));
+  }
+  return names;
 }
 
 }  // namespace
@@ -56,18 +60,47 @@ std::string name_to_pull(const std::vector<std::string>& names) {
   return found == names.end() ? "" : *found;
 }
 
+Expected<std::optional<ImageInfo>> inspect_image(Engine& engine, const std::string& name,
+                                                 const std::stop_token& stop) {
+  const auto reply = engine.call({.path = "/images/" + name + "/json", .stop = stop});
+  if (!reply) return failure(reply);
+  if (reply->status == 404) return std::nullopt;
+  if (!succeeded(*reply)) return refusal("look up the image " + name, *reply);
+  const Json details = parse_reply(reply->body);
+  const auto platform = images::check_platform(name, text_of(member(details, "Os")),
+                                               text_of(member(details, "Architecture")));
+  if (!platform) return failure(platform);
+  ImageInfo info =
+      images::info_from_config(text_of(member(details, "Id")), member(details, "Config"));
+  info.names = names_of_image(details);
+  info.created_seconds = images::seconds_of_time(text_of(member(details, "Created")));
+  info.size = images::whole_number_of(member(details, "Size"));
+  return info;
+}
+
+Expected<std::vector<ImageInfo>> list_named_images(Engine& engine, const std::stop_token& stop) {
+  const auto summaries = engine.json("list images", {.path = "/images/json", .stop = stop});
+  if (!summaries) return failure(summaries);
+  std::vector<ImageInfo> listed;
+  for (const Json& summary : *summaries) {
+    // A summary has its labels under the same key as a config, and nothing else of one.
+    ImageInfo info = images::info_from_config(text_of(member(summary, "Id")), summary);
+    info.names = names_of_image(summary);
+    info.created_seconds = images::whole_number_of(member(summary, "Created"));
+    info.size = images::whole_number_of(member(summary, "Size"));
+    images::add_to_list(listed, std::move(info));
+  }
+  return listed;
+}
+
 Expected<std::optional<Image>> find_image(Engine& engine, const std::vector<std::string>& names,
                                           const std::stop_token& stop) {
   for (const std::string& name : names) {
-    const auto reply = engine.call({.path = "/images/" + name + "/json", .stop = stop});
-    if (!reply) return failure(reply);
-    if (reply->status == 404) continue;
-    if (!succeeded(*reply)) return refusal("look up the image " + name, *reply);
-    const Json details = parse_reply(reply->body);
-    const auto platform = images::check_platform(name, text_of(member(details, "Os")),
-                                                 text_of(member(details, "Architecture")));
-    if (!platform) return failure(platform);
-    return image_from(name, details);
+    const auto found = inspect_image(engine, name, stop);
+    if (!found) return failure(found);
+    if (!*found) continue;
+    const ImageInfo& info = **found;
+    return Image{.name = name, .id = info.id, .volumes = info.volumes, .env = info.env};
   }
   return std::nullopt;
 }

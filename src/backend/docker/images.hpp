@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/docker/engine.hpp"
+#include "plan/image_info.hpp"
 #include "plan/sandbox_spec.hpp"
 #include "policy/spec.hpp"
 
@@ -16,6 +17,15 @@ namespace mayfly::docker {
 [[nodiscard]] Expected<std::optional<Image>> find_image(Engine& engine,
                                                         const std::vector<std::string>& names,
                                                         const std::stop_token& stop);
+
+/// Describes the image, if the engine has it. Fails with "bad_image" if it is for another platform.
+[[nodiscard]] Expected<std::optional<ImageInfo>> inspect_image(Engine& engine,
+                                                               const std::string& name,
+                                                               const std::stop_token& stop);
+
+/// Lists the images that have a name, without the copies that mayfly compiled.
+[[nodiscard]] Expected<std::vector<ImageInfo>> list_named_images(Engine& engine,
+                                                                 const std::stop_token& stop);
 
 /// Pulls the first of the images that may be pulled, with no credentials. Fails with
 /// "image_missing".

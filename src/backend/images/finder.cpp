@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "backend/images/description.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "policy/image_names.hpp"
 
 namespace mayfly::images {
 namespace {
@@ -56,6 +58,12 @@ std::string first_version(const Sources& sources, const std::string& name,
     if (!version.empty()) return version;
   }
   return "";
+}
+
+ImageInfo description_of(const CachedImage& image) {
+  ImageInfo info = image.settings.original;
+  info.names = {short_image_name(image.name)};
+  return info;
 }
 
 }  // namespace
@@ -122,20 +130,19 @@ Expected<ImagePtr> Finder::look_in_cache(const Language& language, const std::st
 
 ImagePtr Finder::recall(const Language& language, const std::string& fingerprint) {
   const std::lock_guard lock(mutex_);
-  const auto found = known_.find(language.images);
-  if (found == known_.end()) return nullptr;
-  Known& known = found->second;
-  const bool must_ask_engine = !is_imported(known.image) && Clock::now() >= known.ask_again;
-  if (known.fingerprint == fingerprint && !must_ask_engine) return known.image;
+  Known* known = known_.find(language.images);
+  if (known == nullptr) return nullptr;
+  const bool must_ask_engine = !is_imported(known->image) && Clock::now() >= known->ask_again;
+  if (known->fingerprint == fingerprint && !must_ask_engine) return known->image;
   // This caller asks the engine. The others go on with the known image, and need not wait.
-  known.ask_again = Clock::now() + ask_every;
+  known->ask_again = Clock::now() + ask_every;
   return nullptr;
 }
 
 void Finder::remember(const Language& language, const ImagePtr& image,
                       const std::string& fingerprint) {
   const std::lock_guard lock(mutex_);
-  known_[language.images] = {image, fingerprint, Clock::now() + ask_every};
+  known_.put(language.images, {image, fingerprint, Clock::now() + ask_every});
 }
 
 void Finder::forget(const Language& language) {
@@ -189,6 +196,61 @@ Expected<std::string> Finder::first_present_name(const Language& language) {
     if (*cached || !first_version(sources_, name, {}).empty()) return name;
   }
   return missing(language);
+}
+
+Expected<std::optional<ImageInfo>> Finder::look_up_description(const std::string& name,
+                                                               const std::stop_token& stop) {
+  const auto cached = find(name);
+  if (!cached) return failure(cached);
+  if (is_imported(*cached)) return description_of(**cached);
+  for (const auto& source : sources_) {
+    auto info = source->describe(name, stop);
+    if (!info || *info) return info;
+  }
+  if (stop.stop_requested()) return cancelled();
+  if (*cached) return description_of(**cached);
+  return std::nullopt;
+}
+
+std::optional<ImageInfo> Finder::recall_description(const std::string& name,
+                                                    const std::string& fingerprint) {
+  const std::lock_guard lock(mutex_);
+  Described* known = described_.find(name);
+  if (known == nullptr || known->fingerprint != fingerprint) return std::nullopt;
+  if (Clock::now() < known->ask_again) return known->info;
+  // This caller asks the engine. The others go on with the known description.
+  known->ask_again = Clock::now() + ask_every;
+  return std::nullopt;
+}
+
+Expected<std::optional<ImageInfo>> Finder::describe(const std::string& name,
+                                                    const std::stop_token& stop) {
+  const std::string current_fingerprint = fingerprint({name});
+  auto known = recall_description(name, current_fingerprint);
+  if (known) return known;
+  auto info = look_up_description(name, stop);
+  const std::lock_guard lock(mutex_);
+  if (info && *info) {
+    described_.put(name, {**info, current_fingerprint, Clock::now() + ask_every});
+  } else {
+    described_.erase(name);
+  }
+  return info;
+}
+
+Expected<std::vector<ImageInfo>> Finder::list(const std::stop_token& stop) {
+  const auto cached = find_all();
+  if (!cached) return failure(cached);
+  std::vector<ImageInfo> listed;
+  for (const ImagePtr& image : *cached) {
+    if (is_imported(image)) add_to_list(listed, description_of(*image));
+  }
+  for (const auto& source : sources_) {
+    for (ImageInfo& info : source->list(stop)) add_to_list(listed, std::move(info));
+  }
+  for (const ImagePtr& image : *cached) add_to_list(listed, description_of(*image));
+  if (stop.stop_requested()) return cancelled();
+  return listed;
 }
 
 }  // namespace mayfly::images

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <optional>
 
+#include "backend/common/recent_values.hpp"
 #include "backend/images/store.hpp"
 #include "base/time.hpp"
 #include "mayfly/runner.hpp"
@@ -21,6 +21,12 @@ class Source {
   /// image, or does not answer.
   [[nodiscard]] virtual std::string version_of(const std::string& name,
                                                const std::stop_token& stop) = 0;
+  /// Describes the image as its author built it. Returns nothing if the engine lacks the image, or
+  /// does not answer, and fails if the image is for another platform.
+  [[nodiscard]] virtual Expected<std::optional<ImageInfo>> describe(
+      const std::string& name, const std::stop_token& stop) = 0;
+  /// Lists the engine's images, or none if it does not answer.
+  [[nodiscard]] virtual std::vector<ImageInfo> list(const std::stop_token& stop) = 0;
   /// Unpacks that version of the image into "root" in the folder.
   [[nodiscard]] virtual Expected<Settings> unpack(const std::string& name,
                                                   const std::string& version,
@@ -71,7 +77,22 @@ class Finder {
   /// nothing, and fails with "image_missing" if there is none.
   [[nodiscard]] Expected<std::string> first_present_name(const Language& language);
 
+  /// Describes the image that `get` would give for the name. It copies and pulls nothing, and is
+  /// cheap while nothing changes.
+  [[nodiscard]] Expected<std::optional<ImageInfo>> describe(const std::string& name,
+                                                            const std::stop_token& stop);
+
+  /// Lists the images of the cache and of the engines. A name is listed with the image that `get`
+  /// would give for it.
+  [[nodiscard]] Expected<std::vector<ImageInfo>> list(const std::stop_token& stop);
+
  private:
+  struct Described {
+    ImageInfo info;
+    std::string fingerprint;
+    Deadline ask_again;
+  };
+
   struct Known {
     ImagePtr image;
     std::string fingerprint;
@@ -84,13 +105,18 @@ class Finder {
   /// Returns null if the language's image is not in the cache, or the cache has an outdated copy.
   [[nodiscard]] Expected<ImagePtr> look_in_cache(const Language& language,
                                                  const std::stop_token& stop);
+  [[nodiscard]] Expected<std::optional<ImageInfo>> look_up_description(const std::string& name,
+                                                                       const std::stop_token& stop);
+  [[nodiscard]] std::optional<ImageInfo> recall_description(const std::string& name,
+                                                            const std::string& fingerprint);
   void remember(const Language& language, const ImagePtr& image, const std::string& fingerprint);
   void forget(const Language& language);
 
   const Sources sources_;
   const std::function<void(std::string_view)> on_progress_;
   std::mutex mutex_;
-  std::map<std::vector<std::string>, Known> known_;
+  RecentValues<std::vector<std::string>, Known> known_;
+  RecentValues<std::string, Described> described_;
 };
 
 }  // namespace mayfly::images

@@ -8,12 +8,14 @@
 #include <cerrno>
 
 #include "backend/common/cache.hpp"
+#include "backend/images/description.hpp"
 #include "backend/images/tree.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace mayfly::images {
 namespace {
@@ -46,18 +48,50 @@ bool is_for_this_host(const std::string& system, const std::string& machine) {
   return (machine.empty() || machine == architecture) && (system.empty() || system == "linux");
 }
 
+Expected<ImageInfo> read_config(const Expected<Fd>& file, const std::string& name) {
+  const auto text = text_in(file, name);
+  if (!text) return failure(text);
+  const Json details = parse_json(*text).value_or(Json());
+  if (!details.is_object()) return bad_image(name, "its config or its layers are missing");
+  const auto platform = check_platform(name, text_of(member(details, "os")),
+                                       text_of(member(details, "architecture")));
+  if (!platform) return failure(platform);
+  ImageInfo info = info_from_config("sha256:" + sha256(*text), member(details, "config"));
+  info.created_seconds = seconds_of_time(text_of(member(details, "created")));
+  return info;
+}
+
+// Returns the manifest that has the digest, or this host's from the index that has it.
+Expected<Json> find_manifest(const BlobReader& read, const std::string& digest,
+                             const std::string& name) {
+  auto blob = read(digest);
+  for (int nesting = 0; blob && nesting < max_nesting; ++nesting) {
+    const Json document = document_in(blob);
+    if (document.contains("layers")) return Expected<Json>(tl::in_place, document);
+    const Json& choices = member(document, "manifests");
+    const auto ours = std::find_if(choices.begin(), choices.end(), [](const Json& one) {
+      const Json& platform = member(one, "platform");
+      return is_for_this_host(text_of(member(platform, "os")),
+                              text_of(member(platform, "architecture")));
+    });
+    if (ours == choices.end()) break;
+    blob = read(text_of(member(*ours, "digest")));
+  }
+  if (!blob) return failure(blob);
+  return bad_image(name, fmt::format("it has no manifest for linux/{}", architecture));
+}
+
+std::string config_digest(const Json& manifest) {
+  return text_of(member(member(manifest, "config"), "digest"));
+}
+
 // `config` and `layers` are digests or paths, whichever `read` takes.
 Expected<Settings> unpack_layers(const BlobReader& read, const std::string& config,
                                  const std::vector<std::string>& layers, const std::string& name,
                                  const std::string& folder, const std::stop_token& stop) {
-  const auto text = text_in(read(config), name);
-  if (!text) return failure(text);
-  const Json details = parse_json(*text).value_or(Json());
-  if (!details.is_object() || layers.empty())
-    return bad_image(name, "its config or its layers are missing");
-  const auto platform = check_platform(name, text_of(member(details, "os")),
-                                       text_of(member(details, "architecture")));
-  if (!platform) return failure(platform);
+  const auto info = read_config(read(config), name);
+  if (!info) return failure(info);
+  if (layers.empty()) return bad_image(name, "its config or its layers are missing");
   Tree root(folder + "/root");
   for (const std::string& layer : layers) {
     const auto tar = read(layer);
@@ -65,10 +99,7 @@ Expected<Settings> unpack_layers(const BlobReader& read, const std::string& conf
     const auto unpacked = root.unpack(tar->get(), name, stop);
     if (!unpacked) return failure(unpacked);
   }
-  Settings settings{"sha256:" + sha256(*text), {}};
-  for (const Json& entry : member(member(details, "config"), "Env"))
-    settings.env.push_back(text_of(entry));
-  return settings;
+  return Settings{info->id, info->env, *info};
 }
 
 // Returns the archive's only image, or else the one that `is_named` accepts.
@@ -169,27 +200,25 @@ std::string full_name(const std::string& name) {
 Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& digest,
                                 const std::string& name, const std::string& folder,
                                 const std::stop_token& stop) {
-  auto blob = read(digest);
-  for (int nesting = 0; blob && nesting < max_nesting; ++nesting) {
-    const Json document = document_in(blob);
-    if (document.contains("layers")) {
-      std::vector<std::string> layers;
-      for (const Json& layer : document["layers"])
-        layers.push_back(text_of(member(layer, "digest")));
-      return unpack_layers(read, text_of(member(member(document, "config"), "digest")), layers,
-                           name, folder, stop);
-    }
-    const Json& choices = member(document, "manifests");
-    const auto ours = std::find_if(choices.begin(), choices.end(), [](const Json& one) {
-      const Json& platform = member(one, "platform");
-      return is_for_this_host(text_of(member(platform, "os")),
-                              text_of(member(platform, "architecture")));
-    });
-    if (ours == choices.end()) break;
-    blob = read(text_of(member(*ours, "digest")));
+  const auto manifest = find_manifest(read, digest, name);
+  if (!manifest) return failure(manifest);
+  std::vector<std::string> layers;
+  for (const Json& layer : member(*manifest, "layers")) {
+    layers.push_back(text_of(member(layer, "digest")));
   }
-  if (!blob) return failure(blob);
-  return bad_image(name, fmt::format("it has no manifest for linux/{}", architecture));
+  return unpack_layers(read, config_digest(*manifest), layers, name, folder, stop);
+}
+
+Expected<ImageInfo> describe_blobs(const BlobReader& read, const std::string& digest,
+                                   const std::string& name) {
+  const auto manifest = find_manifest(read, digest, name);
+  if (!manifest) return failure(manifest);
+  auto info = read_config(read(config_digest(*manifest)), name);
+  if (!info) return info;
+  for (const Json& layer : member(*manifest, "layers")) {
+    info->size += std::clamp<std::int64_t>(whole_number_of(member(layer, "size")), 0, 1024 * gib);
+  }
+  return info;
 }
 
 Expected<Settings> unpack_archive(const std::string& file, const std::string& name,
@@ -225,7 +254,7 @@ Expected<Settings> unpack_archive(const std::string& file, const std::string& na
   if (rename(contents.c_str(), (folder + "/root").c_str()) != 0) return unwritable(folder);
   const auto id = id_of_tar(tar, file);
   if (!id) return failure(id);
-  return Settings{*id, {}};
+  return Settings{*id, {}, {.id = *id, .created_seconds = unix_seconds()}};
 }
 
 }  // namespace mayfly::images

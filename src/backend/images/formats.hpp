@@ -7,6 +7,7 @@
 
 #include "base/fd.hpp"
 #include "mayfly/error.hpp"
+#include "plan/image_info.hpp"
 
 /// These functions unpack an image from an archive or a content store into "root" in a folder.
 namespace mayfly::images {
@@ -15,6 +16,8 @@ namespace mayfly::images {
 struct Settings {
   std::string id;
   std::vector<std::string> env;
+  /// The image as its author built it. Its id is another if the files are a copy with bytecode.
+  ImageInfo original{};
 };
 
 /// Returns the name as containerd spells it, such as docker.io/library/python:3.12-slim.
@@ -32,6 +35,10 @@ using BlobReader = std::function<Expected<Fd>(const std::string& digest)>;
 [[nodiscard]] Expected<Settings> unpack_blobs(const BlobReader& read, const std::string& digest,
                                               const std::string& name, const std::string& folder,
                                               const std::stop_token& stop);
+
+/// Describes that same image, and reads none of its layers. The description has no names.
+[[nodiscard]] Expected<ImageInfo> describe_blobs(const BlobReader& read, const std::string& digest,
+                                                 const std::string& name);
 
 /// Fails with "bad_image" unless an image for that system and architecture can run here.
 [[nodiscard]] Expected<void> check_platform(const std::string& name, const std::string& system,

@@ -1,5 +1,6 @@
 #include "backend/images/store.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "backend/images/description.hpp"
 #include "backend/images/tree.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
@@ -64,9 +66,13 @@ Expected<void> prepare_root(const std::string& folder) {
 }
 
 Expected<void> write_record(const CachedImage& image) {
-  const Json record{{"version", format_version},     {"name", full_name(image.name)},
-                    {"id", image.settings.id},       {"env", image.settings.env},
-                    {"engine", image.origin.engine}, {"engine_version", image.origin.version}};
+  const Json record{{"version", format_version},
+                    {"name", full_name(image.name)},
+                    {"id", image.settings.id},
+                    {"env", image.settings.env},
+                    {"engine", image.origin.engine},
+                    {"engine_version", image.origin.version},
+                    {"original", to_record(image.settings.original)}};
   return create_file(image.folder.path + "/image.json", dump(record));
 }
 
@@ -90,10 +96,26 @@ Expected<void> publish(const CachedImage& image) {
   return {};
 }
 
+std::int64_t size_of_files(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::int64_t total = 0;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    struct stat status {};
+    if (lstat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode))
+      total += status.st_size;
+  }
+  return total;
+}
+
 Expected<void> fill_and_publish(CachedImage& image, const Unpack& unpack) {
   auto settings = unpack(image.folder.path);
   if (!settings) return failure(settings);
   image.settings = std::move(*settings);
+  ImageInfo& original = image.settings.original;
+  if (original.size == 0) original.size = size_of_files(image.root());
   auto prepared = prepare_root(image.root());
   if (!prepared) return prepared;
   auto recorded = write_record(image);
@@ -107,21 +129,44 @@ bool has_name(const std::string& names_folder, const std::string& image_folder) 
   });
 }
 
-}  // namespace
-
-Expected<ImagePtr> find(const std::string& name) {
-  const auto link = link_of(name);
-  if (!link) return failure(link);
-  cache::LockedFolder folder = lock_folder_behind(*link);
+// Returns null if the link leads to no image. The image has its full name.
+std::shared_ptr<CachedImage> image_behind(const std::string& link) {
+  cache::LockedFolder folder = lock_folder_behind(link);
   if (!folder.lock) return nullptr;
   const Json record = read_record(folder.path);
   if (member(record, "version") != format_version) return nullptr;
 
   Settings settings{text_of(member(record, "id")), {}};
   for (const Json& entry : member(record, "env")) settings.env.push_back(text_of(entry));
+  // A record from an earlier release has only the id and the variables.
+  settings.original = record.contains("original")
+                          ? info_from_record(record["original"])
+                          : ImageInfo{.id = settings.id, .env = settings.env};
   Origin origin{text_of(member(record, "engine")), text_of(member(record, "engine_version"))};
-  return std::make_shared<const CachedImage>(
-      CachedImage{name, std::move(settings), std::move(origin), std::move(folder)});
+  return std::make_shared<CachedImage>(CachedImage{
+      text_of(member(record, "name")), std::move(settings), std::move(origin), std::move(folder)});
+}
+
+}  // namespace
+
+Expected<ImagePtr> find(const std::string& name) {
+  const auto link = link_of(name);
+  if (!link) return failure(link);
+  const auto image = image_behind(*link);
+  if (image) image->name = name;
+  return image;
+}
+
+Expected<std::vector<ImagePtr>> find_all() {
+  const auto names = cache::folder("names");
+  if (!names) return failure(names);
+  std::vector<ImagePtr> found;
+  for (const std::string& path : cache::entries(*names)) {
+    std::error_code ignored;
+    if (!std::filesystem::is_symlink(path, ignored)) continue;
+    if (ImagePtr image = image_behind(path)) found.push_back(std::move(image));
+  }
+  return found;
 }
 
 std::string fingerprint(const std::vector<std::string>& names) {

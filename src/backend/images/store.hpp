@@ -29,6 +29,9 @@ using ImagePtr = std::shared_ptr<const CachedImage>;
 /// Returns null if the cache has none of that name.
 [[nodiscard]] Expected<ImagePtr> find(const std::string& name);
 
+/// Returns every image that has a name.
+[[nodiscard]] Expected<std::vector<ImagePtr>> find_all();
+
 /// Returns a text that changes whenever one of the names comes to mean another image.
 [[nodiscard]] std::string fingerprint(const std::vector<std::string>& names);
 

@@ -17,6 +17,7 @@
 #include "base/gate.hpp"
 #include "base/log.hpp"
 #include "plan/resolve.hpp"
+#include "policy/image_names.hpp"
 
 namespace mayfly::local {
 namespace {
@@ -42,6 +43,12 @@ HostInfo host_info_of(const std::string& runtime, const Cgroups& cgroups) {
                                   how_to_get_controller(cgroups)};
   }
   return host;
+}
+
+Failure has_no_images(const std::string& runtime) {
+  return fail("policy_unsupported",
+              fmt::format("the runtime {} runs modules, and has no images", runtime),
+              "Use a policy with a runtime such as runsc.");
 }
 
 void log_swept(const Expected<std::vector<std::string>>& removed) {
@@ -100,6 +107,18 @@ class LocalBackend : public Backend {
   bool compile_bytecode(const Language& language, const SandboxSpec& spec,
                         const std::stop_token& stop) override {
     return images_.compile_bytecode(language, spec.image.name, stop);
+  }
+
+  Expected<std::optional<ImageInfo>> describe_image(const std::string& name,
+                                                    const std::stop_token& stop) override {
+    if (!shared_.driver->uses_images()) return has_no_images(runtime());
+    if (!is_image_name(name) && !is_image_id(name)) return std::nullopt;
+    return images_.describe(short_image_name(name), stop);
+  }
+
+  Expected<std::vector<ImageInfo>> list_images(const std::stop_token& stop) override {
+    if (!shared_.driver->uses_images()) return has_no_images(runtime());
+    return images_.list(stop);
   }
 
   Expected<void> ping() override {
