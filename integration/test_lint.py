@@ -164,6 +164,8 @@ def test_the_schema_agrees_with_the_loader(tmp_path):
     jsonschema.Draft7Validator.check_schema(schema)
     sample = yaml.safe_load((ROOT / "tests/samples/policy-v1.yaml").read_text())
     sample["scan"] = "off"
+    sample["filesystem"]["scratch"] = {"/sandbox": "64MiB"}
+    sample["docker"] = {"images": ["python:3.*-slim"], "folders": ["/srv/work"]}
     del sample["extends"]  # Only the loader can know whether a file exists.
     policies = [
         sample,

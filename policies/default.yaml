@@ -17,11 +17,15 @@ filesystem:
   workspace: 64MiB
   tmp: 16MiB
   shm: 16MiB
+  scratch: {}
 capabilities: []
 network:
   allow: []
   connections: 256
   bytes: 512MiB
+docker:
+  images: []
+  folders: []
 env: {}
 scan: warn
 scan_allow: []

@@ -91,6 +91,14 @@ TEST(Lint, EachPolicySettingGivesItsOneFinding) {
       {"limits: {timeout: 2m}", "long-timeout/n"},
       {"languages: {python: {image: 'a:1', packages: [b==1.0, 'c>=1']}}",
        "unpinned-image/n unpinned-package/w"},
+      {"docker: {images: ['python:*', 'ghcr.io/acme/*', 'py*'], folders: [/srv/a, /home/a/work]}",
+       ""},
+      {"docker: {images: ['*', '*:latest']}", "wide-image-pattern/w wide-image-pattern/w"},
+      {"docker: {images: ['*/*', 'ghcr.io/a*/b']}", "wide-image-pattern/w wide-image-pattern/w"},
+      {"docker: {folders: [/, /etc/, /var/run, /root]}",
+       "sensitive-folder/e sensitive-folder/e sensitive-folder/e sensitive-folder/e"},
+      {"docker: {folders: [/home/ada]}", "sensitive-folder/w"},
+      {"filesystem: {scratch: {/a: 64m, /b: 1g}}", "conflicting-limits/w"},
       {"waive: [swap]", "waived-limit/w"},
       {"limts: {}\nscan: maybe\nuser: root", "invalid-file/e invalid-file/e root-user/e"},
   };
@@ -139,6 +147,21 @@ TEST(Lint, TheBaselineNamesBothValuesOfEachLooserKey) {
         "languages: {go: {image: go, file: a.go, run: [go]}}"}) {
     EXPECT_EQ(split(looser(yaml), ';').size(), 1) << yaml;
     EXPECT_THAT(looser(yaml), HasSubstr("baseline")) << yaml;
+  }
+}
+
+TEST(Lint, TheBaselineBoundsScratchFoldersAndTheDockerSocket) {
+  const LintOptions options{
+      policy_of("filesystem: {scratch: {/a: 2m}}\ndocker: {images: ['ruby:*'], folders: [/srv]}")};
+  const auto found_in = [&](const std::string& yaml) {
+    return found("version: 1\nruntime: runsc\n" + yaml, options);
+  };
+  EXPECT_EQ(found_in("filesystem: {scratch: {/a: 1m}}\n"
+                     "docker: {images: ['ruby:3.*', 'gcc:14'], folders: [/srv/work]}"),
+            "");
+  for (const char* yaml : {"filesystem: {scratch: {/a: 3m}}", "filesystem: {scratch: {/b: 1m}}",
+                           "docker: {images: ['ruby*']}", "docker: {folders: [/srv2]}"}) {
+    EXPECT_EQ(found_in(yaml), "looser-than-baseline/e") << yaml;
   }
 }
 

@@ -36,6 +36,39 @@ TEST(Policy, MapsMergeListsReplaceAndNullRemoves) {
   EXPECT_EQ(policy.memory_bytes(), 100 * mib);
 }
 
+TEST(Policy, ScratchFoldersMergeAndTheSocketsListsReplace) {
+  const Scratch folder;
+  folder.write("a.yaml",
+               "version: 1\nfilesystem: {scratch: {/a: 1m, /b: 2m}}\n"
+               "docker: {images: [ruby], folders: [/srv//work/]}");
+  const auto path = folder.write("b.yaml",
+                                 "version: 1\nextends: a.yaml\ndocker: {images: ['perl:*']}\n"
+                                 "filesystem: {scratch: {/a: ~, /c: 3m}}");
+  const PolicySpec spec = spec_of(Policy::load(path).value());
+  EXPECT_EQ(spec.filesystem.scratch,
+            (std::map<std::string, Bytes>{{"/b", {2 * mib}}, {"/c", {3 * mib}}}));
+  EXPECT_THAT(spec.docker.images, ElementsAre("perl:*"));
+  EXPECT_THAT(spec.docker.folders, ElementsAre("/srv/work"));
+}
+
+TEST(Policy, ThereAreAtMost16MoreScratchFolders) {
+  std::string yaml = "version: 1\nfilesystem:\n  scratch:\n";
+  for (int count = 0; count < 16; ++count) yaml += "    /" + std::to_string(count) + ": 1m\n";
+  EXPECT_EQ(problem(Policy::parse(yaml, "p")), "no error");
+  EXPECT_THAT(problem(Policy::parse(yaml + "    /last: 1m", "p")), HasSubstr("has 17 folders"));
+}
+
+TEST(Policy, TheKeysOfALaterReleaseChangeTheHashOnlyWhereTheyAreUsed) {
+  const std::string released =
+      "sha256:e9638d6d2f1a395fa98bf41aaaee63239b63b62948f9feb4d2b06c880ec7b478";
+  EXPECT_EQ(Policy::load(SAMPLES "/policy-v1.yaml")->hash(), released);
+  std::set<std::string> hashes;
+  for (const char* yaml : {"", "docker: {images: [a]}", "docker: {folders: [/a]}",
+                           "filesystem: {scratch: {/a: 1m}}", "filesystem: {scratch: {/a: 2m}}"}) {
+    EXPECT_TRUE(hashes.insert(policy_of(yaml).hash()).second) << yaml;
+  }
+}
+
 TEST(Policy, RefusesACycle) {
   const Scratch folder;
   folder.write("a.yaml", "version: 1\nextends: b.yaml");
@@ -119,6 +152,25 @@ TEST(Policy, NamesWhatIsWrongAndWhere) {
       {"limits: {cpus: }", "but is empty"},
       {"filesystem: {tmp: 0m}", "filesystem.tmp"},
       {"filesystem: {read_only: n}", "true or false"},
+      {"filesystem: {scratch: [/a]}", "filesystem.scratch must be a map"},
+      {"filesystem: {scratch: {/a: 0m}}", "filesystem.scratch./a must be a size"},
+      {"filesystem: {scratch: {/tmp: 1m}}", "p:2:24: /tmp is a scratch folder already"},
+      {"filesystem: {scratch: {a: 1m}}", "not an absolute path"},
+      {"filesystem: {scratch: {/: 1m}}", "it is the root"},
+      {"filesystem: {scratch: {/a/: 1m}}", "ends in one"},
+      {"filesystem: {scratch: {/a/../proc: 1m}}", ". or .."},
+      {"filesystem: {scratch: {/dev/a: 1m}}", "needs /dev"},
+      {"filesystem: {scratch: {/.mayfly: 1m}}", "needs /.mayfly"},
+      {"filesystem: {scratch: {/usr: 1m}}", "every program needs"},
+      {"filesystem: {scratch: {'/a,size=0': 1m}}", "a comma"},
+      {R"(filesystem: {scratch: {"/a\n": 1m}})", "control character"},
+      {"filesystem: {scratch: {/" + std::string(255, 'a') + ": 1m}}", "longer than 255"},
+      {"docker: {images: [a, Python]}", "docker.images[1]"},
+      {"docker: {images: ['*.example/a']}", "with * only in its path or tag"},
+      {"docker: {images: ['acme/**']}", "docker.images[0]"},
+      {"docker: {folders: [~/work]}", "an absolute path"},
+      {"docker: {folders: [/srv/..]}", "without .."},
+      {"docker: {folders: ['/srv/*']}", "docker.folders[0]"},
       {"runtime: []", "has 0 items"},
       {"network: {allow: ['https://example.org']}", "network.allow[0]"},
       {"network: {allow: ['2130706433']}", "network.allow[0]"},

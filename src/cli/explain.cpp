@@ -59,6 +59,19 @@ Translation translate(const SandboxSpec& spec, EngineKind engine) {
           oci::runtime_spec(spec, {.cgroup_path = "/mayfly/ID"}, spec.image.name)};
 }
 
+// No container setting shows the keys under `docker`, so they are explained in words.
+void explain_docker_socket(const DockerSocket& docker) {
+  if (!docker.images.empty()) {
+    print_message(fmt::format("a Docker socket allows the languages' images, and also {}.",
+                              join(docker.images)));
+  }
+  if (!docker.folders.empty()) {
+    print_message(
+        fmt::format("a Docker socket allows binds below {}. They are copied in, never mounted.",
+                    join(docker.folders)));
+  }
+}
+
 Expected<int> explain(const ExplainFlags& flags) {
   const auto loaded = Policy::load(flags.policy);
   if (!loaded) return failure(loaded);
@@ -77,6 +90,7 @@ Expected<int> explain(const ExplainFlags& flags) {
         "the {} for {} under the policy {}. A run adds {}. Its supervisor sets the variables, "
         "and on a shared kernel loads the system-call filter.",
         translation.title, language, quote(policy.name), translation.added_by_a_run));
+    explain_docker_socket(policy.docker);
   }
   print(dump(translation.body, 2));
   return 0;

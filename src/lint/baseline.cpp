@@ -9,7 +9,9 @@
 
 #include "base/text.hpp"
 #include "lint/classify.hpp"
+#include "policy/image_names.hpp"
 #include "policy/runtime_traits.hpp"
+#include "policy/scratch_paths.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -49,6 +51,12 @@ bool allows_rule(const PolicySpec& baseline, const HostRule& rule) {
   if (rule.port) return allows_host(baseline, rule.host, *rule.port);
   // A rule without a port stands for both web ports.
   return allows_host(baseline, rule.host, 80) && allows_host(baseline, rule.host, 443);
+}
+
+bool allows_folder(const PolicySpec& baseline, const std::string& folder) {
+  return std::ranges::any_of(baseline.docker.folders, [&](const std::string& allowed) {
+    return is_at_or_below(folder, allowed);
+  });
 }
 
 // A runtime that the baseline does not list is still no looser if it has a kernel of its own and no
@@ -138,14 +146,7 @@ class Comparison {
     check_limit("limits.cpus", container_.nano_cpus, limits.nano_cpus, as_cpus);
     check_limit("limits.processes", container_.processes, limits.processes, as_count);
     check_limit("filesystem.shm", container_.shm, filesystem.shm.count, as_size);
-    for (const auto& [tmpfs, place] : container_.tmpfs) {
-      const Located<std::int64_t> size{tmpfs.size, place};
-      if (tmpfs.path == "/tmp") {
-        check_limit("filesystem.tmp", size, filesystem.tmp.count, as_size);
-      } else {
-        check_limit("filesystem.workspace", size, filesystem.workspace.count, as_size);
-      }
-    }
+    for (const auto& [tmpfs, place] : container_.tmpfs) check_tmpfs(tmpfs, place);
   }
 
   void check_swap() const {
@@ -210,7 +211,38 @@ class Comparison {
     }
   }
 
+  void check_docker_socket(const PolicySpec& policy) const {
+    const DockerSocket& allowed = baseline_.docker;
+    for (std::size_t index = 0; index < policy.docker.images.size(); ++index) {
+      const std::string& pattern = policy.docker.images[index];
+      if (allows_image_pattern(baseline_, pattern)) continue;
+      report_looser(place_of_item(policy, "docker.images", index), "docker.images", pattern,
+                    as_list(allowed.images));
+    }
+    for (std::size_t index = 0; index < policy.docker.folders.size(); ++index) {
+      const std::string& folder = policy.docker.folders[index];
+      if (allows_folder(baseline_, folder)) continue;
+      report_looser(place_of_item(policy, "docker.folders", index), "docker.folders", quote(folder),
+                    as_list(allowed.folders));
+    }
+  }
+
  private:
+  void check_tmpfs(const Tmpfs& tmpfs, const Place& place) const {
+    const Filesystem& allowed = baseline_.filesystem;
+    const Located<std::int64_t> size{tmpfs.size, place};
+    const auto listed = allowed.scratch.find(tmpfs.path);
+    if (listed != allowed.scratch.end()) {
+      check_limit("filesystem.scratch", size, listed->second.count, as_size);
+    } else if (container_.policy && container_.policy->filesystem.scratch.contains(tmpfs.path)) {
+      report_looser(place, "filesystem.scratch", quote(tmpfs.path), "no such folder");
+    } else if (tmpfs.path == "/tmp") {
+      check_limit("filesystem.tmp", size, allowed.tmp.count, as_size);
+    } else {
+      check_limit("filesystem.workspace", size, allowed.workspace.count, as_size);
+    }
+  }
+
   void report_looser(const Place& place, std::string_view key, std::string_view value,
                      std::string_view allowed) const {
     report_(place, fmt::format("has {} {}, and the baseline {} has {}", key, value,
@@ -267,6 +299,7 @@ void check_baseline(const Container& container, const PolicySpec& baseline, cons
   comparison.check_policy_limits(*container.policy);
   comparison.check_policy_choices(*container.policy);
   comparison.check_allowlist(*container.policy);
+  comparison.check_docker_socket(*container.policy);
 }
 
 }  // namespace mayfly::linter

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "lint/classify.hpp"
 #include "lint/secrets.hpp"
+#include "policy/image_names.hpp"
 #include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter::check {
@@ -310,6 +311,28 @@ void waived_limit(const Container& container, const Report& report) {
   for (std::size_t index = 0; index < waived.size(); ++index) {
     report(place_of_item(*container.policy, "waive", index),
            "waives the " + waived[index] + " limit");
+  }
+}
+
+void wide_image_pattern(const Container& container, const Report& report) {
+  if (!container.policy) return;
+  const std::vector<std::string>& patterns = container.policy->docker.images;
+  for (std::size_t index = 0; index < patterns.size(); ++index) {
+    if (!is_broad_image_pattern(patterns[index])) continue;
+    report(place_of_item(*container.policy, "docker.images", index),
+           "allows every image that matches " + quote(patterns[index]));
+  }
+}
+
+void sensitive_folder(const Container& container, const Report& report) {
+  if (!container.policy) return;
+  const std::vector<std::string>& folders = container.policy->docker.folders;
+  for (std::size_t index = 0; index < folders.size(); ++index) {
+    const MountKind kind = classify_mount({.source = folders[index]});
+    const Place place = place_of_item(*container.policy, "docker.folders", index);
+    const std::string message = "allows binds of anything below " + quote(folders[index]);
+    if (kind == MountKind::socket || kind == MountKind::system) report(place, message);
+    if (kind == MountKind::credentials) report(place, message, Severity::warning);
   }
 }
 

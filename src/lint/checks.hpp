@@ -35,5 +35,7 @@ void unpinned_package(const Container& container, const Report& report);
 void secret(const Container& container, const Report& report);
 void conflicting_limits(const Container& container, const Report& report);
 void waived_limit(const Container& container, const Report& report);
+void wide_image_pattern(const Container& container, const Report& report);
+void sensitive_folder(const Container& container, const Report& report);
 
 }  // namespace mayfly::linter::check

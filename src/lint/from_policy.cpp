@@ -46,6 +46,9 @@ Container to_container(const PolicySpec& policy) {
   container.tmpfs = {
       {Tmpfs{"/workspace", filesystem.workspace.count}, place("filesystem.workspace")},
       {Tmpfs{"/tmp", filesystem.tmp.count}, place("filesystem.tmp")}};
+  for (const auto& [path, size] : filesystem.scratch) {
+    container.tmpfs.push_back({Tmpfs{path, size.count}, place("filesystem.scratch." + path)});
+  }
   add_items(policy, "capabilities", policy.capabilities, container.capabilities);
   add_items(policy, "runtime", policy.runtimes, container.runtimes);
   for (const auto& [name, value] : policy.env) {

@@ -13,7 +13,7 @@ using enum Severity;
 
 // A rule's id never changes, so a new rule goes at the end. The columns are the fields of Rule: id,
 // name, severity in a policy, severity elsewhere, why, fix, references and check.
-constexpr std::array<Rule, 33> table{{
+constexpr std::array<Rule, 35> table{{
     {"MF000", "invalid-file", error, error,
      "The file cannot be read as what it seems to be, so it cannot be checked in full.",
      "Correct the file.", "", nullptr},
@@ -120,6 +120,15 @@ constexpr std::array<Rule, 33> table{{
     {"MF032", "weak-runtime", warning, warning,
      "This runtime is for development and tests, and is not built to hold a stranger's code.",
      "In production, use runsc or qemu.", "", check::weak_runtime},
+    {"MF033", "wide-image-pattern", warning, warning,
+     "A client of the Docker socket can have the host pull and run images that nobody has vetted.",
+     "Name the repository, as in python:3.*-slim, or your own account, as in ghcr.io/acme/*.", "",
+     check::wide_image_pattern},
+    {"MF034", "sensitive-folder", error, error,
+     "A client of the Docker socket can hand these files to a guest, and write its changes back. "
+     "For a home or credential folder it is a warning.",
+     "List a folder that holds only the guests' work, such as /srv/work.", "",
+     check::sensitive_folder},
 }};
 
 }  // namespace

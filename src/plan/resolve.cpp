@@ -35,13 +35,18 @@ Failure runtime_missing(const PolicySpec& policy, const HostInfo& host) {
 }
 
 Mounts mounts_of(const Filesystem& filesystem) {
-  return {.read_only_root = filesystem.read_only,
-          .scratch = {
-              {.path = workspace_folder, .size = filesystem.workspace, .owned_by_guest = true},
-              {.path = home_folder, .size = filesystem.workspace, .owned_by_guest = true},
-              {.path = tmp_folder, .size = filesystem.tmp},
-              {.path = shm_folder, .size = filesystem.shm, .executable = false},
-          }};
+  Mounts mounts{
+      .read_only_root = filesystem.read_only,
+      .scratch = {
+          {.path = workspace_folder, .size = filesystem.workspace, .owned_by_guest = true},
+          {.path = home_folder, .size = filesystem.workspace, .owned_by_guest = true},
+          {.path = tmp_folder, .size = filesystem.tmp},
+          {.path = shm_folder, .size = filesystem.shm, .executable = false},
+      }};
+  for (const auto& [path, size] : filesystem.scratch) {
+    mounts.scratch.push_back({.path = path, .size = size, .owned_by_guest = true});
+  }
+  return mounts;
 }
 
 Environment environment_of(const PolicySpec& policy, const Commands& commands) {

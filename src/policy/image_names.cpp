@@ -98,15 +98,27 @@ bool matches_wildcards(const std::string& pattern, const std::string& text) {
   return fnmatch(pattern.c_str(), text.c_str(), FNM_PATHNAME) == 0;
 }
 
+// Gives the pattern the tag that it stands for, if it has none.
+Reference split_pattern(std::string_view pattern) {
+  Reference reference = split_reference(pattern);
+  if (!reference.tag) reference.tag = pattern.ends_with('*') ? "*" : "latest";
+  return reference;
+}
+
 bool matches_image_pattern(std::string_view pattern, const Reference& name) {
   if (pattern == "*") return true;
-  const Reference wanted = split_reference(pattern);
+  const Reference wanted = split_pattern(pattern);
   if (wanted.registry != name.registry) return false;
   if (!matches_wildcards(wanted.path, name.path)) return false;
   if (wanted.digest) return wanted.digest == name.digest;
-  const std::string tag = wanted.tag.value_or(pattern.ends_with('*') ? "*" : "latest");
-  if (name.digest) return tag == "*";
-  return matches_wildcards(tag, name.tag.value_or("latest"));
+  if (name.digest) return wanted.tag == "*";
+  return matches_wildcards(*wanted.tag, name.tag.value_or("latest"));
+}
+
+bool matches_any_pattern(const PolicySpec& policy, const Reference& name) {
+  return std::ranges::any_of(policy.docker.images, [&](const std::string& pattern) {
+    return matches_image_pattern(pattern, name);
+  });
 }
 
 }  // namespace
@@ -157,11 +169,14 @@ bool allows_image(const PolicySpec& policy, std::string_view name) {
       if (short_image_name(image) == short_name) return true;
     }
   }
-  if (!is_image_name(name)) return false;
-  const Reference reference = split_reference(name);
-  return std::ranges::any_of(policy.docker.images, [&](const std::string& pattern) {
-    return matches_image_pattern(pattern, reference);
-  });
+  return is_image_name(name) && matches_any_pattern(policy, split_reference(name));
+}
+
+bool allows_image_pattern(const PolicySpec& policy, std::string_view pattern) {
+  if (!contains(pattern, "*")) return allows_image(policy, pattern);
+  if (pattern == "*") return std::ranges::count(policy.docker.images, "*") > 0;
+  // Read as a name, the pattern has stars that only the stars of a wider pattern match.
+  return matches_any_pattern(policy, split_pattern(pattern));
 }
 
 }  // namespace mayfly

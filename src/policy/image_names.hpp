@@ -36,4 +36,7 @@ namespace mayfly {
 /// Tells whether the name is that of a language's image, or matches one of `docker.images`.
 [[nodiscard]] bool allows_image(const PolicySpec& policy, std::string_view name);
 
+/// Tells whether one entry of the policy allows every image that a valid pattern matches.
+[[nodiscard]] bool allows_image_pattern(const PolicySpec& policy, std::string_view pattern);
+
 }  // namespace mayfly

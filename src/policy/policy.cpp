@@ -37,6 +37,9 @@ Json canonical_form(const PolicySpec& spec) {
       {"waive", spec.waive},
   };
   if (!spec.own_kernel.empty()) form["own_kernel"] = spec.own_kernel;
+  for (const auto& [path, size] : filesystem.scratch) form["scratch"][path] = size.count;
+  if (!spec.docker.images.empty()) form["docker_images"] = spec.docker.images;
+  if (!spec.docker.folders.empty()) form["docker_folders"] = spec.docker.folders;
   for (const HostRule& rule : spec.network.allow) form["allow"].push_back(to_string(rule));
   for (const auto& [name, language] : spec.languages) {
     form["languages"][name] = Json::array({language.images, language.file, language.compile,

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/text.hpp"
 #include "policy/field.hpp"
+#include "policy/image_names.hpp"
 #include "policy/runtime_traits.hpp"
 #include "policy/scan_rules.hpp"
+#include "policy/scratch_paths.hpp"
 
 namespace mayfly {
 namespace {
@@ -19,6 +22,7 @@ constexpr std::size_t max_word_size = 255;
 constexpr std::size_t max_language_name_size = 32;
 // Linux limits the size of each argument and each variable.
 constexpr std::size_t max_argument_size = 64 * kib;
+constexpr std::size_t max_host_path_size = 4095;
 constexpr std::int64_t max_count = 65536;
 constexpr std::chrono::seconds max_timeout = 300s;
 constexpr Bytes max_size{1024 * gib};
@@ -104,6 +108,23 @@ MaybeText parse_scan_rule(const std::string& text) {
   return std::nullopt;
 }
 
+MaybeText parse_image_pattern(const std::string& text) {
+  if (!is_image_pattern(text)) return std::nullopt;
+  return text;
+}
+
+// Returns the path without doubled or final slashes. What ".." means depends on the host's links.
+MaybeText parse_host_folder(const std::string& text) {
+  if (!text.starts_with('/') || text.size() > max_host_path_size) return std::nullopt;
+  if (printable(text, max_host_path_size) != text || contains(text + "/", "/../"))
+    return std::nullopt;
+  // A pattern would silently match nothing.
+  if (contains(text, "*")) return std::nullopt;
+  std::string path = std::filesystem::path(text).lexically_normal();
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
 std::string scan_rule_names() {
   std::vector<std::string> names;
   names.reserve(scan_rule::all.size());
@@ -144,6 +165,53 @@ void read_limits(const Field& field, Limits& limits) {
   });
 }
 
+void read_scratch_folder(const Field& field, std::map<std::string, Bytes>& scratch) {
+  const std::string& path = field.key();
+  if (is_one_of(path, "/workspace /home/user /tmp /dev/shm")) {
+    field.report_at_key(
+        fmt::format("{} is a scratch folder already", path),
+        "Set its size with filesystem.workspace, filesystem.tmp or filesystem.shm.");
+    return;
+  }
+  if (const auto problem = scratch_path_problem(path)) {
+    field.report_at_key(fmt::format("{} cannot be a scratch folder: {}", quote(path), *problem),
+                        "Write a path such as /sandbox.");
+    return;
+  }
+  if (field.is_null()) {
+    scratch.erase(path);
+    return;
+  }
+  Bytes size;
+  field.read_size(size, min_tmpfs_size, max_size);
+  if (size.count > 0) scratch[path] = size;
+}
+
+void read_scratch(const Field& field, std::map<std::string, Bytes>& scratch) {
+  field.read_entries([&](const Field& entry) { read_scratch_folder(entry, scratch); });
+  if (scratch.size() <= max_extra_scratch_folders) return;
+  field.report_at_key(
+      fmt::format("filesystem.scratch has {} folders, counting the inherited ones", scratch.size()),
+      fmt::format("List at most {}. Set an inherited one to null to remove it.",
+                  max_extra_scratch_folders));
+}
+
+void read_docker(const Field& field, DockerSocket& docker) {
+  field.read_keys({
+      {"images",
+       [&](const Field& value) {
+         value.read_list(docker.images,
+                         "an image's name such as python:3.*-slim, with * only in its path or tag",
+                         parse_image_pattern);
+       }},
+      {"folders",
+       [&](const Field& value) {
+         value.read_list(docker.folders, "an absolute path such as /srv/work, without .. or *",
+                         parse_host_folder);
+       }},
+  });
+}
+
 void read_filesystem(const Field& field, Filesystem& filesystem) {
   const auto read_tmpfs = [](const Field& value, Bytes& target) {
     value.read_size(target, min_tmpfs_size, max_size);
@@ -153,6 +221,7 @@ void read_filesystem(const Field& field, Filesystem& filesystem) {
       {"workspace", [&](const Field& value) { read_tmpfs(value, filesystem.workspace); }},
       {"tmp", [&](const Field& value) { read_tmpfs(value, filesystem.tmp); }},
       {"shm", [&](const Field& value) { read_tmpfs(value, filesystem.shm); }},
+      {"scratch", [&](const Field& value) { read_scratch(value, filesystem.scratch); }},
   });
 }
 
@@ -271,6 +340,7 @@ std::vector<Problem> read_policy(const yaml::Node& root, const Origin& source, P
                          parse_capability);
        }},
       {"network", [&](const Field& value) { read_network(value, spec.network); }},
+      {"docker", [&](const Field& value) { read_docker(value, spec.docker); }},
       {"env",
        [&](const Field& value) {
          value.read_entries([&](const Field& entry) { read_variable(entry, spec.env); });

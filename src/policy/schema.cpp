@@ -61,6 +61,19 @@ Json filesystem_schema() {
       {"workspace", size()},
       {"tmp", size()},
       {"shm", size()},
+      {"scratch", about("More scratch folders: each absolute path, and its size.",
+                        map_of(R"((/[^/,:\\"']+)+)", size()))},
+  });
+}
+
+Json docker_schema() {
+  return keys({
+      {"images", about("Images that a Docker socket allows beside the languages', such as "
+                       "python:3.*-slim.",
+                       list(text(R"([a-zA-Z\d*][\w.*/:@-]*)")))},
+      {"folders",
+       about("Host folders below which a bind is allowed. It is copied in, never mounted.",
+             list(text("/[^*]*")))},
   });
 }
 
@@ -119,6 +132,7 @@ Json policy_schema() {
       {"filesystem", filesystem_schema()},
       {"capabilities", about("Added back after all are dropped.", list(capability_schema()))},
       {"network", network_schema()},
+      {"docker", docker_schema()},
       {"env", map_of(R"([A-Za-z_]\w*)", scalar())},
       // A YAML 1.1 reader takes a bare off for false.
       {"scan", {{"enum", {"off", "warn", "reject", false}}}},

@@ -20,15 +20,6 @@ constexpr std::string_view system_paths =
 // These separate or quote the parts of a mount's options.
 bool is_mount_syntax(char character) { return contains(",:\\\"'", {&character, 1}); }
 
-bool has_control_character(std::string_view text) {
-  while (!text.empty()) {
-    const CodePoint character = first_code_point(text);
-    if (character.size == 0 || is_control(character.value)) return true;
-    text.remove_prefix(character.size);
-  }
-  return false;
-}
-
 }  // namespace
 
 std::optional<std::string> scratch_path_problem(std::string_view path) {
@@ -41,7 +32,7 @@ std::optional<std::string> scratch_path_problem(std::string_view path) {
     if (part.empty()) return "it has a doubled slash, or ends in one";
     if (part == "." || part == "..") return "it has a part that is . or ..";
   }
-  if (has_control_character(path)) return "it has a control character, or is not UTF-8";
+  if (printable(path) != path) return "it has a control character, or is not UTF-8";
   if (std::ranges::any_of(path, is_mount_syntax)) {
     return "it has a comma, a colon, a backslash or a quotation mark";
   }
