@@ -264,7 +264,8 @@ def test_a_changed_spec_can_be_launched(on_backend, name):
     backend = on_backend(name)
     env = {**backend.env, "MAYFLY_TEST_POLICY": backend.policy()}
     done = subprocess.run(
-        [BUILD / "tests/launch_tests"], env=env, capture_output=True, text=True, timeout=300
+        [BUILD / "tests/launch_tests", "--gtest_filter=Launch.*"],
+        env=env, capture_output=True, text=True, timeout=300,
     )
     assert done.returncode == 0 and "[  PASSED  ] 1 test" in done.stdout, done.stdout
 

@@ -22,8 +22,8 @@ target_include_directories(sandbox_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(sandbox_tests PRIVATE -O0)
 target_link_libraries(sandbox_tests PRIVATE mayfly mayfly_common GTest::gtest_main)
 
-# Tests of a backend's own interface; integration/test_backends.py gives them an engine.
-add_executable(launch_tests engine/launch_test.cpp)
+# Tests of a backend's own interface; test_backends.py and test_scratch.py give them an engine.
+add_executable(launch_tests engine/launch_test.cpp engine/spec_test.cpp)
 target_include_directories(launch_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(launch_tests PRIVATE -O0)
 target_link_libraries(launch_tests PRIVATE mayfly mayfly_common GTest::gtest_main)

@@ -49,14 +49,14 @@ TEST(Translation, ALimitThatIsNotEnforcedIsNotAskedFor) {
 
 TEST(Translation, AnAddedScratchFolderIsMountedWithItsSize) {
   SandboxSpec spec = runc_spec();
-  spec.mounts.scratch.push_back({.path = "/data", .size = {4096}});
-  spec.image.volumes = {"/data"};
-  EXPECT_EQ(docker::create_body(spec, "volume")["HostConfig"]["Tmpfs"]["/data"],
+  spec.mounts.scratch.push_back({.path = "/x", .size = {4096}});
+  spec.image.volumes = {"/x"};
+  EXPECT_EQ(docker::create_body(spec, "volume")["HostConfig"]["Tmpfs"]["/x"],
             "rw,exec,nosuid,nodev,size=4096,mode=1777");
   const Json mount = oci::runtime_spec(spec, {}, "/")["mounts"].back();
-  EXPECT_EQ(mount["destination"], "/data");
+  EXPECT_EQ(mount["destination"], "/x");
   EXPECT_EQ(mount["options"].front(), "size=4096");
-  EXPECT_THAT(join(bubblewrap::command(spec, {}, {}), " "), HasSubstr("--size 4096 --tmpfs /data"));
+  EXPECT_THAT(join(bubblewrap::command(spec, {}, {}), " "), HasSubstr("--size 4096 --tmpfs /x"));
 }
 
 TEST(Translation, TheSpecsVariablesAreSetOverTheImages) {

@@ -31,6 +31,12 @@ Bytes Mounts::size_of(std::string_view path) const {
   return {};
 }
 
+std::vector<ScratchFolder> Mounts::in_mount_order() const {
+  std::vector<ScratchFolder> sorted = scratch;
+  std::ranges::sort(sorted, {}, &ScratchFolder::path);
+  return sorted;
+}
+
 std::uint64_t capability_mask(const GuestUser& user) {
   const std::vector<std::string>& names = capability_names();
   std::uint64_t mask = 0;

@@ -88,6 +88,8 @@ struct Mounts {
 
   /// Returns the size of the scratch folder at the path, or zero if there is none.
   [[nodiscard]] Bytes size_of(std::string_view path) const;
+  /// Returns the scratch folders in an order that has each one after those that it is inside.
+  [[nodiscard]] std::vector<ScratchFolder> in_mount_order() const;
   bool operator==(const Mounts&) const = default;
 };
 

@@ -19,6 +19,7 @@
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
 #include "supervisor/root.hpp"
+#include "supervisor/scratch.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::supervisor {
@@ -101,9 +102,9 @@ void become_guest_user(const wire::Confinement& confinement) {
   const auto uid = static_cast<uid_t>(confinement.uid);
   const auto gid = static_cast<gid_t>(confinement.gid);
   const auto allowed_capabilities = static_cast<std::uint64_t>(confinement.capabilities);
-  for (const wire::Scratch& scratch : wire::scratch_folders(confinement)) {
-    if (scratch.owned_by_guest)
-      require(chown(scratch.path, uid, gid) == 0, "hand over the workspace");
+  for (const wire::Scratch& scratch : confinement.scratch) {
+    if (!scratch.owned_by_guest) continue;
+    require(chown(scratch.path.c_str(), uid, gid) == 0, "hand over " + scratch.path);
   }
   restrict_bounding_set(allowed_capabilities);
 
@@ -161,6 +162,7 @@ void confine(const wire::Confinement& confinement) {
     if (confinement.uid == 0 || confinement.capabilities != 0) remount_devices_read_only();
     become_guest_user(confinement);
   }
+  adopt_scratch_folders(confinement.scratch);
   require(chdir("/workspace") == 0, "enter the workspace");
   require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "give up new privileges");
   if (!confinement.filter.empty()) load_seccomp_filter(confinement.filter);

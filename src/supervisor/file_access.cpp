@@ -12,7 +12,7 @@
 #include "base/fd.hpp"
 #include "supervisor/file_sender.hpp"
 #include "supervisor/files.hpp"
-#include "wire/confinement.hpp"
+#include "supervisor/scratch.hpp"
 
 namespace mayfly::supervisor {
 namespace {
@@ -85,15 +85,6 @@ int move(const std::string& from, const std::string& to) {
   if (lstat(from.c_str(), &status) != 0) return errno;
   if (const int error = make_parents(to); error != 0) return error;
   return rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
-}
-
-int empty_scratch_folders() {
-  for (const wire::Scratch& folder : wire::scratch_folders({})) {
-    // The guest may have taken away its own rights to a folder.
-    if (folder.owned_by_guest) chmod(folder.path, 0755);
-    if (const int error = empty_folder(folder.path); error != 0) return error;
-  }
-  return 0;
 }
 
 // Serves the kinds whose last frame counts nothing.

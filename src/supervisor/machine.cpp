@@ -102,10 +102,10 @@ Fd connect_to_host() {
   return port;
 }
 
-void mount_image(bool read_only) {
+void mount_image(bool needs_writing) {
   const char* const disk = "/dev/vda";
   wait_until([&] { return access(disk, F_OK) == 0; }, "find the image's disk");
-  if (read_only) {
+  if (!needs_writing) {
     mount_on_new_folder(disk, wire::image_folder, "ext4", MS_RDONLY);
     return;
   }
@@ -149,7 +149,7 @@ void boot() {
 }
 
 void mount_root_and_join_cgroup(const wire::Confinement& confinement) {
-  mount_image(confinement.read_only);
+  mount_image(!confinement.read_only || confinement.lacks_mount_points);
   join_limited_cgroup(confinement);
 }
 

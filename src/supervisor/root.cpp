@@ -15,6 +15,7 @@
 
 #include "base/fd.hpp"
 #include "base/require.hpp"
+#include "supervisor/files.hpp"
 #include "wire/frames.hpp"
 
 // Until the final chroot, relative paths are in the new root and absolute paths are in the old one.
@@ -86,13 +87,19 @@ void mount_kernel_files() {
   for (const char* path : wire::masked_paths) mask_if_present(in_new_root(path));
 }
 
+std::string tmpfs_options(const wire::Scratch& scratch) {
+  // The guest is given its own folders later, by `confine`.
+  return "size=" + std::to_string(scratch.bytes) +
+         (scratch.owned_by_guest ? ",mode=0755" : ",mode=1777");
+}
+
+// A mount point that is missing is made in the sandbox's own layer, or in another scratch folder.
 void mount_scratch(const wire::Confinement& confinement) {
-  for (const wire::Scratch& scratch : wire::scratch_folders(confinement)) {
-    std::string options;
-    for (const std::string& option : wire::tmpfs_options(scratch, confinement))
-      options += option + ",";
+  for (const wire::Scratch& scratch : confinement.scratch) {
+    const std::string target = in_new_root(scratch.path);
+    require(make_parents(target + "/") == 0, "make the folder " + scratch.path);
     const unsigned long flags = scratch.executable ? MS_NOSUID | MS_NODEV : restricted_flags;
-    must_mount("tmpfs", in_new_root(scratch.path), "tmpfs", flags, options);
+    must_mount("tmpfs", target, "tmpfs", flags, tmpfs_options(scratch));
   }
 }
 

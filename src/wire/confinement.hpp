@@ -10,6 +10,32 @@ namespace mayfly::wire {
 
 constexpr Number max_descriptors = 4096;
 
+/// A writable folder of the sandbox, mounted as a tmpfs with a size limit.
+struct Scratch {
+  std::string path;
+  Number bytes = 0;
+  bool owned_by_guest = false;  ///< If false, root owns the folder and anyone may write to it.
+  bool executable = false;
+  auto fields() { return std::tie(path, bytes, owned_by_guest, executable); }
+};
+
+inline void put(std::string& out, const std::vector<Scratch>& folders) {
+  Texts encoded;
+  for (const Scratch& folder : folders) encoded.push_back(encode(folder));
+  put(out, encoded);
+}
+
+[[nodiscard]] inline bool take(std::string_view& in, std::vector<Scratch>& folders) {
+  Texts encoded;
+  if (!take(in, encoded)) return false;
+  for (const std::string& bytes : encoded) {
+    const auto folder = decode<Scratch>(bytes);
+    if (!folder) return false;
+    folders.push_back(*folder);
+  }
+  return true;
+}
+
 /// The first frame that the host sends. The supervisor applies it before it sends its hello.
 struct Confinement {
   /// How much set-up the runtime leaves to the supervisor. Each level includes the one before.
@@ -26,44 +52,22 @@ struct Confinement {
   Number gid = 0;
   Number capabilities = 0;
   bool read_only = true;
-  Number workspace_bytes = 0;
-  Number tmp_bytes = 0;
-  Number shm_bytes = 0;
+  /// Each folder comes after those that it is inside. If the supervisor is to mount them, their
+  /// paths have no symbolic link.
+  std::vector<Scratch> scratch;
+  bool lacks_mount_points = false;  ///< Whether the image lacks the folder for one of those mounts.
   // In a virtual machine, the supervisor has the machine's kernel enforce these three limits.
   Number memory_bytes = 0;
   Number processes = 0;
   Number cpu_quota = 0;
   auto fields() {
-    return std::tie(work, lifetime_seconds, env, filter, uid, gid, capabilities, read_only,
-                    workspace_bytes, tmp_bytes, shm_bytes, memory_bytes, processes, cpu_quota);
+    return std::tie(work, lifetime_seconds, env, filter, uid, gid, capabilities, read_only, scratch,
+                    lacks_mount_points, memory_bytes, processes, cpu_quota);
   }
 };
 
 /// The length of a CPU period in microseconds. A CPU quota is a number of microseconds per period.
 constexpr Number cpu_period = 100'000;
-
-/// A writable folder of the sandbox, mounted as a tmpfs with a size limit.
-struct Scratch {
-  const char* path;
-  Number bytes;
-  bool owned_by_guest;  ///< If false, root owns the folder and anyone may write to it.
-  bool executable;
-};
-
-inline std::array<Scratch, 4> scratch_folders(const Confinement& confinement) {
-  return {{{"/workspace", confinement.workspace_bytes, true, true},
-           {"/home/user", confinement.workspace_bytes, true, true},
-           {"/tmp", confinement.tmp_bytes, false, true},
-           {"/dev/shm", confinement.shm_bytes, false, false}}};
-}
-
-/// Returns the mount options of the tmpfs, such as "size=4096".
-inline Texts tmpfs_options(const Scratch& scratch, const Confinement& confinement) {
-  const std::string size = "size=" + std::to_string(scratch.bytes);
-  if (!scratch.owned_by_guest) return {size, "mode=1777"};
-  return {size, "mode=0755", "uid=" + std::to_string(confinement.uid),
-          "gid=" + std::to_string(confinement.gid)};
-}
 
 /// These paths reveal details of the host, and are hidden. Docker hides no others.
 inline constexpr std::array masked_paths{"/proc/acpi",

@@ -2,6 +2,7 @@
 
 #include "backend/bubblewrap/bubblewrap.hpp"
 #include "backend/bubblewrap/command.hpp"
+#include "backend/bubblewrap/split_root.hpp"
 
 namespace mayfly::bubblewrap {
 namespace {
@@ -30,8 +31,16 @@ class BubblewrapDriver : public local::Driver {
   Expected<void> start(const SandboxSpec& spec, const local::Instance& instance,
                        local::Keeper& keeper, local::Streams& /*streams*/,
                        const std::stop_token& /*stop*/) override {
+    // Only root can mount an overlay.
+    if (geteuid() != 0 && !instance.missing_mount_points.empty()) {
+      const auto arguments = split_root(instance.image->root(), instance.missing_mount_points);
+      if (!arguments) return failure(arguments);
+      keeper.start(
+          {.argv = command(spec, instance, *arguments), .joins = instance.cgroup_join_files});
+      return {};
+    }
     const local::RootFolder root = local::root_folder_of(spec, instance);
-    const char* bind = spec.mounts.read_only_root ? "--ro-bind" : "--bind";
+    const char* bind = local::needs_own_root(spec, instance) ? "--bind" : "--ro-bind";
     keeper.start({.argv = command(spec, instance, {bind, root.path, "/"}),
                   .joins = instance.cgroup_join_files,
                   .layers = root.overlay_layers});

@@ -106,7 +106,7 @@ wire::Texts command(const SandboxSpec& spec, const local::Instance& instance,
   append(argv, {"--ro-bind", instance.supervisor_layer + volume, volume, "--dev", "/dev"});
   append_proc(argv);
   append_memory_cgroup(argv, instance);
-  for (const ScratchFolder& folder : spec.mounts.scratch) {
+  for (const ScratchFolder& folder : spec.mounts.in_mount_order()) {
     append(argv, {"--perms", folder.owned_by_guest ? "0755" : "1777", "--size",
                   std::to_string(folder.size.count), "--tmpfs", folder.path});
   }

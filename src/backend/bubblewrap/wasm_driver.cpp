@@ -64,6 +64,9 @@ class WasmDriver : public local::Driver {
         !policy.network.allow.empty()) {
       return local::unsupported(wasm_runtime_name, "a writable root, capabilities or a network");
     }
+    if (!policy.filesystem.scratch.empty()) {
+      return local::unsupported(wasm_runtime_name, "more scratch folders");
+    }
     const auto bwrap = find_bwrap(wasm_runtime_name);
     if (!bwrap) return failure(bwrap);
     return find_wasmer();

@@ -19,6 +19,14 @@ wire::Texts variables_of(const SandboxSpec& spec) {
   return entries_of(env);
 }
 
+std::vector<wire::Scratch> scratch_of(const Mounts& mounts) {
+  std::vector<wire::Scratch> folders;
+  for (const ScratchFolder& folder : mounts.in_mount_order()) {
+    folders.push_back({folder.path, folder.size.count, folder.owned_by_guest, folder.executable});
+  }
+  return folders;
+}
+
 }  // namespace
 
 wire::Texts supervisor_command() {
@@ -38,9 +46,7 @@ wire::Confinement confinement_of(const SandboxSpec& spec, std::chrono::seconds l
           .gid = spec.user.gid,
           .capabilities = static_cast<wire::Number>(capability_mask(spec.user)),
           .read_only = spec.mounts.read_only_root,
-          .workspace_bytes = spec.mounts.size_of(workspace_folder).count,
-          .tmp_bytes = spec.mounts.size_of(tmp_folder).count,
-          .shm_bytes = spec.mounts.size_of(shm_folder).count,
+          .scratch = scratch_of(spec.mounts),
           .memory_bytes = spec.limits.memory.count,
           .processes = spec.limits.processes,
           .cpu_quota = cpu_quota_of(spec.limits)};

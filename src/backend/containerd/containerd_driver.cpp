@@ -54,7 +54,8 @@ Expected<void> make_fifos(const Fifos& paths, local::Streams& streams) {
 Expected<Overlay> make_writable_root(const local::Instance& instance) {
   const std::string& folder = instance.folder;
   if (folder.find_first_of(",:\\") != std::string::npos) {
-    return fail("cache_unusable", "containerd can mount no writable root from " + quote(folder),
+    return fail("cache_unusable",
+                "containerd can mount no writable root or new scratch folder from " + quote(folder),
                 "Set MAYFLY_CACHE to a path with no comma, colon or backslash.");
   }
   Overlay overlay{
@@ -126,7 +127,7 @@ class ContainerdDriver : public local::Driver {
 
     std::string root = instance.image->root();
     std::optional<Overlay> overlay;
-    if (!spec.mounts.read_only_root) {
+    if (local::needs_own_root(spec, instance)) {
       const auto writable = make_writable_root(instance);
       if (!writable) return failure(writable);
       overlay = *writable;

@@ -22,7 +22,7 @@ class Container : public Lease {
 
   /// Fails if the engine dropped or changed anything that the body asks for, or added to it.
   [[nodiscard]] Expected<void> create(Json body, const std::stop_token& stop);
-  /// `spec` must be one that translates into the body that the container was created from.
+  /// `spec` must be the one that the container's body was made from, before links were followed.
   [[nodiscard]] Expected<void> start(const SandboxSpec& spec, const wire::Confinement& confinement,
                                      const std::stop_token& stop);
 

@@ -18,6 +18,7 @@
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/examine.hpp"
 #include "backend/docker/host.hpp"
+#include "backend/docker/image_links.hpp"
 #include "backend/docker/images.hpp"
 #include "backend/docker/supervisor_volume.hpp"
 #include "backend/docker/sweep.hpp"
@@ -29,6 +30,7 @@
 namespace mayfly::docker {
 namespace {
 
+constexpr std::size_t standard_scratch_folders = 4;
 constexpr Millis sweep_interval = 60s;
 constexpr Millis sweep_retry_interval = 2s;
 
@@ -56,6 +58,12 @@ struct EarlyContainer {
 
 using ImageCallback = std::function<void(const Image&)>;
 
+// Podman reports the runtime's complaint as an error of its own.
+bool may_be_due_to_mounts(const Error& error, const SandboxSpec& spec) {
+  const bool has_more_folders = spec.mounts.scratch.size() > standard_scratch_folders;
+  return has_more_folders && (error.code == "start_failed" || error.code == "engine_error");
+}
+
 class DockerBackend : public Backend {
  public:
   DockerBackend(PolicySpec policy, const RunnerOptions& options)
@@ -78,9 +86,7 @@ class DockerBackend : public Backend {
                                           const std::stop_token& stop) override {
     const auto turn = launches_.enter(stop);
     if (!turn || !fleet_.wait_for_room(stop)) return cancelled();
-    auto container = create(create_body(spec, supervisor_volume()), lifetime, stop);
-    if (!container) return failure(container);
-    return start(std::move(*container), spec, lifetime, stop);
+    return create_and_start(spec, lifetime, std::nullopt, stop);
   }
 
   // The engine takes as long to describe its host as to create a container. So the first container
@@ -98,14 +104,8 @@ class DockerBackend : public Backend {
     });
     if (!found) return failure(found);
 
-    const SandboxSpec spec = with_options(std::move(*found), options);
-    Json body = create_body(spec, supervisor_volume());
-    const bool guessed_right = early && early->body == body;
-    auto container = guessed_right ? std::move(early->container)
-                                   : create(std::move(body), options.lifetime, stop);
-    early.reset();
-    if (!container) return failure(container);
-    return start(std::move(*container), spec, options.lifetime, stop);
+    return create_and_start(with_options(std::move(*found), options), options.lifetime,
+                            std::move(early), stop);
   }
 
   bool is_current(const Language& language, const SandboxSpec& spec,
@@ -244,6 +244,35 @@ class DockerBackend : public Backend {
     return container;
   }
 
+  Expected<std::unique_ptr<Lease>> create_and_start(const SandboxSpec& spec,
+                                                    std::chrono::seconds lifetime,
+                                                    std::optional<EarlyContainer> early,
+                                                    const std::stop_token& stop) {
+    const Json body = create_body(links_.follow(spec), supervisor_volume());
+    const bool guessed_right = early && early->body == body;
+    auto container = guessed_right ? std::move(early->container) : create(body, lifetime, stop);
+    early.reset();
+    if (!container) return failure(container);
+    auto lease = start(std::move(*container), spec, lifetime, stop);
+    if (lease || !may_be_due_to_mounts(lease.error(), spec)) return lease;
+
+    const auto learned = learn_links(spec, lifetime, stop);
+    if (!learned && learned.error().code == "bad_image") return failure(learned);
+    const Json new_body = create_body(links_.follow(spec), supervisor_volume());
+    if (new_body == body) return lease;
+    container = create(new_body, lifetime, stop);
+    if (!container) return failure(container);
+    return start(std::move(*container), spec, lifetime, stop);
+  }
+
+  // The engine has removed the container that failed, so this makes one that is never started.
+  Expected<void> learn_links(const SandboxSpec& spec, std::chrono::seconds lifetime,
+                             const std::stop_token& stop) {
+    const auto container = create(create_body(spec, supervisor_volume()), lifetime, stop);
+    if (!container) return failure(container);
+    return links_.learn(spec, (*container)->id(), stop);
+  }
+
   Expected<std::unique_ptr<Lease>> start(std::unique_ptr<Container> container,
                                          const SandboxSpec& spec, std::chrono::seconds lifetime,
                                          const std::stop_token& stop) {
@@ -294,6 +323,7 @@ class DockerBackend : public Backend {
   const std::function<void(std::string_view)> on_pull_progress_;
   Fleet fleet_;
   CompiledImages compiled_{fleet_.engine(), on_pull_progress_};
+  ImageLinks links_{fleet_.engine()};
   FilterCache filters_;
   Gate launches_{max_concurrent_launches()};
   std::atomic<std::uint64_t> volume_filled_in_epoch_ = Events::unknown_epoch;

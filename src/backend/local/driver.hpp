@@ -18,11 +18,12 @@ namespace mayfly::local {
 struct Instance {
   std::string name{};
   std::chrono::seconds lifetime{};
-  std::string folder{};             ///< The sandbox's own folder, in which its runtime works.
-  std::string supervisor_layer{};   ///< A folder that holds only the supervisor's, as ".mayfly".
-  images::ImagePtr image{};         ///< Null if the driver uses no images.
-  std::string cgroup_path{};        ///< See Cgroups::path.
-  wire::Texts cgroup_join_files{};  ///< See Cgroups::join_files.
+  std::string folder{};                ///< The sandbox's own folder, in which its runtime works.
+  std::string supervisor_layer{};      ///< A folder that holds only the supervisor's, as ".mayfly".
+  images::ImagePtr image{};            ///< Null if the driver uses no images.
+  wire::Texts missing_mount_points{};  ///< See MountPoints::missing.
+  std::string cgroup_path{};           ///< See Cgroups::path.
+  wire::Texts cgroup_join_files{};     ///< See Cgroups::join_files.
 };
 
 /// What differs between the runtimes that mayfly starts without Docker. Thread-safe.
@@ -53,6 +54,7 @@ class Driver {
   virtual void add_leftovers(const std::string& /*name*/, wire::Leftovers& /*leftovers*/) const {}
 
   /// Starts the supervisor. It gets the keeper's streams, unless the driver replaces `streams`.
+  /// The paths of the spec's scratch folders pass through no symbolic link of the image.
   [[nodiscard]] virtual Expected<void> start(const SandboxSpec& spec, const Instance& instance,
                                              Keeper& keeper, Streams& streams,
                                              const std::stop_token& stop) = 0;
@@ -77,7 +79,10 @@ class Driver {
 /// Returns the error "policy_unsupported", which says that the runtime cannot give `what`.
 [[nodiscard]] Failure unsupported(const std::string& runtime, const std::string& what);
 
-/// The root to give a runtime: the image itself, or an overlay if the spec wants it writable.
+/// Whether the guest or the runtime writes to the root, which therefore cannot be the shared image.
+[[nodiscard]] bool needs_own_root(const SandboxSpec& spec, const Instance& instance);
+
+/// The root to give a runtime: the image itself, or an overlay if the sandbox needs its own.
 struct RootFolder {
   std::string path;
   wire::Texts

@@ -3,12 +3,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
 
 #include "backend/common/confinement.hpp"
+#include "backend/common/mount_points.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -21,16 +21,6 @@ namespace {
 constexpr std::size_t max_errors_tail = kib;
 
 bool should_try_again(int error) { return error == EAGAIN || error == EINTR; }
-
-// A supervisor that mounts its own root mounts only the scratch folders that its first frame can
-// describe.
-bool frame_describes_mounts(const wire::Confinement& confinement, const Mounts& mounts) {
-  std::vector<ScratchFolder> described;
-  for (const auto& [path, bytes, owned_by_guest, executable] : wire::scratch_folders(confinement)) {
-    described.push_back({path, {bytes}, owned_by_guest, executable});
-  }
-  return described == mounts.scratch;
-}
 
 }  // namespace
 
@@ -55,12 +45,17 @@ Expected<void> LocalLease::start(std::chrono::seconds lifetime, std::string filt
                                  const std::stop_token& stop) {
   Driver& driver = *shared_.driver;
   const Cgroups& cgroups = *shared_.cgroups;
-  wire::Confinement confinement = confinement_of(spec_, lifetime, std::move(filter));
-  confinement.work = driver.supervisor_work();
-  if (confinement.work == wire::Confinement::root &&
-      !frame_describes_mounts(confinement, spec_.mounts)) {
-    return unsupported(spec_.runtime.name, "other scratch folders than the standard ones");
+  SandboxSpec placed = spec_;
+  MountPoints points{.mounts = spec_.mounts};
+  if (image_) {
+    auto found = find_mount_points(spec_, lookup_in_folder(image_->root()));
+    if (!found) return failure(found);
+    points = std::move(*found);
   }
+  placed.mounts = points.mounts;
+  wire::Confinement confinement = confinement_of(placed, lifetime, std::move(filter));
+  confinement.work = driver.supervisor_work();
+  confinement.lacks_mount_points = !points.missing.empty();
 
   const auto folder = cache::create_locked("sandboxes", name_);
   if (!folder) return failure(folder);
@@ -77,9 +72,10 @@ Expected<void> LocalLease::start(std::chrono::seconds lifetime, std::string filt
                           .folder = folder->path,
                           .supervisor_layer = shared_.programs.path + "/layer",
                           .image = image_,
+                          .missing_mount_points = points.missing,
                           .cgroup_path = cgroups.path(name_),
                           .cgroup_join_files = cgroups.join_files(name_)};
-  auto started = driver.start(spec_, instance, *keeper_, streams_, stop);
+  auto started = driver.start(placed, instance, *keeper_, streams_, stop);
   if (!started) return started;
   send_confinement(*this, confinement);
   return {};

@@ -39,7 +39,7 @@ Json mounts(const SandboxSpec& spec, const local::Instance& instance) {
       mount("/sys/fs/cgroup", "cgroup", "cgroup", read_only),
       mount(wire::volume_path, "bind", supervisor_folder, {"bind", "ro", "nosuid", "nodev"}),
   });
-  for (const ScratchFolder& folder : spec.mounts.scratch) {
+  for (const ScratchFolder& folder : spec.mounts.in_mount_order()) {
     list.push_back(scratch_mount(folder, spec.user));
   }
   return list;
