@@ -53,8 +53,10 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
   bool key(string_t& name) override {
-    if (open_.back()->contains(name))
+    if (open_.back()->contains(name)) {
+      repeated_key_ = name;
       return refuse(fmt::format("the key {} is repeated", quote(name)));
+    }
     next_ = &(*open_.back())[name];
     return true;
   }
@@ -67,6 +69,7 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   }
 
   [[nodiscard]] const std::string& problem() const { return problem_; }
+  [[nodiscard]] const std::optional<std::string>& repeated_key() const { return repeated_key_; }
 
  private:
   bool add(Json value) {
@@ -98,6 +101,7 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   std::size_t values_ = 0;
   std::size_t max_values_;
   std::string problem_;
+  std::optional<std::string> repeated_key_;
 };
 
 Failure invalid_json(const std::string& problem) {
@@ -107,13 +111,15 @@ Failure invalid_json(const std::string& problem) {
 
 }  // namespace
 
-Expected<Json> parse_json(std::string_view text, std::size_t max_values) {
+Expected<Json> parse_json(std::string_view text, std::size_t max_values,
+                          std::optional<std::string>* repeated_key) {
   // nlohmann::json would stop at a NUL byte and ignore the rest.
   if (text.find('\0') != std::string_view::npos) return invalid_json("it has a NUL byte");
   Json root;
   StrictBuilder builder(root, max_values);
-  if (!Json::sax_parse(text, &builder)) return invalid_json(builder.problem());
-  return root;
+  if (Json::sax_parse(text, &builder)) return root;
+  if (repeated_key != nullptr) *repeated_key = builder.repeated_key();
+  return invalid_json(builder.problem());
 }
 
 std::string dump(const Json& value, int indent) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,8 +12,10 @@ namespace mayfly {
 using Json = nlohmann::json;
 
 /// Parses untrusted JSON. Repeated keys, NUL bytes, nesting past 32 levels and more
-/// than `max_values` values are refused, with the code "invalid_json".
-[[nodiscard]] Expected<Json> parse_json(std::string_view text, std::size_t max_values = 100'000);
+/// than `max_values` values are refused, with the code "invalid_json". If a repeated key is the
+/// cause, it is also stored in `repeated_key`.
+[[nodiscard]] Expected<Json> parse_json(std::string_view text, std::size_t max_values = 100'000,
+                                        std::optional<std::string>* repeated_key = nullptr);
 
 /// Serialises a value and never throws: bytes that are not UTF-8 become U+FFFD. Every control
 /// character is escaped, including those beyond ASCII. An indent of -1 gives one line.

@@ -8,6 +8,7 @@
 #include "container/config.hpp"
 #include "container/file_entry.hpp"
 #include "container/peer.hpp"
+#include "container/synced_file.hpp"
 #include "mayfly/error.hpp"
 
 namespace mayfly::container {
@@ -21,25 +22,39 @@ class BoundPath {
  public:
   struct Changes {
     std::vector<FileEntry> entries;  ///< A folder comes before what is in it.
+    /// Remove these before writing the entries. A folder comes after what was in it.
     std::vector<std::string> removed;
+    /// One sentence for each new socket, pipe or device, which is not copied.
+    std::vector<std::string> warnings;
   };
 
-  /// Fails with "forbidden" unless the source is at or below one of the folders.
+  /// Fails with "forbidden" unless the source is at or below one of the folders, and with
+  /// "invalid_request" if it does not exist.
   [[nodiscard]] static Expected<std::unique_ptr<BoundPath>> open(
       const Bind& bind, const std::vector<std::string>& allowed_folders, const Peer& peer);
 
-  [[nodiscard]] const Bind& bind() const;
-  [[nodiscard]] bool is_folder() const;
+  [[nodiscard]] const Bind& bind() const { return bind_; }
+  [[nodiscard]] bool is_folder() const { return is_folder_; }
 
   /// Gives what has changed on the host since the last call, and everything at the first. Fails
   /// with "forbidden", or with "request_too_large" if those files pass the limit in sum.
   [[nodiscard]] Expected<Changes> read_changes(Bytes limit);
   /// Makes the next `read_changes` give everything, for a new sandbox.
-  void forget_what_was_read();
+  void forget_what_was_read() { give_everything_ = true; }
 
   /// Takes all that the sandbox has at the target, and writes the regular files that the sandbox
   /// has changed since they were last read or written. Returns a warning for each that it cannot.
   [[nodiscard]] std::vector<std::string> write_back(std::span<const FileEntry> entries);
+
+ private:
+  BoundPath(Bind bind, std::string real_source, Peer peer, bool is_folder);
+
+  Bind bind_;
+  std::string real_source_;  ///< The source's path, with no link in it.
+  Peer peer_;
+  bool is_folder_;
+  SyncedFiles synced_;
+  bool give_everything_ = true;
 };
 
 }  // namespace mayfly::container

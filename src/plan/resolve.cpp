@@ -34,6 +34,18 @@ Failure runtime_missing(const PolicySpec& policy, const HostInfo& host) {
               host.runtime_advice);
 }
 
+Environment environment_of(const PolicySpec& policy, const Commands& commands) {
+  Environment env = guest_environment(policy);
+  // A module gets the policy's variables as arguments. Its engine is native code, and a variable
+  // such as LD_PRELOAD must not reach it.
+  if (commands.runs_module) {
+    for (const auto& [name, value] : policy.env) env.erase(name);
+  }
+  return env;
+}
+
+}  // namespace
+
 Mounts mounts_of(const Filesystem& filesystem) {
   Mounts mounts{
       .read_only_root = filesystem.read_only,
@@ -48,18 +60,6 @@ Mounts mounts_of(const Filesystem& filesystem) {
   }
   return mounts;
 }
-
-Environment environment_of(const PolicySpec& policy, const Commands& commands) {
-  Environment env = guest_environment(policy);
-  // A module gets the policy's variables as arguments. Its engine is native code, and a variable
-  // such as LD_PRELOAD must not reach it.
-  if (commands.runs_module) {
-    for (const auto& [name, value] : policy.env) env.erase(name);
-  }
-  return env;
-}
-
-}  // namespace
 
 Expected<Runtime> resolve_runtime(const PolicySpec& policy, const HostInfo& host) {
   const HostRuntime* chosen = first_available_runtime(policy, host);

@@ -25,6 +25,9 @@ namespace mayfly {
 [[nodiscard]] Expected<EnforcedLimits> resolve_limits(const PolicySpec& policy,
                                                       const HostInfo& host);
 
+/// Returns the root's mode and all the scratch folders that a policy gives a sandbox.
+[[nodiscard]] Mounts mounts_of(const Filesystem& filesystem);
+
 /// Returns a warning for each limit that is not enforced.
 [[nodiscard]] std::vector<std::string> limit_warnings(const EnforcedLimits& limits);
 

@@ -1,0 +1,168 @@
+#include "container/bound_path.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+#include "container/bind_scan.hpp"
+#include "container/bind_write.hpp"
+#include "container/clean_path.hpp"
+#include "container/peer_rights.hpp"
+#include "policy/scratch_paths.hpp"
+
+namespace mayfly::container {
+namespace {
+
+Failure outside_allowed_folders(const Bind& bind) {
+  return fail("forbidden",
+              fmt::format("the bind of {} is refused: it is not below a folder in the policy's "
+                          "docker.folders",
+                          quote(bind.source)),
+              "Add a folder that holds it to docker.folders, or send the files with `docker cp`.");
+}
+
+// Returns the source's path with the links in its allowed folder resolved, and no others.
+Expected<std::string> real_source_of(const Bind& bind, std::vector<std::string> allowed_folders) {
+  const std::string source = clean_path(bind.source);
+  if (!bind.source.starts_with('/') || source.find('\0') != std::string::npos) {
+    return outside_allowed_folders(bind);
+  }
+  // An outer folder sorts before an inner one, so a link between the two is not followed.
+  std::ranges::sort(allowed_folders);
+  for (const std::string& folder : allowed_folders) {
+    std::error_code error;
+    const std::string real_folder = std::filesystem::canonical(folder, error);
+    if (is_at_or_below(source, folder)) {
+      errno = error.value();
+      if (error) return host_file_failure("open", folder);
+      return clean_path(fmt::format("{}/{}", real_folder, source.substr(folder.size())));
+    }
+    // The client may have resolved the folder's links itself.
+    if (!error && is_at_or_below(source, real_folder)) return source;
+  }
+  return outside_allowed_folders(bind);
+}
+
+struct BindSource {
+  FoundHostFile found;
+  bool is_folder = false;
+};
+
+Expected<BindSource> find_bind_source(const std::string& path) {
+  auto found = find_host_file(path);
+  if (!found) return failure(found);
+  const auto status = status_of(found->file);
+  if (!status) return failure(status);
+  if (status->st_mode == 0) {
+    errno = ENOENT;
+    return host_file_failure("open", path);
+  }
+  if (S_ISLNK(status->st_mode)) return link_in_bind(path);
+  if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode)) {
+    return fail(
+        "forbidden",
+        fmt::format("the bind of {} is refused: it is a socket, a pipe or a device", quote(path)),
+        "Bind a folder or a regular file.");
+  }
+  return BindSource{.found = std::move(*found), .is_folder = S_ISDIR(status->st_mode)};
+}
+
+Expected<FoundHostFile> find_bind_source_again(const std::string& path, bool was_folder) {
+  auto source = find_bind_source(path);
+  if (!source) return failure(source);
+  if (source->is_folder == was_folder) return std::move(source->found);
+  return fail("forbidden",
+              fmt::format("the bind's source {} is no longer a {}", quote(path),
+                          was_folder ? "folder" : "file"),
+              "Create a new container.");
+}
+
+bool sandbox_has_changed(const FileEntry& entry, const SyncedFiles& synced) {
+  const auto known = synced.find(entry.path);
+  if (known == synced.end() || (known->second.mode & S_IFMT) != (entry.mode & S_IFMT)) return true;
+  return known->second.digest != sha256(S_ISLNK(entry.mode) ? entry.link_target : entry.content);
+}
+
+// Returns a warning, or an empty string if there is nothing to say.
+std::string write_entry_back(const HostFile& source, const FileEntry& entry, SyncedFiles& synced) {
+  const std::string name = quote(entry.path.empty() ? source.path : source.path + "/" + entry.path);
+  if (!S_ISREG(entry.mode)) return name + " was not copied back: it is not a regular file.";
+  const auto written = write_to_bind(source, entry, synced);
+  if (!written) return fmt::format("{} was not copied back: {}.", name, written.error().message);
+  if (*written == Overwritten::nothing_new) return "";
+  return name + " changed both on the host and in the sandbox, whose version was kept.";
+}
+
+}  // namespace
+
+BoundPath::BoundPath(Bind bind, std::string real_source, Peer peer, bool is_folder)
+    : bind_(std::move(bind)),
+      real_source_(std::move(real_source)),
+      peer_(std::move(peer)),
+      is_folder_(is_folder) {}
+
+Expected<std::unique_ptr<BoundPath>> BoundPath::open(
+    const Bind& bind, const std::vector<std::string>& allowed_folders, const Peer& peer) {
+  // Without a folder the answer needs no file, and so none of the peer's rights.
+  if (allowed_folders.empty()) return outside_allowed_folders(bind);
+
+  std::unique_ptr<BoundPath> bound;
+  const auto opened = with_peer_rights(peer, [&]() -> Expected<void> {
+    const auto real_source = real_source_of(bind, allowed_folders);
+    if (!real_source) return failure(real_source);
+    const auto source = find_bind_source(*real_source);
+    if (!source) return failure(source);
+    bound.reset(new BoundPath(bind, *real_source, peer, source->is_folder));
+    return {};
+  });
+  if (!opened) return failure(opened);
+  return bound;
+}
+
+Expected<BoundPath::Changes> BoundPath::read_changes(Bytes limit) {
+  Changes changes;
+  const auto read = with_peer_rights(peer_, [&]() -> Expected<void> {
+    const auto source = find_bind_source_again(real_source_, is_folder_);
+    if (!source) return failure(source);
+    auto scan = scan_bind(source->file, bind_.target, synced_, give_everything_, limit);
+    if (!scan) return failure(scan);
+    changes = std::move(scan->changes);
+    synced_ = std::move(scan->synced);
+    return {};
+  });
+  if (!read) return failure(read);
+  give_everything_ = false;
+  return changes;
+}
+
+std::vector<std::string> BoundPath::write_back(std::span<const FileEntry> entries) {
+  if (!bind_.writable) return {};
+  std::vector<const FileEntry*> changed;
+  for (const FileEntry& entry : entries) {
+    if (!S_ISDIR(entry.mode) && sandbox_has_changed(entry, synced_)) changed.push_back(&entry);
+  }
+  if (changed.empty()) return {};
+
+  std::vector<std::string> warnings;
+  const auto written = with_peer_rights(peer_, [&]() -> Expected<void> {
+    const auto source = find_bind_source_again(real_source_, is_folder_);
+    if (!source) return failure(source);
+    for (const FileEntry* entry : changed) {
+      std::string warning = write_entry_back(source->file, *entry, synced_);
+      if (!warning.empty()) warnings.push_back(std::move(warning));
+    }
+    return {};
+  });
+  if (!written) {
+    warnings.push_back(fmt::format("Nothing was copied back to {}: {}.", quote(bind_.source),
+                                   written.error().message));
+  }
+  return warnings;
+}
+
+}  // namespace mayfly::container
