@@ -18,6 +18,11 @@ PREPARED = Path("/prepared")
 collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
 
 
+def pytest_configure(config):
+    # Debian 12's docker package would cause this warning in each test that uses it.
+    config.addinivalue_line("filterwarnings", "ignore:distutils Version:DeprecationWarning")
+
+
 @contextlib.contextmanager
 def private_engine(*options, within=()):
     if os.environ.get("MAYFLY_TEST_WITHOUT_ENGINE"):

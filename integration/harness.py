@@ -1,5 +1,6 @@
 """A private engine, and ways to call mayfly against it."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -18,6 +19,8 @@ PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
 # The engines keep the runtime settings that their makers ship.
 STOCK = bool(os.environ.get("MAYFLY_TEST_STOCK"))
+# Where a test engine finds an image registry, in its own network namespace.
+REGISTRY = "127.0.0.1:5000"
 RUNTIMES = ["runc", "runsc"]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
@@ -101,6 +104,25 @@ class Engine:
     def in_network(self):
         """The start of a command that runs in the engine's own network namespace."""
         return ["nsenter", f"--net=/proc/{self.pid()}/ns/net"]
+
+    @contextlib.contextmanager
+    def registry(self, folder):
+        """Serves an image registry that only this engine can reach, and gives its address."""
+        config = folder / "registry.yaml"
+        config.write_text(json.dumps({
+            "version": "0.1",
+            "http": {"addr": REGISTRY},
+            "log": {"level": "error"},
+            "storage": {"filesystem": {"rootdirectory": str(folder / "registry")}},
+        }))
+        serve = [*self.in_network(), "docker-registry", "serve", config]
+        ping = [*self.in_network(), "curl", "-so/dev/null", f"http://{REGISTRY}/v2/"]
+        with subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT) as server:
+            try:
+                wait_until(lambda: subprocess.call(ping) == 0)
+                yield REGISTRY
+            finally:
+                server.terminate()
 
     def pid(self):
         return (self.folder / "docker.pid").read_text().strip()

@@ -9,7 +9,7 @@ import urllib.parse
 
 import pytest
 
-from harness import MAYFLY, ROOT, Mayfly, wait_until
+from harness import MAYFLY, ROOT, Mayfly
 
 CREATE = "/containers/create"
 
@@ -162,39 +162,15 @@ def test_doctor_reports_each_part(runc):
 
 
 def test_an_image_is_pulled_with_progress(runc, engine):
-    config = runc.folder / "registry.yaml"
-    config.write_text(
-        json.dumps(
-            {
-                "version": "0.1",
-                "http": {"addr": "127.0.0.1:5000"},
-                "log": {"level": "error"},
-                "storage": {"filesystem": {"rootdirectory": str(runc.folder / "registry")}},
-            }
-        )
-    )
-    name = "127.0.0.1:5000/python"
-    with subprocess.Popen(
-        [*engine.in_network(), "docker-registry", "serve", config],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ) as registry:
-        try:
-            wait_until(
-                lambda: subprocess.call(
-                    [*engine.in_network(), "curl", "-so/dev/null", "http://127.0.0.1:5000/v2/"]
-                )
-                == 0
-            )
-            engine.docker("tag", "mayfly/python", name)
-            engine.docker("push", name)
-            engine.docker("rmi", name)
-            done = runc.cli("-c", "print(1)", policy=f"languages: {{python: {{image: '{name}'}}}}")
-            assert done.stdout == b"1\n" and f"pulling {name}".encode() in done.stderr
-            error = runc.error(policy=f"languages: {{python: {{image: '{name}-private'}}}}")
-            assert f"docker pull {name}-private" in error["fix"]
-        finally:
-            registry.terminate()
+    with engine.registry(runc.folder) as registry:
+        name = f"{registry}/python"
+        engine.docker("tag", "mayfly/python", name)
+        engine.docker("push", name)
+        engine.docker("rmi", name)
+        done = runc.cli("-c", "print(1)", policy=f"languages: {{python: {{image: '{name}'}}}}")
+        assert done.stdout == b"1\n" and f"pulling {name}".encode() in done.stderr
+        error = runc.error(policy=f"languages: {{python: {{image: '{name}-private'}}}}")
+        assert f"docker pull {name}-private" in error["fix"]
 
 
 def test_a_pulls_progress_has_figures_and_is_throttled(faulty, proxy):

@@ -54,15 +54,23 @@ cloud_kernel() (
   printf '%s\n' "$folder"/boot/vmlinuz-*
 )
 
+# Installs a conda-forge package into a folder of its name in the cache, if micromamba is there.
+install_from_conda() {
+  local folder
+  folder=$(cache_folder)/$1
+  if [ ! -d "$folder/bin" ] && command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$folder" -c conda-forge "$1" >&2
+  fi
+}
+
 # Prints a PATH that has the named programs, from conda-forge where they are missing and micromamba
 # is there. The tests of one that cannot be had skip, or in CI fail.
 path_with_conda() {
-  local program folder path=$PATH
+  local program path=$PATH
   for program in "$@"; do
-    folder=$(cache_folder)/$program
     if ! command -v "$program" >/dev/null && command -v micromamba >/dev/null; then
-      [ -d "$folder/bin" ] || micromamba create -q -y -p "$folder" -c conda-forge "$program" >&2
-      path+=:$folder/bin
+      install_from_conda "$program"
+      path+=:$(cache_folder)/$program/bin
     fi
   done
   printf '%s\n' "$path"
