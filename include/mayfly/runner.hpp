@@ -74,6 +74,7 @@ class Runner {
 
  private:
   class Impl;
+  friend struct RunnerParts;
   friend Runner make_runner(Policy policy, const RunnerOptions& options,
                             std::unique_ptr<Backend> backend);
   explicit Runner(std::unique_ptr<Impl> impl);

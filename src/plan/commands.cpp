@@ -7,9 +7,7 @@ namespace mayfly {
 namespace {
 
 bool is_python(const Language& language) {
-  const std::string& path = language.run.front();
-  const std::string program = path.substr(path.rfind('/') + 1);
-  return language.compile.empty() && (program.starts_with("python") || program.starts_with("pypy"));
+  return language.compile.empty() && is_python_program(language.run.front());
 }
 
 // With the flag -I, -E or -S, Python does not import the bootstrap from PYTHONPATH.
@@ -25,6 +23,16 @@ bool skips_bootstrap(const Language& language) {
 }
 
 }  // namespace
+
+bool is_python_program(const std::string& path) {
+  const std::string program = path.substr(path.rfind('/') + 1);
+  return program.starts_with("python") || program.starts_with("pypy");
+}
+
+// supervisor/python/sitecustomize.py knows the last argument, and provides the function.
+std::vector<std::string> inline_code_command(const std::string& python) {
+  return {python, "-c", "vars(__import__('sys')).pop('_mayfly_run')()", "--await-code"};
+}
 
 Commands commands_for(const PolicySpec& policy, const Language& language) {
   Commands commands{language.file, language.compile, language.run, language.preload};

@@ -18,6 +18,8 @@ struct Commands {
   bool uses_bootstrap = false;
   /// Whether `run` is a WebAssembly engine, which takes the guest's variables as arguments.
   bool runs_module = false;
+  /// Where an interpreter waits for its code. Empty means the workspace.
+  std::string directory{};
 
   bool operator==(const Commands&) const = default;
 };
@@ -29,6 +31,11 @@ struct CommandLine {
 };
 
 [[nodiscard]] Commands commands_for(const PolicySpec& policy, const Language& language);
+
+/// Whether the program's name is that of a Python interpreter.
+[[nodiscard]] bool is_python_program(const std::string& path);
+/// The command of a Python that waits for the code of `python -c CODE`, as its first argument.
+[[nodiscard]] std::vector<std::string> inline_code_command(const std::string& python);
 
 /// These two apply a request's variables to a step.
 [[nodiscard]] CommandLine compile_command(const Commands& commands, const Environment& env);

@@ -79,7 +79,7 @@ struct ScratchFolder {
   bool owned_by_guest = false;  ///< If false, root owns the folder and anyone may write to it.
   bool executable = true;
 
-  bool operator==(const ScratchFolder&) const = default;
+  auto operator<=>(const ScratchFolder&) const = default;
 };
 
 struct Mounts {

@@ -59,6 +59,12 @@ Expected<void> Pipeline::check_audit() {
   return audit_ ? audit_->check_writable() : Expected<void>();
 }
 
+egress::Recorder Pipeline::egress_recorder(const std::string& run_id) {
+  return [this, run_id](const egress::Decision& decision) {
+    return record(egress_record(run_id, decision)).has_value();
+  };
+}
+
 Expected<void> Pipeline::record_start(const std::string& id, const Request& request,
                                       const SessionContext* session) {
   if (!audit_) return {};
@@ -114,9 +120,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
                 .piped_input = piped_input,
                 .on_output = on_output,
                 .stop = stop,
-                .record_egress = [this, id = result.id](const egress::Decision& decision) {
-                  return record(egress_record(id, decision)).has_value();
-                }};
+                .record_egress = egress_recorder(result.id)};
 
   if (in_session) result.session_alive = true;
   // The executor replaces this status with its verdict.

@@ -34,6 +34,9 @@ class Pipeline {
   [[nodiscard]] Expected<void> record(Json record);
   [[nodiscard]] Expected<void> check_audit();
 
+  /// Writes the network's decisions to the audit log, under that run's id.
+  [[nodiscard]] egress::Recorder egress_recorder(const std::string& run_id);
+
   [[nodiscard]] const Policy& policy() const { return policy_; }
   [[nodiscard]] const PolicySpec& spec() const { return spec_of(policy_); }
 

@@ -6,6 +6,7 @@
 #include "runner/execution.hpp"
 #include "runner/make_runner.hpp"
 #include "runner/pipeline.hpp"
+#include "runner/runner_parts.hpp"
 #include "runner/session.hpp"
 #include "runner/session_group.hpp"
 #include "sandbox/backend_source.hpp"
@@ -19,6 +20,9 @@ std::string first_language_of(const PolicySpec& policy) {
   return policy.languages.contains("python") ? "python" : "";
 }
 
+// This lets the pool keep four shapes of container at the policy's full memory, or more small ones.
+Bytes memory_for_shapes(const PolicySpec& policy) { return {4 * policy.limits.memory.count}; }
+
 }  // namespace
 
 class Runner::Impl {
@@ -27,7 +31,7 @@ class Runner::Impl {
       : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
         backend_(std::move(backend)),
         source_(*backend_, pipeline_->spec()),
-        pool_(source_, options.pool_size, first_language_of(pipeline_->spec())) {}
+        pool_(source_, options.pool_size, first_language_of(pipeline_->spec()), memory_for_shapes(pipeline_->spec())) {}
 
   // A session may outlive its runner, but its sandbox must not outlive the backend.
   ~Impl() { sessions_->end_all_and_wait(); }
@@ -54,6 +58,7 @@ class Runner::Impl {
 
   [[nodiscard]] std::size_t pooled() const { return pool_.ready_count(); }
   [[nodiscard]] const Policy& policy() const { return pipeline_->policy(); }
+  [[nodiscard]] RunnerParts parts() { return {*pipeline_, *backend_, pool_}; }
 
  private:
   Expected<void> run_job(const Job& job, Result& result) {
@@ -81,6 +86,8 @@ class Runner::Impl {
 Runner make_runner(Policy policy, const RunnerOptions& options, std::unique_ptr<Backend> backend) {
   return Runner(std::make_unique<Runner::Impl>(std::move(policy), options, std::move(backend)));
 }
+
+RunnerParts RunnerParts::of(Runner& runner) { return runner.impl_->parts(); }
 
 Runner::Runner(Policy policy, const RunnerOptions& options) {
   auto backend = make_backend(spec_of(policy), options);

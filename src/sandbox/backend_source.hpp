@@ -13,10 +13,10 @@ class BackendSource : public SandboxSource {
  public:
   BackendSource(Backend& backend, const PolicySpec& policy) : backend_(backend), policy_(policy) {}
 
-  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> acquire(const std::string& language,
+  [[nodiscard]] Expected<std::unique_ptr<Sandbox>> acquire(const SandboxKind& kind,
                                                            std::chrono::seconds extra_lifetime,
                                                            const std::stop_token& stop) override;
-  [[nodiscard]] bool is_current(const std::string& language, const SandboxSpec& spec,
+  [[nodiscard]] bool is_current(const SandboxKind& kind, const SandboxSpec& spec,
                                 const std::stop_token& stop) override;
 
  private:
@@ -25,7 +25,11 @@ class BackendSource : public SandboxSource {
     bool lacks_bytecode = false;
   };
 
-  [[nodiscard]] Expected<Started> start(const Language& language, std::chrono::seconds lifetime,
+  [[nodiscard]] Language language_of(const SandboxKind& kind) const;
+  [[nodiscard]] Expected<std::unique_ptr<Lease>> launch(const SandboxKind& kind,
+                                                        const LaunchOptions& options,
+                                                        const std::stop_token& stop);
+  [[nodiscard]] Expected<Started> start(const SandboxKind& kind, std::chrono::seconds lifetime,
                                         const std::stop_token& stop);
   [[nodiscard]] bool should_restart_for_bytecode(const Language& language, const SandboxSpec& spec,
                                                  const std::stop_token& stop);

@@ -40,10 +40,11 @@ struct CollectedFiles {
   std::int64_t unlisted = 0;
 };
 
-/// Says which files to collect: all that is below a folder, but no `__pycache__`.
+/// Says which files to collect: all that is below a folder.
 struct Selection {
   std::string folder{};  ///< Empty means the workspace.
   Bytes limit{};         ///< Files that would pass this in sum are omitted.
+  bool includes_caches = false;  ///< If false, `__pycache__` is left out.
 };
 
 /// The whole workspace at one moment. It is kept on the host, where the guest cannot change it.

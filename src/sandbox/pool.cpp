@@ -14,6 +14,8 @@ constexpr std::chrono::seconds max_idle = 5min;
 constexpr std::chrono::seconds max_pooled_session = 1h;
 // Each sandbox of a supply retires this much sooner than the last, so that they do not all at once.
 constexpr std::chrono::seconds retirement_stagger = 10s;
+constexpr std::size_t max_shapes = 8;
+constexpr auto max_unused_shape = 15min;
 constexpr Millis check_interval = 250ms;
 // Work for the engine waits for a pause of this length between runs, but only for so long.
 constexpr Millis pause_length = 5ms;
@@ -43,8 +45,9 @@ Pool::Loan::~Loan() {
   pool_.changed_.notify_all();
 }
 
-Pool::Pool(SandboxSource& source, std::size_t size, const std::string& first_language)
-    : source_(source), size_(size), first_kind_{first_language} {
+Pool::Pool(SandboxSource& source, std::size_t size, const std::string& first_language,
+           Bytes memory_for_shapes)
+    : source_(source), size_(size), first_kind_{first_language}, memory_for_shapes_(memory_for_shapes) {
   has_filled_ = size == 0 || first_language.empty();
   if (!has_filled_) supplies_.try_emplace(first_kind_);
   if (size == 0) return;
@@ -67,30 +70,63 @@ std::optional<Pool::Idle> Pool::pop_idle(const Kind& kind) {
 std::shared_ptr<Sandbox> Pool::take_ready(const Kind& kind, const std::stop_token& stop) {
   while (std::optional<Idle> idle = pop_idle(kind)) {
     if (Clock::now() >= idle->retire_at) continue;
-    if (!source_.is_current(kind.language, idle->sandbox->spec(), stop)) continue;
+    if (!source_.is_current(kind.sandbox, idle->sandbox->spec(), stop)) continue;
     if (idle->sandbox->is_alive()) return std::move(idle->sandbox);
   }
   return nullptr;
 }
 
-Expected<std::unique_ptr<Pool::Loan>> Pool::take(const std::string& language,
+Expected<std::unique_ptr<Pool::Loan>> Pool::take(const SandboxKind& sandbox_kind,
                                                  const std::stop_token& stop,
                                                  std::chrono::seconds session_lifetime) {
-  const Kind kind{language, session_lifetime > 0s};
+  const Kind kind{sandbox_kind, session_lifetime > 0s};
   const bool is_pooled = size_ > 0 && session_lifetime <= max_pooled_session;
   if (is_pooled) {
     if (auto ready = take_ready(kind, stop)) {
+      note_use(kind);
       return std::make_unique<Loan>(*this, std::move(ready), /*warm=*/true);
     }
   }
-  auto started = source_.acquire(language, session_lifetime, stop);
+  auto started = source_.acquire(sandbox_kind, session_lifetime, stop);
   if (!started) return failure(started);
-  if (is_pooled) {
-    // This creates the supply at the kind's first use. A start that worked also ends its backoff.
-    const std::lock_guard lock(mutex_);
-    supplies_[kind].retry_at = {};
-  }
+  if (is_pooled) note_use(kind);
   return std::make_unique<Loan>(*this, std::move(*started), /*warm=*/false);
+}
+
+void Pool::note_use(const Kind& kind) {
+  const std::lock_guard lock(mutex_);
+  Supply& supply = supplies_[kind];
+  // A sandbox of the kind has worked, which ends the supply's backoff.
+  supply.retry_at = {};
+  supply.last_used = Clock::now();
+  supply.is_dropped = false;
+  drop_surplus_shapes();
+}
+
+void Pool::drop_surplus_shapes() {
+  struct KeptShape {
+    Supply* supply;
+    Bytes memory;
+  };
+  std::vector<KeptShape> shapes;
+  for (auto& [kind, supply] : supplies_) {
+    const auto* shape = std::get_if<ContainerShape>(&kind.sandbox);
+    if (shape != nullptr && !supply.is_dropped) shapes.push_back({&supply, shape->memory});
+  }
+  const auto last_used = [](const KeptShape& shape) { return shape.supply->last_used; };
+  std::ranges::sort(shapes, std::greater(), last_used);
+
+  std::size_t count = 0;
+  Bytes memory;
+  for (const KeptShape& shape : shapes) {
+    ++count;
+    memory.count += shape.memory.count;
+    const bool is_unused = Clock::now() >= shape.supply->last_used + max_unused_shape;
+    if (count <= max_shapes && memory <= memory_for_shapes_ && !is_unused) continue;
+    shape.supply->is_dropped = true;
+    for (Idle& idle : shape.supply->idle) used_.push_back(std::move(idle.sandbox));
+    shape.supply->idle.clear();
+  }
 }
 
 void Pool::wait_for_pause(Lock& lock, const std::stop_token& stop) {
@@ -106,7 +142,8 @@ void Pool::wait_for_pause(Lock& lock, const std::stop_token& stop) {
 Pool::Supplies::iterator Pool::next_to_refill() {
   const auto lacks_one = [&](const Supplies::value_type& entry) {
     const Supply& supply = entry.second;
-    return supply.idle.size() + supply.starting < size_ && Clock::now() >= supply.retry_at;
+    if (supply.is_dropped || Clock::now() < supply.retry_at) return false;
+    return supply.idle.size() + supply.starting < size_;
   };
   const auto later =
       std::find_if(supplies_.upper_bound(last_refilled_), supplies_.end(), lacks_one);
@@ -129,7 +166,7 @@ void Pool::refill_forever(const std::stop_token& stop) {
     const std::optional<Kind> kind = claim_refill(stop);
     if (!kind) continue;
     const std::chrono::seconds lifetime = max_idle + (kind->for_session ? max_pooled_session : 0s);
-    auto started = source_.acquire(kind->language, lifetime, stop);
+    auto started = source_.acquire(kind->sandbox, lifetime, stop);
     if (stop.stop_requested()) return;
     if (started) {
       add_started(*kind, std::move(*started));
@@ -143,6 +180,10 @@ void Pool::add_started(const Kind& kind, std::shared_ptr<Sandbox> sandbox) {
   Lock lock(mutex_);
   Supply& supply = supplies_[kind];
   --supply.starting;
+  if (supply.is_dropped) {
+    used_.push_back(std::move(sandbox));
+    return;
+  }
   supply.backoff = 0ms;
   const auto sooner =
       std::min<std::chrono::seconds>(retirement_stagger * supply.idle.size(), max_idle / 2);
@@ -183,7 +224,7 @@ void Pool::remove_stale(const Kind& kind, const std::stop_token& stop) {
   const SandboxSpec oldest = supplies_[kind].idle.front().sandbox->spec();
   lock.unlock();
   // No sandbox is held during this call, which can be slow. It would delay that one's removal.
-  const bool is_outdated = !source_.is_current(kind.language, oldest, stop);
+  const bool is_outdated = !source_.is_current(kind.sandbox, oldest, stop);
 
   lock.lock();
   const std::deque<Idle> candidates = supplies_[kind].idle;
@@ -206,6 +247,10 @@ void Pool::clean_forever(const std::stop_token& stop) {
     std::vector<Kind> kinds;
     {
       const std::lock_guard lock(mutex_);
+      drop_surplus_shapes();
+      std::erase_if(supplies_, [](const Supplies::value_type& entry) {
+        return entry.second.is_dropped && entry.second.starting == 0;
+      });
       for (const auto& [kind, supply] : supplies_) kinds.push_back(kind);
     }
     for (const Kind& kind : kinds) remove_stale(kind, stop);

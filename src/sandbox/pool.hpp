@@ -44,10 +44,14 @@ class Pool {
 
   /// The pool keeps `size` sandboxes of each kind. Those for single runs of `first_language`,
   /// unless that is empty, are started at once. Any other kind is kept from its first use.
-  Pool(SandboxSource& source, std::size_t size, const std::string& first_language);
+  ///
+  /// Clients choose the shapes of containers, so only the latest few are kept. The memory limits of
+  /// one sandbox of each of them add up to at most `memory_for_shapes`.
+  Pool(SandboxSource& source, std::size_t size, const std::string& first_language,
+       Bytes memory_for_shapes);
 
   /// Gives a ready sandbox, or else starts one. `session_lifetime` is zero for a single run.
-  [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const std::string& language,
+  [[nodiscard]] Expected<std::unique_ptr<Loan>> take(const SandboxKind& sandbox_kind,
                                                      const std::stop_token& stop,
                                                      std::chrono::seconds session_lifetime = {});
 
@@ -58,7 +62,7 @@ class Pool {
  private:
   /// A sandbox's expiry is fixed at its launch, so sessions have a supply of their own.
   struct Kind {
-    std::string language;
+    SandboxKind sandbox;
     bool for_session = false;
     auto operator<=>(const Kind&) const = default;
   };
@@ -71,12 +75,19 @@ class Pool {
     std::size_t starting = 0;
     Millis backoff{};
     Deadline retry_at;
+    Deadline last_used;
+    bool is_dropped = false;  // It is erased once none of its sandboxes is starting.
   };
   using Supplies = std::map<Kind, Supply>;
   using Lock = std::unique_lock<std::mutex>;
 
   [[nodiscard]] std::optional<Idle> pop_idle(const Kind& kind);
   [[nodiscard]] std::shared_ptr<Sandbox> take_ready(const Kind& kind, const std::stop_token& stop);
+
+  /// Creates the kind's supply at its first use.
+  void note_use(const Kind& kind);
+  /// Drops the shapes that are unused or beyond the bounds. The caller holds the lock.
+  void drop_surplus_shapes();
 
   void refill_forever(const std::stop_token& stop);
   /// Waits for a kind that lacks a sandbox, and counts one more of that kind as starting.
@@ -94,6 +105,7 @@ class Pool {
   SandboxSource& source_;
   const std::size_t size_;
   const Kind first_kind_;
+  const Bytes memory_for_shapes_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   Supplies supplies_;

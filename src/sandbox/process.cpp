@@ -295,6 +295,13 @@ void Process::signal(int number) {
   channel_.flush();
 }
 
+void Process::resize(const wire::TerminalSize& size) {
+  const Channel::Lock lock = channel_.lock();
+  if (status_.exit || status_.start_error) return;
+  channel_.send(Type::resize, id_, wire::encode(size));
+  channel_.flush();
+}
+
 ProcessStatus Process::status() const {
   const Channel::Lock lock = channel_.lock();
   ProcessStatus status = status_;

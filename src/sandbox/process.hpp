@@ -44,6 +44,8 @@ class Process {
   void close_stdin();
   /// Signals the process's group. It does nothing once the process has ended.
   void signal(int number);
+  /// Sets the size of the process's terminal, if it has one.
+  void resize(const wire::TerminalSize& size);
   /// Waits for the end. It fails if the process could not start, or if the sandbox is lost.
   [[nodiscard]] Expected<wire::Exit> wait(const std::stop_token& stop);
 

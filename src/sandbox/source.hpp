@@ -3,8 +3,8 @@
 #include <chrono>
 #include <memory>
 #include <stop_token>
-#include <string>
 
+#include "sandbox/kind.hpp"
 #include "sandbox/sandbox.hpp"
 
 namespace mayfly {
@@ -16,11 +16,11 @@ class SandboxSource {
 
   /// `extra_lifetime` is how long the sandbox may live beside the time that one run needs.
   [[nodiscard]] virtual Expected<std::unique_ptr<Sandbox>> acquire(
-      const std::string& language, std::chrono::seconds extra_lifetime,
+      const SandboxKind& kind, std::chrono::seconds extra_lifetime,
       const std::stop_token& stop) = 0;
 
   /// Returns false once it is known that a new sandbox would have another image or runtime.
-  [[nodiscard]] virtual bool is_current(const std::string& language, const SandboxSpec& spec,
+  [[nodiscard]] virtual bool is_current(const SandboxKind& kind, const SandboxSpec& spec,
                                         const std::stop_token& stop) = 0;
 };
 

@@ -10,10 +10,16 @@
 
 namespace mayfly::service {
 
-Runners::Runners(std::vector<Runner> runners, bool has_keys)
-    : runners_(std::move(runners)), has_keys_(has_keys) {}
+Runners::Runners(std::vector<Runner> runners, bool has_keys, std::vector<std::string> private_policies)
+    : runners_(std::move(runners)), has_keys_(has_keys), private_policies_(std::move(private_policies)) {}
+
+Runner& Runners::named(const std::string& policy) {
+  return *std::ranges::find_if(
+      runners_, [&](const Runner& runner) { return runner.policy().name() == policy; });
+}
 
 bool Runners::may_use(const Key& key, const Runner& runner) const {
+  if (std::ranges::count(private_policies_, runner.policy().name()) > 0) return false;
   if (!has_keys_) return true;
   if (key.policies.empty()) return &runner == &runners_.front();
   return std::ranges::count(key.policies, runner.policy().name()) > 0;

@@ -14,8 +14,11 @@ namespace mayfly::service {
 class Runners {
  public:
   /// The first runner has the default policy. Without keys, every caller may use every policy.
-  Runners(std::vector<Runner> runners, bool has_keys);
+  /// No key may use a private policy.
+  Runners(std::vector<Runner> runners, bool has_keys, std::vector<std::string> private_policies);
 
+  /// The policy must be one of the service's.
+  [[nodiscard]] Runner& named(const std::string& policy);
   [[nodiscard]] std::vector<Runner>& all() { return runners_; }
   [[nodiscard]] std::vector<Runner*> usable_by(const Key& key);
   /// Finds a runner by its policy's name; an empty name means the default. Fails with
@@ -29,6 +32,7 @@ class Runners {
 
   std::vector<Runner> runners_;
   const bool has_keys_;
+  const std::vector<std::string> private_policies_;
 };
 
 }  // namespace mayfly::service

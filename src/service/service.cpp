@@ -16,6 +16,7 @@ namespace {
 constexpr std::int64_t file_call_reply = 64 * kib;
 
 Admission::Limits admission_limits(const ServiceOptions& options) {
+  const bool is_shared = options.key_file || options.has_local_users;
   return {
       .user_rate = options.user_rate,
       .key_rate = options.key_rate,
@@ -24,7 +25,7 @@ Admission::Limits admission_limits(const ServiceOptions& options) {
                 .wait = options.max_wait,
                 .memory = options.max_memory},
       .bytes = options.max_in_flight,
-      .sharing = options.key_file ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
+      .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
 }
 
 Cost cost_of_single_run(const Policy& policy) {
@@ -43,7 +44,7 @@ struct Service::BackgroundJob {
 
 Service::Service(std::vector<Runner> runners, const ServiceOptions& options)
     : session_defaults_(options.session),
-      runners_(std::move(runners), options.key_file.has_value()),
+      runners_(std::move(runners), options.key_file.has_value(), options.private_policies),
       admission_(admission_limits(options)),
       session_waiters_(options.max_session_waiters_per_key),
       refusals_(std::make_unique<Refusals>(options.audit_file)),
@@ -234,10 +235,8 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
   const auto checked = runner.check(request);
   if (!checked) return refuse(caller, request, checked.error());
 
-  auto place = sessions_.claim_place(caller.key);
-  if (!place) return refuse(caller, request, place.error());
-  auto memory = reserve_session_memory(runner.policy());
-  if (!memory) return refuse(caller, request, memory.error());
+  auto claims = claim_session(caller.key, runner.policy().memory_bytes());
+  if (!claims) return refuse(caller, request, claims.error());
   const auto slot = admission_.admit(caller, options.end_user, Allowance::runs, Cost{});
   if (!slot) return refuse(caller, request, slot.error());
 
@@ -245,18 +244,24 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
   if (!opened) return refuse(caller, request, opened.error());
   auto session = std::make_shared<OpenSession>(std::move(*opened), runner.policy(), caller.key,
                                                options.end_user);
-  sessions_.add(session, std::move(*place), std::move(*memory));
+  sessions_.add(session, std::move(claims->place), std::move(claims->memory));
   return session;
 }
 
-Expected<Claim> Service::reserve_session_memory(const Policy& policy) {
+Expected<Claim> Service::admit(Caller& caller, Allowance allowance, const Cost& cost) {
+  return admission_.admit(caller, /*end_user=*/"", allowance, cost);
+}
+
+Expected<Service::SessionClaims> Service::claim_session(const Key& key, std::int64_t memory) {
+  auto place = sessions_.claim_place(key);
+  if (!place) return failure(place);
   // Room for one run of any policy stays free, or sessions could shut runs out.
-  auto memory = admission_.queue().reserve_memory(policy.memory_bytes(), runners_.largest_memory());
-  if (memory) return std::move(*memory);
-  return fail_retryable("overloaded",
-                        fmt::format("the server has no {} left for another session",
-                                    format_size({policy.memory_bytes()})),
-                        "Delete a session, or raise --max-memory.");
+  auto reserved = admission_.queue().reserve_memory(memory, runners_.largest_memory());
+  if (reserved) return SessionClaims{std::move(*place), std::move(*reserved)};
+  return fail_retryable(
+      "overloaded",
+      fmt::format("the server has no {} left for another session", format_size({memory})),
+      "Delete a session, or raise --max-memory.");
 }
 
 Expected<SessionHandle> Service::find_session(const Key& key, const std::string& id) {

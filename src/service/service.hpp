@@ -44,6 +44,10 @@ struct ServiceOptions {
   std::int64_t max_memory = INT64_MAX;
   /// The bytes of bodies and replies that are held at once.
   std::int64_t max_in_flight = INT64_MAX / 2;
+  /// Whether callers come in under their user ids too. Each then has its own share, as a key does.
+  bool has_local_users = false;
+  /// The policies that only such callers may use.
+  std::vector<std::string> private_policies{};
 };
 
 /// A policy that a key may use.
@@ -129,6 +133,24 @@ class Service {
   /// The key's live sessions, the newest first.
   [[nodiscard]] std::vector<SessionHandle> sessions_of(const Key& key);
 
+  // Containers, which container/ builds from these calls.
+
+  /// The runner of one of the service's policies, whether or not keys may use it.
+  [[nodiscard]] Runner& runner_of(const std::string& policy) { return runners_.named(policy); }
+  /// Counts an operation against the caller's rates, and waits for its turn. It fails as the other
+  /// admissions do. The operation may go on while the claim is held.
+  [[nodiscard]] Expected<Claim> admit(Caller& caller, Allowance allowance, const Cost& cost);
+  /// What a sandbox holds for as long as it is a session.
+  struct SessionClaims {
+    Claim place;
+    Claim memory;
+  };
+  /// Fails with "too_many_sessions" or "overloaded".
+  [[nodiscard]] Expected<SessionClaims> claim_session(const Key& key, std::int64_t memory);
+  void count_run(const std::string& policy, const Result& result, Clock::duration taken) {
+    metrics_.count_run(policy, result, taken);
+  }
+
   // Monitoring and shutdown.
 
   /// Counts and logs a request's failure, unless that has been done.
@@ -157,7 +179,6 @@ class Service {
                                                     const SessionHandle& session,
                                                     WhenBusy when_busy);
   [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
-  [[nodiscard]] Expected<Claim> reserve_session_memory(const Policy& policy);
   void run_in_background(BackgroundJob& job);
   [[nodiscard]] Failure refuse(Caller& caller, const Request& request, const Error& error);
 

@@ -38,12 +38,14 @@ int get_tree(const Access& access, const Replies& replies) {
   if (stat(folder, &status) != 0 || statfs(folder, &system) != 0) return errno;
   if (!S_ISDIR(status.st_mode)) return ENOTDIR;
   if (system.f_type == PROC_SUPER_MAGIC) return EINVAL;
-  const std::size_t prefix_size = access.path.empty() ? 0 : access.path.size() + 1;
+  std::size_t prefix_size = access.path.size();
+  if (!access.path.empty() && !access.path.ends_with('/')) ++prefix_size;
   FileSender sender(replies, access.limit);
-  const wire::Number unreached =
-      walk(access.path, wire::max_path, [&](const std::string& path, struct stat& entry) {
-        sender.send(path, path.substr(prefix_size), entry);
-      });
+  const Visitor send = [&](const std::string& path, struct stat& entry) {
+    sender.send(path, path.substr(prefix_size), entry);
+  };
+  const Caches caches = access.includes_caches ? Caches::visit : Caches::skip;
+  const wire::Number unreached = walk(access.path, wire::max_path, send, caches);
   sender.finish(unreached);
   return 0;
 }

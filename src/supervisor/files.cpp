@@ -20,7 +20,7 @@ constexpr int max_removal_depth = 512;
 
 bool is_dot_entry(std::string_view name) { return name == "." || name == ".."; }
 
-std::vector<std::string> sorted_names(const std::string& folder) {
+std::vector<std::string> sorted_names(const std::string& folder, Caches caches) {
   std::vector<std::string> names;
   DIR* stream = opendir(folder.c_str());
   if (stream == nullptr && chmod(folder.c_str(), 0700) == 0) stream = opendir(folder.c_str());
@@ -29,7 +29,8 @@ std::vector<std::string> sorted_names(const std::string& folder) {
     const dirent* entry = readdir(stream);
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
-    if (!is_dot_entry(name) && name != "__pycache__") names.emplace_back(name);
+    const bool is_skipped = caches == Caches::skip && name == "__pycache__";
+    if (!is_dot_entry(name) && !is_skipped) names.emplace_back(name);
   }
   closedir(stream);
   std::ranges::sort(names);
@@ -80,7 +81,7 @@ int make_parents(const std::string& path) {
   return 0;
 }
 
-wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& visit) {
+wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& visit, Caches caches) {
   struct Pending {
     std::string prefix;
     wire::Number levels;
@@ -94,7 +95,7 @@ wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& 
     const Pending current = std::move(folders.front());
     folders.pop_front();
     for (const std::string& name :
-         sorted_names(current.prefix.empty() ? "/workspace" : current.prefix)) {
+         sorted_names(current.prefix.empty() ? "/workspace" : current.prefix, caches)) {
       ++entries;
       if (entries > max_entries) return unreached + 1;
       const std::string path = current.prefix + name;

@@ -55,6 +55,7 @@ int IncomingFile::create(wire::Id id, const FileHeader& header) {
   if (const int error = make_parents(header.path); error != 0) return error;
   if (S_ISDIR(header.mode)) return create_folder(header);
   if (S_ISLNK(header.mode)) {
+    if (header.placement != FileHeader::direct) unlink(header.path.c_str());
     return symlink(header.link_target.c_str(), header.path.c_str()) == 0 ? 0 : errno;
   }
   if (const int error = open_regular_file(); error != 0) return error;

@@ -62,7 +62,9 @@ std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn) {
 
 int Process::start(const wire::Spawn& spawn) {
   std::vector<Fd> guest_ends(3);
-  if (const int error = streams_.open(guest_ends); error != 0) return error;
+  const int error = spawn.has_terminal ? streams_.open_terminal(guest_ends, spawn.terminal_size)
+                                       : streams_.open(guest_ends);
+  if (error != 0) return error;
   if (spawn.uses_bootstrap) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return errno;
@@ -121,8 +123,10 @@ void Process::signal(int number) {
   if (number == SIGKILL) was_killed_ = true;
   if (number == SIGKILL && settings_.ends_all) {
     kill_all();
-  } else {
+  } else if (number == SIGKILL || settings_.signals_group) {
     signal_group(pid_, number);
+  } else {
+    kill(pid_, number);
   }
 }
 

@@ -1,9 +1,14 @@
 #include "supervisor/programs.hpp"
 
+#include <fcntl.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <map>
 
@@ -13,15 +18,25 @@
 namespace mayfly::supervisor {
 namespace {
 
+std::string_view search_path_of(const wire::Spawn& spawn) {
+  constexpr std::string_view prefix = "PATH=";
+  const char* inherited = getenv("PATH");
+  std::string_view path = inherited != nullptr ? inherited : "";
+  if (!spawn.searches_own_path) return path;
+  for (const std::string_view entry : spawn.env) {
+    if (entry.starts_with(prefix)) path = entry.substr(prefix.size());
+  }
+  return path;
+}
+
 // Gives the paths at which a program is looked for. Each of them has a slash.
-wire::Texts candidate_paths(const std::string& name, const std::string& directory) {
+wire::Texts candidate_paths(const std::string& name, const wire::Spawn& spawn) {
   const auto from_directory = [&](const std::string& path) {
     if (path.starts_with('/')) return path;
-    return (directory.empty() ? "." : directory) + "/" + path;
+    return (spawn.directory.empty() ? "." : spawn.directory) + "/" + path;
   };
   if (name.find('/') != std::string::npos) return {from_directory(name)};
-  const char* search_path = getenv("PATH");
-  std::string_view folders = search_path != nullptr ? search_path : "";
+  std::string_view folders = search_path_of(spawn);
   wire::Texts paths;
   while (true) {
     const std::size_t colon = folders.find(':');
@@ -34,14 +49,18 @@ wire::Texts candidate_paths(const std::string& name, const std::string& director
   }
 }
 
-// Returns 0 if the program would be found and may be run, and otherwise an errno.
-int check_program(const std::string& name, const std::string& directory) {
+struct FoundProgram {
+  std::string path{};
+  int error = 0;  // This is an errno if the program is missing, or may not be run.
+};
+
+FoundProgram look_for(const std::string& name, const wire::Spawn& spawn) {
   int error = ENOENT;
-  for (const std::string& path : candidate_paths(name, directory)) {
-    if (access(path.c_str(), X_OK) == 0) return 0;
+  for (const std::string& path : candidate_paths(name, spawn)) {
+    if (access(path.c_str(), X_OK) == 0) return {.path = path};
     if (errno == EACCES) error = EACCES;
   }
-  return error;
+  return {.error = error};
 }
 
 // Whether the guest could create the file. The nearest of its folders that exists decides that.
@@ -76,9 +95,8 @@ wire::Texts environment_for(const wire::Spawn& spawn) {
   return entries;
 }
 
-}  // namespace
-
-int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid_t& pid) {
+int spawn_program(const std::string& program, const wire::Spawn& spawn,
+                  std::span<const Fd> descriptors, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   int number = 0;
@@ -90,10 +108,68 @@ int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
 
   wire::Texts argv = spawn.argv;
   wire::Texts env = environment_for(spawn);
-  const int error = posix_spawnp(&pid, argv[0].c_str(), &actions, &attributes,
+  const int error = posix_spawnp(&pid, program.c_str(), &actions, &attributes,
                                  pointers_to(argv).data(), pointers_to(env).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+// Prepares a forked child, and runs the program in it. It returns only if a step has failed.
+void become_program(const std::string& program, const wire::Spawn& spawn,
+                    std::span<const Fd> descriptors) {
+  sigset_t no_signals;
+  sigemptyset(&no_signals);
+  sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+  for (int number = 1; number < NSIG; ++number) std::ignore = signal(number, SIG_DFL);
+
+  int number = 0;
+  for (const Fd& fd : descriptors) {
+    if (dup2(fd.get(), number++) < 0) return;
+  }
+  if (setsid() < 0) return;
+  if (spawn.has_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) return;
+  if (!spawn.directory.empty() && chdir(spawn.directory.c_str()) != 0) return;
+  const wire::Numbers& limits = spawn.resource_limits;
+  for (std::size_t at = 0; at + 2 < limits.size(); at += 3) {
+    const rlimit limit{static_cast<rlim_t>(limits[at + 1]), static_cast<rlim_t>(limits[at + 2])};
+    if (setrlimit(static_cast<int>(limits[at]), &limit) != 0) return;
+  }
+  wire::Texts argv = spawn.argv;
+  wire::Texts env = environment_for(spawn);
+  execvpe(program.c_str(), pointers_to(argv).data(), pointers_to(env).data());
+}
+
+// This is slower than posix_spawn, which can set neither a terminal nor a resource limit.
+int fork_program(const std::string& program, const wire::Spawn& spawn,
+                 std::span<const Fd> descriptors, pid_t& pid) {
+  // The child writes its errno to this pipe. A successful exec closes the pipe instead.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
+  const Fd read_end(ends[0]);
+  Fd write_end(ends[1]);
+  pid = fork();
+  if (pid < 0) return errno;
+  int error = 0;
+  if (pid == 0) {
+    become_program(program, spawn, descriptors);
+    error = errno;
+    std::ignore = write(write_end.get(), &error, sizeof error);
+    _exit(1);
+  }
+  write_end.reset();
+  return read(read_end.get(), &error, sizeof error) > 0 ? error : 0;
+}
+
+}  // namespace
+
+int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid_t& pid) {
+  FoundProgram program{.path = spawn.argv.front()};
+  if (spawn.searches_own_path) program = look_for(spawn.argv.front(), spawn);
+  if (program.error != 0) return program.error;
+  const bool needs_fork = spawn.has_terminal || !spawn.resource_limits.empty();
+  const int error = needs_fork ? fork_program(program.path, spawn, descriptors, pid)
+                               : spawn_program(program.path, spawn, descriptors, pid);
   if (error != 0) pid = 0;
   return error;
 }
@@ -101,11 +177,11 @@ int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid
 std::optional<wire::Fault> check_programs(const wire::Spawn& spawn) {
   wire::Texts required{spawn.argv.front()};
   const std::string& next = spawn.next_program;
-  if (!next.empty() && std::ranges::none_of(candidate_paths(next, spawn.directory), is_creatable)) {
+  if (!next.empty() && std::ranges::none_of(candidate_paths(next, spawn), is_creatable)) {
     required.push_back(next);
   }
   for (const std::string& name : required) {
-    const int error = check_program(name, spawn.directory);
+    const int error = look_for(name, spawn).error;
     if (error != 0) return wire::Fault{.is_program = true, .name = name, .error = error};
   }
   return std::nullopt;

@@ -1,11 +1,11 @@
 #include "supervisor/streams.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <cerrno>
-
-#include "wire/messages.hpp"
+#include <cstdlib>
 
 namespace mayfly::supervisor {
 namespace {
@@ -16,6 +16,11 @@ constexpr std::size_t max_sink_pipes = 128;
 
 // The supervisor has one thread, so all pipes share this.
 std::array<char, wire::chunk_size> buffer;
+
+// Whether a read has found the end. A terminal reports its end as the error EIO.
+bool is_end(ssize_t count) { return count == 0 || (count < 0 && errno == EIO); }
+
+Fd duplicate(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 
 }  // namespace
 
@@ -28,7 +33,8 @@ void OutputSink::watch(PollSet& polls) {
   for (const Fd& pipe : pipes_) {
     polls.add(pipe.get(), POLLIN, [this, fd = pipe.get()] {
       const auto found = std::ranges::find(pipes_, fd, &Fd::get);
-      if (found != pipes_.end() && read(fd, buffer.data(), buffer.size()) == 0) pipes_.erase(found);
+      if (found == pipes_.end()) return;
+      if (is_end(read(fd, buffer.data(), buffer.size()))) pipes_.erase(found);
     });
   }
 }
@@ -50,6 +56,31 @@ int Streams::open(std::span<Fd> guest_ends) {
     }
   }
   return 0;
+}
+
+int Streams::open_terminal(std::span<Fd> guest_ends, const wire::TerminalSize& size) {
+  terminal_.reset(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  if (!terminal_ || unlockpt(terminal_.get()) != 0) return errno;
+  const char* name = ptsname(terminal_.get());
+  if (name == nullptr) return errno;
+  const Fd guest_end(::open(name, O_RDWR | O_NOCTTY | O_CLOEXEC));
+  if (!guest_end) return errno;
+  resize(size);
+  for (Fd& end : guest_ends) {
+    end = duplicate(guest_end);
+    if (!end) return errno;
+  }
+  stdin_ = duplicate(terminal_);
+  outputs_.front().pipe = duplicate(terminal_);
+  return stdin_ && outputs_.front().pipe ? 0 : errno;
+}
+
+void Streams::resize(const wire::TerminalSize& size) {
+  if (!terminal_) return;
+  winsize window{};
+  window.ws_row = static_cast<unsigned short>(size.rows);
+  window.ws_col = static_cast<unsigned short>(size.columns);
+  ioctl(terminal_.get(), TIOCSWINSZ, &window);
 }
 
 void Streams::read_reports_from(Fd socket) {
@@ -98,7 +129,7 @@ std::size_t Streams::relay(Output& output) {
   if (!output.pipe || !has_credit()) return 0;
   const std::size_t wanted = std::min(buffer.size(), credit_ - wire::output_frame_overhead);
   const ssize_t count = read(output.pipe.get(), buffer.data(), wanted);
-  if (count == 0) output.pipe.reset();
+  if (is_end(count)) output.pipe.reset();
   if (count <= 0) return 0;
   const auto size = static_cast<std::size_t>(count);
   credit_ -= size + wire::output_frame_overhead;
@@ -133,6 +164,7 @@ void Streams::close(OutputSink& sink) {
   for (Output& output : outputs_) {
     if (output.pipe) sink.add(std::move(output.pipe));
   }
+  terminal_.reset();
   stdin_.reset();
   unwritten_input_.clear();
 }

@@ -8,6 +8,7 @@
 #include "base/fd.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/poll_set.hpp"
+#include "wire/messages.hpp"
 
 namespace mayfly::supervisor {
 
@@ -30,6 +31,10 @@ class Streams {
 
   /// Makes the first three pipes or all four, and gives the guest's ends. Returns 0, or an errno.
   [[nodiscard]] int open(std::span<Fd> guest_ends);
+  /// Makes a terminal in place of the three pipes, and gives the guest's end three times.
+  [[nodiscard]] int open_terminal(std::span<Fd> guest_ends, const wire::TerminalSize& size);
+  /// This does nothing if there is no terminal.
+  void resize(const wire::TerminalSize& size);
   /// Takes reports from a socket. A program connects one only once it has something to report.
   void read_reports_from(Fd socket);
 
@@ -65,6 +70,7 @@ class Streams {
   void write_input();
 
   Replies replies_;
+  Fd terminal_;  // It stays open until the process ends, because closing it would send SIGHUP.
   Fd stdin_;
   std::string unwritten_input_;
   bool input_ended_ = false;

@@ -162,6 +162,9 @@ class Supervisor {
       case Type::signal:
         process.signal(static_cast<int>(count_in(frame)));
         break;
+      case Type::resize:
+        process.streams().resize(message_in<wire::TerminalSize>(frame));
+        break;
       default:
         _exit(1);
     }

@@ -81,9 +81,11 @@ enum class Type : std::uint8_t {
   removed,       // bytes
   done,          // Count
   fault,         // Fault
+  // The host sends this about a process that has a terminal.
+  resize,  // TerminalSize
 };
 constexpr Type first_type = Type::file;
-constexpr Type last_type = Type::fault;
+constexpr Type last_type = Type::resize;
 
 struct Frame {
   Type type;

@@ -1,6 +1,25 @@
 #include "wire/messages.hpp"
 
 namespace mayfly::wire {
+namespace {
+
+template <class Item>
+void put_list(std::string& out, const std::vector<Item>& list) {
+  put(out, Number{std::ssize(list)});
+  for (const Item& item : list) put(out, item);
+}
+
+template <class Item>
+bool take_list(std::string_view& in, std::vector<Item>& list) {
+  Number count = 0;
+  if (!take(in, count)) return false;
+  for (Number index = 0; index < count; ++index) {
+    if (!take(in, list.emplace_back())) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 void put(std::string& out, Number value) {
   const auto bits = static_cast<std::uint64_t>(value);
@@ -14,10 +33,9 @@ void put(std::string& out, const std::string& value) {
   out += value;
 }
 
-void put(std::string& out, const Texts& value) {
-  put(out, Number{std::ssize(value)});
-  for (const std::string& text : value) put(out, text);
-}
+void put(std::string& out, const Texts& value) { put_list(out, value); }
+
+void put(std::string& out, const Numbers& value) { put_list(out, value); }
 
 bool take(std::string_view& in, Number& value) {
   if (in.size() < sizeof value) return false;
@@ -45,13 +63,8 @@ bool take(std::string_view& in, std::string& value) {
   return true;
 }
 
-bool take(std::string_view& in, Texts& value) {
-  Number count = 0;
-  if (!take(in, count)) return false;
-  for (Number index = 0; index < count; ++index) {
-    if (!take(in, value.emplace_back())) return false;
-  }
-  return true;
-}
+bool take(std::string_view& in, Texts& value) { return take_list(in, value); }
+
+bool take(std::string_view& in, Numbers& value) { return take_list(in, value); }
 
 }  // namespace mayfly::wire

@@ -12,6 +12,7 @@ namespace mayfly::wire {
 
 using Number = std::int64_t;
 using Texts = std::vector<std::string>;
+using Numbers = std::vector<Number>;
 
 constexpr Number unlimited = INT64_MAX;
 
@@ -58,10 +59,18 @@ struct Begin {
   bool returns_changes = false;
   Number changes_limit = 0;    ///< The most bytes that those files may have together.
   std::string ignored_file{};  ///< A file that is left out of the changes.
+  /// If false, signals other than SIGKILL go to the process alone, and not to its group.
+  bool signals_group = true;
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
-                    changes_limit, ignored_file);
+                    changes_limit, ignored_file, signals_group);
   }
+};
+
+struct TerminalSize {
+  Number rows = 0;
+  Number columns = 0;
+  auto fields() { return std::tie(rows, columns); }
 };
 
 /// Starts a program.
@@ -76,8 +85,17 @@ struct Spawn {
   bool check_first = false;
   /// A program that a later step needs. It is looked for too, unless the guest could create it.
   std::string next_program{};
+  /// The program is looked for on the PATH in `env`, if that has one.
+  bool searches_own_path = false;
+  /// Its three standard streams are one terminal, whose output comes as stdout.
+  bool has_terminal = false;
+  TerminalSize terminal_size{};
+  /// Each three numbers are a resource of setrlimit, its soft limit and its hard limit.
+  Numbers resource_limits{};
   auto fields() {
-    return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program);
+    return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program,
+                    searches_own_path, has_terminal, terminal_size.rows, terminal_size.columns,
+                    resource_limits);
   }
 };
 
@@ -108,7 +126,8 @@ struct Access {
   std::string path{};
   std::string target{};  ///< Where `move` moves to.
   Number limit = 0;      ///< The most bytes for `get` and `get_tree`, and levels for `list`.
-  auto fields() { return std::tie(kind, path, target, limit); }
+  bool includes_caches = false;  ///< If false, `get_tree` leaves `__pycache__` out.
+  auto fields() { return std::tie(kind, path, target, limit, includes_caches); }
 };
 
 /// One line of a listing.
@@ -174,11 +193,13 @@ void put(std::string& out, Number value);
 void put(std::string& out, bool value);
 void put(std::string& out, const std::string& value);
 void put(std::string& out, const Texts& value);
+void put(std::string& out, const Numbers& value);
 /// These read a field from the front of `in`, and return false if it is malformed.
 [[nodiscard]] bool take(std::string_view& in, Number& value);
 [[nodiscard]] bool take(std::string_view& in, bool& value);
 [[nodiscard]] bool take(std::string_view& in, std::string& value);
 [[nodiscard]] bool take(std::string_view& in, Texts& value);
+[[nodiscard]] bool take(std::string_view& in, Numbers& value);
 
 template <class Message>
 [[nodiscard]] std::string encode(Message message) {

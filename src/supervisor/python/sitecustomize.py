@@ -105,6 +105,12 @@ def wait_for_arguments() -> None:
     getattr(sys, "orig_argv", []).extend(arguments)
 
 
+def prepare_for_inline_code() -> None:
+    # plan/commands.cpp has the command that takes this attribute away again, and calls it.
+    sys.argv.pop()
+    vars(sys)["_mayfly_run"] = load_helper("command").run
+
+
 def main() -> None:
     hide_this_folder()
     preload = os.environ.pop("_MAYFLY_PRELOAD")
@@ -120,6 +126,8 @@ def main() -> None:
         with_matplotlib = [p for p in folders if p and os.path.isdir(p + "/matplotlib")]
         if preload or with_matplotlib or "HTTP_PROXY" in os.environ:
             load_helper("imports").prepare(preload, with_matplotlib, load_helper)
+        if sys.argv == ["-c", "--await-code"]:
+            prepare_for_inline_code()
         freeze_heap(gc)
         wait_for_arguments()
 
