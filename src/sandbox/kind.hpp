@@ -24,6 +24,12 @@ struct ContainerShape {
   auto operator<=>(const ContainerShape&) const = default;
 };
 
+[[nodiscard]] inline ContainerShape without_python(ContainerShape shape) {
+  shape.python.clear();
+  shape.directory.clear();
+  return shape;
+}
+
 /// What a sandbox is asked for by: the name of one of the policy's languages, or a shape.
 /// Sandboxes of one kind are interchangeable.
 using SandboxKind = std::variant<std::string, ContainerShape>;

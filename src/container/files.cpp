@@ -1,0 +1,245 @@
+#include "container/files.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "audit/records.hpp"
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "container/paths.hpp"
+#include "request/names.hpp"
+#include "scan/scan.hpp"
+
+namespace mayfly::container {
+namespace {
+
+// A file's header in a tar, with room for a long name.
+constexpr std::int64_t reply_bytes_per_entry = 3 * kib;
+
+Failure no_such_file(const std::string& path) {
+  return fail("file_not_found",
+              fmt::format("Could not find the file {} in container", printable(path)), "");
+}
+
+Expected<void> check_path(const std::string& path) {
+  if (path == "/" || (is_sandbox_path(path) && is_utf8(path))) return {};
+  return fail("invalid_request", fmt::format("the path {} is malformed", quote(path)),
+              "Use a UTF-8 path of at most 1024 bytes.");
+}
+
+template <class T>
+Expected<T> with_dockers_words(Expected<T> outcome, const std::string& path) {
+  if (!outcome && outcome.error().code == "file_not_found") return no_such_file(path);
+  return outcome;
+}
+
+}  // namespace
+
+Files::Files(const Context& context, const Blueprint& blueprint, BoundPaths binds)
+    : context_(context),
+      blueprint_(blueprint),
+      kept_(blueprint.shape.scratch),
+      binds_(std::move(binds)) {
+  // A bind inside another is copied after it.
+  std::ranges::sort(binds_, {}, [](const auto& bound) { return bound->bind().target; });
+  for (const std::string& path : blueprint.plain_folders) {
+    kept_.add({.path = path, .mode = S_IFDIR | 0755, .modified_seconds = unix_seconds()});
+  }
+}
+
+Expected<service::Claim> Files::admit(service::Caller& caller, std::int64_t reply_bytes) {
+  return context_.service.admit(caller, service::Allowance::file_calls,
+                                {.reply_bytes = reply_bytes});
+}
+
+// No code runs in this sandbox. It only shows the image's files.
+Expected<std::shared_ptr<LiveSandbox>> Files::look_into_image(service::Caller& caller) {
+  auto live = LiveSandbox::take(context_, without_python(blueprint_.shape), caller,
+                                service::Allowance::file_calls);
+  if (live) (*live)->expect_clean_exit();
+  return live;
+}
+
+Expected<void> Files::record(const char* action, const std::string& path,
+                             const std::vector<FileEntry>& entries) {
+  Json files = Json::array();
+  for (const FileEntry& entry : entries) {
+    if (!S_ISREG(entry.mode)) continue;
+    files.push_back(audit::digest(entry.content));
+    files.back()["path"] = entry.path;
+  }
+  return context_.runner.pipeline.record({{"event", "file"},
+                                          {"container", blueprint_.id},
+                                          {"action", action},
+                                          {"path", path},
+                                          {"files", std::move(files)}});
+}
+
+Expected<FileInfo> Files::stat(Sandbox* sandbox, const std::string& path, service::Caller& caller) {
+  if (const auto checked = check_path(path); !checked) return failure(checked);
+  if (sandbox != nullptr) {
+    const auto slot = admit(caller, 0);
+    if (!slot) return failure(slot);
+    return with_dockers_words(stat_path(*sandbox, path, caller.stop), path);
+  }
+  if (auto info = kept_.stat(path)) return std::move(*info);
+  if (kept_.covers(path)) return no_such_file(path);
+  const auto image = look_into_image(caller);
+  if (!image) return failure(image);
+  return with_dockers_words(stat_path((*image)->sandbox(), path, caller.stop), path);
+}
+
+Expected<std::vector<FileEntry>> Files::read(Sandbox* sandbox, const std::string& path,
+                                             service::Caller& caller) {
+  if (const auto checked = check_path(path); !checked) return failure(checked);
+  const Bytes limit = context_.spec().limits.files;
+  auto slot = admit(caller, limit.count + reply_bytes_per_entry * std::int64_t{wire::max_files});
+  if (!slot) return failure(slot);
+
+  Expected<Tree> tree;
+  if (sandbox != nullptr) {
+    tree = read_tree(*sandbox, path, limit, caller.stop);
+  } else if (kept_.covers(path)) {
+    tree = kept_.read(path);
+  } else {
+    // A call must not wait for a second place while it holds one.
+    slot->release();
+    const auto image = look_into_image(caller);
+    if (!image) return failure(image);
+    Sandbox& borrowed = (*image)->sandbox();
+    if (const auto put = kept_.restore(borrowed, caller.stop); !put) return failure(put);
+    tree = read_tree(borrowed, path, limit, caller.stop);
+  }
+  if (!tree) return failure(with_dockers_words(std::move(tree), path));
+  if (!tree->is_whole) return too_much_to_copy(path, limit);
+  if (tree->entries.empty()) return no_such_file(path);
+  if (const auto logged = record("get", path, tree->entries); !logged) return failure(logged);
+  return std::move(tree->entries);
+}
+
+Expected<void> Files::check_upload(const std::vector<FileEntry>& entries) const {
+  const PolicySpec& policy = context_.spec();
+  const std::vector<ScratchFolder>& scratch = blueprint_.shape.scratch;
+  for (const FileEntry& entry : entries) {
+    if (auto checked = check_path(entry.path); !checked) return checked;
+    const bool is_fixed_folder = leads_to_scratch(entry.path, scratch);
+    if (is_fixed_folder && S_ISDIR(entry.mode)) continue;
+    if (is_fixed_folder || (policy.filesystem.read_only && !is_in_scratch(entry.path, scratch))) {
+      return fail("forbidden", fmt::format("{} is on the read-only root", quote(entry.path)),
+                  "Copy to /workspace or /tmp, or add the folder to filesystem.scratch in the "
+                  "policy.");
+    }
+    if (policy.scan != ScanMode::reject) continue;
+    if (S_ISLNK(entry.mode) && scan::is_code(entry.path)) {
+      return fail("forbidden",
+                  fmt::format("the scan refuses {}, a link with a source's name", quote(entry.path)),
+                  "Copy the file itself under that name.");
+    }
+    const std::vector<Finding> findings = scan::scan_file({entry.path, entry.content}, policy);
+    if (findings.empty()) continue;
+    return fail("forbidden", "the scan refuses the file: " + describe(findings.front()),
+                findings.front().fix);
+  }
+  return {};
+}
+
+Expected<void> Files::write(Sandbox* sandbox, const std::string& folder,
+                            const std::vector<FileEntry>& entries, service::Caller& caller) {
+  const auto info = stat(sandbox, folder, caller);
+  if (!info) return failure(info);
+  if (!S_ISDIR(info->mode)) {
+    return fail("invalid_request", "extraction point is not a directory: " + quote(folder), "");
+  }
+  if (auto checked = check_upload(entries); !checked) return checked;
+  const auto slot = admit(caller, 0);
+  if (!slot) return failure(slot);
+  if (auto logged = record("put", folder, entries); !logged) return logged;
+  if (sandbox != nullptr) return write_entries(*sandbox, entries, caller.stop);
+  for (const FileEntry& entry : entries) kept_.add(entry);
+  return {};
+}
+
+Expected<void> Files::move_into(Sandbox& sandbox, const std::stop_token& stop) {
+  if (auto restored = kept_.restore(sandbox, stop); !restored) return restored;
+  {
+    const std::lock_guard lock(binds_mutex_);
+    for (const auto& bound : binds_) bound->forget_what_was_read();
+  }
+  return update_binds(sandbox, stop);
+}
+
+void Files::save(Sandbox& sandbox, const std::stop_token& stop) {
+  kept_.save(sandbox, context_.spec().limits.files, stop);
+  for (const std::string& path : blueprint_.plain_folders) {
+    if (!kept_.stat(path)) kept_.add({.path = path, .mode = S_IFDIR | 0755});
+  }
+}
+
+Expected<void> Files::copy_in(BoundPath& bound, Sandbox& sandbox, const std::stop_token& stop) {
+  const std::string& target = bound.bind().target;
+  auto changes = bound.read_changes(context_.spec().filesystem.workspace);
+  if (!changes) return failure(changes);
+  for (const std::string& path : changes->removed) {
+    auto removed = sandbox.remove(path_below(target, path), stop);
+    if (!removed && removed.error().code != "file_not_found") return removed;
+  }
+  if (changes->entries.empty()) return {};
+  for (FileEntry& entry : changes->entries) entry.path = path_below(target, entry.path);
+  if (auto checked = check_upload(changes->entries); !checked) return checked;
+  if (auto logged = record("put", target, changes->entries); !logged) return logged;
+  return write_entries(sandbox, changes->entries, stop);
+}
+
+Expected<void> Files::update_binds(Sandbox& sandbox, const std::stop_token& stop) {
+  const std::lock_guard lock(binds_mutex_);
+  for (const auto& bound : binds_) {
+    auto copied = copy_in(*bound, sandbox, stop);
+    if (copied) continue;
+    // The changes that were read have not all arrived, so the next call must send them again.
+    bound->forget_what_was_read();
+    return copied;
+  }
+  return {};
+}
+
+std::vector<std::string> Files::copy_out(BoundPath& bound, Sandbox& sandbox) {
+  const std::string& target = bound.bind().target;
+  const Bytes limit = context_.spec().limits.files;
+  auto tree = read_tree(sandbox, target, limit, {});
+  if (!tree) return {fmt::format("{} is not copied back: {}", quote(target), tree.error().message)};
+
+  // What lies in another bind is that one's.
+  for (const auto& other : binds_) {
+    const std::string& inner = other->bind().target;
+    if (inner == target || !is_at_or_below(inner, target)) continue;
+    std::erase_if(tree->entries,
+                  [&](const FileEntry& entry) { return is_at_or_below(entry.path, inner); });
+  }
+  for (FileEntry& entry : tree->entries) entry.path.erase(0, target.size() + 1);
+  std::vector<std::string> warnings = bound.write_back(tree->entries);
+  if (!tree->is_whole) {
+    const Error error = too_much_to_copy(target, limit).value();
+    warnings.push_back(error.message + ". " + error.fix);
+  }
+  return warnings;
+}
+
+void Files::write_binds_back(Sandbox& sandbox, OutputLog& output) {
+  constexpr std::size_t max_warnings = 10;
+  const std::lock_guard lock(binds_mutex_);
+  for (const auto& bound : binds_) {
+    if (!bound->bind().writable) continue;
+    const std::vector<std::string> warnings = copy_out(*bound, sandbox);
+    for (std::size_t index = 0; index < std::min(warnings.size(), max_warnings); ++index) {
+      output.append(Stream::err, fmt::format("mayfly: {}\n", printable(warnings[index])));
+    }
+    if (warnings.size() <= max_warnings) continue;
+    output.append(Stream::err, fmt::format("mayfly: {} more files are not copied back\n",
+                                           warnings.size() - max_warnings));
+  }
+}
+
+}  // namespace mayfly::container

@@ -1,0 +1,100 @@
+#include "container/live_sandbox.hpp"
+
+#include <utility>
+
+#include "base/fail.hpp"
+
+namespace mayfly::container {
+namespace {
+
+// Whether a Python that was started ahead may be the cause. Python 2 cannot wait, for example.
+bool may_be_pythons_fault(const Error& error) {
+  return error.code == "start_failed" || error.code == "program_missing";
+}
+
+}  // namespace
+
+Expected<std::shared_ptr<LiveSandbox>> LiveSandbox::take(const Context& context,
+                                                         const ContainerShape& shape,
+                                                         service::Caller& caller,
+                                                         service::Allowance allowance) {
+  auto slot = context.service.admit(caller, allowance, {.memory = shape.memory.count});
+  if (!slot) return failure(slot);
+  // Any container may turn out to be a session.
+  const auto lifetime =
+      std::chrono::ceil<std::chrono::seconds>(context.service.session_defaults().max_age);
+  auto loan = context.runner.pool.take(shape, caller.stop, lifetime);
+  if (!loan && !shape.python.empty() && may_be_pythons_fault(loan.error())) {
+    loan = context.runner.pool.take(without_python(shape), caller.stop, lifetime);
+  }
+  if (!loan) return failure(loan);
+  return std::make_shared<LiveSandbox>(std::move(*loan), std::move(*slot));
+}
+
+LiveSandbox::LiveSandbox(std::unique_ptr<Pool::Loan> loan, service::Claim slot)
+    : sandbox_(loan->sandbox()),
+      was_pooled_(loan->warm()),
+      slot_(std::move(slot)),
+      loan_(std::move(loan)) {}
+
+Expected<void> LiveSandbox::become_session(service::Service& service, const service::Key& key) {
+  const std::lock_guard lock(mutex_);
+  if (session_claims_) return {};
+  auto claims = service.claim_session(key, sandbox_.spec().limits.memory.count);
+  if (!claims) return failure(claims);
+  session_claims_ = std::move(*claims);
+  session_sandbox_ = loan_->release();
+  loan_.reset();
+  slot_.release();
+  return {};
+}
+
+bool LiveSandbox::is_session() const {
+  const std::lock_guard lock(mutex_);
+  return session_claims_.has_value();
+}
+
+service::Claim LiveSandbox::begin_call() {
+  const std::lock_guard lock(mutex_);
+  if (calls_ == 0) last_change_ = Clock::now();
+  ++calls_;
+  return service::Claim([this] { end_call(); });
+}
+
+void LiveSandbox::end_call() {
+  const std::lock_guard lock(mutex_);
+  --calls_;
+  if (calls_ > 0) return;
+  const Deadline now = Clock::now();
+  call_time_ += now - last_change_;
+  last_change_ = now;
+}
+
+LiveSandbox::Usage LiveSandbox::usage() const {
+  const std::lock_guard lock(mutex_);
+  const Clock::duration since_change = Clock::now() - last_change_;
+  if (calls_ > 0) return {.call_time = call_time_ + since_change};
+  return {.call_time = call_time_, .idle_time = since_change};
+}
+
+void LiveSandbox::begin_command(egress::Recorder recorder, bool opens_network) {
+  const std::lock_guard lock(mutex_);
+  ++commands_;
+  if (commands_ > 1 || sandbox_.proxy() == nullptr) return;
+  sandbox_.proxy()->ledger().begin_run(std::move(recorder), opens_network);
+}
+
+std::vector<std::string> LiveSandbox::end_command() {
+  const std::lock_guard lock(mutex_);
+  --commands_;
+  if (commands_ > 0 || sandbox_.proxy() == nullptr) return {};
+  return sandbox_.proxy()->ledger().end_run();
+}
+
+void LiveSandbox::expect_clean_exit() {
+  const std::lock_guard lock(mutex_);
+  sandbox_.lease().expect_clean_exit();
+  if (loan_) loan_->allow_late_removal();
+}
+
+}  // namespace mayfly::container
