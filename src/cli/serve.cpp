@@ -4,7 +4,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <list>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <utility>
 
@@ -13,6 +15,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "cli/command.hpp"
+#include "cli/docker_socket.hpp"
 #include "cli/serve_settings.hpp"
 #include "cli/signals.hpp"
 #include "compat/adapters.hpp"
@@ -42,20 +45,47 @@ void wait_for_stop(const std::stop_token& stop) {
   while (!stop.stop_requested()) sleep_for(1h, stop);
 }
 
-void wait_for_replies(const http::Server& server, const std::stop_token& stop) {
-  while (server.in_flight() > 0 && !stop.stop_requested()) sleep_for(20ms, stop);
+std::size_t in_flight(const std::optional<http::Server>& server) {
+  return server ? server->in_flight() : 0;
+}
+
+void wait_for_replies(const std::optional<http::Server>& server, const std::stop_token& stop) {
+  while (in_flight(server) > 0 && !stop.stop_requested()) sleep_for(20ms, stop);
 }
 
 // Finishes all that was accepted, unless the stop comes first.
-void drain(service::Service& service, const http::Server& server, const std::stop_token& stop) {
+void drain(service::Service& service, const std::optional<http::Server>& server,
+           std::list<DockerSocket>& sockets, const std::stop_token& stop) {
   service.stop_accepting();
   log::info(fmt::format("draining {} requests; a second signal cancels them",
-                        server.in_flight() + service.background_runs()));
+                        in_flight(server) + service.background_runs()));
+  for (DockerSocket& socket : sockets) socket.drain(stop);
   // A request that was let in can still submit background runs, so the requests finish first.
   wait_for_replies(server, stop);
   service.drain(stop);
   // Clients may have been polling for those runs.
   wait_for_replies(server, stop);
+}
+
+struct Listeners {
+  std::optional<http::Listener> http;
+  std::vector<std::unique_ptr<http::UnixListener>> docker_sockets;
+};
+
+Expected<Listeners> open_listeners(const ServeFlags& flags, const ServeSettings& settings) {
+  Listeners listeners;
+  if (settings.serves_http) {
+    const http::Reach reach = flags.keys ? http::Reach::any_address : http::Reach::loopback_only;
+    auto listener = http::listen_on(flags.listen, reach);
+    if (!listener) return failure(listener);
+    listeners.http = std::move(*listener);
+  }
+  for (const DockerSocketSettings& socket : settings.docker_sockets) {
+    auto listener = DockerSocket::listen(socket.path);
+    if (!listener) return failure(listener);
+    listeners.docker_sockets.push_back(std::move(*listener));
+  }
+  return listeners;
 }
 
 Expected<int> serve(const ServeFlags& flags) {
@@ -78,9 +108,8 @@ Expected<int> serve(const ServeFlags& flags) {
   if (flags.keys) {
     if (const auto keys = service::read_keys(*flags.keys); !keys) return failure(keys);
   }
-  const http::Reach reach = flags.keys ? http::Reach::any_address : http::Reach::loopback_only;
-  auto listener = http::listen_on(flags.listen, reach);
-  if (!listener) return failure(listener);
+  auto listeners = open_listeners(flags, *settings);
+  if (!listeners) return failure(listeners);
   prepare_process(flags.log_level);
 
   std::vector<Runner> runners;
@@ -89,12 +118,21 @@ Expected<int> serve(const ServeFlags& flags) {
   http::Router router(service, {.adapters = compat::make_protocols(service, settings->adapters,
                                                                    settings->open_adapters),
                                 .require_tokens = flags.e2b_require_token});
-  const http::Server server(std::move(listener->socket), router, settings->http);
-  log::info(fmt::format("listening on http://{}, with up to {} runs at once", listener->address,
-                        settings->service.max_running));
+  std::list<DockerSocket> sockets;
+  for (const DockerSocketSettings& socket : settings->docker_sockets) {
+    auto& listener = listeners->docker_sockets.at(sockets.size());
+    sockets.emplace_back(std::move(listener), service, socket.policy, settings->http);
+    log::info(fmt::format("listening on unix://{}, with the policy {}", socket.path, socket.policy));
+  }
+  std::optional<http::Server> server;
+  if (listeners->http) {
+    server.emplace(std::move(listeners->http->socket), router, settings->http);
+    log::info(fmt::format("listening on http://{}, with up to {} runs at once",
+                          listeners->http->address, settings->service.max_running));
+  }
 
   wait_for_stop(first_signal.get_token());
-  drain(service, server, second_signal.get_token());
+  drain(service, server, sockets, second_signal.get_token());
   return 0;
 }
 
@@ -105,7 +143,9 @@ Command serve_command() {
   Command command{
       "serve",
       "Serve a fresh sandbox per HTTP request",
-      {value("--listen", flags->listen, "Loopback only, unless there are --keys"),
+      {value("--listen", flags->listen, "Loopback only, unless there are --keys; or none"),
+       values("--docker-socket", flags->docker_sockets,
+              "PATH[=POLICY]: serve the Docker Engine API on a Unix socket; may be repeated"),
        values("--policy", flags->policies,
               "A policy to offer; may be repeated, and the first is the default"),
        value("--pool", flags->pool, "Sandboxes to keep ready, per policy and language"),

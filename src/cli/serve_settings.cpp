@@ -151,19 +151,68 @@ std::size_t to_count(const std::string& text) {
 std::int64_t to_bytes(const std::string& text) { return parse_size(text).value().count; }
 Millis to_time(const std::string& text) { return parse_duration(text).value(); }
 
+Failure name_is_taken(const Policy& policy) {
+  return fail("usage", "two policies are named " + quote(policy.name()), "Rename one of the files.");
+}
+
 Expected<std::vector<Policy>> load_policies(std::vector<std::string> names) {
   if (names.empty()) names.emplace_back("default");
   std::vector<Policy> policies;
   for (const std::string& name : names) {
     const auto policy = Policy::load(name);
     if (!policy) return failure(policy);
-    if (std::ranges::count(policies, policy->name(), &Policy::name) > 0) {
-      return fail("usage", "two policies are named " + quote(policy->name()),
-                  "Rename one of the files.");
-    }
+    if (std::ranges::count(policies, policy->name(), &Policy::name) > 0) return name_is_taken(*policy);
     policies.push_back(*policy);
   }
   return policies;
+}
+
+// Reads PATH[=POLICY]. A policy that no --policy has named is added, for sockets alone.
+Expected<void> add_docker_socket(const std::string& flag, ServeSettings& settings) {
+  const std::size_t equals = flag.find('=');
+  std::string path = flag.substr(0, equals);
+  // People copy this from DOCKER_HOST.
+  constexpr std::string_view scheme = "unix://";
+  if (path.starts_with(scheme)) path.erase(0, scheme.size());
+  if (path.empty()) {
+    return fail("usage", fmt::format("--docker-socket is {}, which has no path", quote(flag)),
+                "Write it as /run/app/docker.sock or /run/app/docker.sock=policy.yaml.");
+  }
+  if (equals == std::string::npos) {
+    settings.docker_sockets.push_back({path, settings.policies.front().name()});
+    return {};
+  }
+  const auto policy = Policy::load(flag.substr(equals + 1));
+  if (!policy) return failure(policy);
+  const auto known = std::ranges::find(settings.policies, policy->name(), &Policy::name);
+  if (known == settings.policies.end()) {
+    settings.policies.push_back(*policy);
+    settings.service.private_policies.push_back(policy->name());
+  } else if (known->hash() != policy->hash()) {
+    return name_is_taken(*policy);
+  }
+  settings.docker_sockets.push_back({path, policy->name()});
+  return {};
+}
+
+Expected<void> add_docker_sockets(const ServeFlags& flags, ServeSettings& settings) {
+  for (const std::string& flag : flags.docker_sockets) {
+    // An empty MAYFLY_DOCKER_SOCKET means that there is none.
+    if (flag.empty()) continue;
+    if (auto added = add_docker_socket(flag, settings); !added) return added;
+  }
+  settings.service.has_local_users = !settings.docker_sockets.empty();
+  settings.serves_http = flags.listen != "none";
+  if (settings.serves_http) return {};
+  if (settings.docker_sockets.empty()) {
+    return fail("usage", "with --listen none and no --docker-socket, there is nothing to serve",
+                "Give an address to --listen, or add --docker-socket PATH.");
+  }
+  // Nobody could use any other policy, so none gets a pool.
+  std::erase_if(settings.policies, [&](const Policy& policy) {
+    return std::ranges::count(settings.docker_sockets, policy.name(), &DockerSocketSettings::policy) == 0;
+  });
+  return {};
 }
 
 // Guests mostly wait or are brief, so more of them run at once than there are cores.
@@ -181,12 +230,11 @@ std::int64_t default_max_in_flight(const ServeSettings& settings) {
   const auto results = static_cast<std::int64_t>(settings.service.max_running) * largest_result;
   // Bodies may take only half of the budget.
   const std::int64_t for_one_caller = 2 * std::max(results, 4 * settings.http.max_body);
-  if (!settings.service.key_file) return for_one_caller;
+  if (!settings.service.key_file && !settings.service.has_local_users) return for_one_caller;
   return service::Budget::capacity_for_share(for_one_caller);
 }
 
-service::ServiceOptions service_options(const ServeFlags& flags) {
-  service::ServiceOptions options;
+void read_service_options(const ServeFlags& flags, service::ServiceOptions& options) {
   options.key_file = flags.keys;
   options.audit_file = flags.audit.value_or("");
   options.session.idle_timeout = to_time(flags.session_idle);
@@ -203,7 +251,6 @@ service::ServiceOptions service_options(const ServeFlags& flags) {
   options.max_waiting = to_count(flags.queue);
   options.max_sessions_per_key = to_count(flags.max_sessions);
   options.max_memory = flags.max_memory ? to_bytes(*flags.max_memory) : default_max_memory();
-  return options;
 }
 
 }  // namespace
@@ -213,17 +260,18 @@ Expected<ServeSettings> read_settings(const ServeFlags& flags) {
   if (!runner) return failure(runner);
   const auto policies = load_policies(flags.policies);
   if (!policies) return failure(policies);
-  const Bytes largest_memory{std::ranges::max(*policies, {}, &Policy::memory_bytes).memory_bytes()};
+  ServeSettings settings;
+  settings.policies = *policies;
+  if (const auto added = add_docker_sockets(flags, settings); !added) return failure(added);
+  const Bytes largest_memory{std::ranges::max(settings.policies, {}, &Policy::memory_bytes).memory_bytes()};
   const auto checked = check_flags(flags, largest_memory);
   if (!checked) return failure(checked);
 
-  ServeSettings settings;
-  settings.policies = *policies;
   settings.runner = *runner;
   settings.runner.on_pull_progress = log::info;
   settings.runner.pool_size = to_count(flags.pool);
   settings.runner.audit_file = flags.audit.value_or("");
-  settings.service = service_options(flags);
+  read_service_options(flags, settings.service);
   settings.http.max_body = to_bytes(flags.max_body);
   settings.http.max_connections = static_cast<unsigned>(
       settings.service.max_running + settings.service.max_waiting + spare_connections);

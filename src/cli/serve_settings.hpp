@@ -15,6 +15,7 @@ struct ServeFlags {
   EngineFlags engine;
   std::vector<std::string> policies;
   std::string listen = "127.0.0.1:8470";
+  std::vector<std::string> docker_sockets;
   std::string pool = "4";
   std::string queue = "256";
   std::string max_body = "32MiB";
@@ -37,6 +38,11 @@ struct ServeFlags {
   std::optional<std::string> node_name;
 };
 
+struct DockerSocketSettings {
+  std::string path;
+  std::string policy;  ///< The name of one of the server's policies.
+};
+
 struct ServeSettings {
   std::vector<Policy> policies;  ///< The first is the default.
   RunnerOptions runner;
@@ -44,6 +50,8 @@ struct ServeSettings {
   http::ServerLimits http;
   std::vector<std::string> adapters;
   std::vector<std::string> open_adapters;
+  bool serves_http = true;
+  std::vector<DockerSocketSettings> docker_sockets;
 };
 
 /// Checks and converts the flags, and loads the policies. Fails with "usage" or "invalid_policy".

@@ -142,7 +142,7 @@ Expected<void> Container::launch(service::Caller& caller) {
     process->signal(SIGKILL);
     return {};
   }
-  status_ = {.state = State::running, .started = started, .exits = status_.exits};
+  status_ = {.state = State::running, .started = started, .exits = status_.exits, .runtime = (*live)->sandbox().spec().runtime.name};
   publish("start");
   return {};
 }

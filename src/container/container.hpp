@@ -33,6 +33,7 @@ struct ContainerStatus {
   std::optional<WallTime> started{};
   std::optional<WallTime> finished{};
   std::uint64_t exits = 0;  ///< How many times it has ended.
+  std::string runtime{};    ///< It is empty until the first start.
 };
 
 /// What a client waits for.

@@ -12,6 +12,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "container/context.hpp"
+#include "container/kept_files.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -168,11 +169,14 @@ Expected<ContainerPtr> Engine::find(uid_t owner, const std::string& reference) c
               "Give more of the id.");
 }
 
-Expected<ContainerPtr> Engine::find_by_exec(uid_t owner, const std::string& exec_id) const {
-  for (const ContainerPtr& container : list(owner)) {
-    if (container->execs().status(exec_id)) return container;
+Expected<void> Engine::write_files(Container& container, const std::string& folder,
+                                   std::vector<FileEntry> entries, service::Caller& caller) {
+  if (container.status().state != State::running) {
+    std::int64_t bytes = 0;
+    for (const FileEntry& entry : entries) bytes += memory_of(entry);
+    if (auto made = make_room(container.blueprint().peer.uid, bytes, &container); !made) return made;
   }
-  return fail("no_such_exec", "No such exec instance: " + printable(exec_id, 255), "");
+  return container.write(folder, std::move(entries), caller);
 }
 
 Expected<void> Engine::make_room(uid_t owner, std::int64_t bytes, const Container* spared) {
@@ -227,11 +231,13 @@ void Engine::remove_old_containers() {
   }
 }
 
-void Engine::drain(const std::stop_token& stop) {
+bool Engine::drain(const std::stop_token& stop) {
   const auto is_busy = [](const ContainerPtr& container) {
     return container->has_command_under_way();
   };
-  while (std::ranges::any_of(all(), is_busy) && !stop.stop_requested()) sleep_for(20ms, stop);
+  bool has_waited = false;
+  while (std::ranges::any_of(all(), is_busy) && sleep_for(20ms, stop)) has_waited = true;
+  return has_waited;
 }
 
 void Engine::close() {

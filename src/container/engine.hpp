@@ -50,19 +50,17 @@ class Engine {
                                               std::string name, Config config);
   /// Finds a container by its id, its name or the start of its id. Fails with "no_such_container".
   [[nodiscard]] Expected<ContainerPtr> find(uid_t owner, const std::string& reference) const;
-  /// Finds the container that has the exec. Fails with "no_such_exec".
-  [[nodiscard]] Expected<ContainerPtr> find_by_exec(uid_t owner, const std::string& exec_id) const;
   /// The newest comes first.
   [[nodiscard]] std::vector<ContainerPtr> list(uid_t owner) const;
 
-  /// Makes room to keep that many more bytes for the owner. It never removes `spared`. Fails with
-  /// "request_too_large".
-  [[nodiscard]] Expected<void> make_room(uid_t owner, std::int64_t bytes, const Container* spared);
+  /// Like Container::write, within the user's room for containers that do not run.
+  [[nodiscard]] Expected<void> write_files(Container& container, const std::string& folder,
+                                           std::vector<FileEntry> entries, service::Caller& caller);
   /// Takes one of the owner's places for a long reply. Fails with "too_many_streams".
   [[nodiscard]] Expected<service::Claim> claim_stream(uid_t owner);
 
-  /// Waits until no run and no exec is under way, or for a stop request.
-  void drain(const std::stop_token& stop);
+  /// Waits until no run and no exec is under way, or for a stop request. Returns whether any was.
+  bool drain(const std::stop_token& stop);
   /// Removes every container, and ends every stream.
   void close();
 
@@ -71,6 +69,9 @@ class Engine {
   [[nodiscard]] Expected<void> add(const ContainerPtr& container);
   [[nodiscard]] Expected<void> record_creation(const Blueprint& blueprint) const;
   [[nodiscard]] std::vector<ContainerPtr> all() const;
+  /// Makes room to keep that many more bytes for the owner. It never removes `spared`. Fails with
+  /// "request_too_large".
+  [[nodiscard]] Expected<void> make_room(uid_t owner, std::int64_t bytes, const Container* spared);
   void remove_old_containers();
 
   const EngineLimits limits_;

@@ -43,6 +43,7 @@ struct Exchange {
 
   /// libmicrohttpd's form parser needs this.
   MHD_Connection* connection = nullptr;
+  int socket = -1;
 };
 
 /// What a Server serves. Its functions are called from many threads.

@@ -24,6 +24,9 @@ struct Response {
   /// A streamed reply has this in place of a body. It waits for the next piece, and returns nothing
   /// at the end.
   std::function<std::optional<std::string>()> next_piece{};
+  /// A reply that uses the connection as a plain stream has this in place of a body. It gets the
+  /// socket and what has been read past the request. The connection is closed when it returns.
+  std::function<void(int socket, const std::string& early_input)> take_over{};
 };
 
 /// Makes the reply to a request that failed, in one protocol's format.

@@ -16,6 +16,7 @@
 #include "http/body.hpp"
 #include "http/direct_reply.hpp"
 #include "http/reply_writer.hpp"
+#include "http/take_over.hpp"
 #include "http/transfer_clock.hpp"
 #include "http/watchdog.hpp"
 
@@ -39,6 +40,7 @@ struct RequestState {
   Handler::Answer answer;  // This is set once the request is let in.
   // This comes after the exchange, because a streamed run uses the caller until it is destroyed.
   std::optional<ReplyWriter> reply;
+  Response take_over;
 };
 
 int socket_of(MHD_Connection* connection) {
@@ -87,12 +89,14 @@ class Server::Impl {
  public:
   Impl(Fd listening, Handler& handler, const ServerLimits& limits)
       : handler_(handler), limits_(limits) {
-    constexpr unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
                                MHD_USE_POLL | MHD_USE_ITC;
+    if (limits.allows_take_over) flags |= MHD_ALLOW_UPGRADE;
     // clang-format off
     daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this,
                                MHD_OPTION_LISTEN_SOCKET, listening.release(),
                                MHD_OPTION_CONNECTION_LIMIT, limits.max_connections,
+                               MHD_OPTION_CONNECTION_MEMORY_LIMIT, limits.max_head,
                                MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
                                MHD_OPTION_URI_LOG_CALLBACK, on_request_line, this,
                                MHD_OPTION_NOTIFY_COMPLETED, on_completed, this,
@@ -190,6 +194,7 @@ class Server::Impl {
                  const char* path) {
     Exchange& exchange = state.exchange;
     exchange.connection = connection;
+    exchange.socket = state.socket;
     exchange.method = method;
     exchange.path = path;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, &exchange.headers);
@@ -239,6 +244,10 @@ class Server::Impl {
     Response response = state.answer(state.exchange);
     // A streamed run keeps its reservation until it ends.
     if (!response.next_piece) release_body(state.exchange, std::ssize(response.body));
+    if (response.take_over) {
+      state.take_over = std::move(response);
+      return take_over_connection(state.exchange, state.take_over);
+    }
     state.reply.emplace(std::move(response), watchdog_, state.socket, limits_.write_timeout);
     return state.reply->queue(connection);
   }

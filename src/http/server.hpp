@@ -5,6 +5,7 @@
 
 #include "base/fd.hpp"
 #include "base/time.hpp"
+#include "base/units.hpp"
 #include "http/exchange.hpp"
 
 namespace mayfly::http {
@@ -19,6 +20,10 @@ struct ServerLimits {
   /// How long a reply may stall. This is long because a slow reader's progress shows only when a
   /// large part of the socket's buffer has drained.
   Millis write_timeout = 30s;
+  /// The room for a request's line and headers.
+  std::size_t max_head = 32 * kib;
+  /// Whether a Response may have `take_over`.
+  bool allows_take_over = false;
 };
 
 /// Serves HTTP/1.1 with libmicrohttpd, on a thread for each connection. The destructor cuts the
