@@ -15,7 +15,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "cli/command.hpp"
-#include "cli/docker_socket.hpp"
+#include "cli/docker_server.hpp"
 #include "cli/serve_settings.hpp"
 #include "cli/signals.hpp"
 #include "compat/adapters.hpp"
@@ -55,11 +55,11 @@ void wait_for_replies(const std::optional<http::Server>& server, const std::stop
 
 // Finishes all that was accepted, unless the stop comes first.
 void drain(service::Service& service, const std::optional<http::Server>& server,
-           std::list<DockerSocket>& sockets, const std::stop_token& stop) {
+           std::list<DockerServer>& sockets, const std::stop_token& stop) {
   service.stop_accepting();
   log::info(fmt::format("draining {} requests; a second signal cancels them",
                         in_flight(server) + service.background_runs()));
-  for (DockerSocket& socket : sockets) socket.drain(stop);
+  for (DockerServer& socket : sockets) socket.drain(stop);
   // A request that was let in can still submit background runs, so the requests finish first.
   wait_for_replies(server, stop);
   service.drain(stop);
@@ -81,7 +81,7 @@ Expected<Listeners> open_listeners(const ServeFlags& flags, const ServeSettings&
     listeners.http = std::move(*listener);
   }
   for (const DockerSocketSettings& socket : settings.docker_sockets) {
-    auto listener = DockerSocket::listen(socket.path);
+    auto listener = DockerServer::listen(socket.path);
     if (!listener) return failure(listener);
     listeners.docker_sockets.push_back(std::move(*listener));
   }
@@ -118,11 +118,12 @@ Expected<int> serve(const ServeFlags& flags) {
   http::Router router(service, {.adapters = compat::make_protocols(service, settings->adapters,
                                                                    settings->open_adapters),
                                 .require_tokens = flags.e2b_require_token});
-  std::list<DockerSocket> sockets;
+  std::list<DockerServer> sockets;
   for (const DockerSocketSettings& socket : settings->docker_sockets) {
     auto& listener = listeners->docker_sockets.at(sockets.size());
     sockets.emplace_back(std::move(listener), service, socket.policy, settings->http);
-    log::info(fmt::format("listening on unix://{}, with the policy {}", socket.path, socket.policy));
+    log::info(
+        fmt::format("listening on unix://{}, with the policy {}", socket.path, socket.policy));
   }
   std::optional<http::Server> server;
   if (listeners->http) {

@@ -152,7 +152,8 @@ std::int64_t to_bytes(const std::string& text) { return parse_size(text).value()
 Millis to_time(const std::string& text) { return parse_duration(text).value(); }
 
 Failure name_is_taken(const Policy& policy) {
-  return fail("usage", "two policies are named " + quote(policy.name()), "Rename one of the files.");
+  return fail("usage", "two policies are named " + quote(policy.name()),
+              "Rename one of the files.");
 }
 
 Expected<std::vector<Policy>> load_policies(std::vector<std::string> names) {
@@ -161,7 +162,8 @@ Expected<std::vector<Policy>> load_policies(std::vector<std::string> names) {
   for (const std::string& name : names) {
     const auto policy = Policy::load(name);
     if (!policy) return failure(policy);
-    if (std::ranges::count(policies, policy->name(), &Policy::name) > 0) return name_is_taken(*policy);
+    if (std::ranges::count(policies, policy->name(), &Policy::name) > 0)
+      return name_is_taken(*policy);
     policies.push_back(*policy);
   }
   return policies;
@@ -210,7 +212,8 @@ Expected<void> add_docker_sockets(const ServeFlags& flags, ServeSettings& settin
   }
   // Nobody could use any other policy, so none gets a pool.
   std::erase_if(settings.policies, [&](const Policy& policy) {
-    return std::ranges::count(settings.docker_sockets, policy.name(), &DockerSocketSettings::policy) == 0;
+    return std::ranges::count(settings.docker_sockets, policy.name(),
+                              &DockerSocketSettings::policy) == 0;
   });
   return {};
 }
@@ -263,7 +266,8 @@ Expected<ServeSettings> read_settings(const ServeFlags& flags) {
   ServeSettings settings;
   settings.policies = *policies;
   if (const auto added = add_docker_sockets(flags, settings); !added) return failure(added);
-  const Bytes largest_memory{std::ranges::max(settings.policies, {}, &Policy::memory_bytes).memory_bytes()};
+  const Bytes largest_memory{
+      std::ranges::max(settings.policies, {}, &Policy::memory_bytes).memory_bytes()};
   const auto checked = check_flags(flags, largest_memory);
   if (!checked) return failure(checked);
 

@@ -42,7 +42,7 @@ Response sandboxfusion_refusal(const Error& error) {
   return response;
 }
 
-std::string normal_path(const std::string& path) {
+std::string clean_path(const std::string& path) {
   return std::filesystem::path(path).lexically_normal();
 }
 
@@ -52,11 +52,11 @@ void read_named_files(Reader& reader, RunCode& call) {
   for (const std::string& name : call.wanted) {
     if (name.starts_with('/'))
       reader.reject("fetch_files", "must be relative to the working directory");
-    const bool is_new = wanted_paths.insert(normal_path(name)).second;
+    const bool is_new = wanted_paths.insert(clean_path(name)).second;
     if (!is_new) reader.reject("fetch_files", "must not name a file twice");
   }
   for (const auto& [name, content] : reader.text_map("files")) {
-    File file{.path = normal_path(name), .content = reader.decode_base64("files", content)};
+    File file{.path = clean_path(name), .content = reader.decode_base64("files", content)};
     if (wanted_paths.contains(file.path)) call.wanted_inputs.push_back(file);
     call.request.files.push_back(std::move(file));
   }
@@ -117,7 +117,7 @@ Json sandboxfusion_reply(const Result& result, const RunCode& call) {
     if (result.compile_output) body["compile_result"] = compiled_step_json(*result.compile_output);
   }
   for (const std::string& name : call.wanted) {
-    const std::string path = normal_path(name);
+    const std::string path = clean_path(name);
     if (std::ranges::count(result.files_removed, path) > 0) continue;
     const auto omitted = std::ranges::find(result.files_omitted, path, &OmittedFile::path);
     if (omitted != result.files_omitted.end()) {

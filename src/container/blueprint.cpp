@@ -45,7 +45,7 @@ void apply_image_defaults(Config& config, const ImageInfo& image) {
   // A client's own entry point drops the image's command too.
   if (!config.entrypoint && process.command.empty()) process.command = image.command;
   if (!config.entrypoint) config.entrypoint = image.entrypoint;
-  if (process.directory.empty()) process.directory = normal_path(image.directory);
+  if (process.directory.empty()) process.directory = clean_path(image.directory);
 }
 
 Expected<ProcessPlan> plan_main_process(const Config& config, const PolicySpec& policy) {

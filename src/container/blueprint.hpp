@@ -53,6 +53,7 @@ void apply_image_defaults(Config& config, const ImageInfo& image);
                                               const PolicySpec& policy);
 
 /// Whether the path is at or below one of the folders.
-[[nodiscard]] bool is_in_scratch(const std::string& path, const std::vector<ScratchFolder>& scratch);
+[[nodiscard]] bool is_in_scratch(const std::string& path,
+                                 const std::vector<ScratchFolder>& scratch);
 
 }  // namespace mayfly::container

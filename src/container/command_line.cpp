@@ -1,6 +1,7 @@
 #include "container/command_line.hpp"
 
 #include "base/fail.hpp"
+#include "base/finding_json.hpp"
 #include "base/text.hpp"
 #include "plan/commands.hpp"
 #include "scan/scan.hpp"

@@ -142,7 +142,10 @@ Expected<void> Container::launch(service::Caller& caller) {
     process->signal(SIGKILL);
     return {};
   }
-  status_ = {.state = State::running, .started = started, .exits = status_.exits, .runtime = (*live)->sandbox().spec().runtime.name};
+  status_ = {.state = State::running,
+             .started = started,
+             .exits = status_.exits,
+             .runtime = (*live)->sandbox().spec().runtime.name};
   publish("start");
   return {};
 }
@@ -381,14 +384,14 @@ Expected<T> Container::with_files(const std::stop_token& stop,
   const service::Claim under_way = live->begin_call();
   Expected<T> outcome = call(&live->sandbox());
   // The container may have ended during the call, and then its files are kept elsewhere.
-  const bool has_ended = !outcome && outcome.error().code == "sandbox_lost" &&
-                         status().state != State::running;
+  const bool has_ended =
+      !outcome && outcome.error().code == "sandbox_lost" && status().state != State::running;
   return has_ended ? with_files(stop, call) : outcome;
 }
 
 Expected<FileInfo> Container::stat(const std::string& path, service::Caller& caller) {
-  return with_files<FileInfo>(caller.stop,
-                              [&](Sandbox* sandbox) { return files_->stat(sandbox, path, caller); });
+  return with_files<FileInfo>(
+      caller.stop, [&](Sandbox* sandbox) { return files_->stat(sandbox, path, caller); });
 }
 
 Expected<std::vector<FileEntry>> Container::read(const std::string& path, service::Caller& caller) {
@@ -399,8 +402,9 @@ Expected<std::vector<FileEntry>> Container::read(const std::string& path, servic
 Expected<void> Container::write(const std::string& folder, std::vector<FileEntry> entries,
                                 service::Caller& caller) {
   for (FileEntry& entry : entries) entry.path = path_below(folder, entry.path);
-  return with_files<void>(
-      caller.stop, [&](Sandbox* sandbox) { return files_->write(sandbox, folder, entries, caller); });
+  return with_files<void>(caller.stop, [&](Sandbox* sandbox) {
+    return files_->write(sandbox, folder, entries, caller);
+  });
 }
 
 }  // namespace mayfly::container

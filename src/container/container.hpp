@@ -66,7 +66,8 @@ class Container {
   void announce();
   /// Waits for the caller's turn. Returns false if it was running already.
   [[nodiscard]] Expected<bool> start(service::Caller& caller);
-  /// These two return false if it does not run. `stop` sends the signal, and SIGKILL after the time.
+  /// These two return false if it does not run. `stop` sends the signal, and SIGKILL after the
+  /// time.
   bool signal(int number);
   bool stop(int number, Clock::duration patience);
   void resize(TerminalSize size);

@@ -64,7 +64,8 @@ Expected<ContainerPtr> Engine::create(service::Caller& caller, const Peer& peer,
   if (name.starts_with('/')) name.erase(0, 1);
   if (name.empty()) name = "mayfly_" + random_hex(3) + "_" + random_hex(3);
   if (const auto checked = check_name(name); !checked) return failure(checked);
-  const auto counted = service().admit(caller, service::Allowance::file_calls, {.needs_slot = false});
+  const auto counted =
+      service().admit(caller, service::Allowance::file_calls, {.needs_slot = false});
   if (!counted) return failure(counted);
   auto binds = open_binds(config, peer);
   if (!binds) return failure(binds);
@@ -104,10 +105,11 @@ Expected<void> Engine::add(const ContainerPtr& container) {
     const State state = other->status().state;
     if (state == State::created) ++never_started;
     if (state == State::removed || other->blueprint().name != blueprint.name) continue;
-    return fail("conflict",
-                fmt::format(R"(Conflict. The container name "/{}" is already in use by container "{}")",
-                            blueprint.name, other->blueprint().id),
-                "Remove that container, or use another name.");
+    return fail(
+        "conflict",
+        fmt::format(R"(Conflict. The container name "/{}" is already in use by container "{}")",
+                    blueprint.name, other->blueprint().id),
+        "Remove that container, or use another name.");
   }
   if (never_started >= limits_.never_started) {
     return fail_retryable(
@@ -122,7 +124,8 @@ Expected<void> Engine::add(const ContainerPtr& container) {
 Expected<void> Engine::record_creation(const Blueprint& blueprint) const {
   Json binds = Json::array();
   for (const Bind& bind : blueprint.config.binds) {
-    binds.push_back({{"source", bind.source}, {"target", bind.target}, {"writable", bind.writable}});
+    binds.push_back(
+        {{"source", bind.source}, {"target", bind.target}, {"writable", bind.writable}});
   }
   return context_->runner.pipeline.record({{"event", "container"},
                                            {"container", blueprint.id},
@@ -174,7 +177,8 @@ Expected<void> Engine::write_files(Container& container, const std::string& fold
   if (container.status().state != State::running) {
     std::int64_t bytes = 0;
     for (const FileEntry& entry : entries) bytes += memory_of(entry);
-    if (auto made = make_room(container.blueprint().peer.uid, bytes, &container); !made) return made;
+    if (auto made = make_room(container.blueprint().peer.uid, bytes, &container); !made)
+      return made;
   }
   return container.write(folder, std::move(entries), caller);
 }

@@ -130,7 +130,8 @@ Expected<void> Execs::launch(Exec& exec, const std::shared_ptr<LiveSandbox>& liv
     if (Clock::now() < end) return std::nullopt;
     return "it passed the policy's limits.timeout of " + format_duration(timeout);
   };
-  auto follow = [this, &exec, live, streams, process, deadlines, slot = std::move(*slot)]() mutable {
+  auto follow = [this, &exec, live, streams, process, deadlines,
+                 slot = std::move(*slot)]() mutable {
     const Outcome outcome = process->follow(deadlines);
     files_.write_binds_back(live->sandbox(), streams->output());
     if (outcome.out_of_memory) on_memory_kill_();

@@ -8,6 +8,7 @@
 
 #include "audit/records.hpp"
 #include "base/fail.hpp"
+#include "base/finding_json.hpp"
 #include "base/text.hpp"
 #include "container/paths.hpp"
 #include "request/names.hpp"
@@ -134,9 +135,10 @@ Expected<void> Files::check_upload(const std::vector<FileEntry>& entries) const 
     }
     if (policy.scan != ScanMode::reject) continue;
     if (S_ISLNK(entry.mode) && scan::is_code(entry.path)) {
-      return fail("forbidden",
-                  fmt::format("the scan refuses {}, a link with a source's name", quote(entry.path)),
-                  "Copy the file itself under that name.");
+      return fail(
+          "forbidden",
+          fmt::format("the scan refuses {}, a link with a source's name", quote(entry.path)),
+          "Copy the file itself under that name.");
     }
     const std::vector<Finding> findings = scan::scan_file({entry.path, entry.content}, policy);
     if (findings.empty()) continue;

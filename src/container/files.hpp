@@ -20,14 +20,15 @@ class Files {
   /// The blueprint must outlive it.
   Files(const Context& context, const Blueprint& blueprint, BoundPaths binds);
 
-  /// Each of these three waits for the caller's turn. Paths are normal.
+  /// Each of these three waits for the caller's turn. Paths are clean.
   [[nodiscard]] Expected<FileInfo> stat(Sandbox* sandbox, const std::string& path,
                                         service::Caller& caller);
   [[nodiscard]] Expected<std::vector<FileEntry>> read(Sandbox* sandbox, const std::string& path,
                                                       service::Caller& caller);
   /// The folder must exist, and the entries lie below it.
   [[nodiscard]] Expected<void> write(Sandbox* sandbox, const std::string& folder,
-                                     const std::vector<FileEntry>& entries, service::Caller& caller);
+                                     const std::vector<FileEntry>& entries,
+                                     service::Caller& caller);
 
   /// Gives a new sandbox the binds and the kept files.
   [[nodiscard]] Expected<void> move_into(Sandbox& sandbox, const std::stop_token& stop);

@@ -29,7 +29,7 @@ class Layout {
                         .memory = config.memory,
                         .nano_cpus = config.nano_cpus,
                         .processes = config.processes};
-    for (const std::string& volume : blueprint_.image.volumes) want(normal_path(volume));
+    for (const std::string& volume : blueprint_.image.volumes) want(clean_path(volume));
     for (const auto& bound : binds) {
       if (bound->is_folder()) want(bound->bind().target);
     }

@@ -23,7 +23,8 @@ Expected<FileInfo> stat_path(Sandbox& sandbox, const std::string& path,
 
 Expected<Tree> read_below(Sandbox& sandbox, const std::string& folder, Bytes limit,
                           const std::stop_token& stop) {
-  auto collected = sandbox.collect({.folder = folder, .limit = limit, .includes_caches = true}, stop);
+  auto collected =
+      sandbox.collect({.folder = folder, .limit = limit, .includes_caches = true}, stop);
   if (!collected) return failure(collected);
   const auto is_special = [](const OmittedFile& file) { return file.reason == "special"; };
   Tree tree;
@@ -72,7 +73,8 @@ Expected<void> write_entries(Sandbox& sandbox, std::span<const FileEntry> entrie
                              const std::stop_token& stop) {
   std::vector<Upload> uploads;
   for (const FileEntry& entry : entries) {
-    if (S_ISDIR(entry.mode) && leads_to_scratch(entry.path, sandbox.spec().mounts.scratch)) continue;
+    if (S_ISDIR(entry.mode) && leads_to_scratch(entry.path, sandbox.spec().mounts.scratch))
+      continue;
     uploads.push_back({.path = entry.path,
                        .content = entry.content,
                        .placement = wire::FileHeader::atomic,

@@ -90,7 +90,7 @@ class Server::Impl {
   Impl(Fd listening, Handler& handler, const ServerLimits& limits)
       : handler_(handler), limits_(limits) {
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
-                               MHD_USE_POLL | MHD_USE_ITC;
+                     MHD_USE_POLL | MHD_USE_ITC;
     if (limits.allows_take_over) flags |= MHD_ALLOW_UPGRADE;
     // clang-format off
     daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this,

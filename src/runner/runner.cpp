@@ -31,7 +31,8 @@ class Runner::Impl {
       : pipeline_(std::make_shared<Pipeline>(std::move(policy), options.audit_file)),
         backend_(std::move(backend)),
         source_(*backend_, pipeline_->spec()),
-        pool_(source_, options.pool_size, first_language_of(pipeline_->spec()), memory_for_shapes(pipeline_->spec())) {}
+        pool_(source_, options.pool_size, first_language_of(pipeline_->spec()),
+              memory_for_shapes(pipeline_->spec())) {}
 
   // A session may outlive its runner, but its sandbox must not outlive the backend.
   ~Impl() { sessions_->end_all_and_wait(); }

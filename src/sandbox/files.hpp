@@ -42,8 +42,8 @@ struct CollectedFiles {
 
 /// Says which files to collect: all that is below a folder.
 struct Selection {
-  std::string folder{};  ///< Empty means the workspace.
-  Bytes limit{};         ///< Files that would pass this in sum are omitted.
+  std::string folder{};          ///< Empty means the workspace.
+  Bytes limit{};                 ///< Files that would pass this in sum are omitted.
   bool includes_caches = false;  ///< If false, `__pycache__` is left out.
 };
 

@@ -47,7 +47,10 @@ Pool::Loan::~Loan() {
 
 Pool::Pool(SandboxSource& source, std::size_t size, const std::string& first_language,
            Bytes memory_for_shapes)
-    : source_(source), size_(size), first_kind_{first_language}, memory_for_shapes_(memory_for_shapes) {
+    : source_(source),
+      size_(size),
+      first_kind_{first_language},
+      memory_for_shapes_(memory_for_shapes) {
   has_filled_ = size == 0 || first_language.empty();
   if (!has_filled_) supplies_.try_emplace(first_kind_);
   if (size == 0) return;

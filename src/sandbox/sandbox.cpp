@@ -26,7 +26,10 @@ wire::Tunnels::Connect connector_for(egress::Proxy* proxy) {
 }
 
 wire::Spawn interpreter_spawn(const Commands& commands) {
-  return {.argv = commands.run, .directory = commands.directory, .uses_bootstrap = true, .preload = commands.preload};
+  return {.argv = commands.run,
+          .directory = commands.directory,
+          .uses_bootstrap = true,
+          .preload = commands.preload};
 }
 
 }  // namespace
@@ -80,7 +83,8 @@ std::unique_ptr<Process> Sandbox::take_interpreter_for(const Command& command) {
   std::unique_ptr<Process> interpreter = std::move(interpreter_);
   lock.unlock();
   const bool fits = spawn->argv == spec().commands.run && spawn->env.empty() &&
-                    spawn->directory == spec().commands.directory && spawn->preload == spec().commands.preload;
+                    spawn->directory == spec().commands.directory &&
+                    spawn->preload == spec().commands.preload;
   return fits ? std::move(interpreter) : nullptr;
 }
 
@@ -112,8 +116,10 @@ Expected<void> Sandbox::put(std::span<const Upload> files, const std::stop_token
 }
 
 Expected<CollectedFiles> Sandbox::collect(const Selection& selection, const std::stop_token& stop) {
-  const Access access{
-      .kind = Access::get_tree, .path = selection.folder, .limit = selection.limit.count, .includes_caches = selection.includes_caches};
+  const Access access{.kind = Access::get_tree,
+                      .path = selection.folder,
+                      .limit = selection.limit.count,
+                      .includes_caches = selection.includes_caches};
   auto reply = request_files(channel_, access, {}, stop);
   if (!reply) return failure(reply);
   return std::move(reply->collected);

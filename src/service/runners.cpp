@@ -10,8 +10,11 @@
 
 namespace mayfly::service {
 
-Runners::Runners(std::vector<Runner> runners, bool has_keys, std::vector<std::string> private_policies)
-    : runners_(std::move(runners)), has_keys_(has_keys), private_policies_(std::move(private_policies)) {}
+Runners::Runners(std::vector<Runner> runners, bool has_keys,
+                 std::vector<std::string> private_policies)
+    : runners_(std::move(runners)),
+      has_keys_(has_keys),
+      private_policies_(std::move(private_policies)) {}
 
 Runner& Runners::named(const std::string& policy) {
   return *std::ranges::find_if(

@@ -17,15 +17,14 @@ constexpr std::int64_t file_call_reply = 64 * kib;
 
 Admission::Limits admission_limits(const ServiceOptions& options) {
   const bool is_shared = options.key_file || options.has_local_users;
-  return {
-      .user_rate = options.user_rate,
-      .key_rate = options.key_rate,
-      .queue = {.running = options.max_running,
-                .waiting = options.max_waiting,
-                .wait = options.max_wait,
-                .memory = options.max_memory},
-      .bytes = options.max_in_flight,
-      .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
+  return {.user_rate = options.user_rate,
+          .key_rate = options.key_rate,
+          .queue = {.running = options.max_running,
+                    .waiting = options.max_waiting,
+                    .wait = options.max_wait,
+                    .memory = options.max_memory},
+          .bytes = options.max_in_flight,
+          .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
 }
 
 Cost cost_of_single_run(const Policy& policy) {

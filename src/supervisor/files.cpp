@@ -81,7 +81,8 @@ int make_parents(const std::string& path) {
   return 0;
 }
 
-wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& visit, Caches caches) {
+wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& visit,
+                  Caches caches) {
   struct Pending {
     std::string prefix;
     wire::Number levels;

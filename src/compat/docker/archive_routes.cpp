@@ -26,7 +26,7 @@ struct ArchivePath {
 Expected<ArchivePath> read_archive_path(const Call& call) {
   const std::string given = call.query("path");
   if (given.empty()) return fail("invalid_request", "the parameter path is empty", "Give a path.");
-  const std::string path = container::normal_path(given);
+  const std::string path = container::clean_path(given);
   // "folder/." asks for what is in the folder, without the folder's own name.
   if (path == "/" || given.ends_with("/.")) return ArchivePath{path, "."};
   return ArchivePath{path, path.substr(path.rfind('/') + 1)};
@@ -86,7 +86,8 @@ Expected<http::Response> put_archive(Call& call, const container::ContainerPtr& 
   auto entries = read_tar(call.exchange.body, limit);
   if (!entries) return failure(entries);
 
-  const auto written = call.engine.write_files(*container, wanted->path, std::move(*entries), call.caller());
+  const auto written =
+      call.engine.write_files(*container, wanted->path, std::move(*entries), call.caller());
   if (!written) return failure(written);
   return http::Response{.content_type = "text/plain"};
 }

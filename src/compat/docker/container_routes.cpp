@@ -26,7 +26,8 @@ constexpr std::chrono::seconds max_stop_timeout = 24h;
 http::Response not_modified() { return {.status = 304}; }
 
 Expected<http::Response> create_container(Call& call) {
-  if (auto accepting = call.engine.service().check_accepting(); !accepting) return failure(accepting);
+  if (auto accepting = call.engine.service().check_accepting(); !accepting)
+    return failure(accepting);
   auto config = read_create_body(call.exchange.body, spec_of(call.engine.policy()));
   if (!config) return failure(config);
   const auto created =
@@ -37,7 +38,8 @@ Expected<http::Response> create_container(Call& call) {
 }
 
 Expected<http::Response> start_container(Call& call, const ContainerPtr& container) {
-  if (auto accepting = call.engine.service().check_accepting(); !accepting) return failure(accepting);
+  if (auto accepting = call.engine.service().check_accepting(); !accepting)
+    return failure(accepting);
   const auto started = container->start(call.caller());
   if (!started) return failure(started);
   return *started ? http::no_content() : not_modified();
@@ -65,10 +67,12 @@ bool is_listed(const Blueprint& blueprint, const container::ContainerStatus& sta
   const auto has_id = [&](const std::string& id) { return blueprint.id.starts_with(id); };
   const auto has_name = [&](const std::string& name) { return matches_name(name, blueprint.name); };
   const auto has_image = [&](const std::string& image) {
-    return blueprint.image.id.starts_with(image) || blueprint.image.id.starts_with("sha256:" + image) ||
+    return blueprint.image.id.starts_with(image) ||
+           blueprint.image.id.starts_with("sha256:" + image) ||
            std::ranges::count(blueprint.image.names, short_image_name(image)) > 0;
   };
-  const std::string exit_code = status.state == State::exited ? std::to_string(status.exit_code) : "";
+  const std::string exit_code =
+      status.state == State::exited ? std::to_string(status.exit_code) : "";
   return filters.passes("id", has_id) && filters.passes("name", has_name) &&
          filters.passes("ancestor", has_image) && filters.passes("exited", exit_code) &&
          filters.passes("status", state_name(status.state)) &&

@@ -26,7 +26,9 @@ Expected<http::Response> list_images(Call& call) {
   // Old clients send the reference as a parameter of its own.
   const std::string old_reference = call.query("filter");
   const auto is_unwanted = [&](const std::string& name) {
-    const auto matches = [&](const std::string& pattern) { return matches_reference(pattern, name); };
+    const auto matches = [&](const std::string& pattern) {
+      return matches_reference(pattern, name);
+    };
     return !filters->passes("reference", matches) ||
            (!old_reference.empty() && !matches(old_reference));
   };

@@ -62,7 +62,8 @@ std::optional<std::string> LogReader::next(const std::stop_token& stop) {
       continue;
     }
     const bool is_past_until = options_.until && container::WallClock::now() > *options_.until;
-    is_done_ = log.is_over(position_) || !options_.follows || is_past_until || stop.stop_requested();
+    is_done_ =
+        log.is_over(position_) || !options_.follows || is_past_until || stop.stop_requested();
     if (!is_done_) continue;
     end_line(Stream::out);
     end_line(Stream::err);

@@ -18,14 +18,17 @@ struct OutputFormat {
   }
 
   [[nodiscard]] const char* content_type() const {
-    return is_raw ? "application/vnd.docker.raw-stream" : "application/vnd.docker.multiplexed-stream";
+    return is_raw ? "application/vnd.docker.raw-stream"
+                  : "application/vnd.docker.multiplexed-stream";
   }
 
-  /// A frame has the stream's number, three zeros, its size in four big-endian bytes, and the bytes.
+  /// A frame has the stream's number, three zeros, its size in four big-endian bytes, and the
+  /// bytes.
   [[nodiscard]] std::string encode(Stream stream, std::string_view bytes) const {
     if (is_raw) return std::string(bytes);
     std::string frame{stream == Stream::out ? '\1' : '\2', '\0', '\0', '\0'};
-    for (const unsigned shift : {24U, 16U, 8U, 0U}) frame += static_cast<char>(bytes.size() >> shift);
+    for (const unsigned shift : {24U, 16U, 8U, 0U})
+      frame += static_cast<char>(bytes.size() >> shift);
     return frame.append(bytes);
   }
 };

@@ -60,9 +60,9 @@ std::optional<std::string> match(std::string_view pattern, std::string_view path
 
 unsigned docker_status(const Error& error) {
   static const std::map<std::string, unsigned> statuses{
-      {"program_missing", 400},   {"program_denied", 400}, {"no_such_container", 404},
-      {"no_such_exec", 404},      {"no_such_image", 404},  {"image_missing", 404},
-      {"conflict", 409},          {"too_many_execs", 429}, {"too_many_containers", 429},
+      {"program_missing", 400}, {"program_denied", 400}, {"no_such_container", 404},
+      {"no_such_exec", 404},    {"no_such_image", 404},  {"image_missing", 404},
+      {"conflict", 409},        {"too_many_execs", 429}, {"too_many_containers", 429},
       {"too_many_streams", 429}};
   const auto known = statuses.find(error.code);
   return known == statuses.end() ? http::status_for(error) : known->second;

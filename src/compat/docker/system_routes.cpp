@@ -19,8 +19,10 @@ Expected<http::Response> ping(Call& /*call*/) {
 }
 
 Expected<http::Response> version(Call& /*call*/) {
-  const Json details{
-      {"ApiVersion", api_version}, {"MinAPIVersion", "1.24"}, {"Os", "linux"}, {"Arch", architecture()}};
+  const Json details{{"ApiVersion", api_version},
+                     {"MinAPIVersion", "1.24"},
+                     {"Os", "linux"},
+                     {"Arch", architecture()}};
   const Json engine{{"Name", "Engine"}, {"Version", engine_version}, {"Details", details}};
   Json reply = details;
   reply["Version"] = engine_version;
@@ -90,11 +92,11 @@ Expected<http::Response> events(Call& call) {
   if (auto held = call.hold_stream(); !held) return failure(held);
 
   container::Events& source = call.engine.events();
-  const auto next_line = [&source, owner = call.peer.uid, stop = call.exchange.hung_up,
-                          wanted = *filters, start = since->value_or(container::WallTime()),
-                          end = until->value_or(container::WallTime::max()),
-                          seen = *since || *until ? 0 : source.last_number()]() mutable
-      -> std::optional<std::string> {
+  const auto next_line =
+      [&source, owner = call.peer.uid, stop = call.exchange.hung_up, wanted = *filters,
+       start = since->value_or(container::WallTime()),
+       end = until->value_or(container::WallTime::max()),
+       seen = *since || *until ? 0 : source.last_number()]() mutable -> std::optional<std::string> {
     while (const auto event = source.next(owner, seen, end, stop)) {
       seen = event->number;
       if (event->time >= start && is_wanted(*event, wanted)) return dump(event_json(*event)) + "\n";

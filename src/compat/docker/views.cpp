@@ -134,7 +134,8 @@ Json network_settings_json() {
 
 std::string format_time(WallTime time) {
   const std::chrono::nanoseconds fraction = time.time_since_epoch() % std::chrono::seconds(1);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z", fmt::gmtime(seconds_of(time)), fraction.count());
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z", fmt::gmtime(seconds_of(time)),
+                     fraction.count());
 }
 
 std::string state_name(State state) {

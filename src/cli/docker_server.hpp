@@ -10,17 +10,17 @@
 namespace mayfly::cli {
 
 /// One `--docker-socket`: its file, its containers and its server. The service must outlive it.
-class DockerSocket {
+class DockerServer {
  public:
   /// Makes the socket's file. It fails if mayfly itself would use that socket as its engine.
   [[nodiscard]] static Expected<std::unique_ptr<http::UnixListener>> listen(
       const std::string& path);
 
-  DockerSocket(std::unique_ptr<http::UnixListener> listener, service::Service& service,
+  DockerServer(std::unique_ptr<http::UnixListener> listener, service::Service& service,
                const std::string& policy, const http::ServerLimits& limits);
-  ~DockerSocket();
-  DockerSocket(const DockerSocket&) = delete;
-  DockerSocket& operator=(const DockerSocket&) = delete;
+  ~DockerServer();
+  DockerServer(const DockerServer&) = delete;
+  DockerServer& operator=(const DockerServer&) = delete;
 
   /// Lets the runs and execs under way finish, and then removes every container. It gives up
   /// waiting at a stop request.
