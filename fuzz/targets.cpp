@@ -22,6 +22,8 @@ const std::map<std::string, Target>& targets() {
                                                  {"compose", compose},
                                                  {"guest-frames", guest_frames},
                                                  {"docker-stream", docker_stream},
+                                                 {"docker-create", docker_create},
+                                                 {"docker-tar", docker_tar},
                                                  {"scanners", scanners},
                                                  {"proxy-request", proxy_request},
                                                  {"tls-name", tls_name},
