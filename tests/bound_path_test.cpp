@@ -138,6 +138,18 @@ TEST_F(BoundPathTest, AChangeIsSeenEvenWithTheSameSizeAndTime) {
   }
 }
 
+TEST_F(BoundPathTest, AFileIsNotReadAgainWhileItsSettledStatusHolds) {
+  const std::string path = in_work("main.py");
+  struct stat old = status(path);
+  old.st_ctim.tv_sec += 60;
+  EXPECT_FALSE(status_if_settled(old));
+  old.st_ctim.tv_sec -= 120;
+  SyncedFile synced{old.st_mode, 3, sha256("two"), status_if_settled(old)};
+  const HostFile file{AT_FDCWD, path, path};
+  EXPECT_TRUE(has_synced_content(file, old, synced).value());
+  EXPECT_FALSE(has_synced_content(file, status(path), synced).value());
+}
+
 TEST_F(BoundPathTest, WhatWentOrChangedItsTypeIsRemovedFirst) {
   host_.write("allowed/work/old/a", "");
   fs::create_symlink("a", in_work("link"));
