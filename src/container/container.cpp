@@ -115,13 +115,14 @@ Expected<bool> Container::start(service::Caller& caller) {
 Expected<void> Container::launch(service::Caller& caller) {
   auto live = LiveSandbox::take(context_, blueprint_.shape, caller, service::Allowance::runs);
   if (!live) return failure(live);
-  if (auto moved = files_->move_into((*live)->sandbox(), caller.stop); !moved) return moved;
+  const std::shared_ptr<Streams> streams = streams_to_attach();
+  auto moved = files_->move_into((*live)->sandbox(), streams->output(), caller.stop);
+  if (!moved) return moved;
 
   ProcessPlan plan = blueprint_.main;
   Lock lock(mutex_);
   if (removal_.stop_requested()) return cancelled();
   plan.terminal_size = terminal_size_;
-  const std::shared_ptr<Streams> streams = next_streams_;
   lock.unlock();
   const WallTime started = WallClock::now();
   const auto process = std::make_shared<GuestProcess>(context_, blueprint_, *live, streams);
@@ -184,18 +185,23 @@ Expected<void> Container::become_session() {
   return {};
 }
 
+void Container::choose_run_or_session() {
+  if (waiters_ == 0) {
+    const auto session = become_session();
+    if (session) return;
+    // A container that cannot become a session is held to the limits of a run.
+    running_->why_no_session = session.error().message;
+  }
+  running_->run_since = running_->started;
+}
+
 std::optional<std::string> Container::check_deadlines() {
   const std::lock_guard lock(mutex_);
   Running& running = *running_;
   const Deadline now = Clock::now();
   if (running.kill_at && now >= *running.kill_at) running.process->signal(SIGKILL);
-  if (!running.run_since && now >= running.started + time_to_watch) {
-    // A container that cannot become a session is held to the limits of a run.
-    if (const auto session = become_session(); !session) {
-      running.run_since = running.started;
-      running.why_no_session = session.error().message;
-    }
-  }
+  const bool is_undecided = !running.run_since && !running.live->is_session();
+  if (is_undecided && now >= running.started + time_to_watch) choose_run_or_session();
   const Millis timeout = context_.spec().limits.timeout;
   if (!running.run_since || now < *running.run_since + timeout) return std::nullopt;
   std::string reason = "it passed the policy's limits.timeout of " + format_duration(timeout);
@@ -326,7 +332,10 @@ std::optional<ContainerStatus> Container::wait(WaitCondition condition, std::uin
     return condition == WaitCondition::not_running && status_.state != State::running;
   };
   Lock lock(mutex_);
-  if (!changed_.wait(lock, stop, holds)) return std::nullopt;
+  ++waiters_;
+  const bool has_held = changed_.wait(lock, stop, holds);
+  --waiters_;
+  if (!has_held) return std::nullopt;
   return status_;
 }
 

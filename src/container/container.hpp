@@ -118,6 +118,7 @@ class Container {
 
   /// The caller of these holds the mutex.
   [[nodiscard]] Expected<void> become_session();
+  void choose_run_or_session();
   void mark_removed();
   void publish(const std::string& action, std::map<std::string, std::string> details = {});
   [[nodiscard]] Failure not_running() const;
@@ -137,6 +138,7 @@ class Container {
   TerminalSize terminal_size_;
   bool is_announced_ = false;
   bool is_watched_ = false;
+  int waiters_ = 0;
   bool is_cleaning_up_ = false;  // It has ended, and its files are being saved.
 
   /// What it has only while it runs.

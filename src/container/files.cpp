@@ -164,7 +164,11 @@ Expected<void> Files::write(Sandbox* sandbox, const std::string& folder,
   return {};
 }
 
-Expected<void> Files::move_into(Sandbox& sandbox, const std::stop_token& stop) {
+Expected<void> Files::move_into(Sandbox& sandbox, OutputLog& output, const std::stop_token& stop) {
+  for (const std::string& folder : kept_.partial_folders()) {
+    output.append(Stream::err, fmt::format("mayfly: not all of {} was kept from the last start\n",
+                                           quote(folder)));
+  }
   if (auto restored = kept_.restore(sandbox, stop); !restored) return restored;
   {
     const std::lock_guard lock(binds_mutex_);

@@ -30,8 +30,9 @@ class Files {
                                      const std::vector<FileEntry>& entries,
                                      service::Caller& caller);
 
-  /// Gives a new sandbox the binds and the kept files.
-  [[nodiscard]] Expected<void> move_into(Sandbox& sandbox, const std::stop_token& stop);
+  /// Gives a new sandbox the binds and the kept files. If some were not kept, stderr says so.
+  [[nodiscard]] Expected<void> move_into(Sandbox& sandbox, OutputLog& output,
+                                         const std::stop_token& stop);
   /// Keeps the files of a sandbox whose processes have ended.
   void save(Sandbox& sandbox, const std::stop_token& stop);
   /// Frees the kept files, once a sandbox with them has started.

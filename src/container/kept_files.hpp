@@ -24,6 +24,8 @@ class KeptFiles {
   /// Puts the files into a new sandbox.
   [[nodiscard]] Expected<void> restore(Sandbox& sandbox, const std::stop_token& stop) const;
   void clear();
+  /// The scratch folders that could not be saved whole.
+  [[nodiscard]] const std::vector<std::string>& partial_folders() const { return partial_folders_; }
 
   /// Whether only this class can tell what is at the path, since it hides the image's files.
   [[nodiscard]] bool covers(const std::string& path) const;
@@ -39,7 +41,7 @@ class KeptFiles {
 
   const std::vector<ScratchFolder>& scratch_;
   std::map<std::string, FileEntry> entries_;
-  std::vector<std::string> partial_folders_;  // These could not be saved whole.
+  std::vector<std::string> partial_folders_;
   std::atomic<std::int64_t> memory_ = 0;
 };
 

@@ -89,7 +89,12 @@ Expected<http::Response> wait_for_container(Call& call, const container::Contain
   const container::ContainerStatus before = container->status();
   const bool holds_already = *condition == container::WaitCondition::not_running &&
                              before.state != container::State::running;
-  if (!holds_already) container->mark_watched();
+  // `docker run -d` waits before the start, and leaves just after it. Such a wait makes the
+  // container a run only if it is still under way a second after the start.
+  const container::ProcessConfig& config = container->blueprint().config.process;
+  const bool may_leave =
+      before.state != container::State::running && !config.attach_stdout && !config.attach_stderr;
+  if (!holds_already && !may_leave) container->mark_watched();
 
   auto result = [container, before, holds_already, condition = *condition,
                  stop = call.exchange.hung_up,
