@@ -138,7 +138,7 @@ Expected<void> Container::launch(service::Caller& caller) {
   streams->connect(process);
   latest_streams_ = std::exchange(next_streams_, std::make_shared<Streams>());
   running_ = Running{.live = *live, .process = process};
-  if (is_watched_) running_->run_since = running_->started;
+  if (is_watched_) become_run();
   if (removal_.stop_requested()) {
     process->signal(SIGKILL);
     return {};
@@ -161,6 +161,17 @@ void Container::note_failed_start(const Error& error) {
   next_streams_->close();
   if (status_.state != State::removed) next_streams_ = std::make_shared<Streams>();
   if (blueprint_.config.auto_remove) mark_removed();
+}
+
+void Container::become_run() {
+  Running& running = *running_;
+  // What has been a session for a while gets the whole time of a run from now on.
+  running.run_since = running.live->is_session() ? Clock::now() : running.started;
+  running.process->set_foreground(true);
+  // This ends the guest even if mayfly itself is suspended.
+  const Limits& limits = context_.spec().limits;
+  const auto timeout = std::chrono::ceil<std::chrono::seconds>(limits.timeout);
+  running.live->sandbox().expire_within(timeout + 3 * time_to_collect(limits.files));
 }
 
 Expected<void> Container::become_session() {
@@ -186,12 +197,14 @@ Expected<void> Container::become_session() {
 }
 
 void Container::choose_run_or_session() {
-  if (waiters_ == 0) {
-    const auto session = become_session();
-    if (session) return;
-    // A container that cannot become a session is held to the limits of a run.
-    running_->why_no_session = session.error().message;
+  if (waiters_ > 0) {
+    become_run();
+    return;
   }
+  const auto session = become_session();
+  if (session) return;
+  // It is held to the limits of a run, unless an exec finds it a place later.
+  running_->why_no_session = session.error().message;
   running_->run_since = running_->started;
 }
 
@@ -317,10 +330,7 @@ void Container::mark_watched() {
     is_watched_ = true;
     return;
   }
-  if (running_->has_exec || running_->run_since) return;
-  // What has been a session for a while gets the whole time of a run from now on.
-  running_->run_since = running_->live->is_session() ? Clock::now() : running_->started;
-  running_->process->set_foreground(true);
+  if (!running_->has_exec && !running_->run_since) become_run();
 }
 
 std::optional<ContainerStatus> Container::wait(WaitCondition condition, std::uint64_t exits,

@@ -118,6 +118,7 @@ class Container {
 
   /// The caller of these holds the mutex.
   [[nodiscard]] Expected<void> become_session();
+  void become_run();
   void choose_run_or_session();
   void mark_removed();
   void publish(const std::string& action, std::map<std::string, std::string> details = {});

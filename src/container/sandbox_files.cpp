@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -12,6 +13,23 @@
 #include "sandbox/errors.hpp"
 
 namespace mayfly::container {
+namespace {
+
+// A client that unpacks an entry below a link would write wherever the guest has aimed that link.
+bool has_entry_below_link(const std::vector<FileEntry>& entries) {
+  std::set<std::string> links;
+  for (const FileEntry& entry : entries) {
+    if (S_ISLNK(entry.mode)) links.insert(entry.path);
+  }
+  return std::ranges::any_of(entries, [&](const FileEntry& entry) {
+    for (std::string folder = parent_of(entry.path); folder != "/"; folder = parent_of(folder)) {
+      if (links.contains(folder)) return true;
+    }
+    return false;
+  });
+}
+
+}  // namespace
 
 Expected<FileInfo> stat_path(Sandbox& sandbox, const std::string& path,
                              const std::stop_token& stop) {
@@ -39,7 +57,8 @@ Expected<Tree> read_below(Sandbox& sandbox, const std::string& folder, Bytes lim
                             .content = std::move(file.content),
                             .link_target = std::move(file.link_target)});
   }
-  return tree;
+  if (!has_entry_below_link(tree.entries)) return tree;
+  return fail_retryable("file_refused", quote(folder) + " changed while it was read", "Ask again.");
 }
 
 Expected<Tree> read_tree(Sandbox& sandbox, const std::string& path, Bytes limit,
