@@ -66,6 +66,19 @@ TEST_F(Fallback, UsesTheFirstChoiceWithNoWarning) {
   EXPECT_THAT(runc_.state().launches, IsEmpty());
 }
 
+TEST_F(Fallback, DescribesTheImagesOfTheChoiceInUse) {
+  const auto give_image = [](FakeHost& host, const std::string& id) {
+    host.change([&](FakeState& state) { state.images = {{.id = id, .names = {"app:latest"}}}; });
+  };
+  give_image(runc_, "of runc");
+  give_image(bubblewrap_, "of bubblewrap");
+  uninstall(runsc_);
+  EXPECT_EQ(backend_->describe_image("app", {}).value().value().id, "of runc");
+  EXPECT_EQ(backend_->list_images({}).value().at(0).id, "of runc");
+  uninstall(runc_);
+  EXPECT_EQ(error_code(backend_->describe_image("app", {})), "runtime_missing");
+}
+
 TEST_F(Fallback, UsesTheNextChoiceThatTheHostHas) {
   uninstall(runsc_);
   uninstall(runc_);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "backend/engines.hpp"
 #include "backend/images/description.hpp"
 #include "backend/images/finder.hpp"
 #include "support.hpp"
@@ -104,6 +105,14 @@ TEST_F(ImageFinder, ARecordOfAnEarlierReleaseStillOpens) {
   const ImageInfo info = finder_.describe("old:1", {})->value();
   EXPECT_EQ(info.id, "sha256:4");
   EXPECT_THAT(info.env, ElementsAre("A=1"));
+}
+
+TEST(WasmBackend, SaysThatItHasNoImagesAndNoMoreScratchFolders) {
+  const Policy policy = policy_of("runtime: wasm\nfilesystem: {scratch: {/a: 1m}}");
+  const std::unique_ptr<Backend> backend = make_backend(spec_of(policy), {});
+  EXPECT_THAT(problem(backend->describe_image("python", {})), HasSubstr("has no images"));
+  EXPECT_EQ(error_code(backend->list_images({})), "policy_unsupported");
+  EXPECT_THAT(problem(backend->probe({})), HasSubstr("more scratch folders"));
 }
 
 TEST(ImageTime, IsReadWithItsFractionAndOffset) {

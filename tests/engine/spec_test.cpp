@@ -80,14 +80,16 @@ TEST_F(RealBackend, AChangedSpecHasItsSizesAndAResetEmptiesEveryScratchFolder) {
                       "for folder in /home/user /workspace; do "
                       "head -c 2M /dev/zero >$folder/big 2>&-; echo $?; done"),
             "1\n0\n");
-  const std::string list = "find /a /var/run/ /workspace /home/user ! -name big | sort";
+  ASSERT_EQ(output_of(sandbox, "rm /home/user/big /workspace/big; touch data/kept"), "");
+  const Snapshot snapshot = sandbox.snapshot({mib}, {}).value();
+  const std::string list = "find /a /var/run/ /workspace | sort";
   const std::string before = output_of(sandbox, list);
   ASSERT_EQ(output_of(sandbox,
                       "for folder in /a/b/c /a /var/run /workspace/data; do "
                       "mkdir -p $folder/d/e; touch $folder/f; chmod 0 $folder/d $folder; done; "
                       "touch /a/b/g 2>&-"),
             "");
-  const auto reset = sandbox.reset({}, {});
+  const auto reset = sandbox.reset(snapshot, {});
   ASSERT_TRUE(reset) << reset.error().message;
   EXPECT_EQ(output_of(sandbox, list), before);
 }
