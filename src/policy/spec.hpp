@@ -64,11 +64,11 @@ enum class ScanMode { off, warn, reject };
 
 struct Language {
   std::vector<std::string> images;
-  std::string file;
-  std::vector<std::string> compile;
-  std::vector<std::string> run;
-  std::vector<std::string> preload;
-  std::vector<std::string> packages;
+  std::string file{};
+  std::vector<std::string> compile{};
+  std::vector<std::string> run{};
+  std::vector<std::string> preload{};
+  std::vector<std::string> packages{};
 };
 
 /// The place where a setting was written.

@@ -66,9 +66,9 @@ Expected<Json> find_manifest(const BlobReader& read, const std::string& digest,
                              const std::string& name) {
   auto blob = read(digest);
   for (int nesting = 0; blob && nesting < max_nesting; ++nesting) {
-    const Json document = document_in(blob);
-    if (document.contains("layers")) return Expected<Json>(tl::in_place, document);
-    const Json& choices = member(document, "manifests");
+    Expected<Json> document(tl::in_place, document_in(blob));
+    if (document->contains("layers")) return document;
+    const Json& choices = member(*document, "manifests");
     const auto ours = std::find_if(choices.begin(), choices.end(), [](const Json& one) {
       const Json& platform = member(one, "platform");
       return is_for_this_host(text_of(member(platform, "os")),
