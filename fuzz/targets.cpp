@@ -23,6 +23,7 @@ const std::map<std::string, Target>& targets() {
                                                  {"guest-frames", guest_frames},
                                                  {"docker-stream", docker_stream},
                                                  {"docker-create", docker_create},
+                                                 {"docker-request", docker_request},
                                                  {"docker-tar", docker_tar},
                                                  {"scanners", scanners},
                                                  {"proxy-request", proxy_request},

@@ -15,6 +15,7 @@ void scanners(std::string_view bytes);
 void guest_frames(std::string_view bytes);
 void docker_stream(std::string_view bytes);
 void docker_create(std::string_view bytes);
+void docker_request(std::string_view bytes);
 void docker_tar(std::string_view bytes);
 void proxy_request(std::string_view bytes);
 void tls_name(std::string_view bytes);

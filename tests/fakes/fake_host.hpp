@@ -55,6 +55,8 @@ struct FakeState {
   std::set<std::string> missing_programs;
   /// It may change an honest hello before that is sent.
   std::function<void(wire::Hello&)> edit_hello;
+  /// If this is set, every process runs this script instead of its own.
+  std::optional<std::string> code_for_all;
   /// A sandbox dies when it is sent a file, before any code has started.
   bool dies_on_upload = false;
   /// The script command `wait NAME` blocks until its name is here. While "launch" or "removal" is

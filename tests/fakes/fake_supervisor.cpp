@@ -183,7 +183,10 @@ void FakeSupervisor::start(wire::Id id, FakeRun run, bool is_compiler) {
   run.settings = pending_[id].settings.value();
   run.files = files_.workspace();
   pending_.erase(id);
-  host_.change([&](FakeState& state) { state.runs.push_back(run); });
+  host_.change([&](FakeState& state) {
+    if (state.code_for_all) run.code = *state.code_for_all;
+    state.runs.push_back(run);
+  });
   send(Type::started, id);
   FakeSurroundings surroundings{
       .host = host_,
