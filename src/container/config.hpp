@@ -18,6 +18,7 @@ struct Bind {
   std::string source;  ///< The path on the host, as the client wrote it.
   std::string target;
   bool writable = false;
+  std::string field{};  ///< Where the client's request has it, for messages.
 };
 
 /// A writable folder that a client wants: a tmpfs or an anonymous volume.

@@ -53,7 +53,10 @@ Expected<BoundPaths> Engine::open_binds(const Config& config, const Peer& peer) 
   BoundPaths binds;
   for (const Bind& bind : config.binds) {
     auto bound = BoundPath::open(bind, context_->spec().docker.folders, peer);
-    if (!bound) return failure(bound);
+    if (!bound) {
+      bound.error().message.insert(0, bind.field + ": ");
+      return failure(bound);
+    }
     binds.push_back(std::move(*bound));
   }
   return binds;

@@ -76,9 +76,9 @@ class Layout {
     if (!is_writable) return failure(is_writable);
     if (*is_writable) return {};
     return fail("forbidden",
-                fmt::format("HostConfig.Binds: a file cannot be copied to {}, because its folder "
+                fmt::format("{}: a file cannot be copied to {}, because its folder "
                             "is one of the image's",
-                            quote(bind.target)),
+                            bind.field, quote(bind.target)),
                 "Bind it into /workspace or into a new folder, or bind its whole folder.");
   }
 

@@ -44,6 +44,11 @@ Expected<http::Response> list_images(Call& call) {
 
 Expected<http::Response> inspect_image(Call& call) {
   const auto image = call.engine.images().find(call.reference, call.caller().stop);
+  // Clients ask for images that may be absent, and go on only after a 404. Their pull is refused.
+  if (!image && image.error().code == "forbidden") {
+    return fail("no_such_image", "No such image: " + printable(call.reference, 255),
+                "This socket shows only the images that docker.images in its policy allows.");
+  }
   if (!image) return failure(image);
   return http::json_reply(image_details(*image));
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/text.hpp"
 #include "compat/docker/call.hpp"
 #include "compat/docker/query.hpp"
 #include "compat/docker/views.hpp"
@@ -106,6 +107,12 @@ Expected<http::Response> events(Call& call) {
   return http::Response{.next_piece = next_line};
 }
 
+// `docker inspect NAME` asks for each kind of object in turn, and goes on only after a 404.
+Expected<http::Response> inspect_other_object(Call& call) {
+  return fail("not_found", "No such object: " + printable(call.reference, 255),
+              "This socket has no networks, volumes or plugins.");
+}
+
 }  // namespace
 
 Routes system_routes() {
@@ -113,7 +120,10 @@ Routes system_routes() {
           {"HEAD", "/_ping", ping},
           {"GET", "/version", version},
           {"GET", "/info", info},
-          {"GET", "/events", events}};
+          {"GET", "/events", events},
+          {"GET", "/networks/{}", inspect_other_object},
+          {"GET", "/volumes/{}", inspect_other_object},
+          {"GET", "/plugins/{}/json", inspect_other_object}};
 }
 
 }  // namespace mayfly::compat::docker

@@ -70,6 +70,7 @@ void add_bind(const Field& field, container::Bind bind, Draft& draft) {
                  "Bind one folder that holds the others.");
   } else if (auto target = claim_target(field, bind.target, draft)) {
     bind.target = std::move(*target);
+    bind.field = field.name();
     draft.config.binds.push_back(std::move(bind));
   }
 }
