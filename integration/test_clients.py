@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from docker_socket import socket_server
 from harness import MAYFLY, NODE, ROOT, Mayfly, need
 from serving import Server
 
@@ -86,3 +87,15 @@ def test_piston(runc):
         assert "pass 4" in node(
             runc, "--test", "--test-force-exit", CLIENTS / "piston.test.js", SERVER_URL=server.url
         )
+
+
+def test_dockerode(engine):
+    with socket_server(engine, "runc", "--pool=1") as server:
+        assert "pass 6" in node(
+            server.mayfly,
+            "--test",
+            "--test-force-exit",
+            CLIENTS / "dockerode.test.js",
+            DOCKER_HOST=server.host,
+        )
+        assert server.containers() == []
