@@ -20,7 +20,13 @@ RUNTIMES = ["runc", "runsc"]
 Contender = Callable[[], str]
 
 
-def baseline(runtime: str, job: str = JOB, image: str = IMAGE, **changes: object) -> Contender:
+def baseline(
+    runtime: str,
+    job: str = JOB,
+    image: str = IMAGE,
+    interpreter: str = "python",
+    **changes: object,
+) -> Contender:
     """Returns the usual hand-written runner, which uses the docker package: one container a run."""
     client = docker.from_env(version="auto")
 
@@ -39,7 +45,7 @@ def baseline(runtime: str, job: str = JOB, image: str = IMAGE, **changes: object
     }
 
     def run() -> str:
-        container = client.containers.run(image, ["python", "-c", job], detach=True, **settings)
+        container = client.containers.run(image, [interpreter, "-c", job], detach=True, **settings)
         try:
             container.wait()
             return str(container.logs().decode())
