@@ -17,7 +17,7 @@ RUN useradd --uid 8470 --user-group --home-dir /data mayfly \
     && apt-get update -qq \
     && apt-get install -qq -y --no-install-recommends /tmp/mayfly_*.deb curl ca-certificates \
     && rm -rf /tmp/*.deb /var/lib/apt/lists/* \
-    && install -d -o mayfly -g mayfly /data \
+    && install -d -o mayfly -g mayfly /data /run/mayfly-server \
     && install -o mayfly -g mayfly -m 600 /dev/null /data/keys.json
 USER 8470:8470
 WORKDIR /data

@@ -14,9 +14,13 @@ services:
       # mayfly: ignore docker-socket -- it starts the sandboxes, and runs no guest itself
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - data:/data
+      # Another service mounts this volume to reach the socket of MAYFLY_DOCKER_SOCKET.
+      - socket:/run/mayfly-server
     ports: ["127.0.0.1:8470:8470"]
     environment:
       MAYFLY_POLICY: ${MAYFLY_POLICY:-default}
+      # Set it to /run/mayfly-server/docker.sock to offer a Docker socket. By default there is none.
+      MAYFLY_DOCKER_SOCKET:
     user: "8470:8470"
     read_only: true
     cap_drop: [ALL]
@@ -32,3 +36,4 @@ services:
     stop_grace_period: 13m
 volumes:
   data:
+  socket:

@@ -1,15 +1,17 @@
 """Each way to install mayfly runs the main job, outside the checkout."""
 
+import json
 import os
 import pty
 import select
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
-from harness import ROOT, need, wait_until
+from harness import PROGRAMS, ROOT, documented, need, wait_until
 from packages import ANSWER, JOB, PACKAGES, call, output, with_images
 
 
@@ -86,6 +88,15 @@ def test_the_unit_is_valid_and_hardened(root):
     assert " OK" in output("systemd-analyze", "security", "--offline=yes", "--threshold=25", unit)
 
 
+def test_the_deb_offers_no_docker_socket_until_the_documented_line_is_turned_on(root):
+    line = documented("install.md", "From the .deb's service", "ini").strip()
+    settings = (root / "etc/default/mayfly").read_text().splitlines()
+    assert [text for text in settings if "DOCKER_SOCKET" in text] == [f"#{line}"]
+    # The service can write to no other folder in /run. systemd_service.py runs it with the socket.
+    folder = Path(line.partition("=")[2]).parent.relative_to("/run")
+    assert f"RuntimeDirectory={folder}\n" in (root / "lib/systemd/system/mayfly.service").read_text()
+
+
 def test_the_man_page_has_every_flag_and_no_warning(root):
     done = subprocess.run(
         ["man", "--warnings", "-l", root / "usr/share/man/man1/mayfly.1.gz"],
@@ -131,28 +142,66 @@ def test_a_shell_completes_commands_and_flags(root, tmp_path, shell, setup):
     assert '"me"' in (tmp_path / "made.json").read_text()
 
 
-def test_compose_serves_with_a_first_key_and_turns_healthy(host):
+@pytest.fixture
+def compose(host):
+    """Calls Compose on the shipped file. Keyword arguments are environment variables."""
     need(shutil.which("docker-compose"), "docker-compose")
     os.chown(host.socket, 0, 4321)
     env = {**host.env, "DOCKER_SOCKET": host.socket, "DOCKER_GID": "4321"}
 
-    def compose(*arguments):
-        return output("docker-compose", "-f", ROOT / "packaging/compose.yaml", *arguments, env=env)
+    def call_compose(*arguments, **variables):
+        file = ROOT / "packaging/compose.yaml"
+        return output("docker-compose", "-f", file, *arguments, env={**env, **variables})
 
+    yield call_compose
+    call_compose("down", "--volumes")
+    wait_until(lambda: not host.containers())
+
+
+def test_compose_serves_with_a_first_key_and_turns_healthy(host, compose):
     def run(key):
         return call(host.in_network(), "http://127.0.0.1:8470/v1/runs", key, {"code": JOB})
 
-    try:
-        compose("up", "--detach", "--wait", "--no-build")
-        assert run("none")[0] == 401
-        key = compose("exec", "-T", "mayfly", "mayfly", "keys", "add", "first").strip()
-        assert run(key)[1]["stdout"] == ANSWER
-        compose("up", "--detach", "--wait", "--no-build", "--force-recreate")
-        assert run(key)[1]["runtime"] == "runsc"
-        compose("exec", "-T", "mayfly", "mayfly", "audit", "verify", "audit.log")
-    finally:
-        compose("down", "--volumes")
-    wait_until(lambda: not host.containers())
+    compose("up", "--detach", "--wait", "--no-build")
+    assert run("none")[0] == 401
+    key = compose("exec", "-T", "mayfly", "mayfly", "keys", "add", "first").strip()
+    assert run(key)[1]["stdout"] == ANSWER
+    compose("up", "--detach", "--wait", "--no-build", "--force-recreate")
+    assert run(key)[1]["runtime"] == "runsc"
+    compose("exec", "-T", "mayfly", "mayfly", "audit", "verify", "audit.log")
+    assert compose("exec", "-T", "mayfly", "ls", "/run/mayfly-server") == ""
+
+
+def test_compose_offers_the_docker_socket_to_the_documented_app(host, compose, tmp_path):
+    (tmp_path / "compose.yaml").write_text(documented("install.md", "From Compose", "yaml"))
+    # The app is the docker command, run by a user who has no other access to an engine.
+    app = {
+        "image": "mayfly/python",
+        "pull_policy": "never",
+        "network_mode": "none",
+        "user": "1234:1234",
+        "entrypoint": ["docker"],
+        "volumes": [f"{PROGRAMS}/usr/bin/docker:/usr/bin/docker:ro"],
+    }
+    (tmp_path / "compose.override.yaml").write_text(json.dumps({"services": {"app": app}}))
+
+    def run_job(*flags):
+        docker_run = ["run", "--rm", *flags, "mayfly/python", "python", "-c", JOB]
+        command = ["docker-compose", "run", "--rm", "-T", "app", *docker_run]
+        return subprocess.run(
+            command, env=host.env, cwd=tmp_path, input="", capture_output=True, text=True
+        )
+
+    socket = "/run/mayfly-server/docker.sock"
+    compose("up", "--detach", "--wait", "--no-build", MAYFLY_DOCKER_SOCKET=socket)
+    assert run_job().stdout == ANSWER
+    refused = run_job("--privileged")
+    assert refused.returncode == 125 and "Privileged" in refused.stderr
+    assert '"uid:1234"' in compose("exec", "-T", "mayfly", "cat", "audit.log")
+    # A killed server leaves its socket's file in the volume.
+    compose("kill")
+    compose("up", "--detach", "--wait", "--no-build", MAYFLY_DOCKER_SOCKET=socket)
+    assert run_job().stdout == ANSWER
 
 
 def test_the_action_lints_with_a_releases_image_and_no_compiler(host, tmp_path):
