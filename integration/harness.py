@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -49,6 +50,12 @@ def wait_until(condition, seconds=15):
 
 def is_sanitized():
     return "MAYFLY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+
+def documented(page, heading, language):
+    """Returns the first code block in that language below a heading of a page in docs/."""
+    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1].split("\n##")[0]
+    return re.search(f"```{language}\n(.*?)```", section, re.DOTALL)[1]
 
 
 def check_case(result, expect):
