@@ -187,6 +187,24 @@ def test_what_passes_the_limit_on_files_stays_behind_with_a_warning(client, sour
     assert b"limits.files" in output and os.listdir(source) == []
 
 
+def test_only_changed_files_count_against_the_limit_on_files(client, source):
+    (source / "input").write_bytes(bytes(2 << 20))
+    container = client.containers.run(IMAGE, "sleep 300", detach=True, **bound(source))
+    assert shell(container, "wc -c <input >size") == ""
+    assert (source / "size").read_text() == f"{2 << 20}\n"
+
+    # Removing the input leaves more room in the sandbox, but not in the limit.
+    assert "limits.files" in shell(container, "mv input moved")
+    assert sorted(os.listdir(source)) == ["input", "size"]
+
+
+def test_a_pipe_in_a_bind_is_left_out_with_one_warning(client, source):
+    container = client.containers.run(IMAGE, "sleep 300", detach=True, **bound(source))
+    os.mkfifo(source / "pipe")
+    assert shell(container, "ls").startswith(f'mayfly: "{source}/pipe"')
+    assert shell(container, "ls") == ""
+
+
 def test_a_bind_is_written_with_the_clients_rights(server, source):
     os.chown(source, ANN, ANN)
     (source / "roots").mkdir()

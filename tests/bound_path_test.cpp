@@ -51,7 +51,7 @@ class BoundPathTest : public testing::Test {
   static std::vector<std::string> write(BoundPath& bound, const std::string& path,
                                         const std::string& content, std::uint32_t mode = 0644) {
     const FileEntry entry{.path = path, .mode = S_IFREG | mode, .content = content};
-    return bound.write_back({&entry, 1});
+    return bound.write_back({&entry, 1}, {mib});
   }
 
   static struct stat status(const std::string& path) {
@@ -217,7 +217,7 @@ TEST_F(BoundPathTest, NoWriteGoesThroughALinkOrIntoASpecialFile) {
   EXPECT_EQ(contents(secret), "secret");
 
   const FileEntry link{.path = "made", .mode = S_IFLNK | 0777, .link_target = secret};
-  EXPECT_THAT(bound->write_back({&link, 1}), ElementsAre(HasSubstr("not a regular file")));
+  EXPECT_THAT(bound->write_back({&link, 1}, {mib}), ElementsAre(HasSubstr("not a regular file")));
   EXPECT_FALSE(fs::is_symlink(in_work("made")));
 }
 
@@ -270,7 +270,7 @@ TEST_F(BoundPathTest, HostAndSandboxAgreeAfterAnyTurnsOfEdits) {
 
     std::vector<FileEntry> entries;
     for (const auto& [path, entry] : sandbox) entries.push_back(entry);
-    ASSERT_THAT(bound->write_back(entries), IsEmpty());
+    ASSERT_THAT(bound->write_back(entries, {mib}), IsEmpty());
     for (const auto& [path, content] : expected) ASSERT_EQ(contents(in_work(path)), content);
   }
 }

@@ -9,6 +9,7 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "container/bind_scan.hpp"
 #include "container/bind_write.hpp"
 #include "container/clean_path.hpp"
@@ -88,9 +89,13 @@ bool sandbox_has_changed(const FileEntry& entry, const SyncedFiles& synced) {
   return known->second.digest != sha256(S_ISLNK(entry.mode) ? entry.link_target : entry.content);
 }
 
+std::string quoted_host_path(const std::string& source, const FileEntry& entry) {
+  return quote(entry.path.empty() ? source : source + "/" + entry.path);
+}
+
 // Returns a warning, or an empty string if there is nothing to say.
 std::string write_entry_back(const HostFile& source, const FileEntry& entry, SyncedFiles& synced) {
-  const std::string name = quote(entry.path.empty() ? source.path : source.path + "/" + entry.path);
+  const std::string name = quoted_host_path(source.path, entry);
   if (!S_ISREG(entry.mode)) return name + " was not copied back: it is not a regular file.";
   const auto written = write_to_bind(source, entry, synced);
   if (!written) return fmt::format("{} was not copied back: {}.", name, written.error().message);
@@ -140,15 +145,30 @@ Expected<BoundPath::Changes> BoundPath::read_changes(Bytes limit) {
   return changes;
 }
 
-std::vector<std::string> BoundPath::write_back(std::span<const FileEntry> entries) {
+Bytes BoundPath::synced_size() const {
+  Bytes size;
+  for (const auto& [path, file] : synced_) size.count += file.size;
+  return size;
+}
+
+std::vector<std::string> BoundPath::write_back(std::span<const FileEntry> entries, Bytes limit) {
   if (!bind_.writable) return {};
   std::vector<const FileEntry*> changed;
-  for (const FileEntry& entry : entries) {
-    if (!S_ISDIR(entry.mode) && sandbox_has_changed(entry, synced_)) changed.push_back(&entry);
-  }
-  if (changed.empty()) return {};
-
   std::vector<std::string> warnings;
+  std::int64_t bytes_left = limit.count;
+  for (const FileEntry& entry : entries) {
+    if (S_ISDIR(entry.mode) || !sandbox_has_changed(entry, synced_)) continue;
+    if (std::ssize(entry.content) > bytes_left) {
+      warnings.push_back(fmt::format(
+          "{} was not copied back: the changed files pass the policy's limits.files of {}.",
+          quoted_host_path(real_source_, entry), format_size(limit)));
+      continue;
+    }
+    bytes_left -= std::ssize(entry.content);
+    changed.push_back(&entry);
+  }
+  if (changed.empty()) return warnings;
+
   const auto written = with_peer_rights(peer_, [&]() -> Expected<void> {
     const auto source = find_bind_source_again(real_source_, is_folder_);
     if (!source) return failure(source);

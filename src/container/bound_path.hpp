@@ -43,8 +43,12 @@ class BoundPath {
   void forget_what_was_read() { give_everything_ = true; }
 
   /// Takes all that the sandbox has at the target, and writes the regular files that the sandbox
-  /// has changed since they were last read or written. Returns a warning for each that it cannot.
-  [[nodiscard]] std::vector<std::string> write_back(std::span<const FileEntry> entries);
+  /// has changed since they were last read or written, while they fit the limit in sum. Returns a
+  /// warning for each that it does not write.
+  [[nodiscard]] std::vector<std::string> write_back(std::span<const FileEntry> entries,
+                                                    Bytes limit);
+  /// The size of the files that were last read or written, in sum.
+  [[nodiscard]] Bytes synced_size() const;
 
  private:
   BoundPath(Bind bind, std::string real_source, Peer peer, bool is_folder);

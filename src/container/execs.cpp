@@ -118,7 +118,8 @@ Expected<void> Execs::launch(Exec& exec, const std::shared_ptr<LiveSandbox>& liv
   const service::Claim call = live->begin_call();
   auto slot = context_.service.admit(caller, service::Allowance::runs, {});
   if (!slot) return failure(slot);
-  if (auto updated = files_.update_binds(live->sandbox(), caller.stop); !updated) return updated;
+  auto updated = files_.update_binds(live->sandbox(), streams->output(), caller.stop);
+  if (!updated) return updated;
   const auto process = std::make_shared<GuestProcess>(context_, blueprint_, live, streams);
   if (auto started = process->start(exec.plan, GuestProcess::Role::exec, caller.stop); !started) {
     return started;

@@ -37,6 +37,16 @@ Expected<T> with_dockers_words(Expected<T> outcome, const std::string& path) {
   return outcome;
 }
 
+void warn_about_files(const std::vector<std::string>& warnings, OutputLog& output) {
+  constexpr std::size_t max_warnings = 10;
+  for (std::size_t index = 0; index < std::min(warnings.size(), max_warnings); ++index) {
+    output.append(Stream::err, fmt::format("mayfly: {}\n", printable(warnings[index])));
+  }
+  if (warnings.size() <= max_warnings) return;
+  output.append(Stream::err, fmt::format("mayfly: {} more files are not copied\n",
+                                         warnings.size() - max_warnings));
+}
+
 }  // namespace
 
 Files::Files(const Context& context, const Blueprint& blueprint, BoundPaths binds)
@@ -174,7 +184,7 @@ Expected<void> Files::move_into(Sandbox& sandbox, OutputLog& output, const std::
     const std::lock_guard lock(binds_mutex_);
     for (const auto& bound : binds_) bound->forget_what_was_read();
   }
-  return update_binds(sandbox, stop);
+  return update_binds(sandbox, output, stop);
 }
 
 void Files::save(Sandbox& sandbox, const std::stop_token& stop) {
@@ -184,10 +194,12 @@ void Files::save(Sandbox& sandbox, const std::stop_token& stop) {
   }
 }
 
-Expected<void> Files::copy_in(BoundPath& bound, Sandbox& sandbox, const std::stop_token& stop) {
+Expected<void> Files::copy_in(BoundPath& bound, Sandbox& sandbox, OutputLog& output,
+                              const std::stop_token& stop) {
   const std::string& target = bound.bind().target;
   auto changes = bound.read_changes(context_.spec().filesystem.workspace);
   if (!changes) return failure(changes);
+  warn_about_files(changes->warnings, output);
   for (const std::string& path : changes->removed) {
     auto removed = sandbox.remove(path_below(target, path), stop);
     if (!removed && removed.error().code != "file_not_found") return removed;
@@ -199,10 +211,11 @@ Expected<void> Files::copy_in(BoundPath& bound, Sandbox& sandbox, const std::sto
   return write_entries(sandbox, changes->entries, stop);
 }
 
-Expected<void> Files::update_binds(Sandbox& sandbox, const std::stop_token& stop) {
+Expected<void> Files::update_binds(Sandbox& sandbox, OutputLog& output,
+                                   const std::stop_token& stop) {
   const std::lock_guard lock(binds_mutex_);
   for (const auto& bound : binds_) {
-    auto copied = copy_in(*bound, sandbox, stop);
+    auto copied = copy_in(*bound, sandbox, output, stop);
     if (copied) continue;
     // The changes that were read have not all arrived, so the next call must send them again.
     bound->forget_what_was_read();
@@ -214,7 +227,8 @@ Expected<void> Files::update_binds(Sandbox& sandbox, const std::stop_token& stop
 std::vector<std::string> Files::copy_out(BoundPath& bound, Sandbox& sandbox) {
   const std::string& target = bound.bind().target;
   const Bytes limit = context_.spec().limits.files;
-  auto tree = read_tree(sandbox, target, limit, {});
+  // Only its content tells whether a file has changed, so the unchanged ones are read too.
+  auto tree = read_tree(sandbox, target, Bytes{limit.count + bound.synced_size().count}, {});
   if (!tree) return {fmt::format("{} is not copied back: {}", quote(target), tree.error().message)};
 
   // What lies in another bind is that one's.
@@ -225,7 +239,7 @@ std::vector<std::string> Files::copy_out(BoundPath& bound, Sandbox& sandbox) {
                   [&](const FileEntry& entry) { return is_at_or_below(entry.path, inner); });
   }
   for (FileEntry& entry : tree->entries) entry.path.erase(0, target.size() + 1);
-  std::vector<std::string> warnings = bound.write_back(tree->entries);
+  std::vector<std::string> warnings = bound.write_back(tree->entries, limit);
   if (!tree->is_whole) {
     const Error error = too_much_to_copy(target, limit).value();
     warnings.push_back(error.message + ". " + error.fix);
@@ -234,17 +248,9 @@ std::vector<std::string> Files::copy_out(BoundPath& bound, Sandbox& sandbox) {
 }
 
 void Files::write_binds_back(Sandbox& sandbox, OutputLog& output) {
-  constexpr std::size_t max_warnings = 10;
   const std::lock_guard lock(binds_mutex_);
   for (const auto& bound : binds_) {
-    if (!bound->bind().writable) continue;
-    const std::vector<std::string> warnings = copy_out(*bound, sandbox);
-    for (std::size_t index = 0; index < std::min(warnings.size(), max_warnings); ++index) {
-      output.append(Stream::err, fmt::format("mayfly: {}\n", printable(warnings[index])));
-    }
-    if (warnings.size() <= max_warnings) continue;
-    output.append(Stream::err, fmt::format("mayfly: {} more files are not copied back\n",
-                                           warnings.size() - max_warnings));
+    if (bound->bind().writable) warn_about_files(copy_out(*bound, sandbox), output);
   }
 }
 

@@ -39,8 +39,9 @@ class Files {
   void forget_kept() { kept_.clear(); }
   [[nodiscard]] std::int64_t memory() const { return kept_.memory(); }
 
-  /// Copies in what has changed in the binds on the host.
-  [[nodiscard]] Expected<void> update_binds(Sandbox& sandbox, const std::stop_token& stop);
+  /// Copies in what has changed in the binds on the host. What is left out is told on stderr.
+  [[nodiscard]] Expected<void> update_binds(Sandbox& sandbox, OutputLog& output,
+                                            const std::stop_token& stop);
   /// Copies the writable binds' changes to the host. What cannot be copied is told on stderr.
   void write_binds_back(Sandbox& sandbox, OutputLog& output);
 
@@ -50,7 +51,7 @@ class Files {
   [[nodiscard]] Expected<void> check_upload(const std::vector<FileEntry>& entries) const;
   [[nodiscard]] Expected<void> record(const char* action, const std::string& path,
                                       const std::vector<FileEntry>& entries);
-  [[nodiscard]] Expected<void> copy_in(BoundPath& bound, Sandbox& sandbox,
+  [[nodiscard]] Expected<void> copy_in(BoundPath& bound, Sandbox& sandbox, OutputLog& output,
                                        const std::stop_token& stop);
   [[nodiscard]] std::vector<std::string> copy_out(BoundPath& bound, Sandbox& sandbox);
 
