@@ -20,6 +20,7 @@ struct ScratchPlan {
 /// folder below another scratch folder gets no tmpfs of its own; the caller makes it as a plain
 /// folder. Fails with "forbidden" for a path that cannot be a scratch folder, or for too many.
 [[nodiscard]] Expected<ScratchPlan> plan_scratch(const PolicySpec& policy,
-                                                 const std::vector<WantedFolder>& wanted, Bytes shm);
+                                                 const std::vector<WantedFolder>& wanted,
+                                                 Bytes shm);
 
 }  // namespace mayfly::container
