@@ -14,17 +14,14 @@ The calls are as the client sent them, but for shorter names and for the program
 which are equivalents that need no network.
 """
 
-import contextlib
 import io
 import json
 import re
 import socket
-import struct
 import tarfile
 
+from docker_socket import split_frames
 from harness import ROOT
-
-FRAME_HEADER = struct.Struct(">BxxxL")
 
 
 def archive_of(name, text, mode, uid, mtime):
@@ -34,15 +31,6 @@ def archive_of(name, text, mode, uid, mtime):
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.addfile(entry, io.BytesIO(text.encode()))
     return archive.getvalue()
-
-
-def read_frames(stream):
-    """Reads to the end, and returns the text of stdout and of stderr."""
-    output = {1: b"", 2: b""}
-    while header := stream.read(FRAME_HEADER.size):
-        number, size = FRAME_HEADER.unpack(header)
-        output[number] += stream.read(size)
-    return output[1].decode(), output[2].decode()
 
 
 def only_fields_of(expected, actual):
@@ -71,24 +59,18 @@ class Replay:
         assert not self.streams
 
     def open_stream(self, step):
-        method, path = step["call"].split()
-        connection = self.api.open(
-            method, path, step.get("body"), Connection="Upgrade", Upgrade="tcp"
-        )
-        stream = connection.sock.makefile("rb")
-        assert stream.readline().split()[1] == b"101", step
-        while stream.readline().strip():
-            pass
+        path = step["call"].removeprefix("POST ")
+        stream = self.api.hijack(path, step.get("body"))
+        assert stream.status == 101, step
         if "stdin" in step:
-            connection.sock.sendall(step["stdin"].encode())
-            connection.sock.shutdown(socket.SHUT_WR)
-        connection.close()  # The stream keeps the socket open.
+            stream.socket.sendall(step["stdin"].encode())
+            stream.socket.shutdown(socket.SHUT_WR)
         self.streams[path.rpartition("/")[0]] = stream, step
 
     def finish_stream(self, subject):
         stream, step = self.streams.pop(subject)
-        with contextlib.closing(stream):
-            assert read_frames(stream) == (step["stdout"], step["stderr"]), step
+        stdout, stderr = split_frames(stream.finish())
+        assert (stdout.decode(), stderr.decode()) == (step["stdout"], step["stderr"]), step
 
     def call(self, step):
         method, path = step["call"].split()

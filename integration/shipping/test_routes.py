@@ -94,7 +94,8 @@ def test_the_deb_offers_no_docker_socket_until_the_documented_line_is_turned_on(
     assert [text for text in settings if "DOCKER_SOCKET" in text] == [f"#{line}"]
     # The service can write to no other folder in /run. systemd_service.py runs it with the socket.
     folder = Path(line.partition("=")[2]).parent.relative_to("/run")
-    assert f"RuntimeDirectory={folder}\n" in (root / "lib/systemd/system/mayfly.service").read_text()
+    unit = (root / "lib/systemd/system/mayfly.service").read_text()
+    assert f"RuntimeDirectory={folder}\n" in unit
 
 
 def test_the_man_page_has_every_flag_and_no_warning(root):
