@@ -272,9 +272,9 @@ TEST(DockerBody, MountsBecomeBindsAndScratchFolders) {
                  {"Type": "tmpfs", "Target": "/t", "TmpfsOptions": {"SizeBytes": 4096}},
                  {"Type": "volume", "Target": "/v", "VolumeOptions": {"NoCopy": true}}]})")
                           .value();
-  EXPECT_THAT(config.binds, ElementsAre(FieldsAre("/srv/a", "/work", true),
-                                        FieldsAre("/srv/b/../c", "/in", false),
-                                        FieldsAre("/srv/x:y", "/x", false)));
+  EXPECT_THAT(config.binds, ElementsAre(FieldsAre("/srv/a", "/work", true, testing::_),
+                                        FieldsAre("/srv/b/../c", "/in", false, testing::_),
+                                        FieldsAre("/srv/x:y", "/x", false, testing::_)));
   const std::optional<Bytes> any;
   EXPECT_THAT(config.folders,
               ElementsAre(FieldsAre("/lone", any), FieldsAre("/t", Bytes{4096}),
