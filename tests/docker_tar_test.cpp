@@ -94,7 +94,7 @@ TEST(DockerTar, APipeOrAStrayHardLinkIsRefusedByName) {
 }
 
 TEST(DockerTar, AnEmptyArchiveHasNoEntries) {
-  for (const std::string& bytes : {std::string(), tar_of({}), gzipped(tar_of({})), gzipped("")}) {
+  for (const std::string& bytes : {std::string(), tar_of({}), gzipped(tar_of({}))}) {
     const auto entries = read_tar(bytes, tar_limit);
     ASSERT_EQ(problem(entries), "no error") << bytes.size();
     EXPECT_TRUE(entries->empty());
@@ -113,6 +113,7 @@ TEST(DockerTar, ADamagedArchiveIsAnError) {
           << name << " " << size;
     }
   }
+  EXPECT_THAT(problem(read_tar(gzipped(""), tar_limit)), HasSubstr("holds no bytes"));
   std::string flipped = whole;
   flipped[1536] = 'c';
   EXPECT_EQ(error_code(read_tar(flipped, tar_limit)), "invalid_request");

@@ -55,15 +55,13 @@ Expected<std::string> decompress(std::string_view bytes, Bytes limit) {
   // The filter is named, because libarchive's own detection would undo layer after layer.
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
   archive_read_support_format_raw(reader.get());
-  archive_read_support_format_empty(reader.get());
-  if (archive_read_append_filter(reader.get(), compression->filter) != ARCHIVE_OK ||
-      archive_read_open_memory(reader.get(), bytes.data(), bytes.size()) != ARCHIVE_OK) {
-    return cannot_decompress(archive_error_string(reader.get()));
-  }
   archive_entry* entry = nullptr;
-  const int opened = archive_read_next_header(reader.get(), &entry);
-  if (opened == ARCHIVE_EOF) return "";
-  if (opened != ARCHIVE_OK) return cannot_decompress(archive_error_string(reader.get()));
+  if (archive_read_append_filter(reader.get(), compression->filter) != ARCHIVE_OK ||
+      archive_read_open_memory(reader.get(), bytes.data(), bytes.size()) != ARCHIVE_OK ||
+      archive_read_next_header(reader.get(), &entry) != ARCHIVE_OK) {
+    // libarchive cannot tell these apart, and an archive that is cut short must not pass for empty.
+    return cannot_decompress("it is damaged or cut short, or it holds no bytes");
+  }
 
   std::string plain;
   while (std::ssize(plain) <= limit.count) {
