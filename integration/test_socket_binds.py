@@ -103,6 +103,15 @@ def test_each_exec_sees_the_hosts_changes_and_the_host_sees_its(client, source):
     assert (source / "made").read_text() == "edited on the host"
 
 
+def test_a_file_keeps_its_time_and_an_edit_is_newer_than_what_the_sandbox_made(client, source):
+    (source / "input").write_text("one")
+    os.utime(source / "input", (1_500_000_000, 1_500_000_000))
+    container = client.containers.run(IMAGE, "sleep 300", detach=True, **bound(source))
+    assert shell(container, "stat -c %Y input; touch /tmp/built") == "1500000000\n"
+    (source / "input").write_text("two")
+    assert shell(container, "find input -newer /tmp/built") == "input\n"
+
+
 def test_the_host_folder_is_not_mounted(server, client, engine, source):
     container = client.containers.run(IMAGE, "sleep 300", detach=True, **bound(source))
     assert shell(container, "stat -f -c %T /data") == "tmpfs\n"

@@ -215,3 +215,14 @@ def test_a_created_container_gets_files_and_then_starts(docker, tmp_path):
     container = docker.output("create", "-i", "-w", "/app", IMAGE, "python", "main.py")
     docker.output("cp", tmp_path / "main.py", f"{container}:/app")
     assert docker("start", "-ai", container, input=b"ab\n") == (0, b"abab\n", b"")
+
+
+def test_cp_keeps_the_times_of_files(docker, session, tmp_path):
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/old").write_text("old")
+    os.utime(tmp_path / "source/old", (1_500_000_000, 1_500_000_000))
+    docker.output("cp", tmp_path / "source", f"{session}:/tmp")
+    assert docker.output("exec", session, "stat", "-c", "%Y", "/tmp/source/old") == "1500000000"
+    docker.output("kill", session)
+    docker.output("cp", f"{session}:/tmp/source", tmp_path / "back")
+    assert (tmp_path / "back/old").stat().st_mtime == 1_500_000_000

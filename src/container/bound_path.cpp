@@ -141,6 +141,11 @@ Expected<BoundPath::Changes> BoundPath::read_changes(Bytes limit) {
     return {};
   });
   if (!read) return failure(read);
+  if (!give_everything_) {
+    // Times travel in whole seconds, so an edit could seem older than what the sandbox has just
+    // built from that file. With no time of its own, it gets the time of the copy.
+    for (FileEntry& entry : changes.entries) entry.modified_seconds = 0;
+  }
   give_everything_ = false;
   return changes;
 }

@@ -48,6 +48,7 @@ void KeptFiles::add(FileEntry entry) {
     return;
   }
   erase_tree(entry.path);
+  entry.modified_seconds = clamp_file_time(entry.modified_seconds);
   memory_ += memory_of(entry);
   const std::string path = entry.path;
   entries_.emplace(path, std::move(entry));
@@ -60,7 +61,6 @@ void KeptFiles::clear() {
 }
 
 void KeptFiles::save(Sandbox& sandbox, Bytes limit, const std::stop_token& stop) {
-  const std::int64_t now = unix_seconds();
   for (const ScratchFolder& folder : scratch_) {
     // A folder inside another is read with that one.
     if (folder.path == shm_folder || is_in_scratch(parent_of(folder.path), scratch_)) continue;
@@ -69,7 +69,6 @@ void KeptFiles::save(Sandbox& sandbox, Bytes limit, const std::stop_token& stop)
     if (!tree) continue;
     for (FileEntry& entry : tree->entries) {
       limit.count -= std::ssize(entry.content);
-      entry.modified_seconds = now;
       add(std::move(entry));
     }
   }

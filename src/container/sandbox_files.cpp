@@ -55,7 +55,8 @@ Expected<Tree> read_below(Sandbox& sandbox, const std::string& folder, Bytes lim
     tree.entries.push_back({.path = path_below(folder, file.path),
                             .mode = type | (file.mode & ACCESSPERMS),
                             .content = std::move(file.content),
-                            .link_target = std::move(file.link_target)});
+                            .link_target = std::move(file.link_target),
+                            .modified_seconds = file.modified_seconds});
   }
   if (!has_entry_below_link(tree.entries)) return tree;
   return fail_retryable("file_refused", quote(folder) + " changed while it was read", "Ask again.");
@@ -98,7 +99,8 @@ Expected<void> write_entries(Sandbox& sandbox, std::span<const FileEntry> entrie
                        .content = entry.content,
                        .placement = wire::FileHeader::atomic,
                        .mode = entry.mode,
-                       .link_target = entry.link_target});
+                       .link_target = entry.link_target,
+                       .modified_seconds = clamp_file_time(entry.modified_seconds)});
   }
   if (uploads.empty()) return {};
   return sandbox.put(uploads, stop);

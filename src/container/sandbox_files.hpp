@@ -20,8 +20,7 @@ struct Tree {
   bool is_whole = true;            ///< It is false if files were too large or too many.
 };
 
-/// Reads a file, or a folder with all that is below it but pipes and sockets. Only the top has its
-/// time set.
+/// Reads a file, or a folder with all that is below it but pipes and sockets.
 [[nodiscard]] Expected<Tree> read_tree(Sandbox& sandbox, const std::string& path, Bytes limit,
                                        const std::stop_token& stop);
 /// Reads what is below a folder that is known to exist, in one round trip.

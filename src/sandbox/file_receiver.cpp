@@ -42,7 +42,8 @@ bool FileReceiver::start_file(std::string_view payload) {
   incoming_size_ = static_cast<std::size_t>(header->size);
   incoming_ = CollectedFile{.path = header->path,
                             .mode = static_cast<std::uint16_t>(header->mode),
-                            .link_target = header->link_target};
+                            .link_target = header->link_target,
+                            .modified_seconds = clamp_file_time(header->modified_seconds)};
   incoming_->content.reserve(incoming_size_);
   // An empty file is whole already.
   return append({});

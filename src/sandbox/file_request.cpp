@@ -52,8 +52,7 @@ class ReplyReceiver {
     const auto entry = wire::decode<wire::Entry>(payload);
     if (!entry || listing_.size() >= wire::max_listed) return false;
     if (!belongs_to_listing(entry->path, access_.path)) return false;
-    const std::chrono::seconds modified(
-        std::min<wire::Number>(entry->modified_seconds, UINT32_MAX));
+    const std::chrono::seconds modified(clamp_file_time(entry->modified_seconds));
     listing_.push_back({entry->path, entry->size, static_cast<std::uint16_t>(entry->mode),
                         std::chrono::sys_seconds(modified)});
     return true;

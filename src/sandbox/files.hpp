@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -21,6 +22,7 @@ struct Upload {
   /// The type and permissions, as in st_mode. 0 means a regular file with the usual permissions.
   std::uint32_t mode = 0;
   std::string link_target{};
+  std::uint32_t modified_seconds = 0;  ///< A regular file's time. 0 means the present time.
 };
 
 /// A file, folder or symbolic link that came out of a sandbox. Its path has been checked to be
@@ -30,7 +32,13 @@ struct CollectedFile {
   std::string content{};
   std::uint32_t mode = 0;
   std::string link_target{};
+  std::uint32_t modified_seconds = 0;
 };
+
+/// Returns the nearest time that a file can have on its way into or out of a sandbox.
+[[nodiscard]] inline std::uint32_t clamp_file_time(std::int64_t unix_seconds) {
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(unix_seconds, 0, UINT32_MAX));
+}
 
 struct CollectedFiles {
   std::vector<CollectedFile> files;  ///< A folder comes before what is in it.

@@ -46,7 +46,9 @@ bool send_file(const Replies& replies, int fd, const wire::FileHeader& header) {
 const char* FileSender::try_send(const std::string& path, const std::string& name,
                                  const struct stat& status) {
   if (sent_ == wire::max_files) return "too_many";
-  wire::FileHeader header{.path = name, .mode = status.st_mode};
+  wire::FileHeader header{.path = name,
+                          .mode = status.st_mode,
+                          .modified_seconds = std::max<wire::Number>(status.st_mtim.tv_sec, 0)};
   if (S_ISREG(status.st_mode)) {
     if (status.st_size > bytes_left_) return "too_large";
     header.size = status.st_size;

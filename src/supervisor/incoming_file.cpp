@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <tuple>
@@ -95,6 +96,11 @@ int IncomingFile::append(std::string_view bytes) {
 }
 
 int IncomingFile::finish() {
+  if (header_.modified_seconds != 0) {
+    const timespec modified{.tv_sec = header_.modified_seconds, .tv_nsec = 0};
+    const std::array times{modified, modified};
+    futimens(file_.get(), times.data());
+  }
   file_.reset();
   if (staged_path_.empty()) return 0;
   if (header_.placement == FileHeader::temporary) {

@@ -152,8 +152,9 @@ struct FileHeader {
   Number placement = direct;
   /// The type and permissions, as in st_mode. 0 means a regular file with the usual permissions.
   Number mode = 0;
-  std::string link_target{};  ///< It is set for a symbolic link.
-  auto fields() { return std::tie(path, size, placement, mode, link_target); }
+  std::string link_target{};    ///< It is set for a symbolic link.
+  Number modified_seconds = 0;  ///< A regular file that arrives with 0 gets the present time.
+  auto fields() { return std::tie(path, size, placement, mode, link_target, modified_seconds); }
 };
 
 /// A file that is not sent.
