@@ -13,6 +13,7 @@ limits: {timeout: 60s, memory: 160MiB, cpus: 0.8, processes: 40, output: 64KiB, 
 filesystem: {workspace: 4MiB}
 """
 SHORT_TIMEOUT = "limits: {timeout: 2s}"
+KILLED = b"mayfly: the process was killed because "
 FETCH = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=20).read().decode())"
 
 
@@ -57,9 +58,10 @@ def test_a_run_and_an_exec_are_killed_at_the_timeout_but_a_session_is_not(engine
         attached.start()
         waiting = server.open("POST", f"/containers/{waited_on.id}/wait")
 
-        assert session.exec_run(script) == (137, b"up\n")
+        printed = b"up\n" + KILLED + b"it passed the policy's limits.timeout of 2s\n"
+        assert session.exec_run(script) == (137, printed)
         assert json.load(waiting.getresponse())["StatusCode"] == 137
-        assert b"".join(log) == b"".join(output) == b"up\n"
+        assert b"".join(log) == b"".join(output) == printed
         for run in (waited_on, followed, attached):
             state = state_at_end(run)
             assert (state["ExitCode"], state["OOMKilled"]) == (137, False)
@@ -169,8 +171,9 @@ def test_a_flood_of_output_is_cut_at_the_limit(client, session):
     container = client.containers.run(IMAGE, "yes", detach=True)
     state = state_at_end(container)
     assert state["ExitCode"] == 137 and "limits.output" in state["Error"]
-    assert container.logs() == b"y\n" * (32 << 10)
-    assert session.exec_run("yes") == (137, b"y\n" * (32 << 10))
+    printed = b"y\n" * (32 << 10) + KILLED + state["Error"].encode() + b"\n"
+    assert container.logs() == printed
+    assert session.exec_run("yes") == (137, printed)
     assert session.exec_run("echo alive") == (0, b"alive\n")
 
 

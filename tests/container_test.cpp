@@ -165,7 +165,9 @@ TEST_F(Containers, OutputPastTheLimitKillsIt) {
   const ContainerStatus status = wait_for(container);
   EXPECT_EQ(status.exit_code, 137);
   EXPECT_THAT(status.error, HasSubstr("limits.output"));
-  EXPECT_EQ(read_all(*container->latest_streams()).size(), 1024);
+  const OutputLog& output = container->latest_streams()->output();
+  EXPECT_EQ(output.size(Stream::out), 1024);
+  EXPECT_THAT(output.text(Stream::err), HasSubstr("killed because it printed more"));
 }
 
 TEST_F(Containers, AKillForMemoryIsReported) {

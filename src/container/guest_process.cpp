@@ -228,7 +228,12 @@ Outcome GuestProcess::follow(const Deadlines& deadlines) {
   result_.wall_ms = to_millis(taken);
   result_.stdout_data = streams_->output().text(Stream::out);
   result_.stderr_data = streams_->output().text(Stream::err);
-  if (!outcome.error.empty()) result_.warnings.push_back(outcome.error);
+  if (!outcome.error.empty()) {
+    result_.warnings.push_back(outcome.error);
+    // After `docker run --rm` or an exec, a client has no other way to learn the cause.
+    streams_->output().append(
+        Stream::err, fmt::format("mayfly: the process was killed because {}\n", outcome.error));
+  }
   context_.service.count_run(context_.policy().name(), result_, taken);
   const auto logged = context_.runner.pipeline.record(audit::result_record(result_));
   if (!logged) outcome.error = "its result is not in the audit log: " + logged.error().message;
