@@ -226,3 +226,8 @@ def test_cp_keeps_the_times_of_files(docker, session, tmp_path):
     docker.output("kill", session)
     docker.output("cp", f"{session}:/tmp/source", tmp_path / "back")
     assert (tmp_path / "back/old").stat().st_mtime == 1_500_000_000
+
+
+def test_an_exec_in_a_missing_folder_names_the_folder(docker, session):
+    exit_code, _, stderr = docker("exec", "--workdir=/absent", session, "pwd")
+    assert exit_code == 126 and b"/absent: No such file" in stderr

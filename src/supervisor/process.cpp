@@ -55,8 +55,12 @@ std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn) {
   if (error == 0) return std::nullopt;
   const std::string name = spawn.argv.front().substr(0, wire::max_path);
   if (!announced_start_) return wire::Fault{.is_program = true, .name = name, .error = error};
-  replies_.send(Type::err, "mayfly: cannot start " + name + ": " + std::strerror(error) + "\n");
-  mark_ended({.code = error == ENOENT ? not_found : not_executable});
+  const bool lacks_directory =
+      !spawn.directory.empty() && access((spawn.directory + "/.").c_str(), X_OK) != 0;
+  const std::string step =
+      lacks_directory ? "enter the folder " + spawn.directory : "start " + name;
+  replies_.send(Type::err, "mayfly: cannot " + step + ": " + std::strerror(error) + "\n");
+  mark_ended({.code = error == ENOENT && !lacks_directory ? not_found : not_executable});
   return std::nullopt;
 }
 
