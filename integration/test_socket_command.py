@@ -231,3 +231,16 @@ def test_cp_keeps_the_times_of_files(docker, session, tmp_path):
 def test_an_exec_in_a_missing_folder_names_the_folder(docker, session):
     exit_code, _, stderr = docker("exec", "--workdir=/absent", session, "pwd")
     assert exit_code == 126 and b"/absent: No such file" in stderr
+
+
+def test_another_platform_is_refused(docker):
+    own = docker.output("version", "-f", "{{.Server.Os}}/{{.Server.Arch}}")
+    assert docker.output("run", "--rm", f"--platform={own}", IMAGE, "echo", "ran") == "ran"
+    for command in "create", "pull":
+        exit_code, _, stderr = docker(command, "--platform=linux/s390x", IMAGE)
+        assert exit_code != 0 and own.encode() in stderr
+
+
+def test_a_name_filter_with_a_regular_expression_is_refused(docker):
+    exit_code, _, stderr = docker("ps", "--filter=name=one|two")
+    assert exit_code == 1 and b"Repeat the filter" in stderr

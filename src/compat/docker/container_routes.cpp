@@ -28,6 +28,7 @@ http::Response not_modified() { return {.status = 304}; }
 Expected<http::Response> create_container(Call& call) {
   if (auto accepting = call.engine.service().check_accepting(); !accepting)
     return failure(accepting);
+  if (auto checked = check_platform(call.exchange.query); !checked) return failure(checked);
   auto config = read_create_body(call.exchange.body, spec_of(call.engine.policy()));
   if (!config) return failure(config);
   const auto created =
@@ -50,7 +51,12 @@ Expected<http::Response> inspect_container(Call& call, const ContainerPtr& conta
                                             spec_of(call.engine.policy())));
 }
 
-// Docker takes a regular expression here. Its clients use only the two anchors.
+// Docker takes any regular expression for a name. Here it is text with the two anchors, because a
+// client could make the standard libraries' matchers take any amount of time.
+bool is_unsupported_pattern(const std::string& pattern) {
+  return pattern.find_first_of("|*+?()[]{}\\") != std::string::npos;
+}
+
 bool matches_name(std::string_view pattern, const std::string& name) {
   const bool is_at_start = pattern.starts_with('^');
   if (is_at_start) pattern.remove_prefix(1);
@@ -82,6 +88,10 @@ bool is_listed(const Blueprint& blueprint, const container::ContainerStatus& sta
 Expected<http::Response> list_containers(Call& call) {
   const auto filters = Filters::read(call.exchange.query, "ancestor exited id label name status");
   if (!filters) return failure(filters);
+  if (filters->has("name") && filters->passes("name", is_unsupported_pattern)) {
+    return fail("invalid_request", "the filter name takes no regular expression",
+                "Give plain text, with ^ or $ if you like. Repeat the filter for several names.");
+  }
   const auto limit = read_count(call.exchange.query, "limit");
   if (!limit) return failure(limit);
   const std::int64_t at_most = limit->value_or(0);

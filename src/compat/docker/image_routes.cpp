@@ -54,6 +54,7 @@ Expected<http::Response> inspect_image(Call& call) {
 }
 
 Expected<http::Response> pull_image(Call& call) {
+  if (auto checked = check_platform(call.exchange.query); !checked) return failure(checked);
   std::string name = call.query("fromImage");
   if (name.empty()) {
     return fail("forbidden", "fromSrc: an image cannot be imported through this socket",

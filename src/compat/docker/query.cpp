@@ -1,11 +1,13 @@
 #include "compat/docker/query.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "compat/docker/views.hpp"
 
 namespace mayfly::compat::docker {
 namespace {
@@ -53,6 +55,18 @@ Expected<container::TerminalSize> read_terminal_size(const http::Fields& query) 
     *target = static_cast<std::uint16_t>(*number);
   }
   return size;
+}
+
+Expected<void> check_platform(const http::Fields& query) {
+  const std::string platform = to_lower(http::field(query, "platform"));
+  utsname system{};
+  uname(&system);
+  const auto is_this_hosts = [&](std::string_view part) {
+    // The architecture has two names, and "v8" is the usual variant of arm64.
+    return part == architecture() || part == system.machine || is_one_of(part, "linux v8");
+  };
+  if (platform.empty() || std::ranges::all_of(split(platform, '/'), is_this_hosts)) return {};
+  return bad_parameter("platform", platform, "linux/" + architecture() + ", or no platform");
 }
 
 Expected<Filters> Filters::read(const http::Fields& query, std::string_view known) {

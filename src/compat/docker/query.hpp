@@ -24,6 +24,8 @@ namespace mayfly::compat::docker {
 [[nodiscard]] Expected<std::optional<container::WallTime>> read_time(const http::Fields& query,
                                                                      const std::string& name);
 [[nodiscard]] Expected<container::TerminalSize> read_terminal_size(const http::Fields& query);
+/// Refuses the parameter `platform`, unless it names this host's.
+[[nodiscard]] Expected<void> check_platform(const http::Fields& query);
 
 /// The parameter `filters`.
 class Filters {
