@@ -210,7 +210,7 @@ def test_only_changed_files_count_against_the_limit_on_files(client, source):
 def test_a_pipe_in_a_bind_is_left_out_with_one_warning(client, source):
     container = client.containers.run(IMAGE, "sleep 300", detach=True, **bound(source))
     os.mkfifo(source / "pipe")
-    assert shell(container, "ls").startswith(f'mayfly: "{source}/pipe"')
+    assert shell(container, "ls").startswith(f"mayfly: '{source}/pipe'")
     assert shell(container, "ls") == ""
 
 
