@@ -33,8 +33,10 @@ install_packages() {
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   say "installing, as root: ${missing[*]}"
-  as_root apt-get update -qq >&2 || say "some package lists could not be updated; going on"
-  as_root env DEBIAN_FRONTEND=noninteractive \
+  # Scripts that run side by side take turns, because apt fails while another apt is at work.
+  local in_turn=(as_root flock /var/lib/apt)
+  "${in_turn[@]}" apt-get update -qq >&2 || say "some package lists could not be updated; going on"
+  "${in_turn[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
 }
 
