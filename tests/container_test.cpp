@@ -129,7 +129,10 @@ TEST_F(Containers, OnlyAllowedImagesAndNamesAreKnown) {
 TEST_F(Containers, AWatchedOneIsKilledAtTheTimeoutAndASessionOnlyLosesItsExec) {
   start_engine("limits: {timeout: 50ms}");
   const ContainerPtr session = started({"wait never"});
-  EXPECT_EQ(exec(session, {"out before", "wait never"}), std::pair(std::string("before\n"), 137));
+  const std::string printed =
+      "before\n"
+      "mayfly: the process was killed because it passed the policy's limits.timeout of 50ms\n";
+  EXPECT_EQ(exec(session, {"out before", "wait never"}), std::pair(printed, 137));
   session->mark_watched();
 
   const ContainerPtr run = started({"wait never"});
