@@ -1,5 +1,7 @@
 // The parts of the adapters that need no service.
 
+#include <fmt/core.h>
+
 #include "compat/e2b/connect.hpp"
 #include "compat/judge0/store.hpp"
 #include "form_server.hpp"

@@ -239,7 +239,7 @@ TEST_F(BoundPathTest, ASingleFileIsWrittenInPlace) {
 }
 
 TEST_F(BoundPathTest, HostAndSandboxAgreeAfterAnyTurnsOfEdits) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must be repeatable
+  std::mt19937 random(1);  // NOLINT: a fixed seed makes the test repeatable
   const std::array<std::string, 4> names{"main.py", "a", "d/b", "d/e/c"};
   const auto bound = std::move(open().value());
   std::map<std::string, std::string> expected{{"main.py", "one"}};

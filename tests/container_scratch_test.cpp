@@ -72,7 +72,7 @@ TEST(ContainerScratch, AnyWishesStayWithinThePolicyAndGiveOneListInAnyOrder) {
     for (const ScratchFolder& folder : folders) sum += folder.size.count;
     return sum;
   };
-  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must be repeatable
+  std::mt19937_64 random(1);  // NOLINT: a fixed seed makes the test repeatable
   for (int round = 0; round < 500; ++round) {
     PolicySpec policy = scratch_policy();
     policy.filesystem.workspace.count = 20 * kib + static_cast<std::int64_t>(random() % mib);

@@ -193,6 +193,7 @@ TEST_F(Containers, InputThatComesBeforeTheStartIsHeld) {
   });
   ASSERT_EQ(container->start(*caller), true);
   EXPECT_EQ(read_all(*streams), "early\n");
+  writer.wait();
 }
 
 TEST_F(Containers, FilesThatComeBeforeTheStartAreThereAtEachStart) {

@@ -222,7 +222,7 @@ std::string respelled(std::string_view name, std::mt19937& random) {
 }
 
 TEST(DockerBody, WhatASandboxNeverHasIsRefusedInAnySpellingAndPlace) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must be repeatable
+  std::mt19937 random(1);  // NOLINT: a fixed seed makes the test repeatable
   for (const auto& [name, value] : dangerous_fields) {
     const std::string plain = fmt::format(R"("{}": {})", name, value);
     SCOPED_TRACE(plain);

@@ -152,7 +152,7 @@ TEST(DockerTar, CountsAndNamesAreLimited) {
 }
 
 TEST(DockerTar, WhatIsWrittenReadsBackTheSame) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must be repeatable
+  std::mt19937 random(1);  // NOLINT: a fixed seed makes the test repeatable
   const auto bytes = [&](std::size_t most) {
     std::string text(random() % most, '\0');
     for (char& letter : text) letter = static_cast<char>('0' + random() % 208);

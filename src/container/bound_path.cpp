@@ -29,7 +29,7 @@ Failure outside_allowed_folders(const Bind& bind) {
 
 // Returns the source's path with the links in its allowed folder resolved, and no others.
 Expected<std::string> real_source_of(const Bind& bind, std::vector<std::string> allowed_folders) {
-  const std::string source = clean_path(bind.source);
+  std::string source = clean_path(bind.source);
   if (!bind.source.starts_with('/') || source.find('\0') != std::string::npos) {
     return outside_allowed_folders(bind);
   }

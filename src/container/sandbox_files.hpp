@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fail.hpp"
 #include "container/file_entry.hpp"
 #include "sandbox/sandbox.hpp"
 

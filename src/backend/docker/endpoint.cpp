@@ -62,14 +62,15 @@ std::string environment_or(const char* name, const std::string& fallback) {
 // Reads one of the docker command's files. A file that is missing or is not JSON reads as null.
 Expected<Json> read_settings(const std::string& path) {
   const auto bytes = read_file(path, {mib});
-  if (!bytes) return Expected<Json>(tl::in_place);
-  const auto text = to_utf8(*bytes);
+  const auto text = to_utf8(bytes.value_or(""));
   if (!text) {
     return fail("bad_engine_address",
                 fmt::format("cannot read {}: {}", printable(path), text.error().message),
                 "Save it as UTF-8, or set DOCKER_HOST.");
   }
-  return Expected<Json>(tl::in_place, parse_json(*text).value_or(Json()));
+  Expected<Json> settings = parse_json(*text);
+  if (!settings) settings.emplace();
+  return settings;
 }
 
 Expected<std::string> current_context(const std::string& config_folder) {

@@ -152,7 +152,7 @@ std::shared_ptr<CachedImage> image_behind(const std::string& link) {
 Expected<ImagePtr> find(const std::string& name) {
   const auto link = link_of(name);
   if (!link) return failure(link);
-  const auto image = image_behind(*link);
+  auto image = image_behind(*link);
   if (image) image->name = name;
   return image;
 }
