@@ -19,6 +19,7 @@ collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: CI leaves it out, and scripts/test-full runs it")
     # Debian 12's docker package would cause this warning in each test that uses it.
     config.addinivalue_line("filterwarnings", "ignore:distutils Version:DeprecationWarning")
 

@@ -18,11 +18,14 @@ NODE = os.environ.get("MAYFLY_NODE", "node")
 PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 # The tests themselves run in a machine that is many times slower.
 EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
+# What is too slow for CI runs too. scripts/test-full sets this.
+FULL = bool(os.environ.get("MAYFLY_TEST_FULL"))
 # The engines keep the runtime settings that their makers ship.
 STOCK = bool(os.environ.get("MAYFLY_TEST_STOCK"))
 # Where a test engine finds an image registry, in its own network namespace.
 REGISTRY = "127.0.0.1:5000"
 RUNTIMES = ["runc", "runsc"]
+SLOW_UNDER_RUNSC = ["runc", pytest.param("runsc", marks=pytest.mark.slow)]
 # The test engine has no network, and these are the only images that it is given.
 IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "mayfly/node",
           "c": "mayfly/gcc", "cpp": "mayfly/gcc"}

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import os
 import struct
 import subprocess
 import time
@@ -11,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import MAYFLY, audit_events, shared, wait_until
+from harness import FULL, MAYFLY, audit_events, shared, wait_until
 from serving import Server
 
 
@@ -249,7 +248,7 @@ def test_humaneval_and_mbpp_from_32_threads(runc):
             ("\n".join([*task["test_imports"], task["code"]]), "\n".join(task["test_list"]))
         )
     assert len(tasks) == 164 + 427
-    tasks = tasks if os.environ.get("MAYFLY_TEST_FULL") else tasks[::16]
+    tasks = tasks if FULL else tasks[::16]
     # The wrong solution: every function that it defines raises.
     spoil = (
         "for name, value in list(globals().items()):\n"

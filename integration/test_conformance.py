@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from backends import with_file
+from backends import BACKENDS, with_file
 from harness import cases, check_case, wait_until
 from serving import Server
 from test_isolation import ERRNO, HOG
@@ -61,7 +61,13 @@ print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
 """
 
 
+def slow_unless_docker(name):
+    """CI still runs the cases on the other backends, in the test of warm runs."""
+    return name if name.startswith("docker") else pytest.param(name, marks=pytest.mark.slow)
+
+
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
+@pytest.mark.parametrize("backend", map(slow_unless_docker, BACKENDS), indirect=True)
 def test_case_gives_its_expected_result(backend, case):
     check_case(backend.run(**case["request"]), case["expect"])
 

@@ -1,7 +1,6 @@
 """Each client of docs/docker-socket.md works under the policy that the page gives for it."""
 
 import contextlib
-import os
 import subprocess
 import sys
 from collections import namedtuple
@@ -9,11 +8,10 @@ from collections import namedtuple
 import pytest
 
 from docker_socket import IMAGE, DockerApi, socket_server
-from harness import NODE, ROOT, RUNTIMES, documented, need, wait_until
+from harness import FULL, NODE, ROOT, RUNTIMES, documented, need, wait_until
 from replay import Replay
 
 PAGE = "docker-socket.md"
-FULL = bool(os.environ.get("MAYFLY_TEST_FULL"))
 NODE_MODULES = ROOT / "integration/clients/node_modules"
 
 # `image` and `directory` are the name and the working directory of the image that a client uses.

@@ -2,17 +2,16 @@
 
 import gzip
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import shared
+from harness import FULL, shared
 
 
 def test_reference_solutions_pass_and_empty_ones_fail(mayfly):
     with gzip.open(shared("data/HumanEval.jsonl.gz"), "rt") as lines:
         tasks = [json.loads(line) for line in lines]
     assert len(tasks) == 164
-    tasks = tasks if os.environ.get("MAYFLY_TEST_FULL") else tasks[::32]
+    tasks = tasks if FULL else tasks[::32]
     policy = mayfly.policy()
 
     def verdict(task, body):

@@ -5,7 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Mayfly, wait_until
+import pytest
+
+from harness import SLOW_UNDER_RUNSC, Mayfly, wait_until
 from serving import Server
 from test_programs import LOOKS
 
@@ -35,6 +37,7 @@ def test_a_warm_interpreter_looks_like_a_cold_one(mayfly):
         assert (seeded["warm"], seeded["stdout"]) == (True, "0\n")
 
 
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_nothing_passes_between_200_runs(mayfly):
     with Server(mayfly, policy="languages: {python: {preload: [random]}}") as server:
         server.wait_for(READY, 4)

@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from docker_socket import IMAGE, DockerApi, pack, socket_server, split_frames, unpack
-from harness import wait_until
+from harness import FULL, wait_until
 
-SEEDS = range(100 if os.environ.get("MAYFLY_TEST_FULL") else 4)
+SEEDS = range(100 if FULL else 4)
 CALLS_PER_SEED = 50
 # It marks the tests' containers. The real engine also has the socket's sandboxes.
 LABELS = {"differential": "yes"}

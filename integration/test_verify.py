@@ -1,10 +1,11 @@
 """`mayfly verify` can fail. The conformance suite shows that it holds on a tight policy."""
 
 import json
-import os
 import subprocess
 
 import pytest
+
+from harness import FULL, SLOW_UNDER_RUNSC
 
 
 def verify(mayfly, policy, *flags):
@@ -18,6 +19,7 @@ def verify(mayfly, policy, *flags):
     "policy, probe",
     [("user: root", "read-shadow"), ("filesystem: {read_only: false}", "write-root")],
 )
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_a_loose_policy_fails_its_probe(mayfly, policy, probe):
     report, probes = verify(mayfly, policy)
     assert [name for name, status in probes.items() if status == "fails"] == [probe], report
@@ -38,11 +40,10 @@ def test_limits_that_the_engine_drops_fail_their_probes(runc, proxy):
 
 
 def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
-    full = os.environ.get("MAYFLY_TEST_FULL")
-    policy = f"limits: {{timeout: {'2s' if full else '300ms'}}}"
+    policy = f"limits: {{timeout: {'2s' if FULL else '300ms'}}}"
     with subprocess.Popen(["timeout", "30m", "sha1sum", "/dev/zero"]) as busy:
         try:
-            for _ in range(20 if full else 1):
+            for _ in range(20 if FULL else 1):
                 report, probes = verify(runsc, policy)
                 assert report["ok"], report
                 # Outside, the control may not get more than the policy's one CPU.
