@@ -195,7 +195,7 @@ def test_an_upload_past_a_limit_is_refused_whole(session, archive, limit):
 def test_an_upload_stays_in_the_writable_folders(session):
     assert ".." in refusal(400, session.put_archive, "/tmp", pack({"../workspace/a": b""}))
     assert "read-only" in refusal(403, session.put_archive, "/etc", pack({"a": b""}))
-    assert session.exec_run("ls /workspace /etc/a").output.endswith(b"/workspace:\n")
+    assert session.exec_run("ls /workspace /etc/a", stderr=False) == (2, b"/workspace:\n")
 
 
 def test_a_download_past_the_limit_is_refused_and_never_cut_short(session):
