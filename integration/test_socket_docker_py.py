@@ -1,9 +1,11 @@
 """The Docker socket, with the unmodified docker package."""
 
+import contextlib
 import io
 import json
 import re
 import runpy
+import socket
 import subprocess
 import tarfile
 import time
@@ -107,6 +109,30 @@ def test_logs_outlive_the_container_and_keep_its_streams_apart(client):
     stamped = container.logs(stderr=False, timestamps=True).decode()
     assert re.findall(r"(?m)^[\d-]{10}T[\d:.]+Z (.*)", stamped) == ["one", "two", "three"]
     assert container.logs(since=int(time.time()) + 60) == b""
+
+
+def attach_without_reading(server, container):
+    path = f"/containers/{container.id}/attach?stream=1&stdout=1"
+    connection = server.open("POST", path, Connection="Upgrade", Upgrade="tcp")
+    connection.sock.recv(1, socket.MSG_PEEK)
+    return contextlib.closing(connection)
+
+
+def test_a_wait_does_not_overtake_the_output_of_an_attachment(server, client):
+    # The server holds output back for a second while the head is unread, so the exit comes first.
+    client.containers.run(IMAGE, ["true"])
+    container = client.containers.create(IMAGE, ["echo", "the last words"])
+    with attach_without_reading(server, container) as attached:
+        container.start()
+        assert container.wait()["StatusCode"] == 0
+        assert attached.sock.recv(4096).endswith(b"the last words\n")
+
+
+def test_a_wait_ends_although_an_attachment_is_never_read(server, client):
+    container = client.containers.create(IMAGE, ["head", "-c", "900000", "/dev/zero"])
+    with attach_without_reading(server, container):
+        container.start()
+        assert container.wait(timeout=30)["StatusCode"] == 0
 
 
 def test_exec_run_has_streams_an_exit_code_and_settings(session):

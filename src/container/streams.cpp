@@ -22,6 +22,22 @@ void Streams::end_input() {
   changed_.notify_all();
 }
 
+service::Claim Streams::begin_sending() {
+  const std::lock_guard lock(mutex_);
+  ++senders_;
+  return service::Claim([this] {
+    const std::lock_guard give_back_lock(mutex_);
+    --senders_;
+    changed_.notify_all();
+  });
+}
+
+void Streams::wait_until_sent(Deadline deadline, const std::stop_token& stop) {
+  if (!output_.is_over(output_.end())) return;
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, stop, deadline, [this] { return senders_ == 0; });
+}
+
 void Streams::connect(const std::shared_ptr<GuestProcess>& process) {
   const std::lock_guard lock(mutex_);
   process_ = process;

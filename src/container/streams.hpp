@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "container/output_log.hpp"
+#include "service/claim.hpp"
 
 namespace mayfly::container {
 
@@ -23,6 +24,11 @@ class Streams {
   /// If the process has not started yet, its stdin is closed when it does.
   void end_input();
 
+  /// Counts a client to which output is being sent, for as long as the claim is held.
+  [[nodiscard]] service::Claim begin_sending();
+  /// Waits until the output of a process that has ended has been sent to each of those clients.
+  void wait_until_sent(Deadline deadline, const std::stop_token& stop);
+
   void connect(const std::shared_ptr<GuestProcess>& process);
   /// Says that the process has ended, or will never start.
   void close();
@@ -33,6 +39,7 @@ class Streams {
   std::condition_variable_any changed_;
   std::shared_ptr<GuestProcess> process_;
   bool input_has_ended_ = false;
+  int senders_ = 0;
 };
 
 }  // namespace mayfly::container

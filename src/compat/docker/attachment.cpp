@@ -21,15 +21,18 @@ constexpr Millis max_output_stall = 5min;
 
 class Relay {
  public:
-  Relay(const Attachment& attachment, int socket) : attachment_(attachment), socket_(socket) {}
+  explicit Relay(Attachment attachment)
+      : attachment_(std::move(attachment)), sending_(attachment_.streams->begin_sending()) {}
 
-  void run(const std::string& early_input) {
+  void run(int socket, const std::string& early_input) {
+    socket_ = socket;
     std::jthread input;
     if (attachment_.input != Attachment::Input::none) {
       input = std::jthread([&](const std::stop_token& stop) { copy_input(early_input, stop); });
     }
     wait_until_head_is_read();
     copy_output();
+    sending_.release();
     // What a client wrote before it hung up is still for the process.
     if (!has_hung_up()) input.request_stop();
     shutdown(socket_, SHUT_RDWR);
@@ -109,8 +112,9 @@ class Relay {
     }
   }
 
-  const Attachment& attachment_;
-  const int socket_;
+  const Attachment attachment_;
+  service::Claim sending_;
+  int socket_ = -1;
   std::stop_source detached_;
   std::array<char, 64 * kib> buffer_{};
 };
@@ -119,9 +123,9 @@ class Relay {
 
 http::Response attach_connection(Attachment attachment) {
   http::Response response{.content_type = attachment.format.content_type()};
-  response.take_over = [attachment = std::move(attachment)](int socket,
-                                                            const std::string& early_input) {
-    Relay(attachment, socket).run(early_input);
+  const auto relay = std::make_shared<Relay>(std::move(attachment));
+  response.take_over = [relay](int socket, const std::string& early_input) {
+    relay->run(socket, early_input);
   };
   return response;
 }

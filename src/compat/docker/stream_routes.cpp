@@ -10,6 +10,9 @@
 namespace mayfly::compat::docker {
 namespace {
 
+// A client that does not read its attachment holds up a wait for this long, as in Docker.
+constexpr Millis max_wait_for_attachments = 2s;
+
 OutputFormat requested_format(const Call& call, const container::Container& container) {
   return {.wants_stdout = is_true(call.query("stdout")),
           .wants_stderr = is_true(call.query("stderr")),
@@ -102,6 +105,8 @@ Expected<http::Response> wait_for_container(Call& call, const container::Contain
     if (std::exchange(has_replied, true)) return std::nullopt;
     const auto status = holds_already ? before : container->wait(condition, before.exits, stop);
     if (!status) return std::nullopt;
+    // dockerode's `run` takes this reply as the sign that all output has come.
+    container->latest_streams()->wait_until_sent(Clock::now() + max_wait_for_attachments, stop);
     return dump({{"StatusCode", status->exit_code}, {"Error", nullptr}}) + "\n";
   };
   return http::Response{.next_piece = std::move(result)};
