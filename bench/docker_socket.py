@@ -9,6 +9,7 @@ behind the socket. Give 0 to leave either out.
 import argparse
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -62,13 +63,27 @@ class SocketServer:
         Client(self.port).wait_for_full_pool(POOL * kinds)
 
 
+def noting_cpu_time(contender: Contender, milliseconds: list[float]) -> Contender:
+    """Notes the client's own CPU time in each run, which no server can shorten."""
+
+    def run() -> str:
+        start = time.thread_time()
+        output = contender()
+        milliseconds.append((time.thread_time() - start) * 1000)
+        return output
+
+    return run
+
+
 def check_latency(runtime: str, rounds: int) -> bool:
+    client_cpu: dict[str, list[float]] = {interpreter: [] for interpreter in JOBS}
     with contextlib.ExitStack() as stack:
         server = SocketServer(stack, runtime)
         contenders = {}
         for interpreter, job in JOBS.items():
             name = f"{runtime} {interpreter}"
-            contenders[f"socket {name}"] = server.runner(interpreter)
+            runner = server.runner(interpreter)
+            contenders[f"socket {name}"] = noting_cpu_time(runner, client_cpu[interpreter])
             contenders[f"engine {name}"] = baseline(runtime, job, interpreter=interpreter)
 
         def settle() -> None:
@@ -80,6 +95,8 @@ def check_latency(runtime: str, rounds: int) -> bool:
     checks = []
     for interpreter in JOBS:
         name = f"{runtime} {interpreter}"
+        in_client = statistics.median(client_cpu[interpreter])
+        print(f"socket {name}, the client's own CPU time: {in_client:.1f} ms")
         gain = p50[f"engine {name}"] / p50[f"socket {name}"]
         checks.append(check_target(f"{name}, engine / socket", gain, at_least=TARGET))
     return all(checks)

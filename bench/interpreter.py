@@ -62,9 +62,9 @@ class Session:
         return ANSWER if reply == data else reply[:200].decode()
 
 
-def settle(clients: Iterable[Client]) -> None:
+def settle(clients: Iterable[Client], ready: int = 1) -> None:
     for client in clients:
-        client.wait_for_full_pool(1)
+        client.wait_for_full_pool(ready)
     time.sleep(0.1)
 
 
@@ -148,7 +148,8 @@ def measure(servers: dict[str, Server], runtime: str, rounds: int) -> bool:
 
     settle(clients.values())
     sessions = {version: Session(client) for version, client in clients.items()}
-    settle(clients.values())
+    # From the first session on, the pool also keeps a sandbox for sessions.
+    settle(clients.values(), ready=2)
     checks.append(time_later_runs(sessions, 20 * rounds))
 
     files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}
