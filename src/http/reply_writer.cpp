@@ -8,7 +8,7 @@
 namespace mayfly::http {
 namespace {
 
-constexpr std::size_t body_block_size = 64 * kib;
+constexpr std::size_t body_block_size = 256 * kib;
 constexpr std::size_t stream_block_size = 16 * kib;
 
 }  // namespace

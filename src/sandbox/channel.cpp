@@ -113,16 +113,16 @@ bool Channel::dispatch(const wire::Frame& frame) {
 }
 
 bool Channel::read_available() {
-  std::string bytes;
-  const bool is_open = lease_.read(bytes);
-  frames_.feed(bytes);
+  std::string& buffer = frames_.buffer_to_fill();
+  const std::size_t size_before = buffer.size();
+  const bool is_open = lease_.read(buffer);
   while (!lost_) {
     const auto frame = frames_.next();
     if (!frame) break;
     if (!dispatch(*frame)) abandon();
   }
   if (!is_open || frames_.broken()) abandon();
-  return !bytes.empty();
+  return buffer.size() > size_before;
 }
 
 void Channel::look() {

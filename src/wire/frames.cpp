@@ -37,10 +37,13 @@ std::size_t payload_size(std::string_view header) {
 }
 
 void FrameReader::feed(std::string_view bytes) {
-  if (broken_) return;
+  if (!broken_) buffer_to_fill() += bytes;
+}
+
+std::string& FrameReader::buffer_to_fill() {
   buffer_.erase(0, used_);
   used_ = 0;
-  buffer_ += bytes;
+  return buffer_;
 }
 
 std::optional<Frame> FrameReader::next() {
