@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import re
 import runpy
 import socket
@@ -126,6 +127,18 @@ def test_a_wait_does_not_overtake_the_output_of_an_attachment(server, client):
         container.start()
         assert container.wait()["StatusCode"] == 0
         assert attached.sock.recv(4096).endswith(b"the last words\n")
+
+
+def test_a_wait_leaves_a_client_time_to_read_the_last_output(server, client):
+    container = client.containers.create(IMAGE, ["head", "-n", "1"], stdin_open=True)
+    attached = container.attach_socket(params={"stream": 1, "stdin": 1, "stdout": 1})
+    with contextlib.closing(attached):
+        container.start()
+        before_the_output = time.monotonic()
+        os.write(attached.fileno(), b"the last words\n")
+        assert container.wait()["StatusCode"] == 0
+        assert time.monotonic() - before_the_output >= 0.2
+        assert attached.read(4096).endswith(b"the last words\n")
 
 
 def test_a_wait_ends_although_an_attachment_is_never_read(server, client):

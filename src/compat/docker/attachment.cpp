@@ -16,6 +16,8 @@ namespace mayfly::compat::docker {
 namespace {
 
 constexpr Millis max_wait_for_head = 1s;
+// This is short, because a client may just as well wait for the exit first and read afterwards.
+constexpr Millis max_wait_for_last_output = 200ms;
 constexpr Millis hang_up_check_interval = 200ms;
 constexpr Millis max_output_stall = 5min;
 
@@ -30,12 +32,16 @@ class Relay {
     if (attachment_.input != Attachment::Input::none) {
       input = std::jthread([&](const std::stop_token& stop) { copy_input(early_input, stop); });
     }
-    wait_until_head_is_read();
+    // docker-py reads the reply's head through a buffer, and the stream from the socket itself. So
+    // it loses whatever arrives together with the head.
+    wait_until_read(max_wait_for_head);
     copy_output();
-    sending_.release();
     // What a client wrote before it hung up is still for the process.
     if (!has_hung_up()) input.request_stop();
     shutdown(socket_, SHUT_RDWR);
+    // A client that finds both the output and the reply to its wait may take them in either order.
+    wait_until_read(max_wait_for_last_output);
+    sending_.release();
     if (input.joinable()) input.join();
     // Closing a socket with unread bytes would give the client an error in place of the end.
     while (recv(socket_, buffer_.data(), buffer_.size(), MSG_DONTWAIT) > 0) {
@@ -43,10 +49,9 @@ class Relay {
   }
 
  private:
-  // docker-py reads the reply's head through a buffer, and the stream from the socket itself. So it
-  // loses whatever arrives together with the head.
-  void wait_until_head_is_read() const {
-    const Deadline deadline = Clock::now() + max_wait_for_head;
+  // Waits until the client has taken from the socket all that was sent to it.
+  void wait_until_read(Millis patience) const {
+    const Deadline deadline = Clock::now() + patience;
     int unread = 0;
     while (ioctl(socket_, SIOCOUTQ, &unread) == 0 && unread > 0 && Clock::now() < deadline) {
       std::this_thread::sleep_for(200us);
