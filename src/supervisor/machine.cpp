@@ -15,6 +15,7 @@
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
 #include "supervisor/root.hpp"
+#include "supervisor/thrashing.hpp"
 
 namespace mayfly::supervisor::machine {
 namespace {
@@ -140,7 +141,10 @@ void join_limited_cgroup(const wire::Confinement& confinement) {
 
 void boot() {
   const pid_t child = fork();
-  if (child != 0) power_off_after(child);
+  if (child != 0) {
+    if (fork() == 0) watch_for_thrashing(sandbox_cgroup);
+    power_off_after(child);
+  }
   mount_on_new_folder("devtmpfs", "/dev", "devtmpfs");
   load_modules();
   const Fd port = connect_to_host();

@@ -7,6 +7,7 @@ namespace mayfly::supervisor::machine {
 
 /// Forks, and returns only in the child, with the drivers loaded and the host's stream as stdin and
 /// stdout. When that child exits, init reports any OOM kill to the host and stops the machine.
+/// A second child stays outside the sandbox, and watches it for thrashing.
 void boot();
 
 /// Mounts the image's disk, and moves this process into a cgroup that has the sandbox's limits.
