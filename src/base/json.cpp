@@ -39,13 +39,27 @@ constexpr std::size_t max_depth = 32;
 // Builds the value from the parser's events, and stops at the first thing that we refuse.
 class StrictBuilder : public nlohmann::json_sax<Json> {
  public:
-  StrictBuilder(Json& root, std::size_t max_values) : next_(&root), max_values_(max_values) {}
+  enum class BigIntegers { round, keep };
+
+  StrictBuilder(Json& root, std::size_t max_values, BigIntegers big_integers)
+      : next_(&root), max_values_(max_values), big_integers_(big_integers) {}
+
+  // Returns whether the text was read whole. If not, `problem` says why.
+  bool parse(std::string_view text) {
+    // nlohmann::json would stop at a NUL byte and ignore the rest.
+    if (text.find('\0') != std::string_view::npos) return refuse("it has a NUL byte");
+    return Json::sax_parse(text, this);
+  }
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
   bool number_integer(number_integer_t value) override { return add(value); }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& text) override {
+    const bool is_integer = text.find_first_not_of("-0123456789") == std::string::npos;
+    if (!is_integer || big_integers_ == BigIntegers::round) return add(value);
+    return add(Json::binary(Json::binary_t::container_type(text.begin(), text.end())));
+  }
   bool string(string_t& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
@@ -100,6 +114,7 @@ class StrictBuilder : public nlohmann::json_sax<Json> {
   std::vector<Json*> open_;  // These arrays and objects are not closed yet, outermost first.
   std::size_t values_ = 0;
   std::size_t max_values_;
+  BigIntegers big_integers_;
   std::string problem_;
   std::optional<std::string> repeated_key_;
 };
@@ -109,17 +124,51 @@ Failure invalid_json(const std::string& problem) {
               "Send one well-formed JSON value, in UTF-8.");
 }
 
+void append_exact(std::string& text, const Json& value) {
+  if (value.is_binary()) {
+    text += big_integer_digits(value);
+    return;
+  }
+  if (!value.is_structured()) {
+    text += dump(value);
+    return;
+  }
+  text += value.is_array() ? '[' : '{';
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    if (item != value.begin()) text += ',';
+    if (value.is_object()) text += dump(item.key()) + ':';
+    append_exact(text, *item);
+  }
+  text += value.is_array() ? ']' : '}';
+}
+
 }  // namespace
 
 Expected<Json> parse_json(std::string_view text, std::size_t max_values,
                           std::optional<std::string>* repeated_key) {
-  // nlohmann::json would stop at a NUL byte and ignore the rest.
-  if (text.find('\0') != std::string_view::npos) return invalid_json("it has a NUL byte");
   Json root;
-  StrictBuilder builder(root, max_values);
-  if (Json::sax_parse(text, &builder)) return root;
+  StrictBuilder builder(root, max_values, StrictBuilder::BigIntegers::round);
+  if (builder.parse(text)) return root;
   if (repeated_key != nullptr) *repeated_key = builder.repeated_key();
   return invalid_json(builder.problem());
+}
+
+Expected<Json> parse_exact_json(std::string_view text, std::size_t max_values) {
+  Json root;
+  StrictBuilder builder(root, max_values, StrictBuilder::BigIntegers::keep);
+  if (builder.parse(text)) return root;
+  return invalid_json(builder.problem());
+}
+
+std::string big_integer_digits(const Json& value) {
+  const Json::binary_t& digits = value.get_binary();
+  return {digits.begin(), digits.end()};
+}
+
+std::string dump_exact(const Json& value) {
+  std::string text;
+  append_exact(text, value);
+  return text;
 }
 
 std::string dump(const Json& value, int indent) {

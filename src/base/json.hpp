@@ -17,6 +17,12 @@ using Json = nlohmann::json;
 [[nodiscard]] Expected<Json> parse_json(std::string_view text, std::size_t max_values = 100'000,
                                         std::optional<std::string>* repeated_key = nullptr);
 
+/// Like parse_json, but an integer of more than 64 bits is not rounded. It becomes a binary value
+/// that holds its digits, which big_integer_digits returns and dump_exact writes as a number again.
+[[nodiscard]] Expected<Json> parse_exact_json(std::string_view text, std::size_t max_values);
+[[nodiscard]] std::string big_integer_digits(const Json& value);
+[[nodiscard]] std::string dump_exact(const Json& value);
+
 /// Serialises a value and never throws: bytes that are not UTF-8 become U+FFFD. Every control
 /// character is escaped, including those beyond ASCII. An indent of -1 gives one line.
 [[nodiscard]] std::string dump(const Json& value, int indent = -1);

@@ -1,63 +1,19 @@
+#include "request/request_json.hpp"
+
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
 #include "base/crypto.hpp"
-#include "base/fail.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
-#include "mayfly/request.hpp"
+#include "request/json_fields.hpp"
 
-// The take_ functions move strings out of the JSON value, because code and files can be large.
 namespace mayfly {
+namespace json_fields {
 namespace {
 
-constexpr std::size_t max_json_values = 10'000;
 // A double holds every whole number up to this one exactly.
 constexpr std::int64_t max_exact_number = std::int64_t{1} << 53U;
-
-struct Malformed : std::runtime_error {
-  Malformed(const std::string& message, const std::string& advice)
-      : std::runtime_error(message), fix(advice) {}
-  // This is not a std::string, because copying an exception must not throw.
-  std::runtime_error fix;
-};
-
-[[noreturn]] void refuse(const std::string& field, const char* expected, const std::string& found) {
-  throw Malformed(fmt::format("{} must be {}, but is {}", field, expected, found),
-                  fmt::format("Send {} as {}.", field, expected));
-}
-
-[[noreturn]] void refuse_type(const std::string& field, const char* expected, const Json& value) {
-  refuse(field, expected, fmt::format("of type {}", value.type_name()));
-}
-
-// Refuses anything but an object with known fields. It removes the fields that are null, because
-// null means the same as leaving a field out.
-void check_object(Json& value, const std::string& what, const std::vector<std::string>& fields) {
-  if (!value.is_object()) refuse_type(what, "an object", value);
-  for (const auto& item : value.items()) {
-    if (std::ranges::find(fields, item.key()) == fields.end()) {
-      throw Malformed(fmt::format("{} has the unknown field {}; the nearest known field is '{}'",
-                                  what, quote(item.key()), nearest(item.key(), fields)),
-                      fmt::format("Use only: {}.", join(fields)));
-    }
-  }
-  for (const std::string& field : fields) {
-    if (member(value, field).is_null()) value.erase(field);
-  }
-}
-
-std::string take_text(Json& value, const std::string& field) {
-  if (!value.is_string()) refuse_type(field, "a string", value);
-  return std::move(value.get_ref<std::string&>());
-}
-
-std::string take_optional_text(Json& root, const std::string& field) {
-  return root.contains(field) ? take_text(root[field], field) : "";
-}
 
 File take_file(Json& value, const std::string& field) {
   check_object(value, field, {"path", "content", "content_base64"});
@@ -79,19 +35,6 @@ File take_file(Json& value, const std::string& field) {
   return file;
 }
 
-template <class Item>
-std::vector<Item> take_array(Json& root, const std::string& field,
-                             Item (*take_item)(Json&, const std::string&)) {
-  if (!root.contains(field)) return {};
-  Json& array = root[field];
-  if (!array.is_array()) refuse_type(field, "an array", array);
-  std::vector<Item> items;
-  for (Json& item : array) {
-    items.push_back(take_item(item, fmt::format("{}[{}]", field, items.size())));
-  }
-  return items;
-}
-
 std::map<std::string, std::string> take_env(Json& root) {
   if (!root.contains("env")) return {};
   Json& object = root["env"];
@@ -101,13 +44,6 @@ std::map<std::string, std::string> take_env(Json& root) {
     env[item.key()] = take_text(item.value(), "env." + printable(item.key(), 100));
   }
   return env;
-}
-
-std::optional<bool> read_flag(const Json& root, const std::string& field) {
-  const Json& value = member(root, field);
-  if (value.is_null()) return std::nullopt;
-  if (!value.is_boolean()) refuse_type(field, "true or false", value);
-  return value.get<bool>();
 }
 
 // Accepts any spelling of a whole number, such as 1000.0 or 1e3. `largest` only guards against
@@ -131,11 +67,17 @@ std::optional<std::chrono::milliseconds> read_time(const Json& root, const std::
   return std::chrono::milliseconds(*millis);
 }
 
-Request take_request(Json& root) {
-  check_object(
-      root, "the request",
-      {"code", "language", "stdin", "args", "env", "files", "timeout_ms", "policy", "end_user",
-       "context", "cpu_time_ms", "compile_timeout_ms", "memory_bytes", "network", "unwrap_fence"});
+}  // namespace
+}  // namespace json_fields
+
+Request take_request_fields(Json& root, const std::vector<std::string>& own_fields) {
+  using namespace json_fields;
+  std::vector<std::string> fields{"code",         "language",    "env",
+                                  "files",        "timeout_ms",  "policy",
+                                  "end_user",     "cpu_time_ms", "compile_timeout_ms",
+                                  "memory_bytes", "network",     "unwrap_fence"};
+  fields.insert(fields.end(), own_fields.begin(), own_fields.end());
+  check_object(root, "the request", fields);
   if (!root.contains("code")) {
     throw Malformed("the request has no code", R"j(Send {"code": "print(1)"}.)j");
   }
@@ -166,15 +108,14 @@ Request take_request(Json& root) {
   return request;
 }
 
-}  // namespace
-
 Expected<Request> parse_request(std::string_view json) {
+  constexpr std::size_t max_json_values = 10'000;
   auto root = parse_json(json, max_json_values);
   if (!root) return failure(root);
   try {
-    return take_request(*root);
-  } catch (const Malformed& malformed) {
-    return fail("invalid_request", malformed.what(), malformed.fix.what());
+    return take_request_fields(*root, {"stdin", "args", "context"});
+  } catch (const json_fields::Malformed& malformed) {
+    return malformed.as_failure();
   }
 }
 

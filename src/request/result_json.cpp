@@ -26,20 +26,20 @@ std::string form_text(std::string_view type, const std::string& content) {
   return is_binary_form(type) ? to_base64(content) : content;
 }
 
+Json number_or_null(const std::optional<int>& value) { return value ? Json(*value) : Json(); }
+
+double rounded_millis(double millis) { return std::round(millis * 1000) / 1000; }
+
 Json result_summary(const Result& result) {
-  const auto or_null = [](const std::optional<int>& value) {
-    return value ? Json(*value) : Json();
-  };
-  const auto rounded = [](double millis) { return std::round(millis * 1000) / 1000; };
   Json summary{{"id", result.id},
                {"status", to_string(result.status)},
-               {"exit_code", or_null(result.exit_code)},
-               {"signal", or_null(result.signal)},
+               {"exit_code", number_or_null(result.exit_code)},
+               {"signal", number_or_null(result.signal)},
                {"files_omitted", Json::array()},
                {"findings", findings_json(result.findings)},
                {"warnings", result.warnings},
-               {"wall_ms", rounded(result.wall_ms)},
-               {"cpu_ms", rounded(result.cpu_ms)},
+               {"wall_ms", rounded_millis(result.wall_ms)},
+               {"cpu_ms", rounded_millis(result.cpu_ms)},
                {"peak_memory_bytes", result.peak_memory_bytes},
                {"runtime", result.runtime},
                {"image_id", result.image_id},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,10 @@ void put_bytes(Json& object, const std::string& name, std::string_view bytes);
 [[nodiscard]] bool is_binary_form(std::string_view type);
 /// Returns a bundle's content as it appears in JSON: base64 for a binary type, and otherwise text.
 [[nodiscard]] std::string form_text(std::string_view type, const std::string& content);
+
+[[nodiscard]] Json number_or_null(const std::optional<int>& value);
+/// Rounds a time to whole microseconds.
+[[nodiscard]] double rounded_millis(double millis);
 
 /// Returns every JSON field of a result except its streams, returned files and `results`.
 [[nodiscard]] Json result_summary(const Result& result);

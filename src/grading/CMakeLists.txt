@@ -1,0 +1,1 @@
+mayfly_layer(USES base plan policy request scan wire)
