@@ -12,6 +12,7 @@ limits:
   processes: 64
   output: 1MiB
   files: 16MiB
+  stack: auto
 filesystem:
   read_only: true
   workspace: 64MiB

@@ -15,8 +15,9 @@ mayfly_add_precompiled_headers()
 
 set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
-# The two programs that the library embeds.
+# The programs that the library embeds.
 add_subdirectory(supervisor)
+add_subdirectory(preload)
 add_subdirectory(keeper)
 
 # The library's layers, from the bottom up. Each folder's CMakeLists.txt names the ones it uses.

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "mayfly/error.hpp"
+#include "mayfly/grade.hpp"
 #include "mayfly/output.hpp"
 #include "mayfly/policy.hpp"
 #include "mayfly/request.hpp"
@@ -56,6 +57,12 @@ class Runner {
   /// Blocks until the run has ended. A stop request ends it with the error "cancelled".
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output = {},
                                      const std::stop_token& stop = {});
+
+  /// Compiles the solution once, and runs each case in a new process that finds nothing of an
+  /// earlier one. A solution that fails gets a Grade. An error is mayfly's own fault, a bad request
+  /// or "checker_failed", and says nothing about the solution.
+  [[nodiscard]] Expected<Grade> grade(const GradeRequest& request,
+                                      const std::stop_token& stop = {});
 
   /// Takes a sandbox for many runs. The session ends with the runner at the latest.
   [[nodiscard]] Expected<Session> open_session(const SessionOptions& options = {},

@@ -1,1 +1,1 @@
-mayfly_layer(USES base policy request)
+mayfly_layer(USES base grading policy request)

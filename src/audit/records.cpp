@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "base/finding_json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "grading/grade_json.hpp"
 #include "request/result_json.hpp"
 
 namespace mayfly::audit {
@@ -41,6 +43,20 @@ std::string redact_keys(std::string message) {
 
 Json error_json(const Error& error) {
   return {{"code", error.code}, {"message", redact_keys(error.message)}};
+}
+
+// Code is recorded whole. A case's data can be large, so only its size and hash are.
+Json case_record(const Case& given) {
+  Json record{{"stdin", digest(given.stdin_data)}};
+  if (!given.args.empty()) record["args"] = digest(dump(given.args));
+  if (given.expected_stdout) record["expected_stdout"] = digest(*given.expected_stdout);
+  if (!given.test.empty()) put_bytes(record, "test", given.test);
+  if (!given.call.empty()) {
+    record["call"] = given.call;
+    record["arguments"] = digest(given.arguments);
+    record["expected"] = digest(given.expected);
+  }
+  return record;
 }
 
 }  // namespace
@@ -99,6 +115,33 @@ Json result_record(const Result& result) {
       const bool is_printed_value = bundle.is_value && type == "text/plain";
       forms[type] = is_printed_value ? excerpt(content) : digest(content);
     }
+  }
+  return record;
+}
+
+Json start_record(const std::string& id, const GradeRequest& request, const Policy& policy) {
+  Json record = start_record(id, request.solution, policy);
+  for (const Case& given : request.cases) record["cases"].push_back(case_record(given));
+  record["compare"] = grading::name_of(request.compare);
+  if (request.tolerance) record["tolerance"] = *request.tolerance;
+  if (request.checker) {
+    record["checker"]["language"] = request.checker->language;
+    put_bytes(record["checker"], "code", request.checker->code);
+  }
+  return record;
+}
+
+Json result_record(const Grade& grade) {
+  Json record{{"event", "result"},
+              {"id", grade.id},
+              {"status", to_string(grade.status)},
+              {"passed", grade.passed},
+              {"runtime", grade.runtime},
+              {"compile_output", excerpt(grade.compile_output)},
+              {"findings", findings_json(grade.findings)},
+              {"warnings", grade.warnings}};
+  for (const CaseResult& result : grade.cases) {
+    record["cases"].push_back(grading::case_summary(result));
   }
   return record;
 }

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/json.hpp"
+#include "mayfly/grade.hpp"
 #include "mayfly/policy.hpp"
 #include "mayfly/request.hpp"
 #include "mayfly/result.hpp"
@@ -22,6 +23,10 @@ namespace mayfly::audit {
 [[nodiscard]] Json start_record(const std::string& id, const Request& request,
                                 const Policy& policy);
 [[nodiscard]] Json result_record(const Result& result);
+/// A grade has one start and one result, whatever its number of cases.
+[[nodiscard]] Json start_record(const std::string& id, const GradeRequest& request,
+                                const Policy& policy);
+[[nodiscard]] Json result_record(const Grade& grade);
 /// Records a run that started but gave no result. `partial` has the run's id, and its sandbox if
 /// it got one.
 [[nodiscard]] Json error_record(const Result& partial, const Error& error);

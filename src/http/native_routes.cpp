@@ -56,18 +56,39 @@ Expected<Request> take_request(Exchange& exchange) {
   return parse_request(*text);
 }
 
+Expected<GradeRequest> take_grade_request(Exchange& exchange) {
+  const auto text = decode_json_text(take_body(exchange));
+  if (!text) return failure(text);
+  return parse_grade_request(*text);
+}
+
+Expected<void> check_cpu_time(Service& service, const Exchange& exchange, const Request& request) {
+  const auto policy = service.find_policy(exchange.key(), request.policy);
+  // Admission refuses a policy that the key may not use, and logs the request with that refusal.
+  if (!policy) return {};
+  return check_cpu_time_is_reachable(request, *policy);
+}
+
 Expected<Response> run(Service& service, Exchange& exchange) {
   auto request = take_request(exchange);
   if (!request) return failure(request);
-  const auto policy = service.find_policy(exchange.key(), request->policy);
-  // Admission refuses a policy that the key may not use, and logs the request with that refusal.
-  if (policy) {
-    const auto reachable = check_cpu_time_is_reachable(*request, *policy);
-    if (!reachable) return failure(reachable);
-  }
+  const auto reachable = check_cpu_time(service, exchange, *request);
+  if (!reachable) return failure(reachable);
   auto ticket = service.admit_run(*exchange.caller, std::move(*request));
   if (!ticket) return failure(ticket);
   return answer_run(exchange, std::move(*ticket));
+}
+
+Expected<Response> grade(Service& service, Exchange& exchange) {
+  auto request = take_grade_request(exchange);
+  if (!request) return failure(request);
+  const auto reachable = check_cpu_time(service, exchange, request->solution);
+  if (!reachable) return failure(reachable);
+  auto ticket = service.admit_grade(*exchange.caller, std::move(*request));
+  if (!ticket) return failure(ticket);
+  const auto graded = std::move(*ticket).grade();
+  if (!graded) return failure(graded);
+  return Response{.body = to_json(*graded)};
 }
 
 Expected<Response> list_policies(Service& service, Exchange& exchange) {
@@ -204,6 +225,7 @@ Protocol native_protocol(Service& service) {
   };
   return {.routes = {
               {"POST", "/v1/runs", Body::json, with_service(run)},
+              {"POST", "/v1/grades", Body::json, with_service(grade)},
               {"GET", "/v1/policies", Body::none, with_service(list_policies)},
               {"POST", "/v1/sessions", Body::json, with_service(open_session)},
               {"DELETE", "/v1/sessions/{}", Body::none, in_session(close_session)},

@@ -1,5 +1,9 @@
 #include "plan/commands.hpp"
 
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "plan/sandbox_spec.hpp"
 #include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
 
@@ -22,6 +26,20 @@ bool skips_bootstrap(const Language& language) {
   return false;
 }
 
+Syntax syntax_of(const Language& language) {
+  const std::string ending = std::filesystem::path(language.file).extension();
+  if (ending == ".py") return Syntax::python;
+  if (is_one_of(ending, ".js .cjs .mjs")) return Syntax::javascript;
+  if (is_one_of(ending, ".sh .bash")) return Syntax::shell;
+  if (is_one_of(ending, ".c .cc .cpp .cxx")) return Syntax::c_or_cpp;
+  return Syntax::other;
+}
+
+bool is_node(const Language& language) {
+  const std::string program = std::filesystem::path(language.run.front()).filename();
+  return program == "node" || program == "nodejs";
+}
+
 }  // namespace
 
 bool is_python_program(const std::string& path) {
@@ -38,6 +56,11 @@ Commands commands_for(const PolicySpec& policy, const Language& language) {
   Commands commands{language.file, language.compile, language.run, language.preload};
   commands.is_python = is_python(language);
   commands.uses_bootstrap = commands.is_python && !skips_bootstrap(language);
+  commands.syntax = syntax_of(language);
+  commands.is_node = is_node(language);
+  // An object file can be as large as the program. Unlike /tmp, this folder has the workspace's
+  // size.
+  if (!policy.env.contains("TMPDIR")) commands.compile_env["TMPDIR"] = home_folder;
   commands.runs_module = runs_modules(policy);
   if (commands.runs_module) commands.run = wasi::with_variables(commands.run, policy.env);
   return commands;
@@ -46,8 +69,9 @@ Commands commands_for(const PolicySpec& policy, const Language& language) {
 CommandLine compile_command(const Commands& commands, const Environment& env) {
   // A module's compiler is native code on the host's kernel, so the guest sets none of its
   // variables.
-  if (commands.runs_module) return {commands.compile};
-  return {commands.compile, entries_of(env)};
+  Environment variables = commands.runs_module ? Environment() : env;
+  variables.insert(commands.compile_env.begin(), commands.compile_env.end());
+  return {commands.compile, entries_of(variables)};
 }
 
 CommandLine run_command(const Commands& commands, const Environment& env) {

@@ -7,6 +7,10 @@
 
 namespace mayfly {
 
+/// The languages that mayfly treats in a way of their own. The ending of the code's file tells
+/// them.
+enum class Syntax { other, python, javascript, shell, c_or_cpp };
+
 /// How one language's code is compiled and run under a policy.
 struct Commands {
   std::string code_file;             ///< The name under which the code is put into the workspace.
@@ -20,6 +24,10 @@ struct Commands {
   bool runs_module = false;
   /// Where an interpreter waits for its code. Empty means the workspace.
   std::string directory{};
+  Syntax syntax = Syntax::other;
+  bool is_node = false;
+  /// The variables that the compile step gets, unless a request sets them.
+  Environment compile_env{};
 
   bool operator==(const Commands&) const = default;
 };

@@ -44,6 +44,13 @@ Environment environment_of(const PolicySpec& policy, const Commands& commands) {
   return env;
 }
 
+// Contest judges let a C or C++ program recurse for as long as it has memory.
+Bytes stack_of(const Limits& limits, const Commands& commands) {
+  if (limits.stack) return *limits.stack;
+  if (commands.syntax != Syntax::c_or_cpp || commands.runs_module) return usual_stack;
+  return std::clamp(limits.memory, usual_stack, max_stack);
+}
+
 }  // namespace
 
 Mounts mounts_of(const Filesystem& filesystem) {
@@ -120,6 +127,7 @@ Expected<SandboxSpec> resolve(const PolicySpec& policy, const Language& language
   spec.limits = std::move(*limits);
   spec.mounts = mounts_of(policy.filesystem);
   spec.commands = commands_for(policy, language);
+  spec.limits.stack = stack_of(policy.limits, spec.commands);
   spec.env = environment_of(policy, spec.commands);
 
   const std::string& first_choice = policy.runtimes.front();

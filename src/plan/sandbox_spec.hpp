@@ -56,12 +56,16 @@ inline constexpr std::array all_limits{Limit::memory, Limit::swap, Limit::cpus, 
 /// Returns the limit's name in a policy's `waive` list.
 [[nodiscard]] std::string_view name_of(Limit limit);
 
+/// This is the size of the main thread's stack on most Linux systems.
+constexpr Bytes usual_stack{8 * mib};
+
 struct EnforcedLimits {
   Bytes memory{};
   std::int64_t nano_cpus = 0;  ///< The policy's value, or all of the host's cores if that is less.
   std::int64_t processes = 0;
   std::set<Limit> waived{};      ///< The limits that the policy allows a host to lack.
   std::set<Limit> unenforced{};  ///< The waived limits that this host does lack.
+  Bytes stack = usual_stack;
 
   [[nodiscard]] bool enforces(Limit limit) const { return !unenforced.contains(limit); }
   bool operator==(const EnforcedLimits&) const = default;

@@ -36,6 +36,7 @@ Json canonical_form(const PolicySpec& spec) {
       {"scan_allow", spec.scan_allow},
       {"waive", spec.waive},
   };
+  if (limits.stack) form["stack"] = limits.stack->count;
   if (!spec.own_kernel.empty()) form["own_kernel"] = spec.own_kernel;
   for (const auto& [path, size] : filesystem.scratch) form["scratch"][path] = size.count;
   if (!spec.docker.images.empty()) form["docker_images"] = spec.docker.images;

@@ -28,6 +28,8 @@ constexpr std::chrono::seconds max_timeout = 300s;
 constexpr Bytes max_size{1024 * gib};
 // Docker accepts no smaller memory limit.
 constexpr Bytes min_memory{6 * mib};
+// A program's arguments and variables may fill only a quarter of its stack.
+constexpr Bytes min_stack{mib};
 // The kernel takes a tmpfs of size 0 to have no limit.
 constexpr Bytes min_tmpfs_size{4 * kib};
 
@@ -149,6 +151,18 @@ void read_network(const Field& field, Network& network) {
   });
 }
 
+void read_stack(const Field& field, std::optional<Bytes>& stack) {
+  // The outer value is absent for a mistake, and the inner one for "auto".
+  const auto parse = [](const std::string& text) -> std::optional<std::optional<Bytes>> {
+    if (text == "auto") return std::make_optional(std::optional<Bytes>());
+    const std::optional<Bytes> size = parse_size(text);
+    if (!size || *size < min_stack || *size > max_stack) return std::nullopt;
+    return std::make_optional(size);
+  };
+  const std::string sizes = fmt::format("{} to {}", format_size(min_stack), format_size(max_stack));
+  field.read(stack, "auto, or a size from " + sizes, parse);
+}
+
 void read_limits(const Field& field, Limits& limits) {
   field.read_keys({
       {"timeout", [&](const Field& value) { value.read_duration(limits.timeout, max_timeout); }},
@@ -162,6 +176,7 @@ void read_limits(const Field& field, Limits& limits) {
       {"processes", [&](const Field& value) { read_count(value, limits.processes); }},
       {"output", [&](const Field& value) { value.read_size(limits.output, {1}, {gib}); }},
       {"files", [&](const Field& value) { value.read_size(limits.files, {0}, {gib}); }},
+      {"stack", [&](const Field& value) { read_stack(value, limits.stack); }},
   });
 }
 

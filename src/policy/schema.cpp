@@ -52,6 +52,7 @@ Json limits_schema() {
       {"processes", count()},
       {"output", about("Per stream.", size())},
       {"files", about("Returned files together.", size())},
+      {"stack", about("The main thread's stack, from 1MiB to 1GiB.", either(text("auto"), size()))},
   });
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ using Environment = std::map<std::string, std::string>;
 
 constexpr std::int64_t nano_per_cpu = 1'000'000'000;
 constexpr std::uint32_t nobody_id = 65534;
+/// Each new thread asks for a stack as large as the main one, so a host must be able to map that.
+constexpr Bytes max_stack{gib};
 /// The limit on the total size of one run's plots and other results.
 constexpr Bytes max_bundles_size{8 * mib};
 
@@ -34,6 +37,7 @@ struct Limits {
   std::int64_t processes = 0;
   Bytes output;
   Bytes files;
+  std::optional<Bytes> stack{};  ///< If it is absent, the language decides.
 };
 
 struct Filesystem {

@@ -1,1 +1,1 @@
-mayfly_layer(USES audit backend base egress plan policy request sandbox scan wire)
+mayfly_layer(USES audit backend base egress grading plan policy request sandbox scan wire)

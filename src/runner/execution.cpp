@@ -58,6 +58,9 @@ class Execution {
       // A compiler's warnings are not the program's output.
       result_.stdout_data.clear();
       result_.stderr_data.clear();
+      if (context_.on_compiled) {
+        if (auto saved = context_.on_compiled(); !saved) return saved;
+      }
     }
     if (auto ran = start_step(Step::run, steps_.run, timeout_of(job_)); !ran) return ran;
     if (!step_->ending().exit || !step_->has_started()) return {};

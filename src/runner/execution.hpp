@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 
 #include "mayfly/result.hpp"
@@ -18,6 +19,8 @@ struct RunContext {
   const Process* kernel = nullptr;
   /// A request on this ends the run at once. The job's own stop token must follow it.
   std::stop_token abort{};
+  /// This is called between a compile step that has succeeded and the run step.
+  std::function<Expected<void>()> on_compiled{};
 };
 
 struct RunOutcome {

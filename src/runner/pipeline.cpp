@@ -38,6 +38,8 @@ std::size_t size_of(const scan::Names& names) {
   return bytes;
 }
 
+}  // namespace
+
 // The request has been checked, so a module's code is known to decode.
 std::string source_of(const Request& request, const Commands& commands) {
   std::string source = source_text(request.code, request.unwrap_fence);
@@ -45,7 +47,10 @@ std::string source_of(const Request& request, const Commands& commands) {
   return is_module ? *wasi::extract_module(source) : source;
 }
 
-}  // namespace
+Failure result_withheld(const Error& audit_error) {
+  return fail("audit_failed", "the code ran, but its result is withheld: " + audit_error.message,
+              audit_error.fix);
+}
 
 Pipeline::Pipeline(Policy policy, const std::string& audit_file)
     : policy_(std::move(policy)),
@@ -130,11 +135,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
 
   const Expected<void> logged = record_end(job, result, ran);
   if (!ran) return failure(ran);
-  if (!logged) {
-    return fail("audit_failed",
-                "the code ran, but its result is withheld: " + logged.error().message,
-                logged.error().fix);
-  }
+  if (!logged) return result_withheld(logged.error());
   return result;
 }
 

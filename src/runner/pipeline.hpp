@@ -5,12 +5,19 @@
 #include <string>
 
 #include "audit/log_file.hpp"
+#include "base/fail.hpp"
 #include "mayfly/policy.hpp"
 #include "mayfly/result.hpp"
 #include "runner/job.hpp"
 #include "scan/names.hpp"
 
 namespace mayfly {
+
+/// Returns the code of a request that has passed its check, as it goes into the sandbox.
+[[nodiscard]] std::string source_of(const Request& request, const Commands& commands);
+
+/// The error for a result that the audit log could not take.
+[[nodiscard]] Failure result_withheld(const Error& audit_error);
 
 /// What every run goes through, in a session or not: the check, the audit log and the scan.
 /// Thread-safe.
@@ -33,6 +40,7 @@ class Pipeline {
   /// These two succeed where there is no audit log.
   [[nodiscard]] Expected<void> record(Json record);
   [[nodiscard]] Expected<void> check_audit();
+  [[nodiscard]] bool has_audit() const { return audit_ != nullptr; }
 
   /// Writes the network's decisions to the audit log, under that run's id.
   [[nodiscard]] egress::Recorder egress_recorder(const std::string& run_id);

@@ -4,6 +4,7 @@
 #include "base/fail.hpp"
 #include "request/limits.hpp"
 #include "runner/execution.hpp"
+#include "runner/grader.hpp"
 #include "runner/make_runner.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/runner_parts.hpp"
@@ -102,6 +103,10 @@ Runner& Runner::operator=(Runner&& other) noexcept = default;
 Expected<Result> Runner::run(const Request& request, const OutputCallback& on_output,
                              const std::stop_token& stop) {
   return impl_->run(request, on_output, stop);
+}
+
+Expected<Grade> Runner::grade(const GradeRequest& request, const std::stop_token& stop) {
+  return grade_solution(impl_->parts(), request, {}, stop);
 }
 
 Expected<Session> Runner::open_session(const SessionOptions& options, const std::stop_token& stop) {

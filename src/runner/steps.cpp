@@ -49,7 +49,8 @@ RunSteps program_steps(const Job& job, std::vector<Upload> files) {
                                   .env = std::move(line.env),
                                   .directory = request.directory,
                                   .uses_bootstrap = job.commands.uses_bootstrap,
-                                  .preload = job.commands.preload};
+                                  .preload = job.commands.preload,
+                                  .is_node = job.commands.is_node};
   if (job.commands.compile.empty()) {
     steps.run.files = std::move(files);
     return steps;
@@ -79,6 +80,13 @@ RunSteps single_run_steps(const Job& job) {
   steps.run.sandbox_lifetime =
       std::chrono::ceil<std::chrono::seconds>(timeout_of(job) + time_to_collect(job.limits.files));
   steps.stop_rules = {.grace = single_run_grace};
+  return steps;
+}
+
+RunSteps series_steps(const Job& job) {
+  RunSteps steps = single_run_steps(job);
+  steps.run.settings.returns_changes = false;
+  steps.run.sandbox_lifetime.reset();
   return steps;
 }
 

@@ -30,6 +30,9 @@ struct RunSteps {
 /// The steps in a sandbox that serves only this run.
 [[nodiscard]] RunSteps single_run_steps(const Job& job);
 
+/// The same in a sandbox that goes on to run the program again. No files come back.
+[[nodiscard]] RunSteps series_steps(const Job& job);
+
 /// The steps of a program in a session. Other processes live on, and the code's file is temporary.
 [[nodiscard]] RunSteps session_program_steps(const Job& job);
 

@@ -19,9 +19,12 @@ struct CellCommand {
   std::string_view code;  ///< It must stay valid until exec has returned.
 };
 
+/// A child of the sandbox's template, which runs the main file with the arguments in `settings`.
+struct ForkCommand {};
+
 /// All that Sandbox::exec needs to start a process.
 struct Command {
-  std::variant<wire::Spawn, CellCommand> program;
+  std::variant<wire::Spawn, CellCommand, ForkCommand> program;
   wire::Begin settings{};
   /// These are put first, in the same write. If one of them fails, the process does not start.
   std::vector<Upload> files{};

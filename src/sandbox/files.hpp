@@ -58,6 +58,19 @@ struct Selection {
 /// The whole workspace at one moment. It is kept on the host, where the guest cannot change it.
 struct Snapshot {
   std::vector<CollectedFile> files{};
+
+  /// The uploads that put the files back. They refer to the snapshot.
+  [[nodiscard]] std::vector<Upload> uploads() const {
+    std::vector<Upload> all;
+    all.reserve(files.size());
+    for (const CollectedFile& file : files) {
+      all.push_back({.path = file.path,
+                     .content = file.content,
+                     .mode = file.mode,
+                     .link_target = file.link_target});
+    }
+    return all;
+  }
 };
 
 /// How long a supervisor has to hand over that many bytes of files.

@@ -83,6 +83,8 @@ void Process::send_program(const Command& command) {
   channel_.send(Type::begin, id_, wire::encode(command.settings));
   if (const auto* cell = std::get_if<CellCommand>(&command.program)) {
     channel_.send(Type::cell, id_, wire::encode(cell->cell));
+  } else if (std::holds_alternative<ForkCommand>(command.program)) {
+    channel_.send(Type::fork, id_);
   } else if (!started_ahead_) {
     wire::Spawn spawn = std::get<wire::Spawn>(command.program);
     spawn.check_first = !command.follows_guest_code;

@@ -144,14 +144,8 @@ Expected<void> Sandbox::reset(const Snapshot& snapshot, const std::stop_token& s
     interpreter_.reset();
   }
   if (auto emptied = request({.kind = Access::reset}, {}, stop); !emptied) return emptied;
-  std::vector<Upload> uploads;
-  for (const CollectedFile& file : snapshot.files) {
-    uploads.push_back({.path = file.path,
-                       .content = file.content,
-                       .mode = file.mode,
-                       .link_target = file.link_target});
-  }
-  return put(uploads, stop);
+  if (snapshot.files.empty()) return {};
+  return put(snapshot.uploads(), stop);
 }
 
 Expected<std::string> Sandbox::read_file(const std::string& path, Bytes limit,

@@ -51,8 +51,9 @@ class Sandbox {
                                                  const std::stop_token& stop);
   /// Collects the workspace, and fails with "request_too_large" if anything would be left out.
   [[nodiscard]] Expected<Snapshot> snapshot(Bytes limit, const std::stop_token& stop);
-  /// Kills every process, empties the scratch folders and puts the snapshot into the workspace. It
-  /// does not undo changes to a writable root or to kernel objects, so it never separates owners.
+  /// Kills every process but a template, empties the scratch folders and puts the snapshot into the
+  /// workspace. It fails if an IPC object is left. It does not undo changes to a writable root, and
+  /// a guest may have subverted the supervisor, so it never separates owners.
   [[nodiscard]] Expected<void> reset(const Snapshot& snapshot, const std::stop_token& stop);
 
   /// These work on single paths, which are relative to the workspace or absolute.

@@ -1,1 +1,1 @@
-mayfly_layer(USES audit base)
+mayfly_layer(USES audit backend base egress grading plan policy runner sandbox scan wire)

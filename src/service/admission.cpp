@@ -43,6 +43,10 @@ RateLimiter& Admission::limiter_for(Allowance allowance) {
   return allowance == Allowance::runs ? run_rates_ : file_rates_;
 }
 
+Cost cost_of_single_run(const Policy& policy) {
+  return {.memory = policy.memory_bytes(), .reply_bytes = policy.max_result_bytes()};
+}
+
 Queue::Entry queue_entry(Caller& caller, const std::string& end_user, const Cost& cost) {
   return {.key = caller.key.name, .end_user = end_user, .cost = cost, .account = &caller.account};
 }

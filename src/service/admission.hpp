@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "mayfly/policy.hpp"
 #include "service/budget.hpp"
 #include "service/caller.hpp"
 #include "service/queue.hpp"
@@ -53,6 +54,8 @@ class Admission {
   Queue queue_;
   Budget budget_;
 };
+
+[[nodiscard]] Cost cost_of_single_run(const Policy& policy);
 
 [[nodiscard]] Queue::Entry queue_entry(Caller& caller, const std::string& end_user,
                                        const Cost& cost);

@@ -39,6 +39,13 @@ void Metrics::count_run(const std::string& policy, const Result& result, Clock::
   seconds_ += seconds;
 }
 
+void Metrics::count_grade(const std::string& policy, const Grade& grade) {
+  const std::string labels =
+      label("policy", policy) + "," + label("status", to_string(grade.status));
+  const std::lock_guard lock(mutex_);
+  ++grades_[labels];
+}
+
 void Metrics::count_error(const std::string& code) {
   const std::lock_guard lock(mutex_);
   ++errors_[label("code", code)];
@@ -49,6 +56,7 @@ std::string Metrics::text() const {
   const std::lock_guard lock(mutex_);
   std::string text =
       metric("mayfly_runs_total", "counter", "Runs that gave a result.", runs_) +
+      metric("mayfly_grades_total", "counter", "Solutions that got a grade.", grades_) +
       metric("mayfly_errors_total", "counter", "Requests that were refused or failed.", errors_) +
       metric(name, "histogram", "From a run's admission to its result.", {});
   for (std::size_t at = 0; at < bounds.size(); ++at) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/time.hpp"
+#include "mayfly/grade.hpp"
 #include "mayfly/result.hpp"
 
 namespace mayfly::service {
@@ -16,6 +17,7 @@ namespace mayfly::service {
 class Metrics {
  public:
   void count_run(const std::string& policy, const Result& result, Clock::duration taken);
+  void count_grade(const std::string& policy, const Grade& grade);
   void count_error(const std::string& code);
   [[nodiscard]] std::string text() const;
 
@@ -26,6 +28,7 @@ class Metrics {
 
   mutable std::mutex mutex_;
   std::map<std::string, std::int64_t> runs_;
+  std::map<std::string, std::int64_t> grades_;
   std::map<std::string, std::int64_t> errors_;
   std::array<std::int64_t, bounds.size()> buckets_{};
   std::int64_t count_ = 0;

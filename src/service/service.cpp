@@ -7,6 +7,7 @@
 
 #include "base/crypto.hpp"
 #include "base/units.hpp"
+#include "grading/limits.hpp"
 #include "service/refusals.hpp"
 
 namespace mayfly::service {
@@ -27,19 +28,15 @@ Admission::Limits admission_limits(const ServiceOptions& options) {
           .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
 }
 
-Cost cost_of_single_run(const Policy& policy) {
-  return {.memory = policy.memory_bytes(), .reply_bytes = policy.max_result_bytes()};
+Cost cost_of_grade(const GradeRequest& request, const Policy& policy) {
+  // A failing case has two streams and a message beside its other fields.
+  constexpr std::int64_t case_reply = 3 * grading::excerpt_size.count + kib;
+  const int sandboxes = request.checker ? 2 : 1;
+  return {.memory = sandboxes * policy.memory_bytes(),
+          .reply_bytes = policy.max_result_bytes() + std::ssize(request.cases) * case_reply};
 }
 
 }  // namespace
-
-struct Service::BackgroundJob {
-  std::unique_ptr<Caller> caller;
-  Runner* runner = nullptr;
-  Request request;
-  BackgroundRun run;
-  Claim slot;
-};
 
 Service::Service(std::vector<Runner> runners, const ServiceOptions& options)
     : session_defaults_(options.session),
@@ -133,6 +130,21 @@ Expected<Result> Service::run(Caller& caller, Request request, const OutputCallb
   return std::move(*ticket).run(on_output);
 }
 
+Expected<GradeTicket> Service::admit_grade(Caller& caller, GradeRequest request) {
+  Request& solution = request.solution;
+  solution.caller = caller.key.name;
+  const auto runner = runners_.find(caller.key, solution.policy);
+  if (!runner) return refuse(caller, solution, runner.error());
+  const Policy& policy = (*runner)->policy();
+  const auto checked = grading::check_grade(request, spec_of(policy));
+  if (!checked) return refuse(caller, solution, checked.error());
+  const Cost cost = cost_of_grade(request, policy);
+  auto slot = admission_.admit(caller, solution.end_user, Allowance::runs, cost);
+  if (!slot) return refuse(caller, solution, slot.error());
+  Ticket ticket{.admission = admission_, .caller = caller, .slot = std::move(*slot)};
+  return GradeTicket(std::move(ticket), metrics_, **runner, std::move(request), cost);
+}
+
 Expected<FileTicket> Service::admit_file_call(Caller& caller, const SessionHandle& session) {
   const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   auto operation = wait_at(session->one_operation_, caller);
@@ -178,46 +190,6 @@ Expected<void> Service::reserve_reply(Caller& caller, std::int64_t bytes) {
   const auto admitted = admission_.queue().enter(queue_entry(caller, "", cost), caller.stop);
   if (!admitted) return failure(admitted);
   return {};
-}
-
-Expected<void> Service::submit(Caller& caller, Request request, BackgroundRun run) {
-  request.caller = caller.key.name;
-  const auto runner = check_run(caller, request);
-  if (!runner) return refuse(caller, request, runner.error());
-  const auto counted = admission_.count(caller, request.end_user, Allowance::runs);
-  if (!counted) return refuse(caller, request, counted.error());
-  const auto expected = workers_.expect_job();
-  if (!expected) {
-    admission_.refund(caller, request.end_user, Allowance::runs);
-    return refuse(caller, request, expected.error());
-  }
-
-  auto job = std::make_shared<BackgroundJob>();
-  // The job outlives the request that brought it, so it is a caller of its own.
-  job->caller = caller_for(caller.key, destroying_.get_token());
-  job->runner = *runner;
-  job->request = std::move(request);
-  job->run = std::move(run);
-  const Cost cost = cost_of_single_run(job->runner->policy());
-  const Queue::Entry entry = queue_entry(*job->caller, job->request.end_user, cost);
-  // A job gets a worker only once it has a slot, so no worker waits for one key's share.
-  admission_.queue().enter_in_background(entry, [this, job](Claim slot) {
-    job->slot = std::move(slot);
-    workers_.post([this, job] { run_in_background(*job); });
-  });
-  return {};
-}
-
-void Service::run_in_background(BackgroundJob& job) {
-  // Releasing these locks the queue. They are taken out of the job because its last reference can
-  // go while the queue is locked.
-  const std::unique_ptr<Caller> caller = std::move(job.caller);
-  Ticket ticket{.admission = admission_, .caller = *caller, .slot = std::move(job.slot)};
-  if (destroying_.stop_requested()) {
-    job.run(refuse(*caller, job.request, cancelled().value()));
-    return;
-  }
-  job.run(RunTicket(std::move(ticket), metrics_, job.runner, std::move(job.request)));
 }
 
 Expected<SessionHandle> Service::open_session(Caller& caller, const std::string& policy,

@@ -25,6 +25,7 @@
 namespace mayfly::service {
 
 class Refusals;
+struct BackgroundJob;
 
 struct ServiceOptions {
   /// With a key file, every caller needs a key, and each key has its own share of the limits.
@@ -72,6 +73,19 @@ class Service {
   /// before the run's turn.
   using BackgroundRun = std::function<void(Expected<RunTicket>)>;
 
+  class Batch {
+   public:
+    explicit Batch(Service& service) : service_(service) {}
+    ~Batch();
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+
+   private:
+    friend class Service;
+    Service& service_;
+    std::vector<std::shared_ptr<BackgroundJob>> jobs_;  // There is one for each program.
+  };
+
   /// There is a runner for each policy, and the first is the default. Throws std::system_error if
   /// the service cannot start its threads.
   Service(std::vector<Runner> runners, const ServiceOptions& options);
@@ -109,6 +123,7 @@ class Service {
   /// Admits a run and runs it.
   [[nodiscard]] Expected<Result> run(Caller& caller, Request request,
                                      const OutputCallback& on_output = {});
+  [[nodiscard]] Expected<GradeTicket> admit_grade(Caller& caller, GradeRequest request);
   /// Waits for the session's run first.
   [[nodiscard]] Expected<FileTicket> admit_file_call(Caller& caller, const SessionHandle& session);
   /// Waits for room in the key's share, for a large reply that needs no sandbox.
@@ -116,7 +131,11 @@ class Service {
 
   /// Checks and counts a run, and returns at once. The run waits in the queue for as long as it
   /// takes, and `drain` waits for it. The protocol must bound how many runs it leaves waiting.
-  [[nodiscard]] Expected<void> submit(Caller& caller, Request request, BackgroundRun run);
+  ///
+  /// The runs of a batch, which must be one caller's, line up when it is destroyed. Those of the
+  /// same program then share a sandbox and a compile step, and return no files.
+  [[nodiscard]] Expected<void> submit(Caller& caller, Request request, BackgroundRun run,
+                                      Batch* batch = nullptr);
 
   // Sessions.
 
@@ -172,14 +191,15 @@ class Service {
   void drain(const std::stop_token& stop) { workers_.wait_until_idle(stop); }
 
  private:
-  struct BackgroundJob;
-
   [[nodiscard]] Expected<Runner*> check_run(const Caller& caller, const Request& request);
   [[nodiscard]] Expected<SessionTurn> take_run_turn(const Caller& caller,
                                                     const SessionHandle& session,
                                                     WhenBusy when_busy);
   [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
+  void line_up(const std::shared_ptr<BackgroundJob>& job);
   void run_in_background(BackgroundJob& job);
+  void run_as_series(BackgroundJob& leader,
+                     const std::vector<std::shared_ptr<BackgroundJob>>& followers, Caller& caller);
   [[nodiscard]] Failure refuse(Caller& caller, const Request& request, const Error& error);
 
   const SessionOptions session_defaults_;

@@ -7,6 +7,8 @@
 #include "base/fail.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "runner/grader.hpp"
+#include "runner/series.hpp"
 
 namespace mayfly::service {
 
@@ -19,8 +21,14 @@ Expected<Result> RunTicket::run(const OutputCallback& on_output) && {
 
   ticket.caller.failure_recorded = true;
   const Deadline start = Clock::now();
-  auto result = session ? session->session_.run(request, on_output, stop)
-                        : runner_->run(request, on_output, stop);
+  Expected<Result> result;
+  if (session) {
+    result = session->session_.run(request, on_output, stop);
+  } else if (series_ != nullptr) {
+    result = series_->run(request, on_output, stop);
+  } else {
+    result = runner_->run(request, on_output, stop);
+  }
   const Clock::duration taken = Clock::now() - start;
 
   if (!result) {
@@ -40,6 +48,53 @@ Expected<Result> RunTicket::run(const OutputCallback& on_output) && {
 void RunTicket::refund() && {
   const Ticket ticket = std::move(ticket_);
   ticket.admission.refund(ticket.caller, request_.end_user, Allowance::runs);
+}
+
+Expected<Grade> GradeTicket::grade(const Judge& judge) && {
+  const Policy& policy = runner_.policy();
+  const std::string& key = request_.solution.caller;
+  const Deadline start = Clock::now();
+  Deadline turn_ends = start + policy.timeout();
+  const auto should_pause = [&] {
+    return Clock::now() >= turn_ends && ticket_.admission.queue().waiting() > 0;
+  };
+  const auto wait_for_turn = [&] {
+    auto admitted = wait_for_next_turn();
+    turn_ends = Clock::now() + policy.timeout();
+    return admitted;
+  };
+
+  ticket_.caller.failure_recorded = true;
+  auto grade = grade_solution(RunnerParts::of(runner_), request_,
+                              {should_pause, wait_for_turn, judge}, ticket_.caller.stop);
+  ticket_.slot.release();
+  if (!grade) {
+    metrics_.count_error(grade.error().code);
+    log::warn(fmt::format("a grade of the key {} failed: {}", quote(key), grade.error().message));
+    return grade;
+  }
+  metrics_.count_grade(policy.name(), *grade);
+  log::info(fmt::format("grade {} {}, {} of {} cases passed in {:.1f} ms, policy {}, key {}",
+                        grade->id, to_string(grade->status), grade->passed, grade->cases.size(),
+                        to_millis(Clock::now() - start), policy.name(), quote(key)));
+  return grade;
+}
+
+// A refusal would waste the cases that are done, so the grade lines up until it is let in.
+Expected<void> GradeTicket::wait_for_next_turn() {
+  constexpr Millis retry_pause = 100ms;
+  ticket_.slot.release();
+  // The room for the reply is still set aside.
+  const Queue::Entry entry =
+      queue_entry(ticket_.caller, request_.solution.end_user, {.memory = cost_.memory});
+  do {
+    auto slot = ticket_.admission.queue().enter(entry, ticket_.caller.stop);
+    if (slot) {
+      ticket_.slot = std::move(*slot);
+      return {};
+    }
+  } while (sleep_for(retry_pause, ticket_.caller.stop));
+  return cancelled();
 }
 
 Expected<std::string> FileTicket::read(const std::string& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,10 @@
 
 // Tickets are the only way to a sandbox, and only Service makes them. A ticket is used by one
 // thread at a time. The service and the ticket's Caller must outlive it.
+namespace mayfly {
+class Series;
+}
+
 namespace mayfly::service {
 
 /// The exclusive use of a session.
@@ -45,17 +50,48 @@ class RunTicket {
 
  private:
   friend class Service;
-  /// The runner is null for a run in a session.
-  RunTicket(Ticket ticket, Metrics& metrics, Runner* runner, Request request)
+  /// The runner is null for a run in a session. With a series, the run shares that one's sandbox.
+  RunTicket(Ticket ticket, Metrics& metrics, Runner* runner, Request request,
+            Series* series = nullptr)
       : ticket_(std::move(ticket)),
         metrics_(metrics),
         runner_(runner),
-        request_(std::move(request)) {}
+        request_(std::move(request)),
+        series_(series) {}
 
   Ticket ticket_;
   Metrics& metrics_;
   Runner* runner_;
   Request request_;
+  Series* series_;
+};
+
+/// The right to grade one solution, which has been checked and counted as one run.
+class GradeTicket {
+ public:
+  /// Gets the result of each run, a failed compile step too, and says whether it passes.
+  using Judge = std::function<bool(const Case&, const Result&)>;
+
+  /// Grades the solution, and then gives back the slot. Whenever it has held the slot for as long
+  /// as one run may, it lets those who wait go first. A `judge` replaces the request's comparison.
+  [[nodiscard]] Expected<Grade> grade(const Judge& judge = {}) &&;
+
+ private:
+  friend class Service;
+  GradeTicket(Ticket ticket, Metrics& metrics, Runner& runner, GradeRequest request, Cost cost)
+      : ticket_(std::move(ticket)),
+        metrics_(metrics),
+        runner_(runner),
+        request_(std::move(request)),
+        cost_(cost) {}
+
+  [[nodiscard]] Expected<void> wait_for_next_turn();
+
+  Ticket ticket_;
+  Metrics& metrics_;
+  Runner& runner_;
+  GradeRequest request_;
+  Cost cost_;
 };
 
 /// The right to work on one session's files. The calls fail as those of Session do.

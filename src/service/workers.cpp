@@ -31,6 +31,12 @@ void Workers::post(std::function<void()> job) {
   job_posted_.notify_one();
 }
 
+void Workers::forget_job() {
+  const std::lock_guard lock(mutex_);
+  --unfinished_;
+  job_finished_.notify_all();
+}
+
 std::size_t Workers::unfinished() const {
   const std::lock_guard lock(mutex_);
   return unfinished_;

@@ -24,6 +24,9 @@ class Workers {
   /// Delivers a job that was announced. This never blocks.
   void post(std::function<void()> job);
 
+  /// Takes an announcement back, because another job has done that one's work.
+  void forget_job();
+
   /// How many jobs were announced and have not finished.
   [[nodiscard]] std::size_t unfinished() const;
   /// Waits until every announced job has finished, or a stop is requested.

@@ -25,7 +25,6 @@
 namespace mayfly::supervisor {
 namespace {
 
-constexpr rlim_t default_stack_bytes = rlim_t{8} * 1024 * 1024;
 constexpr unsigned capability_bits = 64;
 
 // Reads from the host. The process exits if the host closes the stream first.
@@ -125,11 +124,11 @@ void set_limit(int resource, rlim_t soft, rlim_t hard) {
   require(setrlimit(resource, &limit) == 0, "set a resource limit");
 }
 
-void set_resource_limits() {
+void set_resource_limits(wire::Number stack_bytes) {
   set_limit(RLIMIT_CORE, 0, 0);
   set_limit(RLIMIT_NOFILE, wire::max_descriptors, wire::max_descriptors);
   // The limits of the shell that started mayfly are not part of the policy, so they are reset.
-  set_limit(RLIMIT_STACK, default_stack_bytes, RLIM_INFINITY);
+  set_limit(RLIMIT_STACK, static_cast<rlim_t>(stack_bytes), RLIM_INFINITY);
   for (const int resource : {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA}) {
     set_limit(resource, RLIM_INFINITY, RLIM_INFINITY);
   }
@@ -156,7 +155,7 @@ wire::Confinement read_confinement() {
 void confine(const wire::Confinement& confinement) {
   replace_environment(confinement.env);
   umask(022);
-  set_resource_limits();
+  set_resource_limits(confinement.stack_bytes);
   if (confinement.work >= wire::Confinement::user) {
     allow_low_ports();
     if (confinement.uid == 0 || confinement.capabilities != 0) remount_devices_read_only();

@@ -12,6 +12,7 @@
 #include "base/fd.hpp"
 #include "supervisor/file_sender.hpp"
 #include "supervisor/files.hpp"
+#include "supervisor/ipc.hpp"
 #include "supervisor/scratch.hpp"
 
 namespace mayfly::supervisor {
@@ -105,7 +106,7 @@ int serve(const Access& access, const Replies& replies) {
     case Access::move:
       return move(access.path, access.target);
     case Access::reset:
-      return empty_scratch_folders();
+      return has_ipc_objects() ? EBUSY : empty_scratch_folders();
     default:
       return EINVAL;
   }

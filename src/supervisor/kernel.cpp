@@ -2,38 +2,33 @@
 
 #include <sys/socket.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
+#include <vector>
+
+#include "wire/descriptor_message.hpp"
 
 namespace mayfly::supervisor {
 
-void Kernel::adopt(pid_t pid, Fd socket) {
+void Kernel::adopt(pid_t pid, Fd socket, bool is_template) {
   pid_ = pid;
   socket_ = std::move(socket);
+  is_template_ = is_template;
 }
 
-void Kernel::run(std::string_view cell, const std::string& code, const std::array<Fd, 4>& pipes) {
+void Kernel::run(std::string_view settings, std::string_view code, std::span<const Fd> pipes) {
   busy_ = true;
   unsent_.clear();
-  wire::put(unsent_, wire::Number{std::ssize(cell) + std::ssize(code)});
-  unsent_.append(cell).append(code);
+  wire::put(unsent_, wire::Number{std::ssize(settings) + std::ssize(code)});
+  unsent_.append(settings).append(code);
 
-  // The pipes travel with the first bytes, as ancillary data.
-  const std::array numbers{pipes[0].get(), pipes[1].get(), pipes[2].get(), pipes[3].get()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof numbers)> control{};
-  iovec bytes{unsent_.data(), unsent_.size()};
-  msghdr message{};
-  message.msg_iov = &bytes;
-  message.msg_iovlen = 1;
-  message.msg_control = control.data();
-  message.msg_controllen = control.size();
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  header->cmsg_len = CMSG_LEN(sizeof numbers);
-  std::memcpy(CMSG_DATA(header), numbers.data(), sizeof numbers);
-  const ssize_t count = sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  // The pipes travel with the first bytes.
+  std::vector<int> numbers;
+  for (const Fd& pipe : pipes) numbers.push_back(pipe.get());
+  wire::DescriptorMessage message(unsent_.data(), unsent_.size());
+  message.attach(numbers);
+  const ssize_t count = sendmsg(socket_.get(), message.get(), MSG_NOSIGNAL);
   // A kernel that cannot be given a cell is useless, and its end also ends the cell.
   if (count <= 0) kill(pid_, SIGKILL);
   sent_ = count > 0 ? static_cast<std::size_t>(count) : unsent_.size();
@@ -45,8 +40,8 @@ pollfd Kernel::watch() const {
   return {socket_.get(), events, 0};
 }
 
-std::optional<wire::Exit> Kernel::serve() {
-  if (sent_ == unsent_.size()) return read_exit();
+std::optional<wire::CellEnd> Kernel::serve() {
+  if (sent_ == unsent_.size()) return read_answer();
   send_more();
   return std::nullopt;
 }
@@ -62,7 +57,7 @@ void Kernel::send_more() {
   }
 }
 
-std::optional<wire::Exit> Kernel::read_exit() {
+std::optional<wire::CellEnd> Kernel::read_answer() {
   std::array<char, 128> reply{};
   const ssize_t count = read(socket_.get(), reply.data(), reply.size());
   if (count < 0 && errno == EAGAIN) return std::nullopt;
@@ -70,12 +65,19 @@ std::optional<wire::Exit> Kernel::read_exit() {
     socket_.reset();
     return std::nullopt;
   }
-  const auto exit = wire::decode<wire::Exit>({reply.data(), static_cast<std::size_t>(count)});
-  busy_ = !exit;
+  std::string_view answer(reply.data(), static_cast<std::size_t>(count));
+  if (is_template_ && child_ == 0) {
+    wire::Number pid = 0;
+    if (wire::take(answer, pid)) child_ = static_cast<pid_t>(pid);
+  }
+  const auto end = wire::decode<wire::CellEnd>(answer);
+  if (!end) return std::nullopt;
+  busy_ = false;
+  child_ = 0;
   // Swapping frees the memory, which clearing would not.
   std::string().swap(unsent_);
   sent_ = 0;
-  return exit;
+  return end;
 }
 
 }  // namespace mayfly::supervisor

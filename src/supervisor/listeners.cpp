@@ -7,34 +7,43 @@
 #include <cstddef>
 #include <string_view>
 
+#include "wire/output_buffer.hpp"
+
 namespace mayfly::supervisor {
 namespace {
 
 constexpr int backlog = 256;
 
-Fd listen_at(const sockaddr* address, socklen_t size) {
-  Fd listener(socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Fd listen_at(int type, const sockaddr* address, socklen_t size) {
+  Fd listener(socket(address->sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (bind(listener.get(), address, size) != 0) return {};
-  if (listen(listener.get(), backlog) != 0) return {};
+  if (type == SOCK_STREAM && listen(listener.get(), backlog) != 0) return {};
   return listener;
+}
+
+// An abstract name starts with a NUL, and the address's size says where it ends.
+Fd listen_at_abstract_name(int type, std::string_view name) {
+  sockaddr_un address{AF_UNIX, {}};
+  name.copy(address.sun_path, name.size());
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
+  return listen_at(type, reinterpret_cast<const sockaddr*>(&address), size);
 }
 
 }  // namespace
 
 Fd listen_for_python() {
-  // An abstract name starts with a NUL, and the address's size says where it ends.
   using namespace std::string_view_literals;
-  constexpr std::string_view name = "\0mayfly"sv;
-  sockaddr_un address{AF_UNIX, {}};
-  name.copy(address.sun_path, name.size());
-  const socklen_t size = offsetof(sockaddr_un, sun_path) + name.size();
-  return listen_at(reinterpret_cast<const sockaddr*>(&address), size);
+  return listen_at_abstract_name(SOCK_STREAM, "\0mayfly"sv);
+}
+
+Fd listen_for_output_buffers() {
+  return listen_at_abstract_name(SOCK_DGRAM, wire::output_socket_name);
 }
 
 Fd listen_on_loopback(wire::Number port) {
   const sockaddr_in address{
       AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
-  return listen_at(reinterpret_cast<const sockaddr*>(&address), sizeof address);
+  return listen_at(SOCK_STREAM, reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
 Fd accept_from(const Fd& listener) {

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+#include <chrono>
 #include <functional>
 #include <span>
 #include <vector>
@@ -20,6 +22,14 @@ class PollSet {
     handlers_.push_back(std::move(handler));
   }
 
+  /// Makes the poll end after that long at the latest.
+  void wake_within(std::chrono::milliseconds time) {
+    const auto millis = static_cast<int>(time.count());
+    timeout_ = timeout_ < 0 ? millis : std::min(timeout_, millis);
+  }
+  /// How long the poll may wait, in milliseconds, or -1 for as long as it takes.
+  [[nodiscard]] int timeout() const { return timeout_; }
+
   /// Descriptors that have no handler may be appended here, after the last call of add.
   [[nodiscard]] std::vector<pollfd>& descriptors() { return descriptors_; }
   [[nodiscard]] std::span<const pollfd> without_handler() const {
@@ -36,6 +46,7 @@ class PollSet {
  private:
   std::vector<pollfd> descriptors_;
   std::vector<Handler> handlers_;
+  int timeout_ = -1;
 };
 
 }  // namespace mayfly::supervisor

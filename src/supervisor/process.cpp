@@ -27,6 +27,17 @@ constexpr char ready_without_bytecode = 's';
 constexpr int not_executable = 126;
 constexpr int not_found = 127;
 
+constexpr std::chrono::milliseconds cpu_check_interval{20};
+
+std::string with_nul_after_each(const wire::Texts& texts) {
+  std::string joined;
+  for (const std::string& text : texts) {
+    joined += text;
+    joined += '\0';
+  }
+  return joined;
+}
+
 }  // namespace
 
 void Process::begin(wire::Begin settings) {
@@ -81,13 +92,24 @@ int Process::start(const wire::Spawn& spawn) {
 
 std::optional<wire::Fault> Process::run_cell(std::string_view cell, Kernel& kernel) {
   std::array<Fd, 4> guest_ends;
+  if (settings_.cpu_micros > 0) earlier_cpu_micros_ = cpu_micros_of(kernel.pid());
+  return start_in(kernel, cell, guest_ends);
+}
+
+std::optional<wire::Fault> Process::run_fork(Kernel& kernel) {
+  std::array<Fd, 3> guest_ends;
+  is_fork_ = true;
+  return start_in(kernel, with_nul_after_each(settings_.args), guest_ends);
+}
+
+std::optional<wire::Fault> Process::start_in(Kernel& kernel, std::string_view settings,
+                                             std::span<Fd> guest_ends) {
   const int error = kernel.is_idle() ? streams_.open(guest_ends) : EBUSY;
   if (error != 0) return wire::Fault{.is_program = true, .name = "the cell", .error = error};
   is_cell_ = true;
   pid_ = kernel.pid();
-  if (settings_.cpu_micros > 0) earlier_cpu_micros_ = cpu_micros_of(pid_);
   announce_start();
-  kernel.run(cell, code_, guest_ends);
+  kernel.run(settings, code_, guest_ends);
   // Swapping frees the memory, which clearing would not.
   std::string().swap(code_);
   return std::nullopt;
@@ -111,11 +133,8 @@ void Process::read_from_bootstrap() {
 // Lets a waiting interpreter go on, once both it and the workspace are ready.
 void Process::release_bootstrap() {
   if (!bootstrap_is_waiting_ || !has_begun_) return;
-  std::string arguments;
-  for (const std::string& argument : settings_.args) {
-    arguments += argument;
-    arguments += '\0';
-  }
+  std::string arguments = with_nul_after_each(settings_.args);
+  if (settings_.becomes_template) arguments += "template";
   announce_start();
   write_all(bootstrap_.get(), arguments);
   bootstrap_.reset();
@@ -137,6 +156,7 @@ void Process::signal(int number) {
 void Process::watch(PollSet& polls) {
   if (has_ended_) return;
   streams_.watch(polls);
+  if (is_metered()) polls.wake_within(cpu_check_interval);
   if (!bootstrap_is_waiting_)
     polls.add(bootstrap_.get(), POLLIN, [this] { read_from_bootstrap(); });
 }
@@ -145,12 +165,13 @@ bool Process::is_metered() const {
   return is_running() && settings_.cpu_micros > 0 && !passed_cpu_limit_ && !bootstrap_;
 }
 
-void Process::check_cpu_time() {
-  if (!is_metered()) return;
-  const wire::Number used = cpu_micros_of(pid_) - earlier_cpu_micros_;
+void Process::check_cpu_time(const Kernel& kernel) {
+  const pid_t worker = is_fork_ ? kernel.child() : pid_;
+  if (!is_metered() || worker == 0) return;
+  const wire::Number used = cpu_micros_of(worker) - earlier_cpu_micros_;
   passed_cpu_limit_ = used > settings_.cpu_micros + cpu_margin_micros;
   if (!passed_cpu_limit_) return;
-  if (is_cell_) {
+  if (is_cell_ && !is_fork_) {
     // Killing would end the session's kernel, so the host interrupts the cell instead.
     replies_.send(Type::cpu_limit);
   } else {

@@ -11,7 +11,8 @@
 
 namespace mayfly::supervisor {
 
-/// One process that the host has asked for: a program, or a cell in the session's kernel.
+/// One process that the host has asked for: a program, a cell in the session's kernel, or a fork of
+/// the template. A fork counts as a cell wherever nothing else is said.
 class Process {
  public:
   explicit Process(Replies replies) : replies_(replies), streams_(replies) {}
@@ -23,12 +24,12 @@ class Process {
   [[nodiscard]] std::optional<wire::Fault> spawn(const wire::Spawn& spawn);
   void add_code(std::string_view bytes) { code_ += bytes; }
   [[nodiscard]] std::optional<wire::Fault> run_cell(std::string_view cell, Kernel& kernel);
+  [[nodiscard]] std::optional<wire::Fault> run_fork(Kernel& kernel);
   void signal(int number);
 
   void watch(PollSet& polls);
-  /// Stops the process once it has passed its CPU time. While is_metered, call it often.
-  void check_cpu_time();
-  [[nodiscard]] bool is_metered() const;
+  /// Stops the process once it has passed its CPU time. Call it after each poll.
+  void check_cpu_time(const Kernel& kernel);
 
   /// Tells the host that the program has become the kernel. What it writes from now on is dropped.
   void become_kernel(OutputSink& sink);
@@ -41,6 +42,10 @@ class Process {
   /// A cell has the kernel's process id.
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] bool is_cell() const { return is_cell_; }
+  /// Whether its reports come on a socket that it connects, and not on a pipe.
+  [[nodiscard]] bool connects_for_reports() const {
+    return settings_.takes_reports && (!is_cell_ || is_fork_);
+  }
   [[nodiscard]] bool is_running() const { return pid_ != 0 && !has_ended_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] bool was_killed() const { return was_killed_; }
@@ -49,6 +54,9 @@ class Process {
 
  private:
   [[nodiscard]] int start(const wire::Spawn& spawn);
+  [[nodiscard]] std::optional<wire::Fault> start_in(Kernel& kernel, std::string_view settings,
+                                                    std::span<Fd> guest_ends);
+  [[nodiscard]] bool is_metered() const;
   void announce_start();
   void read_from_bootstrap();
   void release_bootstrap();
@@ -62,6 +70,7 @@ class Process {
 
   pid_t pid_ = 0;
   bool is_cell_ = false;
+  bool is_fork_ = false;
   Fd bootstrap_;  // a socket to a Python that waits in the bootstrap
   bool bootstrap_is_waiting_ = false;
   bool announced_start_ = false;

@@ -1,6 +1,5 @@
 #include "supervisor/process_table.hpp"
 
-#include <algorithm>
 #include <csignal>
 
 #include "supervisor/listeners.hpp"
@@ -9,7 +8,6 @@
 namespace mayfly::supervisor {
 namespace {
 
-constexpr int cpu_check_interval_ms = 20;
 // Together these give other processes 150 ms to end by themselves.
 constexpr int straggler_checks = 30;
 constexpr useconds_t straggler_pause_micros = 5000;
@@ -17,7 +15,10 @@ constexpr useconds_t straggler_pause_micros = 5000;
 }  // namespace
 
 ProcessTable::ProcessTable(Link& link, bool sees_memory_kills)
-    : link_(link), sees_memory_kills_(sees_memory_kills), python_listener_(listen_for_python()) {}
+    : link_(link),
+      sees_memory_kills_(sees_memory_kills),
+      python_listener_(listen_for_python()),
+      buffer_listener_(listen_for_output_buffers()) {}
 
 Process& ProcessTable::find_or_add(wire::Id id) {
   return processes_.try_emplace(id, Replies{link_, id}).first->second;
@@ -55,9 +56,12 @@ void ProcessTable::forget(wire::Id id) {
 
 Process* ProcessTable::record_end(const EndedChild& child) {
   if (child.pid == kernel_.pid()) {
+    // A template may have reported its child's end just before its own.
+    const auto end = kernel_.is_template() ? kernel_.serve() : std::nullopt;
     kernel_ = {};
     if (Process* cell = running_cell()) {
-      cell->mark_ended({.code = child.exit.code, .signal = child.exit.signal});
+      const wire::Exit with_kernel{.code = child.exit.code, .signal = child.exit.signal};
+      cell->mark_ended(end ? end->exit : with_kernel);
     }
   }
   for (auto& [id, process] : processes_) {
@@ -91,6 +95,11 @@ void ProcessTable::end_all() {
   }
 }
 
+// A template outlives its child only if that child has left no process.
+void ProcessTable::end_all_but_template() {
+  if (!kernel_.is_template() || !kernel_.is_idle()) end_all();
+}
+
 void ProcessTable::reap() {
   while (const auto child = reap_child(Wait::no)) {
     const Process* process = record_end(*child);
@@ -107,35 +116,43 @@ void ProcessTable::accept_python() {
   if (!socket) return;
   for (auto& [id, process] : processes_) {
     if (process.settings().becomes_kernel && process.is_running() && kernel_.pid() == 0) {
-      kernel_.adopt(process.pid(), std::move(socket));
+      kernel_.adopt(process.pid(), std::move(socket), process.settings().becomes_template);
       process.become_kernel(sink_);
       return;
     }
-    if (process.settings().takes_reports && !process.is_cell()) {
+    if (process.connects_for_reports()) {
       process.streams().read_reports_from(std::move(socket));
       return;
     }
   }
 }
 
+void ProcessTable::accept_output_buffer() {
+  std::optional<SharedOutput> buffer = SharedOutput::receive(buffer_listener_);
+  if (!buffer) return;
+  for (auto& [id, process] : processes_) {
+    if (process.streams().adopt(*buffer)) return;
+  }
+}
+
 void ProcessTable::hear_kernel() {
-  const std::optional<wire::Exit> exit = kernel_.serve();
+  const std::optional<wire::CellEnd> end = kernel_.serve();
   Process* cell = running_cell();
-  if (exit && cell != nullptr) cell->mark_ended(*exit);
+  if (!end || cell == nullptr) return;
+  cell->mark_ended(end->exit);
+  if (end->left_processes && cell->settings().ends_all) {
+    let_stragglers_finish();
+    end_all();
+  }
 }
 
 void ProcessTable::watch(PollSet& polls) {
   sink_.watch(polls);
   for (auto& [id, process] : processes_) process.watch(polls);
   polls.add(python_listener_.get(), POLLIN, [this] { accept_python(); });
+  polls.add(buffer_listener_.get(), POLLIN, [this] { accept_output_buffer(); });
   const pollfd kernel_socket = kernel_.watch();
   polls.add(kernel_socket.fd, kernel_socket.events, [this] { hear_kernel(); });
-}
-
-int ProcessTable::poll_timeout() const {
-  const bool any_metered =
-      std::ranges::any_of(processes_, [](const auto& entry) { return entry.second.is_metered(); });
-  return any_metered ? cpu_check_interval_ms : -1;
 }
 
 // The processes are visited in the order of their ids. So the host hears of the kernel's end
@@ -144,11 +161,10 @@ void ProcessTable::advance() {
   auto entry = processes_.begin();
   while (entry != processes_.end()) {
     Process& process = entry->second;
-    process.check_cpu_time();
+    process.check_cpu_time(kernel_);
+    process.streams().relay_buffers();
     // A program may have connected, reported and ended between two polls.
-    if (process.has_ended() && process.settings().takes_reports && !process.is_cell()) {
-      accept_python();
-    }
+    if (process.has_ended() && process.connects_for_reports()) accept_python();
     if (!process.has_ended() || !process.streams().drain()) {
       ++entry;
       continue;

@@ -24,27 +24,28 @@ class ProcessTable {
   void forget(wire::Id id);
   /// Reaps the children that have ended.
   void reap();
-  /// Kills every process of the sandbox, and waits until they are gone.
-  void end_all();
+  /// Kills every process of the sandbox but a template that waits, and waits until they are gone.
+  void end_all_but_template();
 
   /// The handlers drop no process, so they stay valid until advance or forget is called.
   void watch(PollSet& polls);
-  /// How long the poll may wait, in milliseconds, or -1 for as long as it takes.
-  [[nodiscard]] int poll_timeout() const;
-  /// Checks the CPU times, and reports the processes that have ended.
+  /// Checks the CPU times and the shared buffers, and reports the processes that have ended.
   void advance();
 
  private:
   /// Gives the process that the child was, or null for an orphan.
   Process* record_end(const EndedChild& child);
   void let_stragglers_finish();
+  void end_all();
   void accept_python();
+  void accept_output_buffer();
   void hear_kernel();
   [[nodiscard]] Process* running_cell();
 
   Link& link_;
   const bool sees_memory_kills_;
   Fd python_listener_;
+  Fd buffer_listener_;
   Kernel kernel_;
   OutputSink sink_;
   std::map<wire::Id, Process> processes_;

@@ -82,11 +82,16 @@ wire::Texts environment_for(const wire::Spawn& spawn) {
   };
   for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
   for (const std::string& entry : spawn.env) add(entry);
+  // Each bootstrap undoes these changes; see python/sitecustomize.py and node/bootstrap.js.
+  const std::string volume(wire::volume_path);
+  if (spawn.is_node) {
+    variables["NODE_OPTIONS"] += " --require=" + volume + "/node/bootstrap.js";
+  }
   if (spawn.uses_bootstrap) {
-    // The bootstrap removes both variables again; see python/sitecustomize.py.
-    std::string path = std::string(wire::volume_path) + "/python";
+    std::string path = volume + "/python";
     if (variables.contains("PYTHONPATH")) path += ":" + variables["PYTHONPATH"];
     variables["PYTHONPATH"] = path;
+    variables["LD_PRELOAD"] += ":" + volume + "/preload.so";
     std::string& preload = variables["_MAYFLY_PRELOAD"];
     for (const std::string& module : spawn.preload) preload += module + " ";
   }

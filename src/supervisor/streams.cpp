@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,7 +13,21 @@ namespace {
 
 using wire::Type;
 
+using namespace std::chrono_literals;
+
 constexpr std::size_t max_sink_pipes = 128;
+
+// Waking up for each line of a program that prints many costs far more than its own writes do. So
+// after this many small reads in a row, each read is followed by a pause in which output gathers.
+constexpr int small_reads_before_pausing = 16;
+constexpr std::size_t small_read_size = wire::chunk_size / 4;
+constexpr auto gathering_pause = 1ms;
+
+constexpr std::size_t max_buffers = 16;
+// A writer takes up a buffer only after it has written to the pipe. So after a silence, the buffers
+// need few looks.
+constexpr auto busy_buffer_interval = 2ms;
+constexpr auto silence = 1000ms;
 
 // The supervisor has one thread, so all pipes share this.
 std::array<char, wire::chunk_size> buffer;
@@ -94,6 +109,14 @@ void Streams::switch_reports() {
   if (next_reports_ && drain(reports)) reports = {Type::report, std::move(next_reports_)};
 }
 
+bool Streams::adopt(SharedOutput& buffer) {
+  struct stat status {};
+  if (fstat(outputs_.front().pipe.get(), &status) != 0) return false;
+  if (status.st_ino != buffer.pipe_inode()) return false;
+  if (buffers_.size() < max_buffers) buffers_.emplace_back(std::move(buffer)).start_reading();
+  return true;
+}
+
 void Streams::add_credit(std::size_t amount) {
   credit_ += amount;
   switch_reports();
@@ -101,6 +124,7 @@ void Streams::add_credit(std::size_t amount) {
 
 void Streams::add_input(std::string_view bytes) {
   if (!stdin_) return;
+  small_reads_ = 0;
   unwritten_input_ += bytes;
   write_input();
 }
@@ -125,21 +149,62 @@ void Streams::write_input() {
   if (unwritten_input_.empty() && input_ended_) stdin_.reset();
 }
 
+std::size_t Streams::frame_room() const {
+  return std::min(buffer.size(), credit_ - wire::output_frame_overhead);
+}
+
+void Streams::send_output(Type type, std::string_view bytes) {
+  credit_ -= bytes.size() + wire::output_frame_overhead;
+  replies_.send(type, bytes);
+  last_output_ = Clock::now();
+}
+
+bool Streams::relay_buffers() {
+  for (SharedOutput& shared : buffers_) {
+    std::size_t unread = shared.unread_size();
+    while (unread > 0) {
+      if (!has_credit()) return false;
+      const std::string_view bytes = shared.peek(std::min(unread, frame_room()));
+      send_output(Type::out, bytes);
+      shared.consume(bytes.size());
+      unread -= bytes.size();
+    }
+  }
+  return true;
+}
+
 std::size_t Streams::relay(Output& output) {
-  if (!output.pipe || !has_credit()) return 0;
-  const std::size_t wanted = std::min(buffer.size(), credit_ - wire::output_frame_overhead);
-  const ssize_t count = read(output.pipe.get(), buffer.data(), wanted);
+  if (!output.pipe) return 0;
+  std::size_t wanted = buffer.size();
+  if (!buffers_.empty()) {
+    // What is in the buffers now was written before what is in the pipe now. That does not hold for
+    // bytes that reach the pipe later, so they are left there. Reading none would hide the end.
+    pollfd pipe{output.pipe.get(), POLLIN, 0};
+    int unread = 0;
+    if (poll(&pipe, 1, 0) <= 0 || ioctl(pipe.fd, FIONREAD, &unread) != 0) return 0;
+    wanted = static_cast<std::size_t>(std::max(unread, 1));
+    relay_buffers();
+  }
+  if (!has_credit()) return 0;
+  const ssize_t count = read(output.pipe.get(), buffer.data(), std::min(wanted, frame_room()));
   if (is_end(count)) output.pipe.reset();
   if (count <= 0) return 0;
   const auto size = static_cast<std::size_t>(count);
-  credit_ -= size + wire::output_frame_overhead;
-  replies_.send(output.type, {buffer.data(), size});
+  send_output(output.type, {buffer.data(), size});
+  small_reads_ =
+      size < small_read_size ? std::min(small_reads_ + 1, small_reads_before_pausing) : 0;
   return size;
 }
 
 void Streams::watch(PollSet& polls) {
   if (!unwritten_input_.empty()) polls.add(stdin_.get(), POLLOUT, [this] { write_input(); });
   if (!has_credit()) return;
+  const Clock::duration since_output = Clock::now() - last_output_;
+  if (!buffers_.empty()) polls.wake_within(since_output < silence ? busy_buffer_interval : silence);
+  if (small_reads_ == small_reads_before_pausing && since_output < gathering_pause) {
+    polls.wake_within(gathering_pause);
+    return;
+  }
   for (Output& output : outputs_) {
     polls.add(output.pipe.get(), POLLIN, [this, &output] { relay(output); });
   }
@@ -149,6 +214,7 @@ bool Streams::drain(Output& output) {
   while (output.pipe && output.left_to_drain > 0) {
     if (!has_credit()) return false;
     const std::size_t size = relay(output);
+    if (size == 0 && !has_credit()) return false;
     if (size == 0) break;
     output.left_to_drain -= std::min(size, output.left_to_drain);
   }
@@ -157,6 +223,9 @@ bool Streams::drain(Output& output) {
 }
 
 bool Streams::drain() {
+  // A background process could keep the buffers filled, so they are read only once.
+  if (!relay_buffers()) return false;
+  buffers_.clear();
   return std::ranges::all_of(outputs_, [this](Output& output) { return drain(output); });
 }
 
@@ -164,6 +233,7 @@ void Streams::close(OutputSink& sink) {
   for (Output& output : outputs_) {
     if (output.pipe) sink.add(std::move(output.pipe));
   }
+  buffers_.clear();
   terminal_.reset();
   stdin_.reset();
   unwritten_input_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "base/fd.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/poll_set.hpp"
+#include "supervisor/shared_output.hpp"
 #include "wire/messages.hpp"
 
 namespace mayfly::supervisor {
@@ -37,6 +39,8 @@ class Streams {
   void resize(const wire::TerminalSize& size);
   /// Takes reports from a socket. A program connects one only once it has something to report.
   void read_reports_from(Fd socket);
+  /// Takes the buffer if it belongs to this stdout. Returns whether it does.
+  [[nodiscard]] bool adopt(SharedOutput& buffer);
 
   void add_input(std::string_view bytes);
   void end_input();
@@ -44,6 +48,9 @@ class Streams {
   void add_credit(std::size_t amount);
 
   void watch(PollSet& polls);
+  /// Sends what is in the shared buffers, which no descriptor announces. Returns false if the
+  /// window filled up first.
+  bool relay_buffers();
 
   /// Sends what the process wrote before it ended. Returns false if the window filled up first, in
   /// which case it must be called again.
@@ -52,6 +59,8 @@ class Streams {
   void close(OutputSink& sink);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   // A pipe can hold 1 MiB at most. Reading no more than that after the end keeps a background
   // process that goes on writing from holding up the exit.
   static constexpr std::size_t max_drained = std::size_t{1024} * 1024;
@@ -65,6 +74,8 @@ class Streams {
   [[nodiscard]] bool has_credit() const { return credit_ > wire::output_frame_overhead; }
   /// Sends one frame of output, and returns its size. It returns 0 if there is none now.
   std::size_t relay(Output& output);
+  [[nodiscard]] std::size_t frame_room() const;
+  void send_output(wire::Type type, std::string_view bytes);
   [[nodiscard]] bool drain(Output& output);
   void switch_reports();
   void write_input();
@@ -77,6 +88,9 @@ class Streams {
   std::array<Output, 3> outputs_{{{wire::Type::out}, {wire::Type::err}, {wire::Type::report}}};
   Fd next_reports_;
   std::size_t credit_ = wire::output_window;
+  std::vector<SharedOutput> buffers_;
+  Clock::time_point last_output_;
+  int small_reads_ = 0;  // in a row, and with no input between them
 };
 
 }  // namespace mayfly::supervisor

@@ -66,7 +66,7 @@ class Supervisor {
     polls.add(STDIN_FILENO, POLLIN, [this] { read_from_host(); });
     tunnels_.watch(polls.descriptors());
 
-    const int timeout = tunnels_.has_pending_work() ? 0 : processes_.poll_timeout();
+    const int timeout = tunnels_.has_pending_work() ? 0 : polls.timeout();
     if (poll(polls.descriptors().data(), polls.descriptors().size(), timeout) < 0) {
       // Any other error would come again, as it does after a guest lowers our descriptor limit.
       if (errno != EINTR) _exit(1);
@@ -135,6 +135,8 @@ class Supervisor {
         return processes_.find_or_add(frame.id).spawn(message_in<wire::Spawn>(frame));
       case Type::cell:
         return processes_.find_or_add(frame.id).run_cell(frame.payload, processes_.kernel());
+      case Type::fork:
+        return processes_.find_or_add(frame.id).run_fork(processes_.kernel());
       case Type::begin:
         processes_.find_or_add(frame.id).begin(message_in<wire::Begin>(frame));
         return std::nullopt;
@@ -172,7 +174,7 @@ class Supervisor {
 
   std::optional<wire::Fault> serve_file_request(wire::Id id, const wire::Access& access) {
     if (access.kind == wire::Access::reset) {
-      processes_.end_all();
+      processes_.end_all_but_template();
       incoming_.withdraw_temporary();
       processes_.advance();
     }

@@ -56,13 +56,14 @@ struct Confinement {
   /// paths have no symbolic link.
   std::vector<Scratch> scratch;
   bool lacks_mount_points = false;  ///< Whether the image lacks the folder for one of those mounts.
+  Number stack_bytes = 0;           ///< The size of each program's main stack.
   // In a virtual machine, the supervisor has the machine's kernel enforce these three limits.
   Number memory_bytes = 0;
   Number processes = 0;
   Number cpu_quota = 0;
   auto fields() {
     return std::tie(work, lifetime_seconds, env, filter, uid, gid, capabilities, read_only, scratch,
-                    lacks_mount_points, memory_bytes, processes, cpu_quota);
+                    lacks_mount_points, stack_bytes, memory_bytes, processes, cpu_quota);
   }
 };
 

@@ -83,9 +83,11 @@ enum class Type : std::uint8_t {
   fault,         // Fault
   // The host sends this about a process that has a terminal.
   resize,  // TerminalSize
+  // The host sends this in place of `spawn`, to have the template start the process.
+  fork,  // nothing
 };
 constexpr Type first_type = Type::file;
-constexpr Type last_type = Type::resize;
+constexpr Type last_type = Type::fork;
 
 struct Frame {
   Type type;

@@ -61,9 +61,12 @@ struct Begin {
   std::string ignored_file{};  ///< A file that is left out of the changes.
   /// If false, signals other than SIGKILL go to the process alone, and not to its group.
   bool signals_group = true;
+  /// With `becomes_kernel`: the Python runs no code itself, but forks for each `fork` frame. It
+  /// first imports the modules that `args` names.
+  bool becomes_template = false;
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
-                    changes_limit, ignored_file, signals_group);
+                    changes_limit, ignored_file, signals_group, becomes_template);
   }
 };
 
@@ -92,10 +95,11 @@ struct Spawn {
   TerminalSize terminal_size{};
   /// Each three numbers are a resource of setrlimit, its soft limit and its hard limit.
   Numbers resource_limits{};
+  bool is_node = false;  ///< The program is Node.js, and loads node/bootstrap.js first.
   auto fields() {
     return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program,
                     searches_own_path, has_terminal, terminal_size.rows, terminal_size.columns,
-                    resource_limits);
+                    resource_limits, is_node);
   }
 };
 
@@ -120,7 +124,9 @@ struct Access {
     make_folder,
     move,
     get_tree,  ///< Sends all that is below a folder, with paths relative to it.
-    reset,     ///< Kills every process, and empties the scratch folders.
+    /// Kills every process but a template, and empties the scratch folders. It fails with EBUSY if
+    /// an IPC object is left.
+    reset,
   };
   Number kind = put;
   std::string path{};
@@ -179,6 +185,15 @@ struct Exit {
   /// The sandbox's cgroup counts a kill for memory. Not every sandbox can see its cgroup.
   bool memory_kill = false;
   auto fields() { return std::tie(code, signal, cpu_micros, peak_memory, memory_kill); }
+};
+
+/// What a kernel tells the supervisor after a cell, and a template after its child has ended.
+struct CellEnd {
+  Exit exit;
+  bool left_processes = false;  ///< The child has left others behind, and so the template exits.
+  auto fields() {
+    return std::tie(exit.code, exit.signal, exit.cpu_micros, exit.peak_memory, left_processes);
+  }
 };
 
 /// The supervisor could not start a program, or could not reach a file.

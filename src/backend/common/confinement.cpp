@@ -47,6 +47,7 @@ wire::Confinement confinement_of(const SandboxSpec& spec, std::chrono::seconds l
           .capabilities = static_cast<wire::Number>(capability_mask(spec.user)),
           .read_only = spec.mounts.read_only_root,
           .scratch = scratch_of(spec.mounts),
+          .stack_bytes = spec.limits.stack.count,
           .memory_bytes = spec.limits.memory.count,
           .processes = spec.limits.processes,
           .cpu_quota = cpu_quota_of(spec.limits)};

@@ -83,6 +83,7 @@ class Judge0 {
     Json replies = Json::array();
     std::optional<Error> last_refusal;
     bool any_accepted = false;
+    Service::Batch batch(service_);
     for (const Json& json : submissions) {
       exchange.caller->failure_recorded = false;
       Reader reader(json);
@@ -93,7 +94,7 @@ class Judge0 {
       }
       // The key may use no policy, which holds for the whole batch.
       if (!submission) return failure(submission);
-      const auto token = run_later(exchange, std::move(*submission));
+      const auto token = run_later(exchange, std::move(*submission), &batch);
       if (token) {
         replies.push_back({{"token", *token}});
         any_accepted = true;
@@ -197,7 +198,8 @@ class Judge0 {
   }
 
   // Returns the submission's token.
-  Expected<std::string> run_later(Exchange& exchange, Submission submission) {
+  Expected<std::string> run_later(Exchange& exchange, Submission submission,
+                                  Service::Batch* batch = nullptr) {
     Expectation expected = expectation_of(submission.record);
     auto token = add_record(exchange, std::move(submission.record));
     if (!token) return token;
@@ -206,7 +208,7 @@ class Judge0 {
       judge(*store, token, expected, std::move(ticket));
     };
     const auto submitted =
-        service_.submit(*exchange.caller, std::move(submission.request), std::move(run));
+        service_.submit(*exchange.caller, std::move(submission.request), std::move(run), batch);
     if (submitted) return token;
     store_->drop(*token);
     return failure(submitted);

@@ -21,11 +21,14 @@ FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
 
 
 def hide_this_folder() -> None:
-    """Takes this folder out of the environment and the import system."""
+    """Takes this folder and preload.so out of the environment and the import system."""
     if SEPARATOR:
         os.environ["PYTHONPATH"] = OTHER_FOLDERS
     else:
         del os.environ["PYTHONPATH"]
+    other_libraries = os.environ.pop("LD_PRELOAD", "").rpartition(":")[0]
+    if other_libraries:
+        os.environ["LD_PRELOAD"] = other_libraries
     sys.path.remove(FOLDER)
     sys.path_importer_cache.pop(FOLDER, None)
     os.set_inheritable(CONTROL_FD, False)
@@ -94,12 +97,15 @@ def lacks_bytecode() -> bool:
     return not os.path.isdir(package + "/__pycache__") and os.path.isdir(package)
 
 
-def wait_for_arguments() -> None:
+def wait_for_arguments(gc: "Any") -> None:
     # Either byte says that Python is ready, and "s" adds that its library has no bytecode. The
-    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket.
+    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket. If
+    # "template" follows them, they name modules, and each case brings arguments of its own.
     os.write(CONTROL_FD, b"s" if lacks_bytecode() else b"r")
     received = b"".join(iter(lambda: os.read(CONTROL_FD, 65536), b""))
     os.close(CONTROL_FD)
+    if received.endswith(b"template"):
+        received = load_helper("forks").serve(received.split(b"\0")[:-1], load_helper, gc)
     arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]
     sys.argv.extend(arguments)
     getattr(sys, "orig_argv", []).extend(arguments)
@@ -129,7 +135,7 @@ def main() -> None:
         if sys.argv == ["-c", "--await-code"]:
             prepare_for_inline_code()
         freeze_heap(gc)
-        wait_for_arguments()
+        wait_for_arguments(gc)
 
 
 main()

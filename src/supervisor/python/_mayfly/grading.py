@@ -1,0 +1,152 @@
+"""Runs a `call` or `test` case. grading/programs.cpp writes the main.py that calls this module.
+
+The case shares a process with the solution. So a call's expected value is never here: its result
+goes to the answer file, and the host compares that.
+"""
+
+import _ast
+import os
+import sys
+
+# mypy takes this name as true. Importing typing at run time would slow every case down.
+MYPY = False
+if MYPY:
+    from typing import Any
+
+GUARD_NAME = "__checked_operand__"
+PLAIN_TYPES = frozenset((type(None), bool, int, float, complex, str, bytes))
+CONTAINER_TYPES: "tuple[Any, ...]" = (list, tuple, set, frozenset)
+
+
+def equals_everything(value: "Any", seen: "set[int]") -> bool:
+    """Whether the value, or one inside it, claims to equal an object that it has never met."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if type(value) in PLAIN_TYPES or id(value) in seen:
+            continue
+        seen.add(id(value))
+        try:
+            stranger = object()
+            if value == stranger or not value != stranger:
+                return True
+        except Exception:
+            pass
+        if isinstance(value, dict):
+            pending.extend(dict.keys(value))
+            pending.extend(dict.values(value))
+        for kind in CONTAINER_TYPES:
+            if isinstance(value, kind):
+                pending.extend(kind.__iter__(value))
+    return False
+
+
+def checked_operand(value: "Any") -> "Any":
+    if type(value) not in PLAIN_TYPES and equals_everything(value, set()):
+        raise AssertionError("the test compares an object that equals everything")
+    return value
+
+
+def guarded(operand: "Any") -> "Any":
+    """Returns the syntax tree that passes the operand through checked_operand."""
+    fields = ("lineno", "col_offset", "end_lineno", "end_col_offset")
+    place = {name: getattr(operand, name) for name in fields if hasattr(operand, name)}
+    guard = _ast.Name(id=GUARD_NAME, ctx=_ast.Load(), **place)
+    return _ast.Call(func=guard, args=[operand], keywords=[], **place)
+
+
+def guard_comparisons(tree: "Any") -> None:
+    """Guards the operands of each ==, != and `in`. Of `in`, that is only the left one."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending.extend(node)
+        elif isinstance(node, _ast.AST):
+            pending.extend(vars(node).values())
+        if not isinstance(node, _ast.Compare):
+            continue
+        if any(isinstance(op, (_ast.Eq, _ast.NotEq, _ast.In, _ast.NotIn)) for op in node.ops):
+            node.left = guarded(node.left)
+        for index, op in enumerate(node.ops):
+            if isinstance(op, (_ast.Eq, _ast.NotEq)):
+                node.comparators[index] = guarded(node.comparators[index])
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def compile_test(path: str) -> "Any":
+    source = read(path)
+    tree = compile(source, path, "exec", _ast.PyCF_ONLY_AST)
+    # A test that uses unittest.mock.ANY means to compare such an object.
+    if b"ANY" not in source:
+        guard_comparisons(tree)
+    return compile(tree, path, "exec")
+
+
+def load_solution(staged_path: str, module_name: str) -> "dict[str, Any]":
+    """Puts the solution in the place of the main file, runs it, and returns its variables."""
+    path = os.path.abspath(sys.argv[0])
+    os.replace(staged_path, path)
+    sys.path[0] = os.path.dirname(path)
+    module = type(sys)(module_name)
+    module.__file__ = path
+    sys.modules[module_name] = module
+    exec(compile(read(path), path, "exec"), vars(module))
+    return vars(module)
+
+
+def find_function(variables: "dict[str, Any]", call: str) -> "Any":
+    name, _, method = call.partition(".")
+    if name not in variables:
+        raise NameError("the solution does not define %r" % name)
+    found = variables[name]
+    if not method:
+        return found
+    return getattr(found() if isinstance(found, type) else found, method)
+
+
+def plain_value(value: "Any") -> "Any":
+    """Converts numpy's arrays and numbers, which json does not know."""
+    if type(value).__module__ == "numpy":
+        return value.tolist()
+    raise TypeError("the call returned a %s, which JSON cannot hold" % type(value).__name__)
+
+
+def run_call(staged_path: str, arguments_path: str, call: str) -> str:
+    import json
+
+    arguments = json.loads(read(arguments_path))
+    # With this name, the solution's `if __name__ == "__main__":` block does not run.
+    function = find_function(load_solution(staged_path, "solution"), call)
+    value = function(*arguments)
+    if type(value).__name__ == "coroutine":
+        value = __import__("asyncio").run(value)
+    return json.dumps(value, allow_nan=False, default=plain_value, separators=(",", ":"))
+
+
+def run_test(staged_path: str, test_path: str) -> str:
+    test = compile_test(test_path)
+    variables = load_solution(staged_path, "__main__")
+    variables[GUARD_NAME] = checked_operand
+    exec(test, variables)
+    return ""
+
+
+def run(answer_path: str, case: "Any", *arguments: str) -> None:
+    """Calls run_call or run_test, and writes the answer file if that returns."""
+    owner = os.getpid()
+    try:
+        answer = case(*arguments)
+    except Exception as error:
+        traceback = error.__traceback__
+        while traceback and traceback.tb_frame.f_globals is globals():
+            traceback = traceback.tb_next
+        sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+        sys.exit(1)
+    if os.getpid() == owner:
+        with open(answer_path, "w", encoding="ascii") as file:
+            file.write(answer)
