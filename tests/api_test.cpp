@@ -16,6 +16,40 @@ using Texts = std::vector<Text>;
 template <class Wanted>
 void is(const std::type_identity_t<Wanted>& /*value*/) {}
 
+[[maybe_unused]] void use_a_grader(Runner& runner, const std::stop_token& stop) {
+  const Case given{.name = "",
+                   .stdin_data = "",
+                   .args = {""},
+                   .expected_stdout = "",
+                   .call = "",
+                   .arguments = "",
+                   .expected = "",
+                   .test = ""};
+  const GradeRequest request{.solution = Request(),
+                             .cases = {given},
+                             .compare = Comparison::lines,
+                             .tolerance = 0.1,
+                             .checker = Checker{.code = "", .language = ""},
+                             .stop_at_first_failure = true};
+  is<std::vector<Comparison>>({Comparison::tokens, Comparison::exact});
+  is<Expected<GradeRequest>>(parse_grade_request(""));
+  is<Expected<Grade>>(runner.grade(request, stop));
+  const Grade grade = *runner.grade(request);
+  is<Texts>({grade.id, grade.compile_output, grade.runtime, to_json(grade)});
+  is<std::size_t>(grade.passed);
+  is<std::vector<Finding>>(grade.findings);
+  is<Texts>(grade.warnings);
+  is<std::string_view>(to_string(grade.status));
+  const CaseResult result = grade.cases.front();
+  is<Texts>({result.name, result.stdout_data, result.stderr_data, result.message});
+  is<std::vector<std::optional<int>>>({result.exit_code, result.signal});
+  is<std::vector<double>>({result.wall_ms, result.cpu_ms});
+  is<std::int64_t>(result.peak_memory_bytes);
+  is<std::vector<Verdict>>({result.status, Verdict::accepted, Verdict::wrong_answer, Verdict::error,
+                            Verdict::timeout, Verdict::memory_limit, Verdict::output_limit,
+                            Verdict::skipped, Verdict::compile_error, Verdict::rejected});
+}
+
 // Never called, since it needs an engine; tests/library/ has the behaviour.
 [[maybe_unused]] void use_a_runner(const Request& request, const std::stop_token& stop) {
   const OutputCallback on_output = [](Stream stream, std::string_view) {

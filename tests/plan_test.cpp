@@ -39,6 +39,23 @@ Observed as_specified(const SandboxSpec& spec) {
   return observed;
 }
 
+TEST(Resolve, GivesCAndCppAStackAsLargeAsTheirMemory) {
+  const auto stack_mib = [](const std::string& language, const std::string& limits) {
+    const Policy policy = policy_of("limits: {" + limits + "}");
+    const PolicySpec& spec = spec_of(policy);
+    return resolve(spec, spec.languages.at(language), ideal_host("runsc"))->limits.stack.count /
+           mib;
+  };
+  EXPECT_EQ(stack_mib("cpp", ""), 256);
+  EXPECT_EQ(stack_mib("c", "memory: 4GiB, stack: auto"), 1024);
+  EXPECT_EQ(stack_mib("python", ""), 8);
+  EXPECT_EQ(stack_mib("python", "stack: 64MiB"), 64);
+  EXPECT_EQ(stack_mib("c", "stack: 2MiB"), 2);
+  EXPECT_NE(policy_of("limits: {stack: 2MiB}").hash(), policy_of("").hash());
+  EXPECT_THAT(problem(Policy::parse("version: 1\nlimits: {stack: 2GiB}", "p")),
+              HasSubstr("auto, or a size from 1MiB to 1GiB"));
+}
+
 TEST(Resolve, TakesThePolicysOrderOfRuntimesAndNotTheHosts) {
   const HostInfo host{.runtimes = {{"runc", "runc"}, {"runsc", "runsc-mayfly"}}};
   const SandboxSpec spec = resolve_python("runtime: [runsc, runc]", host).value();

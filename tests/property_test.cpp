@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
+#include "grading/compare.hpp"
 #include "support.hpp"
 #include "wire/frames.hpp"
 #include "wire/messages.hpp"
@@ -57,6 +58,19 @@ TEST(Frames, AnOversizedOneIsRefusedAtItsHeader) {
   reader.feed(frame.substr(0, wire::header_size));
   EXPECT_FALSE(reader.next());
   EXPECT_TRUE(reader.broken());
+}
+
+TEST_F(Property, LineEndsAndTheLastNewlineNeverChangeAVerdict) {
+  EXPECT_TRUE(rc::check([] {
+    const auto line = rc::gen::container<std::string>(rc::gen::element('a', '1', ' ', '.'));
+    const auto lines = *rc::gen::container<std::vector<std::string>>(line);
+    const std::string expected = join(lines, "\r\n");
+    for (const Comparison comparison : {Comparison::lines, Comparison::tokens}) {
+      RC_ASSERT(!grading::find_difference(expected, join(lines, "\n") + "\n", comparison, {}));
+      RC_ASSERT(
+          grading::find_difference(expected, join(lines, "\n") + "b", comparison, {}).has_value());
+    }
+  }));
 }
 
 }  // namespace

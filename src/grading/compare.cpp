@@ -32,16 +32,6 @@ std::string_view take_token(std::string_view& text) {
   return token;
 }
 
-// "nan" and "inf" are words here, since they would otherwise be near to everything or to nothing.
-std::optional<double> parse_number(std::string_view token) {
-  if (token.starts_with('+') && !token.starts_with("+-")) token.remove_prefix(1);
-  double number = 0;
-  const char* const end = token.data() + token.size();
-  const auto [stop, error] = std::from_chars(token.data(), end, number);
-  if (error != std::errc() || stop != end || !std::isfinite(number)) return std::nullopt;
-  return number;
-}
-
 bool is_near(double expected, double actual, double tolerance) {
   // Without this, rounding would make 0.1 and 0.100001 differ by more than 1e-6.
   constexpr double slack = 1 + 1e-9;
@@ -135,6 +125,16 @@ bool numbers_match(const Json& expected, const Json& actual, std::optional<doubl
 }
 
 }  // namespace
+
+// "nan" and "inf" are words here, since they would otherwise be near to everything or to nothing.
+std::optional<double> parse_number(std::string_view token) {
+  if (token.starts_with('+') && !token.starts_with("+-")) token.remove_prefix(1);
+  double number = 0;
+  const char* const end = token.data() + token.size();
+  const auto [stop, error] = std::from_chars(token.data(), end, number);
+  if (error != std::errc() || stop != end || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
 
 std::optional<std::string> find_difference(std::string_view expected, std::string_view actual,
                                            Comparison comparison, std::optional<double> tolerance) {

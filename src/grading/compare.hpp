@@ -16,6 +16,9 @@ namespace mayfly::grading {
                                                          Comparison comparison,
                                                          std::optional<double> tolerance);
 
+/// Reads a token that is a finite decimal number and nothing else.
+[[nodiscard]] std::optional<double> parse_number(std::string_view token);
+
 /// Compares two values from parse_exact_json. 1 and 1.0 are equal, but 1 and true are not.
 [[nodiscard]] bool values_match(const Json& expected, const Json& actual,
                                 std::optional<double> tolerance);

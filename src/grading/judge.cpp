@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/fail.hpp"
@@ -34,10 +35,20 @@ Judgement judge_value(const Case& given, const GradeRequest& request, const std:
   return {Verdict::wrong_answer, excerpt_of("the call returned " + answer)};
 }
 
-bool has_syntax_error(const Result& checker) {
-  const auto& exception = checker.exception;
-  return exception &&
-         is_one_of(exception->name, "SyntaxError IndentationError ModuleNotFoundError");
+// Tells from what Python or Node has printed that the checker could not even be loaded. A checker
+// may quote the solution's output, so only the start of the text is looked at.
+bool has_failed_to_load(std::string_view printed) {
+  constexpr std::string_view traceback = "Traceback (most recent call last):\n";
+  if (printed.starts_with(traceback)) {
+    const auto lines = split(printed.substr(traceback.size()), '\n');
+    const auto exception =
+        std::ranges::find_if(lines, [](std::string_view line) { return !line.starts_with(' '); });
+    return exception != lines.end() && exception->starts_with("ModuleNotFoundError: ");
+  }
+  const bool has_python_syntax_error = printed.starts_with("  File \"/workspace/");
+  const bool has_node_syntax_error =
+      printed.starts_with("/workspace/") && contains(printed, "\n\nSyntaxError: ");
+  return has_python_syntax_error || has_node_syntax_error;
 }
 
 }  // namespace
@@ -81,7 +92,7 @@ Expected<Judgement> judge_by_checker(const Result& checker) {
   if (checker.status == Status::ok) return Judgement();
   const std::string printed = excerpt_of(trim(checker.stdout_data + checker.stderr_data));
   // A checker often crashes on an output that it cannot parse, and that output is wrong.
-  if (checker.status == Status::error && !has_syntax_error(checker)) {
+  if (checker.status == Status::error && !has_failed_to_load(checker.stderr_data)) {
     return Judgement{Verdict::wrong_answer, printed.empty() ? "the checker refused it" : printed};
   }
   std::string message =

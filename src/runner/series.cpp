@@ -76,6 +76,8 @@ Expected<void> Series::take_sandbox(const Job& job) {
   if (!loan) return failure(loan);
   loan_ = std::move(*loan);
   last_start_ = Clock::now() + max_reuse;
+  Sandbox& sandbox = loan_->sandbox();
+  if (runs_ > 1 && sandbox.hides_message_queues()) return sandbox.reset({}, job.stop);
   return {};
 }
 

@@ -64,6 +64,7 @@ Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
   const auto waived = verify_sandbox(spec(), *hello);
   if (!waived) return failure(waived);
   warnings_.insert(warnings_.end(), waived->begin(), waived->end());
+  hides_message_queues_ = hello->hides_message_queues;
   return *hello;
 }
 

@@ -86,6 +86,8 @@ class Sandbox {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   /// The memory that the interpreter held when it was ready.
   [[nodiscard]] std::int64_t interpreter_memory() const { return interpreter_memory_; }
+  /// If this is true, `reset` must come before the first process whose traces it is to remove.
+  [[nodiscard]] bool hides_message_queues() const { return hides_message_queues_; }
   /// Null if the policy's allowlist is empty.
   [[nodiscard]] egress::Proxy* proxy() const { return proxy_.get(); }
 
@@ -99,6 +101,7 @@ class Sandbox {
   Channel channel_;
   std::vector<std::string> warnings_;
   std::int64_t interpreter_memory_ = 0;
+  bool hides_message_queues_ = false;
   std::mutex interpreter_mutex_;
   std::unique_ptr<Process> interpreter_;  // while it waits for code
 };

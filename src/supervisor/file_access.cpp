@@ -90,6 +90,12 @@ int move(const std::string& from, const std::string& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
 }
 
+int reset() {
+  if (has_ipc_objects()) return EBUSY;
+  if (const int error = forbid_unseen_message_queues(); error != 0) return error;
+  return empty_scratch_folders();
+}
+
 // Serves the kinds whose last frame counts nothing.
 int serve(const Access& access, const Replies& replies) {
   switch (access.kind) {
@@ -106,7 +112,7 @@ int serve(const Access& access, const Replies& replies) {
     case Access::move:
       return move(access.path, access.target);
     case Access::reset:
-      return has_ipc_objects() ? EBUSY : empty_scratch_folders();
+      return reset();
     default:
       return EINVAL;
   }

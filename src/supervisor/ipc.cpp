@@ -1,12 +1,18 @@
 #include "supervisor/ipc.hpp"
 
 #include <dirent.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/msg.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include <array>
+#include <cerrno>
+#include <cstddef>
 #include <string_view>
 
 namespace mayfly::supervisor {
@@ -43,11 +49,23 @@ bool has_posix_queues() {
 
 bool has_ipc_objects() { return has_system_v_objects() || has_posix_queues(); }
 
-void forbid_unseen_message_queues() {
+bool sees_message_queues() {
   struct statfs system {};
-  if (statfs(queues_folder, &system) == 0 && system.f_type == queues_filesystem) return;
-  const rlimit nothing{};
-  setrlimit(RLIMIT_MSGQUEUE, &nothing);
+  return statfs(queues_folder, &system) == 0 && system.f_type == queues_filesystem;
+}
+
+int forbid_unseen_message_queues() {
+  static bool is_done = sees_message_queues();
+  if (is_done) return 0;
+  std::array<sock_filter, 4> instructions{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mq_open, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog filter{instructions.size(), instructions.data()};
+  is_done = prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter, 0, 0) == 0;
+  return is_done ? 0 : errno;
 }
 
 }  // namespace mayfly::supervisor

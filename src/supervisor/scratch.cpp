@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <set>
 #include <string>
 #include <string_view>
@@ -90,9 +92,21 @@ int remove_all_but_fixtures(const AdoptedFolder& scratch, const std::string& fol
   return 0;
 }
 
+void remove_extended_attributes(const std::string& path) {
+  // The kernel lists no more than this.
+  static std::array<char, XATTR_LIST_MAX> names;
+  const ssize_t size = listxattr(path.c_str(), names.data(), names.size());
+  if (size <= 0) return;
+  // Each name ends in a NUL.
+  for (const char* name = names.data(); name < names.data() + size; name += std::strlen(name) + 1) {
+    removexattr(path.c_str(), name);
+  }
+}
+
 int empty_scratch_folder(const AdoptedFolder& scratch) {
   // The guest may have taken away its own rights to a folder.
   if (scratch.owned_by_guest) chmod(scratch.path.c_str(), guest_folder_mode);
+  remove_extended_attributes(scratch.path);
   if (scratch.fixtures.empty()) return empty_folder(scratch.path);
   if (const int error = remove_all_but_fixtures(scratch, scratch.path); error != 0) return error;
   for (const std::string& path : scratch.fixtures) {

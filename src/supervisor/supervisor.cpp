@@ -11,6 +11,7 @@
 #include "supervisor/deadline.hpp"
 #include "supervisor/file_access.hpp"
 #include "supervisor/incoming_file.hpp"
+#include "supervisor/ipc.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/listeners.hpp"
 #include "supervisor/process_table.hpp"
@@ -51,6 +52,7 @@ class Supervisor {
     const bool name_resolves =
         resolver_.fd() >= 0 || read_small_file("/etc/hosts").find("localhost") != std::string::npos;
     hello_.localhost = has_loopback && name_resolves;
+    hello_.hides_message_queues = !sees_message_queues();
     link_.send({Type::hello, wire::sandbox_id, wire::encode(hello_)});
   }
 

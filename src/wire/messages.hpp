@@ -32,9 +32,12 @@ struct Hello {
   Number swap_limit = 0;
   /// Those of a shared kernel's /proc that are not masked, or not read-only.
   Texts exposed_paths{};
+  /// A reset cannot find POSIX message queues here. From the first reset on, none can be made.
+  bool hides_message_queues = false;
   auto fields() {
     return std::tie(uid, gid, capabilities, no_new_privileges, read_only_root, seccomp, gvisor,
-                    localhost, interfaces, memory_limit, swap_limit, exposed_paths);
+                    localhost, interfaces, memory_limit, swap_limit, exposed_paths,
+                    hides_message_queues);
   }
 };
 

@@ -59,6 +59,7 @@ struct FakeState {
   std::optional<std::string> code_for_all;
   /// A sandbox dies when it is sent a file, before any code has started.
   bool dies_on_upload = false;
+  bool has_ipc_objects = false;  ///< Every reset fails.
   /// The script command `wait NAME` blocks until its name is here. While "launch" or "removal" is
   /// in `closed_gates`, launches or the destructors of leases block.
   std::set<std::string> open_gates;

@@ -103,6 +103,15 @@ bool FakeProcess::copy_stdin() {
   return false;
 }
 
+bool FakeProcess::obey_stdin() {
+  if (!wait_until([this] { return input_ended_; })) return false;
+  // No more input comes, so it can be read without the lock.
+  return std::ranges::all_of(split(input_, '\n'), [this](std::string_view line) {
+    const auto [command, argument] = split_word(std::string(line));
+    return obey(command, argument);
+  });
+}
+
 bool FakeProcess::obey_as_compiler(const std::string& command, const std::string& argument) {
   if (command == "compile-warning") return print(Type::err, argument + "\n");
   if (command != "compile-error") return true;
@@ -116,6 +125,10 @@ bool FakeProcess::obey_file_command(const std::string& command, const std::strin
   const auto [path, rest] = split_word(argument);
   if (command == "read") return print(Type::out, files.read(path));
   if (command == "write") files.write(path, rest);
+  if (command == "answer") {
+    const std::size_t start = run_.code.find("/home/user/.mayfly-answer-");
+    files.write(run_.code.substr(start, run_.code.find('\'', start) - start), argument);
+  }
   if (command == "fill") files.write(path, std::string(std::stoul(rest), 'x'));
   if (command == "remove") files.remove(path);
   return true;
@@ -126,6 +139,7 @@ bool FakeProcess::obey(const std::string& command, const std::string& argument) 
   if (command == "out") return print(Type::out, argument + "\n");
   if (command == "err") return print(Type::err, argument + "\n");
   if (command == "cat") return copy_stdin();
+  if (command == "obey-stdin") return obey_stdin();
   if (command == "args") return print(Type::out, join(run_.argv, " ") + "\n");
   if (command == "env") return print(Type::out, variable_of(run_, argument) + "\n");
   if (command == "value") return report({"value", "text/plain", argument});

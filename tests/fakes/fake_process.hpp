@@ -28,6 +28,8 @@ struct FakeSurroundings {
 ///     cat                  copy stdin to stdout     flood               print for ever
 ///     args, env NAME       print these              read PATH           print a file
 ///     write PATH TEXT      write a file             fill PATH SIZE      write a large one
+///     answer TEXT          write the answer file that a JavaScript case names
+///     obey-stdin           go on with stdin as the script
 ///     remove PATH          remove a file            sleep MILLISECONDS
 ///     wait NAME            wait for FakeHost::open_gate(NAME)
 ///     await-signal         wait for a signal, and go on
@@ -60,6 +62,7 @@ class FakeProcess {
   bool print(wire::Type type, std::string_view bytes);
   bool report(const wire::Texts& texts);
   bool copy_stdin();
+  bool obey_stdin();
   bool wait_until(const std::function<bool()>& condition);
 
   const FakeSurroundings surroundings_;

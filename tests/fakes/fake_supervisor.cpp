@@ -100,6 +100,10 @@ void FakeSupervisor::receive(const Frame& frame) {
       start(frame.id, std::move(run), /*is_compiler=*/false);
       break;
     }
+    case Type::fork:
+      start(frame.id, {sandbox_id_, main_file(), pending_[frame.id].settings.value().args},
+            /*is_compiler=*/false);
+      break;
     case Type::access:
       serve_request(frame.id, message_in<wire::Access>(frame));
       break;
@@ -140,6 +144,7 @@ void FakeSupervisor::withdraw_temporary() {
 void FakeSupervisor::serve_request(wire::Id id, const wire::Access& access) {
   if (access.kind == wire::Access::reset) {
     for (const auto& [process_id, process] : processes_) process->kill_and_wait();
+    if (host_.state().has_ipc_objects) return fault(id, {.name = "", .error = EBUSY});
   }
   const int error =
       files_.serve(access, [&](Type type, const std::string& payload) { send(type, id, payload); });
@@ -163,17 +168,20 @@ void FakeSupervisor::receive_spawn(wire::Id id, wire::Spawn spawn) {
   }
 }
 
+std::string FakeSupervisor::main_file() const { return files_.read(spec_.commands.code_file); }
+
 void FakeSupervisor::start_program(wire::Id id) {
   const wire::Spawn spawn = *pending_[id].spawn;
   const wire::Begin settings = *pending_[id].settings;
   if (settings.becomes_kernel) {
     kernel_id_ = id;
-    files_.remove(spec_.commands.code_file);
+    if (!settings.becomes_template) files_.remove(spec_.commands.code_file);
     send(Type::started, id);
     send(Type::ready, id, wire::encode(wire::Ready{}));
     return;
   }
   FakeRun run{sandbox_id_, last_file_content_, spawn.argv, spawn.env, spawn.directory};
+  if (settings.ends_all && !main_file().empty()) run.code = main_file();
   run.argv.insert(run.argv.end(), settings.args.begin(), settings.args.end());
   if (spawn.argv.front() == "script") run.code = join(spawn.argv, "\n");
   start(id, std::move(run), /*is_compiler=*/!spawn.next_program.empty());

@@ -17,7 +17,8 @@ namespace mayfly {
 /// Plays a supervisor's side of docs/protocol.md on a socket, from a thread of its own.
 ///
 /// A program's script is the last file that came with it or with the step before it, which is the
-/// request's code. The program "script" takes its arguments as its lines instead.
+/// request's code. For a fork or a single run it is the main file. The program "script" takes its
+/// arguments as its lines instead.
 class FakeSupervisor {
  public:
   FakeSupervisor(FakeHost& host, std::string sandbox_id, const SandboxSpec& spec, Fd socket);
@@ -43,6 +44,7 @@ class FakeSupervisor {
   void receive_spawn(wire::Id id, wire::Spawn spawn);
   void serve_request(wire::Id id, const wire::Access& access);
   void withdraw_temporary();
+  [[nodiscard]] std::string main_file() const;
   void start_program(wire::Id id);
   void start(wire::Id id, FakeRun run, bool is_compiler);
 

@@ -1,4 +1,5 @@
-// SandboxFusion's /run_code, which reinforcement-learning trainers such as verl call.
+// SandboxFusion's routes, and its /run_code, which reinforcement-learning trainers such as verl
+// call.
 
 #include <fmt/core.h>
 
@@ -13,9 +14,11 @@
 #include "base/units.hpp"
 #include "compat/adapters.hpp"
 #include "compat/reader.hpp"
+#include "compat/sandboxfusion/reply.hpp"
+#include "compat/sandboxfusion/submit.hpp"
 #include "compat/translation.hpp"
 
-namespace mayfly::compat {
+namespace mayfly::compat::sandboxfusion {
 namespace {
 
 constexpr double default_run_seconds = 10;
@@ -26,11 +29,6 @@ struct RunCode {
   std::set<std::string> wanted;     // The names as the client wrote them.
   std::vector<File> wanted_inputs;  // A result leaves out the files that the run did not change.
 };
-
-Json reply_body(std::string_view status, const std::string& message) {
-  return {{"status", status},      {"message", message},           {"compile_result", nullptr},
-          {"run_result", nullptr}, {"executor_pod_name", nullptr}, {"files", Json::object()}};
-}
 
 Response sandboxfusion_refusal(const Error& error) {
   Response response = refusal_with_body(error, {{"detail", error_text(error)}});
@@ -83,39 +81,13 @@ Expected<RunCode> read_call(const Json& body, const Policy& policy) {
   return call;
 }
 
-// Describes the step that ended the run.
-Json last_step_json(const Result& result) {
-  const bool timed_out = result.status == Status::timeout;
-  std::string errors = result.stderr_data;
-  if (!result.exit_code && !timed_out) errors += why_stopped(result) + "\n";
-  return {{"status", timed_out ? "TimeLimitExceeded" : "Finished"},
-          {"execution_time", result.wall_ms / 1000},
-          {"return_code", timed_out ? Json() : Json(exit_code_of(result))},
-          {"stdout", result.stdout_data},
-          {"stderr", errors}};
-}
-
-Json compiled_step_json(const std::string& compiler_output) {
-  return {{"status", "Finished"},
-          {"execution_time", nullptr},
-          {"return_code", 0},
-          {"stdout", ""},
-          {"stderr", compiler_output}};
-}
-
 const File* find_file(const std::vector<File>& files, const std::string& path) {
   const auto found = std::ranges::find(files, path, &File::path);
   return found == files.end() ? nullptr : &*found;
 }
 
 Json sandboxfusion_reply(const Result& result, const RunCode& call) {
-  Json body = reply_body(result.status == Status::ok ? "Success" : "Failed", "");
-  if (result.stopped_compiling) {
-    body["compile_result"] = last_step_json(result);
-  } else {
-    body["run_result"] = last_step_json(result);
-    if (result.compile_output) body["compile_result"] = compiled_step_json(*result.compile_output);
-  }
+  Json body = run_reply(result);
   for (const std::string& name : call.wanted) {
     const std::string path = clean_path(name);
     if (std::ranges::count(result.files_removed, path) > 0) continue;
@@ -146,11 +118,16 @@ Expected<Response> run_code(Service& service, Exchange& exchange) {
 Response ping(Exchange& /*exchange*/) { return json_reply("pong"); }
 
 }  // namespace
+}  // namespace mayfly::compat::sandboxfusion
+
+namespace mayfly::compat {
 
 std::vector<Protocol> sandboxfusion_protocols(Service& service) {
+  using namespace sandboxfusion;
   using Body = Route::Body;
   std::vector<Route> routes{
       {"POST", "/run_code", Body::any, std::bind_front(run_code, std::ref(service))},
+      {"POST", "/submit", Body::any, std::bind_front(submit, std::ref(service))},
       {"GET", "/v1/ping", Body::none, ping}};
   return {Protocol{.routes = std::move(routes), .refusal = sandboxfusion_refusal}};
 }
