@@ -280,6 +280,26 @@ print(random.random(), file=sys.stderr)
     assert cases[0]["stderr"] != cases[1]["stderr"]
 
 
+def test_a_case_ends_like_any_python_program(grade_on_runc):
+    endings = [
+        "raise SystemExit(3)",
+        "raise KeyboardInterrupt",
+        "1 / 0",
+        "import atexit; atexit.register(print, 'atexit')",
+        "import threading; threading.Timer(0.05, print, ['thread']).start()",
+        "class Last:\n    def __del__(self): print('finalizer')\nlast = Last()",
+        "def run():\n    try: yield\n    finally: print('generator')\nit = run(); next(it)",
+        "out = open(1, 'w'); out.write('unflushed')",
+        "sys.stdout.reconfigure(write_through=False); print('held back')",
+        "sys.stdout.close()",
+    ]
+    code = "import sys\nexec(sys.argv[1])"
+    cases = grade_on_runc(code, [{"args": [end], "expected_stdout": "?"} for end in endings])
+    for ending, case in zip(endings, cases["cases"]):
+        alone = grade_on_runc.server.run(code, args=[ending])
+        assert (case["exit_code"], case["stdout"]) == (alone["exit_code"], alone["stdout"]), ending
+
+
 def test_python_calls(grade_on_runc):
     code = """from __future__ import annotations
 import dataclasses
@@ -333,7 +353,7 @@ if (require.main === module) console.log('main')"""
     assert [case["status"] for case in graded] == [name for name in cases for _ in cases[name]]
     assert graded[4]["stdout"] == "" and graded[5]["stdout"] == "main\n"
 
-    module = "import fs from 'fs'\nexport function one() { return 1 }"
+    module = "import fs from 'fs'\nawait 0\nexport function one() { return 1 }"
     in_module = [{"call": "one", "expected": 1}, {"test": "console.assert(await one() === 1)"}]
     assert grade_on_runc(module, in_module, language="javascript")["passed"] == 2
 

@@ -67,21 +67,27 @@ function importAsModule(path) {
   import(url).then(() => process.off('beforeExit', reportUnsettled));
 }
 
-// From version 22, Node finds out by itself that main.js is a module.
-function detectModuleSyntax() {
+function chooseHowToLoadMain(caseForm) {
   const path = process.argv[1];
-  const isNeeded = parseInt(process.versions.node, 10) < 22 && Module.register !== undefined;
-  if (!isNeeded || !path?.endsWith('.js') || !isModule(require('fs').readFileSync(path, 'utf8'))) {
-    return;
+  // From version 22, Node finds out by itself that main.js is a module.
+  const needsHelp = parseInt(process.versions.node, 10) < 22 && Module.register !== undefined;
+  if (!needsHelp && caseForm !== 'call') return;
+  if (!path?.endsWith('.js') || !require('fs').existsSync(path)) return;
+  if (isModule(require('fs').readFileSync(path, 'utf8'))) {
+    if (needsHelp) Module.runMain = () => importAsModule(path);
+  } else if (caseForm === 'call') {
+    // Loaded like this, the solution's `if (require.main === module)` block does not run.
+    Module.runMain = () => require(path);
   }
-  Module.runMain = () => importAsModule(path);
 }
 
 // A worker thread loads this file again, when the variable is already gone.
 if (process.env.NODE_OPTIONS?.includes(__filename)) {
+  const caseForm = process.env._MAYFLY_CASE;
+  delete process.env._MAYFLY_CASE;
   hideThisFile();
   blockOnWrites('stdout');
   blockOnWrites('stderr');
-  if (process.env._MAYFLY_CASE) require('./grading.js').prepare();
-  detectModuleSyntax();
+  if (caseForm) require('./grading.js').prepare(caseForm);
+  chooseHowToLoadMain(caseForm);
 }

@@ -5,7 +5,6 @@
 'use strict';
 
 const fs = require('fs');
-const Module = require('module');
 
 // Unlike JSON.stringify, this keeps a BigInt's digits, and drops nothing in silence.
 function toJson(value) {
@@ -42,14 +41,9 @@ function finishTest(answerPath) {
   process.once('beforeExit', () => fs.writeFileSync(answerPath, ''));
 }
 
-exports.prepare = () => {
-  const form = process.env._MAYFLY_CASE;
-  delete process.env._MAYFLY_CASE;
+exports.prepare = (form) => {
   globalThis[Symbol.for('mayfly')] = { runCall, finishTest };
-  if (form === 'call') {
-    // Loaded like this, the solution's `if (require.main === module)` block does not run.
-    Module.runMain = () => require(process.argv[1]);
-  } else {
+  if (form === 'test') {
     // Node's own console.assert only prints, and so would pass any solution.
     console.assert = (condition, ...words) => require('assert').ok(condition, words.join(' '));
   }

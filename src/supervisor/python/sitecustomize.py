@@ -18,6 +18,8 @@ if MYPY:
 
 CONTROL_FD = 3  # This descriptor is a socket to the supervisor.
 FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
+# A case of a grade puts a function here. It is called last, unless an object needs finalizing.
+EXIT_SHORTCUTS: "list[Any]" = []
 
 
 def hide_this_folder() -> None:
@@ -70,9 +72,10 @@ def at_exit(gc: "Any", pid: int) -> None:
     try:
         if hasattr(sys, "last_value") and pid == os.getpid():
             load_helper("report").send_uncaught(sys.last_value)
-        if not types_with_del:
-            return
-        if all(needs_no_finalizer(value) for value in objects if type(value) in types_with_del):
+        with_del = (value for value in objects if type(value) in types_with_del)
+        if not types_with_del or all(map(needs_no_finalizer, with_del)):
+            for shortcut in EXIT_SHORTCUTS:
+                shortcut()
             return
     except Exception:
         pass
@@ -105,7 +108,9 @@ def wait_for_arguments(gc: "Any") -> None:
     received = b"".join(iter(lambda: os.read(CONTROL_FD, 65536), b""))
     os.close(CONTROL_FD)
     if received.endswith(b"template"):
-        received = load_helper("forks").serve(received.split(b"\0")[:-1], load_helper, gc)
+        forks = load_helper("forks")
+        EXIT_SHORTCUTS.append(forks.exit_if_program_has_finished)
+        received = forks.serve(received.split(b"\0")[:-1], load_helper, gc)
     arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]
     sys.argv.extend(arguments)
     getattr(sys, "orig_argv", []).extend(arguments)

@@ -18,6 +18,13 @@ PR_SET_DUMPABLE = 4
 NUMBER_SIZE = 8
 STREAMS = 3
 DESCRIPTOR_SIZE = 4
+MAIN_VARIABLES = vars(sys.modules["__main__"])
+# These versions remove __main__.__file__ once a script has ended, but not after a SystemExit.
+TELLS_END_FROM_EXIT = (
+    sys.implementation.name == "cpython"
+    and sys.version_info < (3, 15)
+    and sys.argv[0].endswith(".py")
+)
 
 
 def load_prctl() -> "Any":
@@ -78,6 +85,19 @@ def become_case(streams: "list[int]") -> None:
     # Python seeds `random` anew in a child, but numpy does not.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
+
+
+def exit_if_program_has_finished() -> None:
+    """Exits with 0 at once, if that is what Python would do.
+
+    Taking the interpreter apart would copy most of its pages, which is half the cost of a case.
+    """
+    if not TELLS_END_FROM_EXIT or "__file__" in MAIN_VARIABLES or hasattr(sys, "last_value"):
+        return
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        if stream is not None:
+            stream.flush()
+    os._exit(0)
 
 
 def import_ahead(modules: "list[bytes]", load_helper: "Any") -> None:
