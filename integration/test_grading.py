@@ -268,9 +268,10 @@ for pid in (os.getpid(), os.getppid()):
 
 def test_a_case_starts_like_any_python_program(grade_on_runc):
     code = """
-import inspect, os, random, signal, sys
-print(sys.argv, sys.path, __name__, len(inspect.stack()), sorted(os.listdir('/proc/self/fd')))
+import os, random, signal, sys
+print(sys.argv, sys.path, __file__, sorted(globals()), sorted(os.listdir('/proc/self/fd')))
 print(signal.getsignal(2), sorted(os.environ), os.getpgrp() == os.getpid(), os.listdir())
+print(getattr(sys, 'orig_argv', None), __name__)
 print(random.random(), file=sys.stderr)
 """
     request = {"env": {"GREETING": "hi"}}
@@ -285,6 +286,7 @@ def test_a_case_ends_like_any_python_program(grade_on_runc):
         "raise SystemExit(3)",
         "raise KeyboardInterrupt",
         "1 / 0",
+        "def (",
         "import atexit; atexit.register(print, 'atexit')",
         "import threading; threading.Timer(0.05, print, ['thread']).start()",
         "class Last:\n    def __del__(self): print('finalizer')\nlast = Last()",
@@ -297,7 +299,8 @@ def test_a_case_ends_like_any_python_program(grade_on_runc):
     cases = grade_on_runc(code, [{"args": [end], "expected_stdout": "?"} for end in endings])
     for ending, case in zip(endings, cases["cases"]):
         alone = grade_on_runc.server.run(code, args=[ending])
-        assert (case["exit_code"], case["stdout"]) == (alone["exit_code"], alone["stdout"]), ending
+        for field in ("exit_code", "stdout", "stderr"):
+            assert case[field] == alone[field], ending
 
 
 def test_python_calls(grade_on_runc):

@@ -45,7 +45,7 @@ bool has_failed_to_load(std::string_view printed) {
         std::ranges::find_if(lines, [](std::string_view line) { return !line.starts_with(' '); });
     return exception != lines.end() && exception->starts_with("ModuleNotFoundError: ");
   }
-  const bool has_python_syntax_error = printed.starts_with("  File \"/workspace/");
+  const bool has_python_syntax_error = printed.starts_with("  File \"");
   const bool has_node_syntax_error =
       printed.starts_with("/workspace/") && contains(printed, "\n\nSyntaxError: ");
   return has_python_syntax_error || has_node_syntax_error;

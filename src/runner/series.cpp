@@ -1,5 +1,7 @@
 #include "runner/series.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/fail.hpp"
@@ -12,6 +14,22 @@ namespace {
 // A sandbox's lifetime is fixed at its launch, and is meant for one run. It includes this time for
 // handing over that run's files, which a series never needs.
 constexpr auto max_reuse = startup_limit;
+
+// The workspace is left off the path meanwhile, because its files may have standard modules' names.
+constexpr std::string_view template_main = R"(import sys
+workspace, sys.path[0] = sys.path[0], "{}/python"
+from _mayfly import forks
+forks.serve(workspace)
+)";
+
+// A template is itself the main file, so no module such as pytest may run that file.
+bool runs_python_script(const Commands& commands) {
+  const auto is_other_mode = [](const std::string& word) {
+    return word.starts_with("-m") || word.starts_with("-c");
+  };
+  return commands.uses_bootstrap && commands.run.back() == commands.code_file &&
+         std::ranges::none_of(commands.run, is_other_mode);
+}
 
 // Such a guest can change more than a reset undoes.
 bool can_be_made_clean(const SandboxSpec& spec) {
@@ -153,7 +171,7 @@ Expected<void> Series::save_build(const Job& job, const Result& result) {
 bool Series::has_template_for(const Job& job, const Command& run) {
   if (template_ && !template_->has_ended()) return true;
   template_.reset();
-  if (!should_fork_ || !job.commands.uses_bootstrap) return false;
+  if (!should_fork_ || !runs_python_script(job.commands)) return false;
 
   Command command{
       .program = run.program,
@@ -161,6 +179,8 @@ bool Series::has_template_for(const Job& job, const Command& run) {
           .args = imports_, .ends_all = true, .becomes_kernel = true, .becomes_template = true}};
   // A variable such as PYTHONPATH may name files that Python looks for as it starts.
   if (!job.request.env.empty()) command.files = run.files;
+  const std::string main_program = fmt::format(template_main, wire::volume_path);
+  command.files.push_back({job.commands.code_file, main_program});
   Sandbox& sandbox = loan_->sandbox();
   auto started = sandbox.exec(command, {}, job.stop);
   should_fork_ = started && wait_until_ready(**started, sandbox, job.stop);

@@ -133,10 +133,8 @@ void Process::read_from_bootstrap() {
 // Lets a waiting interpreter go on, once both it and the workspace are ready.
 void Process::release_bootstrap() {
   if (!bootstrap_is_waiting_ || !has_begun_) return;
-  std::string arguments = with_nul_after_each(settings_.args);
-  if (settings_.becomes_template) arguments += "template";
   announce_start();
-  write_all(bootstrap_.get(), arguments);
+  write_all(bootstrap_.get(), with_nul_after_each(settings_.args));
   bootstrap_.reset();
   bootstrap_is_waiting_ = false;
 }

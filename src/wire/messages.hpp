@@ -64,8 +64,7 @@ struct Begin {
   std::string ignored_file{};  ///< A file that is left out of the changes.
   /// If false, signals other than SIGKILL go to the process alone, and not to its group.
   bool signals_group = true;
-  /// With `becomes_kernel`: the Python runs no code itself, but forks for each `fork` frame. It
-  /// first imports the modules that `args` names.
+  /// With `becomes_kernel`: the Python runs no code itself, but forks for each `fork` frame.
   bool becomes_template = false;
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,

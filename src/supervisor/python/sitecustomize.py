@@ -18,8 +18,6 @@ if MYPY:
 
 CONTROL_FD = 3  # This descriptor is a socket to the supervisor.
 FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
-# A case of a grade puts a function here. It is called last, unless an object needs finalizing.
-EXIT_SHORTCUTS: "list[Any]" = []
 
 
 def hide_this_folder() -> None:
@@ -74,8 +72,9 @@ def at_exit(gc: "Any", pid: int) -> None:
             load_helper("report").send_uncaught(sys.last_value)
         with_del = (value for value in objects if type(value) in types_with_del)
         if not types_with_del or all(map(needs_no_finalizer, with_del)):
-            for shortcut in EXIT_SHORTCUTS:
-                shortcut()
+            # _mayfly/forks.py sets this attribute once a case's program has run to its end.
+            if hasattr(sys, "_mayfly_exit"):
+                vars(sys)["_mayfly_exit"]()
             return
     except Exception:
         pass
@@ -100,17 +99,12 @@ def lacks_bytecode() -> bool:
     return not os.path.isdir(package + "/__pycache__") and os.path.isdir(package)
 
 
-def wait_for_arguments(gc: "Any") -> None:
+def wait_for_arguments() -> None:
     # Either byte says that Python is ready, and "s" adds that its library has no bytecode. The
-    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket. If
-    # "template" follows them, they name modules, and each case brings arguments of its own.
+    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket.
     os.write(CONTROL_FD, b"s" if lacks_bytecode() else b"r")
     received = b"".join(iter(lambda: os.read(CONTROL_FD, 65536), b""))
     os.close(CONTROL_FD)
-    if received.endswith(b"template"):
-        forks = load_helper("forks")
-        EXIT_SHORTCUTS.append(forks.exit_if_program_has_finished)
-        received = forks.serve(received.split(b"\0")[:-1], load_helper, gc)
     arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]
     sys.argv.extend(arguments)
     getattr(sys, "orig_argv", []).extend(arguments)
@@ -140,7 +134,7 @@ def main() -> None:
         if sys.argv == ["-c", "--await-code"]:
             prepare_for_inline_code()
         freeze_heap(gc)
-        wait_for_arguments(gc)
+        wait_for_arguments()
 
 
 main()

@@ -10,7 +10,7 @@ MYPY = False
 if MYPY:
     from typing import Any
 
-# The frames of the interpreter's own command and of `run`.
+# The frames of the interpreter's own command, and of `run` or of forks.serve.
 OWN_FRAMES = 2
 
 

@@ -1,13 +1,15 @@
-"""Makes a waiting interpreter fork for each case of a grade, which is cheaper than starting one.
+"""Forks for each case of a grade, which is cheaper than starting an interpreter.
 
-This process is the template. It runs none of the guest's code. `serve` returns only in a child,
-which then goes on with Python's start, and opens main.py. The supervisor's side is
-supervisor/kernel.cpp.
+This process is the template. It runs none of the guest's code: each child runs what is then in the
+main file. runner/series.cpp starts it, and the supervisor's side is supervisor/kernel.cpp.
 """
 
 import _socket
+import gc
 import os
 import sys
+
+from .command import hide_own_frames
 
 # mypy takes this name as true. Importing typing at run time would leave that module loaded.
 MYPY = False
@@ -18,13 +20,6 @@ PR_SET_DUMPABLE = 4
 NUMBER_SIZE = 8
 STREAMS = 3
 DESCRIPTOR_SIZE = 4
-MAIN_VARIABLES = vars(sys.modules["__main__"])
-# These versions remove __main__.__file__ once a script has ended, but not after a SystemExit.
-TELLS_END_FROM_EXIT = (
-    sys.implementation.name == "cpython"
-    and sys.version_info < (3, 15)
-    and sys.argv[0].endswith(".py")
-)
 
 
 def load_prctl() -> "Any":
@@ -77,39 +72,8 @@ def follow_case(control: "Any", pid: int) -> None:
         os._exit(1)
 
 
-def become_case(streams: "list[int]") -> None:
-    os.setpgid(0, 0)
-    for target, fd in enumerate(streams):
-        os.dup2(fd, target)
-        os.close(fd)
-    # Python seeds `random` anew in a child, but numpy does not.
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-
-
-def exit_if_program_has_finished() -> None:
-    """Exits with 0 at once, if that is what Python would do.
-
-    Taking the interpreter apart would copy most of its pages, which is half the cost of a case.
-    """
-    if not TELLS_END_FROM_EXIT or "__file__" in MAIN_VARIABLES or hasattr(sys, "last_value"):
-        return
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        if stream is not None:
-            stream.flush()
-    os._exit(0)
-
-
-def import_ahead(modules: "list[bytes]", load_helper: "Any") -> None:
-    for name in map(os.fsdecode, modules):
-        package, _, helper = name.partition(".")
-        if package == "_mayfly":
-            load_helper(helper)
-        else:
-            __import__(name)
-
-
-def fork_for_each_case(gc: "Any") -> bytes:
+def fork_for_each_case() -> "list[str]":
+    """Returns only in a child, with that case's arguments."""
     prctl = load_prctl()
     # A case has the same user, and could otherwise write to this process and forge its own usage.
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
@@ -121,24 +85,64 @@ def fork_for_each_case(gc: "Any") -> bytes:
         streams, arguments = receive_case(control)
         pid = os.fork()
         if pid == 0:
-            control.close()
-            prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
-            become_case(streams)
-            return arguments
+            break
         for fd in streams:
             os.close(fd)
         follow_case(control, pid)
 
+    control.close()
+    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
+    os.setpgid(0, 0)
+    for target, fd in enumerate(streams):
+        os.dup2(fd, target)
+        os.close(fd)
+    return [os.fsdecode(part) for part in arguments.split(b"\0")[:-1]]
 
-def serve(modules: "list[bytes]", load_helper: "Any", gc: "Any") -> bytes:
-    """Imports the modules, forks for each case, and returns the case's arguments in the child."""
+
+def replace_arguments(arguments: "list[str]") -> None:
+    if hasattr(sys, "orig_argv"):
+        interpreter_words = len(sys.orig_argv) - len(sys.argv)
+        sys.orig_argv[interpreter_words + 1:] = arguments
+    sys.argv[1:] = arguments
+
+
+def new_main_variables() -> "dict[str, Any]":
+    module = type(sys)("__main__")
+    for name, value in vars(sys.modules["__main__"]).items():
+        if name.startswith("__"):
+            setattr(module, name, value)
+    sys.modules["__main__"] = module
+    return vars(module)
+
+
+def exit_at_once() -> None:
+    """Taking the interpreter apart would copy most of its pages, which is half a case's cost."""
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        if stream is not None:
+            stream.flush()
+    os._exit(0)
+
+
+def serve(workspace: str) -> None:
+    """Imports the modules that the program's arguments name, and then runs each case in a child."""
+    for name in sys.argv[1:]:
+        __import__(name)
+    arguments = fork_for_each_case()
+
+    sys.path[0] = workspace
+    replace_arguments(arguments)
+    # Python seeds `random` anew in a child, but numpy does not.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    variables = new_main_variables()
+    with open(variables["__file__"], "rb") as file:
+        source = file.read()
     try:
-        import_ahead(modules, load_helper)
-        del sys.modules[__name__]
-        return fork_for_each_case(gc)
-    except BaseException as error:
-        # Python would only print the error, and then run main.py in the template.
-        try:
-            sys.stderr.write("cannot fork for a case: %r\n" % error)
-        finally:
-            os._exit(1)
+        exec(compile(source, variables["__file__"], "exec"), variables)
+    except SystemExit:
+        raise
+    except BaseException:
+        hide_own_frames()
+        raise
+    # The bootstrap calls this after the last exit handler, unless an object needs finalizing.
+    vars(sys)["_mayfly_exit"] = exit_at_once
