@@ -10,6 +10,8 @@ import pytest
 from backends import BACKENDS, with_file
 from harness import cases, check_case, wait_until
 from serving import Server
+from test_contest_programs import MANY_PRINTS, PRINTED
+from test_grading import Grader, check_that_no_trace_is_found
 from test_isolation import ERRNO, HOG
 from test_pool import LEAVE_TRACES, READY
 from test_verify import verify
@@ -64,6 +66,11 @@ print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
 def slow_unless_docker(name):
     """CI still runs the cases on the other backends, in the test of warm runs."""
     return name if name.startswith("docker") else pytest.param(name, marks=pytest.mark.slow)
+
+
+def slow_unless_bubblewrap(name):
+    """For a test that another file runs on Docker."""
+    return name if name == "bubblewrap" else pytest.param(name, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
@@ -171,6 +178,14 @@ def test_nothing_passes_between_pooled_runs(backend):
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
     assert set(seen) == {"[['main.py'], [], [], []] 2 False False"}
     assert len({number for line in dice for number in line.split()}) == 16
+
+
+@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+def test_a_grade_works_and_many_prints_survive_a_kill(backend):
+    with Server(backend, "--pool=0") as server:
+        check_that_no_trace_is_found(Grader(server))
+        killed = server.run(MANY_PRINTS + "import os; os.kill(os.getpid(), 9)")
+    assert (killed["signal"], killed["stdout"]) == (9, PRINTED)
 
 
 def test_a_signal_removes_the_sandbox_before_mayfly_exits(backend):

@@ -185,13 +185,17 @@ def test_a_compile_error_skips_every_case(grade_on_runc):
     assert {case["status"] for case in graded["cases"]} == {"skipped"}
 
 
-def test_a_case_finds_nothing_of_an_earlier_one(grade):
+def check_that_no_trace_is_found(grade):
     look = {"args": ["look"], "expected_stdout": "[] given"}
     cases = []
     for kind in TRACE_KINDS:
         cases += [{"name": kind, "args": [kind], "expected_stdout": ""}, look]
     graded = grade(TRACES, cases, files=[{"path": "data.txt", "content": "given"}])
     assert [case for case in graded["cases"] if case["status"] != "accepted"] == []
+
+
+def test_a_case_finds_nothing_of_an_earlier_one(grade):
+    check_that_no_trace_is_found(grade)
 
 
 def test_a_writable_root_is_new_for_each_case(runc):

@@ -9,6 +9,7 @@ import pytest
 
 from harness import need, wait_until
 from serving import Server
+from test_grading import Grader
 
 HEAD = "".join(f"#include <{name}.h>\n" for name in ["stdio", "stdlib", "string", "math"])
 HELLO = """(module
@@ -48,6 +49,16 @@ def test_c_has_its_input_arguments_variables_and_files(wasm):
     assert (result["stdout"], result["stderr"]) == ("in cell --net x=1 2 3", "oh")
     assert (result["status"], result["exit_code"], result["runtime"]) == ("error", 3, "wasm")
     assert result["files"] == [{"path": "out.txt", "size": 4, "content_base64": "bWFkZQ=="}]
+
+
+def test_a_module_is_graded_by_its_output(wasm):
+    code = HEAD + 'int main() { int n; scanf("%d", &n); printf("%d", 2 * n); }'
+    cases = [{"stdin": "2", "expected_stdout": "4"}, {"stdin": "3", "expected_stdout": "7"}]
+    with Server(wasm, "--pool=0") as server:
+        grade = Grader(server)
+        assert grade.statuses(code, cases, language="c") == ["accepted", "wrong_answer"]
+        greetings = [{"args": ["a"], "expected_stdout": "hi"}] * 2
+        assert grade(HELLO, greetings, language="wasm")["passed"] == 2
 
 
 def test_a_module_is_text_base64_or_a_file(wasm):

@@ -118,9 +118,7 @@ Expected<void> check_case(const Case& given, const GradeRequest& request, const 
                        "Raise filesystem.workspace in the policy.");
     }
   }
-  if (given.args.empty()) return {};
-  return check_request({.code = "()", .language = request.solution.language, .args = given.args},
-                       policy);
+  return check_arguments(given.args, request.solution.env);
 }
 
 Expected<void> check_judging(const GradeRequest& request, const PolicySpec& policy) {

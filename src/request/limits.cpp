@@ -48,27 +48,6 @@ bool loads_code(const std::string& name) {
   return name.starts_with("LD_") || name.starts_with("PYTHON") || name.starts_with("NODE_");
 }
 
-Expected<void> check_strings(const Request& request) {
-  std::vector<std::string_view> strings(request.args.begin(), request.args.end());
-  for (const auto& [name, value] : request.env) strings.emplace_back(value);
-  if (strings.size() > max_strings) {
-    return invalid(fmt::format("args and env have more than {} entries", max_strings),
-                   "Send the data as a file.");
-  }
-  std::int64_t total = 0;
-  for (const std::string_view text : strings) {
-    total += std::ssize(text);
-    if (text.find('\0') != std::string_view::npos) {
-      return invalid("a value in args or env has a NUL byte", "Send binary data as a file.");
-    }
-    if (std::ssize(text) > max_string)
-      return too_large("a value in args or env is", {max_string}, "Send it as a file.");
-  }
-  if (total > max_strings_total)
-    return too_large("args and env together are", {max_strings_total}, "Send the data as a file.");
-  return {};
-}
-
 Expected<void> check_env(const Request& request, const PolicySpec& policy) {
   if (request.env.empty()) return {};
   const Environment fixed = guest_environment(policy);
@@ -226,6 +205,27 @@ Expected<void> check_limits(const Request& request, const Limits& limits) {
 
 }  // namespace
 
+Expected<void> check_arguments(const std::vector<std::string>& args, const Environment& env) {
+  std::vector<std::string_view> strings(args.begin(), args.end());
+  for (const auto& [name, value] : env) strings.emplace_back(value);
+  if (strings.size() > max_strings) {
+    return invalid(fmt::format("args and env have more than {} entries", max_strings),
+                   "Send the data as a file.");
+  }
+  std::int64_t total = 0;
+  for (const std::string_view text : strings) {
+    total += std::ssize(text);
+    if (text.find('\0') != std::string_view::npos) {
+      return invalid("a value in args or env has a NUL byte", "Send binary data as a file.");
+    }
+    if (std::ssize(text) > max_string)
+      return too_large("a value in args or env is", {max_string}, "Send it as a file.");
+  }
+  if (total > max_strings_total)
+    return too_large("args and env together are", {max_strings_total}, "Send the data as a file.");
+  return {};
+}
+
 Expected<void> check_request(const Request& request, const PolicySpec& policy, bool in_session) {
   if (auto checked = check_session_fields(request, in_session); !checked) return checked;
   if (!request.policy.empty() && request.policy != policy.name) {
@@ -248,7 +248,7 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
     return too_large("the code is", max_code_size, "Send data as files.");
   }
   if (auto checked = check_for_wasi(request, policy, language); !checked) return checked;
-  if (auto checked = check_strings(request); !checked) return checked;
+  if (auto checked = check_arguments(request.args, request.env); !checked) return checked;
   if (auto checked = check_env(request, policy); !checked) return checked;
   const std::string& code_file = policy.languages.at(language).file;
   if (auto checked = check_file_paths(request, code_file); !checked) return checked;

@@ -17,6 +17,10 @@ constexpr Bytes max_request_size{256 * mib};
 [[nodiscard]] Expected<void> check_request(const Request& request, const PolicySpec& policy,
                                            bool in_session = false);
 
+/// The part of that check which limits a program's arguments and variables together.
+[[nodiscard]] Expected<void> check_arguments(const std::vector<std::string>& args,
+                                             const Environment& env);
+
 /// Returns the policy's name for a language, which may be given by an alias and in any case. An
 /// empty name means Python. The result is empty if the policy does not have the language.
 [[nodiscard]] std::string find_language(const PolicySpec& policy, std::string_view name);
