@@ -37,7 +37,7 @@ endif()
 
 # The layers above the library, from the bottom up. The program and the tests link them.
 add_library(mayfly_upper_layers STATIC)
-foreach(layer IN ITEMS verify service container http compat)
+foreach(layer IN ITEMS verify batch service container http compat)
   add_subdirectory(${layer})
   target_sources(mayfly_upper_layers PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
 endforeach()

@@ -63,6 +63,7 @@ void print(std::string_view line);
 void print_message(std::string_view message);
 
 Command run_command();
+Command grade_command();
 Command explain_command();
 Command doctor_command();
 Command sweep_command();

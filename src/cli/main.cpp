@@ -15,10 +15,10 @@ namespace mayfly::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands{run_command(),    serve_command(),       explain_command(),
-                                doctor_command(), sweep_command(),       lint_command(),
-                                verify_command(), scan_command(),        schema_command(),
-                                audit_command(),  image_build_command(), mcp_command()};
+  std::vector<Command> commands{
+      run_command(),   grade_command(),       serve_command(),  explain_command(), doctor_command(),
+      sweep_command(), lint_command(),        verify_command(), scan_command(),    schema_command(),
+      audit_command(), image_build_command(), mcp_command()};
   for (const auto& group : {image_cache_commands(), keys_commands()}) {
     commands.insert(commands.end(), group.begin(), group.end());
   }

@@ -28,9 +28,6 @@ struct RunFlags {
   bool json = false;
 };
 
-// A shell reports a process that a signal ended in this way.
-constexpr int exit_code_for_signal(int signal) { return 128 + signal; }
-
 int exit_code(const Result& result) {
   switch (result.status) {
     case Status::rejected:

@@ -32,6 +32,36 @@ Failure undecodable(std::string code, const std::string& path, std::string_view 
               "Save it as UTF-8, or as UTF-16 with a byte-order mark.");
 }
 
+Expected<Request> read_json_request(const std::string& path) {
+  const auto bytes = read_input(path, max_request_size);
+  if (!bytes) return failure(bytes);
+  const auto text = to_utf8(*bytes);
+  if (!text) return undecodable("invalid_json", path, text.error().message);
+  return parse_request(*text);
+}
+
+// Starts a request from FILE, -c or --request. With none of them, the code is on standard input.
+Expected<Request> base_request(const RequestFlags& flags, const PolicySpec& policy) {
+  const bool stdin_is_terminal = isatty(STDIN_FILENO) == 1;
+  const int sources = (flags.source ? 1 : 0) + (flags.code ? 1 : 0) + (flags.request ? 1 : 0);
+  if (sources > 1 || (sources == 0 && stdin_is_terminal)) {
+    return fail("usage", "run needs exactly one of FILE, -, -c CODE and --request",
+                "For example: mayfly run -c 'print(1)'. The program's own arguments go after --.");
+  }
+  if (flags.request) return read_json_request(*flags.request);
+
+  const std::string source = flags.source.value_or("-");
+  auto code = flags.code ? *flags.code : read_source(source);
+  if (!code) return failure(code);
+  Request request{.code = std::move(*code),
+                  .language = language_of(source, policy).value_or("python")};
+  const bool stdin_held_the_code = !flags.code && source == "-";
+  if (!stdin_held_the_code && !stdin_is_terminal) request.stdin_fd = STDIN_FILENO;
+  return request;
+}
+
+}  // namespace
+
 // No interpreter reads UTF-16, so that is converted. All other bytes go to the guest undecoded,
 // because a language has its own rules for them, such as Python's coding line.
 Expected<std::string> read_source(const std::string& path) {
@@ -50,47 +80,16 @@ Expected<std::string> read_source(const std::string& path) {
   return convert_cr_line_ends(std::string(without_utf8_mark(*code)));
 }
 
-Expected<Request> read_json_request(const std::string& path) {
-  const auto bytes = read_input(path, max_request_size);
-  if (!bytes) return failure(bytes);
-  const auto text = to_utf8(*bytes);
-  if (!text) return undecodable("invalid_json", path, text.error().message);
-  return parse_request(*text);
-}
-
-// Picks the language that the file's ending names, or whose own file has the same ending. The
-// default is Python.
-std::string language_of(const fs::path& file, const PolicySpec& policy) {
-  const std::string ending = to_lower(file.extension().string());
+std::optional<std::string> language_of(const std::string& path, const PolicySpec& policy) {
+  const std::string ending = to_lower(fs::path(path).extension().string());
   if (ending.empty()) return "python";
   std::string named = find_language(policy, ending.substr(1));
   if (!named.empty()) return named;
   for (const auto& [name, language] : policy.languages) {
     if (fs::path(language.file).extension() == ending) return name;
   }
-  return "python";
+  return std::nullopt;
 }
-
-// Starts a request from FILE, -c or --request. With none of them, the code is on standard input.
-Expected<Request> base_request(const RequestFlags& flags, const PolicySpec& policy) {
-  const bool stdin_is_terminal = isatty(STDIN_FILENO) == 1;
-  const int sources = (flags.source ? 1 : 0) + (flags.code ? 1 : 0) + (flags.request ? 1 : 0);
-  if (sources > 1 || (sources == 0 && stdin_is_terminal)) {
-    return fail("usage", "run needs exactly one of FILE, -, -c CODE and --request",
-                "For example: mayfly run -c 'print(1)'. The program's own arguments go after --.");
-  }
-  if (flags.request) return read_json_request(*flags.request);
-
-  const std::string source = flags.source.value_or("-");
-  auto code = flags.code ? *flags.code : read_source(source);
-  if (!code) return failure(code);
-  Request request{.code = std::move(*code), .language = language_of(source, policy)};
-  const bool stdin_held_the_code = !flags.code && source == "-";
-  if (!stdin_held_the_code && !stdin_is_terminal) request.stdin_fd = STDIN_FILENO;
-  return request;
-}
-
-}  // namespace
 
 Expected<Request> build_request(const RequestFlags& flags, const std::vector<std::string>& args,
                                 const Policy& policy) {
