@@ -6,12 +6,17 @@
 """
 
 from ._client import Client, Session
+from ._grades import Case, CaseResult, Checker, Grade
 from ._results import FileInfo, GuestException, MayflyError, Output, Result
 from ._runner import SecurePythonRunner
 
 __all__ = [
+    "Case",
+    "CaseResult",
+    "Checker",
     "Client",
     "FileInfo",
+    "Grade",
     "GuestException",
     "MayflyError",
     "Output",

@@ -1,12 +1,15 @@
-"""Runs, streams and sessions."""
+"""Runs, streams, grades and sessions."""
 
 from __future__ import annotations
 
 import base64
+import dataclasses
 import json
+import os
 import urllib.parse
-from typing import Any, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generator, Iterable, Iterator, Literal, Mapping, Sequence
 
+from ._grades import Case, Checker, Grade, grade_from
 from ._http import Server
 from ._local import local_server
 from ._results import FileInfo, MayflyError, Output, Result, error_from, result_from
@@ -186,8 +189,9 @@ class Session(Runs):
 class Client(Runs):
     """Runs code on a mayfly server. A client is safe to share between threads.
 
-    `timeout` is the longest that the server may stay silent, in seconds. Without a URL, the client
-    starts a local `mayfly serve`, and `policy` may then also be the path of a file.
+    `timeout` is the longest that the server may stay silent, in seconds. Without a `key`, the one
+    in the variable MAYFLY_API_KEY is sent. Without a URL, the client starts a local `mayfly serve`,
+    and `policy` may then also be the path of a file.
     """
 
     def __init__(
@@ -201,7 +205,54 @@ class Client(Runs):
         if url is None:
             url, key = local_server(policy or "default")
             policy = None  # The local server has only this policy, so requests need not name it.
+        elif key is None:
+            key = os.environ.get("MAYFLY_API_KEY")
         super().__init__(Server(url, key, timeout), "/v1", {"policy": policy})
+
+    def grade(
+        self,
+        code: str,
+        cases: Iterable[Case],
+        *,
+        language: str | None = None,
+        compare: Literal["lines", "tokens", "exact"] | None = None,
+        tolerance: float | None = None,
+        checker: Checker | None = None,
+        stop_at_first_failure: bool = False,
+        env: Mapping[str, str] | None = None,
+        files: Mapping[str, bytes | str] | None = None,
+        timeout: float | None = None,
+        end_user: str | None = None,
+        cpu_time_ms: int | None = None,
+        compile_timeout_ms: int | None = None,
+        memory_bytes: int | None = None,
+        network: bool | None = None,
+        unwrap_fence: bool | None = None,
+    ) -> Grade:
+        """Compiles a solution once, tries it on each case, and waits for its grade.
+
+        The limits are those of `run`, and hold for each case. A solution that fails gives a Grade.
+        MayflyError means that there is no verdict, so do not score it as a wrong answer.
+        """
+        body = self._body(
+            code=code,
+            cases=list(cases),
+            language=language,
+            compare=compare,
+            tolerance=tolerance,
+            checker=dataclasses.asdict(checker) if checker else None,
+            stop_at_first_failure=stop_at_first_failure,
+            env=dict(env or {}),
+            files=file_entries(files),
+            timeout_ms=as_milliseconds(timeout),
+            end_user=end_user,
+            cpu_time_ms=cpu_time_ms,
+            compile_timeout_ms=compile_timeout_ms,
+            memory_bytes=memory_bytes,
+            network=network,
+            unwrap_fence=unwrap_fence,
+        )
+        return grade_from(json.loads(self._server.call("POST", "/v1/grades", body)))
 
     def session(self, *, language: str | None = None, end_user: str | None = None) -> Session:
         body = self._body(language=language, end_user=end_user)
