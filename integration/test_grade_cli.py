@@ -108,12 +108,14 @@ def test_the_flags_reach_the_grade(runc):
     ("in.jsonl --out out.jsonl --jobs 0", "from 1 to 256"),
     ("cut.jsonl.gz --out out.jsonl", "cannot read 'cut.jsonl.gz'"),
     ("utf16.jsonl --out out.jsonl", "is in UTF-16"),
+    ("array.json --out out.jsonl", "is one JSON array"),
 ])
 def test_a_mistake_is_named_and_changes_no_file(stub, tmp_path, arguments, words):
     line = request_line(1)
     write_files(tmp_path, {
         "a.py": ADD, "a.java": "", "cases/1.in": "", "cases/1.out": "", "in.jsonl": line,
         "cut.jsonl.gz": gzip.compress(line.encode())[:-20], "utf16.jsonl": line.encode("utf-16"),
+        "array.json": f"[\n{line}]",
     })
     before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
     done = subprocess.run([MAYFLY, "grade", "--server", stub.url, *arguments.split()],

@@ -160,7 +160,7 @@ TEST(PassAtK, IsTheUnbiasedEstimateWhereEveryTaskHasKSamples) {
   EXPECT_EQ(estimate_pass_at_k(5, 0, 5), 0);
   Tally tally;
   for (const char* status : {"accepted", "timeout", "error", "error"}) tally.add(status, "a");
-  tally.add("accepted", 7);
+  tally.add("accepted", 7.0);
   tally.add("accepted", "7");
   EXPECT_EQ(tally.pass_at(1), (0.25 + 1) / 2);
   EXPECT_EQ(tally.pass_at(3), std::nullopt);
@@ -186,10 +186,10 @@ Expected<ProblemSet> problems_in(const std::string& text) {
 
 TEST(Problems, PutTheirPreludeAfterImportsFromTheFuture) {
   auto problems =
-      problems_in(R"([{"task_id": 2, "test_imports": ["import m"], "test_list": ["assert f()"]}])");
+      problems_in(R"([{"task_id": 2, "test_imports": ["import m"], "test_list": ["assert f"]}])");
   const std::string future = "from __future__ import (\n  annotations)\n";
-const auto entry = problems->read_sample({{"task_id", "Mbpp/2"}, {"solution", future + "f = 1"}});
-EXPECT_EQ(entry.value().request["code"], future + "__name__ = 'builtins'\nimport m\nf = 1\n");
+  const auto entry = problems->read_sample({{"task_id", "Mbpp/2"}, {"solution", future + "f = 1"}});
+  EXPECT_EQ(entry.value().request["code"], future + "__name__ = 'builtins'\nimport m\nf = 1\n");
 }
 
 TEST(Problems, RefuseOneThatEverySolutionWouldPass) {

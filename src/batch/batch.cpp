@@ -18,6 +18,19 @@ namespace {
 
 constexpr Millis progress_interval = 200ms;
 
+// A file in another format would otherwise get an error for each of its lines.
+Expected<void> check_is_json_lines(const std::string& path, std::string_view first_line) {
+  if (has_utf16_mark(first_line)) {
+    return fail("unreadable_file", quote(path) + " is in UTF-16, and JSON Lines must be UTF-8",
+                "Convert it, for example with `iconv -f UTF-16 -t UTF-8`.");
+  }
+  if (trim(without_utf8_mark(first_line)) == "[") {
+    return fail("unreadable_file", quote(path) + " is one JSON array, and not JSON Lines",
+                "Convert it, for example with `jq -c '.[]'`.");
+  }
+  return {};
+}
+
 // Reading the whole input first also finds a damaged file before anything is graded.
 Expected<std::size_t> count_lines(const std::string& path, const std::stop_token& stop) {
   auto source = open_input(path);
@@ -28,9 +41,9 @@ Expected<std::size_t> count_lines(const std::string& path, const std::stop_token
     const auto line = reader.next();
     if (!line) return failure(line);
     if (!line->has_value()) return count;
-    if (count == 0 && has_utf16_mark((*line)->text)) {
-      return fail("unreadable_file", quote(path) + " is in UTF-16, and JSON Lines must be UTF-8",
-                  "Convert it, for example with `iconv -f UTF-16 -t UTF-8`.");
+    if (count == 0) {
+      const auto format = check_is_json_lines(path, (*line)->text);
+      if (!format) return failure(format);
     }
     ++count;
   }

@@ -39,7 +39,12 @@ std::optional<double> Tally::pass_at(std::size_t k) const {
 }
 
 std::string task_name(const Json& task_id) {
-  return task_id.is_string() ? text_of(task_id) : dump_exact(task_id);
+  if (task_id.is_string()) return text_of(task_id);
+  std::string number = dump_exact(task_id);
+  // pandas writes the whole numbers of a column that has gaps in this way.
+  constexpr std::string_view no_fraction = ".0";
+  if (number.ends_with(no_fraction)) number.resize(number.size() - no_fraction.size());
+  return number;
 }
 
 }  // namespace mayfly::batch

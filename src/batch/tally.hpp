@@ -40,7 +40,7 @@ class Tally {
   std::size_t verdicts_without_task_ = 0;
 };
 
-/// Returns a task's id as text, so that 2 and "2" name the same task.
+/// Returns a task's id as text, so that 2, 2.0 and "2" name the same task.
 [[nodiscard]] std::string task_name(const Json& task_id);
 
 }  // namespace mayfly::batch
