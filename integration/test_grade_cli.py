@@ -83,7 +83,7 @@ def test_the_flags_reach_the_grade(runc):
         "main.py": "import time; time.sleep(int(input())); print(open('factor').read())",
         "factor": "0.5001",
         "check.py": "import sys; sys.exit(open(sys.argv[3]).read() != '0.5001\\n')",
-        "timed/1.in": "0", "timed/1.out": "0.5", "timed/2.in": "5", "timed/2.out": "0.5",
+        "timed/1.in": "0", "timed/1.out": "0.5", "timed/2.in": "5", "timed/2.out": "0" * 2000,
         "open/1.in": "0",
     })
     _, stdout, _ = grade(runc, "main.py", "--cases", "timed", "--file", "factor", "--json",
@@ -94,6 +94,8 @@ def test_the_flags_reach_the_grade(runc):
     code, _, _ = grade(runc, "main.py", "--cases", "open", "--file", "factor",
                        "--checker", "check.py")
     assert code == 0
+    code, _, stderr = grade(runc, "main.py", "--cases", "timed", policy="limits: {output: 1KiB}")
+    assert code == 125 and "in the case '2', the expected answer is larger" in stderr
 
 
 @pytest.mark.parametrize("arguments, words", [

@@ -7,7 +7,7 @@ namespace {
 
 // These errors say that a request is wrong, and not that mayfly has failed.
 constexpr std::string_view refusal_codes =
-    "invalid_json invalid_request request_too_large unknown_policy checker_failed";
+    "invalid_json invalid_request request_too_large unknown_policy forbidden checker_failed";
 
 // Any verdict will do, so the code need not compile.
 Json trivial_request(Json fields) {
@@ -20,11 +20,9 @@ Json trivial_request(Json fields) {
 
 bool FaultProbe::hits_every_line(const Error& error, const Json& request,
                                  const std::stop_token& stop) {
-  // A key may be allowed some policies and not others.
-  const bool is_forbidden = error.code == "forbidden";
-  if (is_forbidden || is_one_of(error.code, refusal_codes)) {
-    return is_caused_by_defaults(error, stop);
-  }
+  // A checker that compiles may well fail on the trivial case and still judge most lines.
+  if (error.code == "checker_failed" && !contains(error.message, "compile_error")) return false;
+  if (is_one_of(error.code, refusal_codes)) return is_caused_by_defaults(error, stop);
 
   // The language and the policy decide which image and runtime the line needed.
   Json fields = Json::object();

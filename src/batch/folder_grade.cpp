@@ -37,15 +37,20 @@ Expected<void> set_cases(Json& request, Cases part) {
 }
 
 // An error names a case by its index in the request, which means nothing to the folder's owner.
-Failure with_case_name(Error error, Cases part) {
+// This returns the error with the case's name, or nothing if it is not the fault of one case.
+std::optional<Error> error_of_one_case(Error error, Cases part) {
   for (std::size_t index = 0; index < part.size(); ++index) {
-    const bool is_named = contains(error.message, fmt::format("cases[{}]", index));
+    const std::string prefix = fmt::format("cases[{}]: ", index);
     const bool is_too_large_alone = part.size() == 1 && error.code == "request_too_large";
-    if (!is_named && !is_too_large_alone) continue;
+    if (error.message.starts_with(prefix)) {
+      error.message.erase(0, prefix.size());
+    } else if (!is_too_large_alone) {
+      continue;
+    }
     error.message = fmt::format("in the case {}, {}", quote(part[index].name), error.message);
-    break;
+    return error;
   }
-  return Failure(std::move(error));
+  return std::nullopt;
 }
 
 // `whole` is null before the first part.
@@ -90,11 +95,12 @@ Expected<Json> grade_folder(Json request, Cases cases, Bytes part_size, Retrier&
     const auto read = set_cases(request, part);
     if (!read) return failure(read);
     auto grade = retrier.grade(request, stop);
-    if (!grade && grade.error().code == "request_too_large" && part.size() > 1) {
+    if (!grade) {
+      if (const auto error = error_of_one_case(grade.error(), part)) return Failure(*error);
+      if (grade.error().code != "request_too_large") return grade;
       max_count = part.size() / 2;
       continue;
     }
-    if (!grade) return with_case_name(grade.error(), part);
     merge_part(whole, std::move(*grade));
     left = left.subspan(part.size());
   }
