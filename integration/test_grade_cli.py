@@ -55,7 +55,7 @@ def batch_command(stub, folder, *flags):
 
 def run_batch(stub, folder, *flags):
     command = batch_command(stub, folder, *flags)
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, capture_output=True, text=True, timeout=20)
 
 
 def test_a_folder_gives_the_same_verdicts_however_its_files_were_saved(runc):
@@ -210,10 +210,12 @@ def test_a_killed_batch_goes_on_with_no_lost_or_repeated_result(stub, tmp_path):
     stub.answer = stall_halfway
     out = tmp_path / "out.jsonl"
     with subprocess.Popen(batch_command(stub, tmp_path)) as process:
-        wait_until(lambda: out.exists() and out.read_text().count("\n") == 150)
-        second = run_batch(stub, tmp_path)
-        process.kill()
-    was_killed.set()
+        try:
+            wait_until(lambda: out.exists() and out.read_text().count("\n") == 150)
+            second = run_batch(stub, tmp_path)
+        finally:
+            process.kill()
+            was_killed.set()
     assert second.returncode == 125 and "another process is writing" in second.stderr
 
     os.truncate(out, out.stat().st_size - 40)

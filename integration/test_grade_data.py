@@ -15,16 +15,16 @@ import pytest
 from harness import FULL, MAYFLY, shared
 
 # `unusable` names each task whose reference solution cannot pass, with the reason.
-DataSet = namedtuple("DataSet", "file image size sample_step unusable")
+DataSet = namedtuple("DataSet", "file image size sample unusable")
 DATA_SETS = {
-    "python": DataSet("HumanEval.jsonl.gz", "python", 164, 60, {}),
-    "mbpp": DataSet("sanitized-mbpp.json", "python", 427, 150, {}),
-    "javascript": DataSet("humaneval_js.jsonl.gz", "node", 164, 112, {
+    "python": DataSet("HumanEval.jsonl.gz", "python", 164, slice(0, None, 60), {}),
+    "mbpp": DataSet("sanitized-mbpp.json", "python", 427, slice(0, None, 150), {}),
+    "javascript": DataSet("humaneval_js.jsonl.gz", "node", 164, slice(111, 113), {
         "JavaScript/112": "The reference solution fails its own test.",
         "JavaScript/155": "The reference solution fails its own test.",
         "JavaScript/162": "It needs the package js-md5.",
     }),
-    "cpp": DataSet("humaneval_cpp.jsonl.gz", "gcc", 164, 164, {
+    "cpp": DataSet("humaneval_cpp.jsonl.gz", "gcc", 164, slice(23, 24), {
         "CPP/22": "It needs Boost.",
         "CPP/137": "It needs Boost.",
         "CPP/162": "It needs OpenSSL.",
@@ -75,13 +75,15 @@ def accepted_tasks(results):
     return {result["task_id"] for result in results if result["status"] == "accepted"}
 
 
+# Some of MBPP's solutions have such escapes in their strings.
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @pytest.mark.parametrize("name", DATA_SETS)
 def test_every_reference_solution_is_accepted_and_none_that_is_emptied(runc, name):
     data = DATA_SETS[name]
     problems = shared(f"data/{data.file}")
     tasks = read_tasks(problems)
     assert len(tasks) == data.size
-    tasks = tasks if FULL else tasks[::data.sample_step]
+    tasks = tasks if FULL else tasks[data.sample]
     if data.image != "python":
         runc.engine.build_image(data.image)
 

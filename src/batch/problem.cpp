@@ -17,8 +17,11 @@ constexpr std::string_view python_prelude = "__name__ = 'builtins'\n";
 // HumanEval-X's own harness adds these headers, and some reference solutions rely on that.
 constexpr std::string_view cpp_prelude =
     "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <algorithm>\n"
-    "#include <climits>\n#include <cstring>\n#include <iostream>\n#include <string>\n"
+    "#include <climits>\n#include <iostream>\n#include <string>\n"
     "#include <vector>\n";
+// That harness adds this one too. One task asks for a function `strlen`, and with the header its
+// test would call the C library's, so that every solution would pass.
+constexpr std::string_view c_string_header = "#include <cstring>\n";
 
 Failure invalid_problem(const std::string& message) {
   return fail("invalid_problems", message,
@@ -65,6 +68,7 @@ Expected<Problem> read_humaneval_problem(const Json& object, const std::string& 
   if (name.starts_with("CPP/")) {
     problem.language = "cpp";
     problem.prelude = cpp_prelude;
+    if (!contains(problem.prompt, "int strlen(")) problem.prelude += c_string_header;
   } else if (name.starts_with("JavaScript/")) {
     problem.language = "javascript";
   } else {
