@@ -35,7 +35,7 @@ unsigned status_for(const Error& error) {
       {"file_exists", 409},        {"session_busy", 409},
       {"request_too_large", 413},  {"unsupported_media_type", 415},
       {"rate_limited", 429},       {"too_many_sessions", 429},
-      {"checker_failed", 422}, {"unsupported", 501}};
+      {"checker_failed", 422},     {"unsupported", 501}};
   const auto known = statuses.find(error.code);
   // Any other error is a failure of this server, which another node or a later try may not have.
   return known == statuses.end() ? 503 : known->second;
