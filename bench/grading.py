@@ -55,7 +55,8 @@ def checked(is_right: Callable[[], bool]) -> Contender:
 
 
 def grades_all_cases(port: int, language: str) -> bool:
-    grade = Client(port).post("/v1/grades", code=SOLUTIONS[language], language=language, cases=CASES)
+    request = {"code": SOLUTIONS[language], "language": language, "cases": CASES}
+    grade = Client(port).post("/v1/grades", **request)
     return bool(grade["passed"] == len(CASES))
 
 

@@ -419,7 +419,8 @@ def test_a_grade_is_audited(runc):
     with Server(runc, "--pool=0", "--audit=audit.jsonl") as server:
         graded = Grader(server)(ADD, [*SUM_CASES, {"stdin": "1", "test": "pass"}])
         assert server.metric('mayfly_grades_total{policy="test",status="accepted"}') == 1
-    (start,), (result,) = (audit_events(runc.folder / "audit.jsonl", e) for e in ("start", "result"))
+    (start,) = audit_events(runc.folder / "audit.jsonl", "start")
+    (result,) = audit_events(runc.folder / "audit.jsonl", "result")
     assert (start["id"], start["code"], start["cases"][3]["test"]) == (graded["id"], ADD, "pass")
     assert (result["id"], result["passed"]) == (graded["id"], 4)
     assert runc.call("audit", "verify", "audit.jsonl").returncode == 0

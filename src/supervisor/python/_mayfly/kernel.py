@@ -159,5 +159,5 @@ def main() -> None:
             os._exit(code)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         used = max(cpu_micros() - start, 0)
-        # This is a wire::CellEnd: the code, the signal, the CPU time, the peak and a template's flag.
+        # This is a wire::CellEnd: the code, the signal, the CPU time, the peak and one flag.
         control.send(struct.pack("<5q", code, 0, used, peak, 0))
