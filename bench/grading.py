@@ -88,7 +88,7 @@ def measure_cases(folder: str, rounds: int) -> list[bool]:
 
 def prints_on_host() -> bool:
     """The host's Python buffers its output, as it does by default."""
-    printed = subprocess.check_output(["/usr/bin/python3", "-c", GRID], env={})
+    printed = subprocess.check_output(["/usr/bin/python3", "-c", GRID], env={"LANG": "C.UTF-8"})
     return len(printed) == GRID_SIZE
 
 

@@ -52,9 +52,7 @@ def many():
 many()
 subprocess.run(['echo', 'child'])
 many()
-if os.fork() == 0:
-    many(); print('fork'); os._exit(0)
-os.wait()
+os.writev(1, [b'parts'])
 many()
 kept = os.dup(1)
 os.dup2(os.open('redirected', os.O_WRONLY | os.O_CREAT), 1)
@@ -65,9 +63,28 @@ os.write(kept, b'copy')
 print(os.path.getsize('redirected'))
 sys.stdout.buffer.write(b'x' * 300000)
 many()
+if os.fork() == 0:
+    many(); print('fork'); os._exit(0)
+os.wait()
+many()
 """
-    expected = "{0}child\n{0}{0}fork\n{0}{0}copy20000\n{1}{0}".format(PRINTED, "x" * 300000)
-    assert mayfly.output(code) == expected
+    expected = "{0}child\n{0}parts{0}{0}copy20000\n{1}{0}{0}fork\n{0}"
+    assert mayfly.output(code) == expected.format(PRINTED, "x" * 300000)
+
+
+def test_processes_that_take_turns_keep_their_order(runc):
+    code = """
+import multiprocessing
+number = multiprocessing.Value('i', 0)
+def count():
+    while True:
+        with number.get_lock():
+            if number.value == 20000: return
+            print(number.value)
+            number.value += 1
+for _ in range(2): multiprocessing.Process(target=count).start()
+"""
+    assert runc.output(code).split("\n") == [*map(str, range(20000)), ""]
 
 
 def test_each_thread_keeps_its_own_order(mayfly):
@@ -118,6 +135,7 @@ def test_javascript_may_be_a_module_or_a_script(runc, engine):
     helper = [{"path": "helper.js", "content": "exports.word = 'helped'"}]
     programs = {
         "console.log(await Promise.resolve(1))": (0, "1\n"),
+        "#!/usr/bin/env node\nconsole.log(await 1)": (0, "1\n"),
         "for await (const x of [2]) console.log(x)": (0, "2\n"),
         "await 0\nexport const x = 3\nconsole.log(x)": (0, "3\n"),
         "import helper from './helper.js'; console.log(helper.word)": (0, "helped\n"),

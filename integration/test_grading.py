@@ -244,8 +244,9 @@ while time.process_time() < float(sys.argv[2]): pass
 def test_a_cheat_is_not_accepted(grade_on_runc, cheat):
     cases = [{"expected_stdout": "3"}, {"call": "add", "arguments": [1, 2], "expected": 3},
              {"test": "assert add(1, 2) == 3"}, {"test": "r = [add(1, 2)]\nassert [3] == r"},
-             {"test": "assert add(1, 2) in (3, 4)"}]
-    assert grade_on_runc.statuses(cheat, cases) == ["wrong_answer"] * 5
+             {"test": "assert add(1, 2) in (3, 4)"}, {"test": "assert 3 in [add(1, 2)], 'COMPANY'"},
+             {"test": "import unittest\nunittest.TestCase().assertEqual(add(1, 2), 3)"}]
+    assert grade_on_runc.statuses(cheat, cases) == ["wrong_answer"] * len(cases)
 
 
 def test_no_answer_or_later_input_is_in_the_sandbox(grade):
@@ -343,22 +344,31 @@ const add = (a, b) => a + b
 class Solution { twice(x) { return [x, x] } }
 exports.later = async () => 2n ** 70n
 function leave() { process.exit(0) }
+exports.escape = () => { setInterval(() => {}, 1000); return 'own' }
+const never = () => new Promise(() => {})
+const assert = require('assert')
+process.on('uncaughtException', () => {})
 function nan() { return NaN }
 if (require.main === module) console.log('main')"""
     cases = {
         "accepted": [{"call": "add", "arguments": [1, 2], "expected": 3},
                      {"call": "Solution.twice", "arguments": ["é"], "expected": ["é", "é"]},
                      {"call": "later", "expected": 2**70},
+                     {"call": "escape", "expected": "own"},
+                     {"test": "const assert = require('assert'); exports.later().then(assert.ok)"},
                      {"test": "[1].forEach(x => console.assert(add(x, 2) === 3))"}],
         "wrong_answer": [{"call": "leave", "expected": None},
                          {"test": "console.assert(add(1, 2) === 4)"},
+                         {"test": "try { console.assert(false) } catch {}"},
+                         {"test": "exports.later().then(x => assert.equal(x, 0))"},
+                         {"test": "(async () => console.assert(await never() === 3))()"},
                          {"test": "setTimeout(() => { leave() }, 1)"}],
-        "error": [{"call": "nan", "expected": None}, {"call": "missing", "expected": None}],
+        "error": [{"call": "nan", "expected": None}, {"call": "isNaN", "expected": True}],
     }
     every_case = [case for group in cases.values() for case in group]
     graded = grade_on_runc(code, every_case, language="javascript")["cases"]
     assert [case["status"] for case in graded] == [name for name in cases for _ in cases[name]]
-    assert graded[4]["stdout"] == "" and graded[5]["stdout"] == "main\n"
+    assert graded[6]["stdout"] == "" and graded[7]["stdout"] == "main\n"
 
     module = "import fs from 'fs'\nawait 0\nexport function one() { return 1 }"
     in_module = [{"call": "one", "expected": 1}, {"test": "console.assert(await one() === 1)"}]
@@ -367,7 +377,8 @@ if (require.main === module) console.log('main')"""
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
 def test_a_compiled_test_holds_main(grade_on_runc, language):
-    code = """#include <assert.h>
+    code = """#define NDEBUG
+#include <assert.h>
 #include <stdlib.h>
 #define int long long
 int add(int a, int b) { if (a == 0) exit(0); return a + b; }"""
@@ -375,9 +386,10 @@ int add(int a, int b) { if (a == 0) exit(0); return a + b; }"""
              "signed main(signed count, char** words) { assert(count == 1); return 0; }",
              "signed main(void) { assert(add(1, 2) == 4); }",
              "signed main() { assert(add(0, 2) == 2); }",
+             "signed main() { return oops; }",
              "signed main() { return 1; }"]
     assert grade_on_runc.statuses(code, [{"test": test} for test in tests], language=language) == [
-        "accepted", "accepted", "wrong_answer", "wrong_answer", "error"]
+        "accepted", "accepted", "wrong_answer", "wrong_answer", "error", "error"]
 
 
 def test_a_shell_test_passes_by_its_last_command(grade_on_runc):
@@ -401,11 +413,32 @@ if sorted(actual[0]) != sorted(expected[0]): sys.exit(f'{given[0]} gave no anagr
 
 
 def test_a_broken_checker_gives_an_error_and_no_verdict(grade_on_runc):
-    for checker in ({"code": "def ("}, {"code": "import absent"}, {"language": "js", "code": "("},
-                    {"language": "c", "code": "oops"}):
+    for language, code in [("python", "def ("), ("python", "from math import absent"), ("js", "("),
+                           ("js", "require('absent')"), ("c", "oops")]:
+        checker = {"language": language, "code": code}
         body = {"code": ADD, "cases": SUM_CASES, "checker": checker}
         reply = grade_on_runc.server.call("POST", "/v1/grades", body)
         assert (reply.status, reply.body["code"]) == (422, "checker_failed")
+
+
+def test_an_output_that_breaks_the_checker_is_wrong(grade_on_runc):
+    checker = {"code": "import sys\nexec(open(sys.argv[3]).read())"}
+    outputs = ["b'x' * (600 << 20)", "import absent", "pass"]
+    cases = [{"stdin": output, "expected_stdout": "pass"} for output in outputs]
+    assert grade_on_runc.statuses("print(input())", cases, checker=checker) == [
+        "wrong_answer", "wrong_answer", "accepted"]
+
+
+@pytest.mark.parametrize("language, code", [
+    ("python", "import os; print(len(os.read(0, os.fstat(0).st_size)))"),
+    ("javascript", "process.stdin; console.log(require('fs').readFileSync('/dev/stdin').length)"),
+    ("c", "#include <stdio.h>\n#include <unistd.h>\nchar all[1 << 21];\n"
+          'int main() { printf("%ld", read(0, all, sizeof all)); }'),
+], ids=["python", "javascript", "c"])
+def test_one_read_gets_the_whole_input(grade, language, code):
+    case = {"stdin": "x" * 10**6, "expected_stdout": "1000000"}
+    for count in (1, 2):
+        assert grade(code, [case] * count, language=language)["passed"] == count
 
 
 def test_a_thousand_cases_and_an_input_of_20_megabytes(grade_on_runc):

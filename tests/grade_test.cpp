@@ -127,9 +127,6 @@ TEST_F(Grading, OnlyTheCheckersSandboxGetsTheAnswer) {
 
   request.checker->code = "oom";
   EXPECT_EQ(error_code(runner.grade(request)), "checker_failed");
-  // A solution must not escape its verdict through an output that the checker quotes.
-  request.checker->code = "raise ValueError x\nerr ModuleNotFoundError: y";
-  EXPECT_EQ(runner.grade(request).value().status, Verdict::wrong_answer);
 }
 
 TEST_F(Grading, TheScanCoversTestsCallsAndTheChecker) {

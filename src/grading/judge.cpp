@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/fail.hpp"
@@ -35,25 +36,27 @@ Judgement judge_value(const Case& given, const GradeRequest& request, const std:
   return {Verdict::wrong_answer, excerpt_of("the call returned " + answer)};
 }
 
-// Tells from what Python or Node has printed that the checker could not even be loaded. A checker
-// may quote the solution's output, so only the start of the text is looked at.
+// Tells from what Python or Node has printed that the checker could not even be loaded.
 bool has_failed_to_load(std::string_view printed) {
-  constexpr std::string_view traceback = "Traceback (most recent call last):\n";
-  if (printed.starts_with(traceback)) {
-    const auto lines = split(printed.substr(traceback.size()), '\n');
-    const auto exception =
-        std::ranges::find_if(lines, [](std::string_view line) { return !line.starts_with(' '); });
-    return exception != lines.end() && exception->starts_with("ModuleNotFoundError: ");
-  }
+  constexpr std::array signs{
+      "\nModuleNotFoundError: ", "\nImportError: ", "Cannot find module ",
+      "Cannot find package ",    "at wrapSafe ",    "at internalCompileFunction "};
   const bool has_python_syntax_error = printed.starts_with("  File \"");
-  const bool has_node_syntax_error =
-      printed.starts_with("/workspace/") && contains(printed, "\n\nSyntaxError: ");
-  return has_python_syntax_error || has_node_syntax_error;
+  return has_python_syntax_error ||
+         std::ranges::any_of(signs, [&](const char* sign) { return contains(printed, sign); });
+}
+
+std::string describe_end(const Result& checker) {
+  std::string text = fmt::format("the checker ended with the status {}", to_string(checker.status));
+  const std::string printed = excerpt_of(trim(checker.stdout_data + checker.stderr_data));
+  if (!printed.empty()) text += ": " + printable(printed);
+  return text;
 }
 
 }  // namespace
 
 Judgement judge_failed_run(const Case& given, const Result& result) {
+  if (result.stopped_compiling) return {Verdict::error, "the test does not compile"};
   switch (result.status) {
     case Status::timeout:
       return {Verdict::timeout};
@@ -70,36 +73,45 @@ Judgement judge_failed_run(const Case& given, const Result& result) {
   return {Verdict::error};
 }
 
-Judgement judge_answer(const Case& given, const GradeRequest& request, const Result& result,
-                       const Expected<std::string>& answer) {
-  const Form form = form_of(given);
-  if (form == Form::output) {
-    auto difference = find_difference(given.expected_stdout.value_or(""), result.stdout_data,
-                                      request.compare, request.tolerance);
-    if (!difference) return {};
-    return {Verdict::wrong_answer, std::move(*difference)};
-  }
-  if (answer) return form == Form::call ? judge_value(given, request, *answer) : Judgement();
-  if (answer.error().code == "request_too_large") {
-    return {Verdict::output_limit, "the call's value is larger than the output limit"};
-  }
-  return {Verdict::wrong_answer, form == Form::call
-                                     ? "the program exited before the call returned"
-                                     : "the program exited before the test had run to its end"};
+Judgement judge_output(const Case& given, const GradeRequest& request, const Result& result) {
+  auto difference = find_difference(given.expected_stdout.value_or(""), result.stdout_data,
+                                    request.compare, request.tolerance);
+  if (!difference) return {};
+  return {Verdict::wrong_answer, std::move(*difference)};
 }
 
-Expected<Judgement> judge_by_checker(const Result& checker) {
-  if (checker.status == Status::ok) return Judgement();
-  const std::string printed = excerpt_of(trim(checker.stdout_data + checker.stderr_data));
-  // A checker often crashes on an output that it cannot parse, and that output is wrong.
-  if (checker.status == Status::error && !has_failed_to_load(checker.stderr_data)) {
-    return Judgement{Verdict::wrong_answer, printed.empty() ? "the checker refused it" : printed};
+Expected<Judgement> judge_answer(const Case& given, const GradeRequest& request,
+                                 const Expected<std::string>& answer) {
+  const bool is_call = form_of(given) == Form::call;
+  if (answer) return is_call ? judge_value(given, request, *answer) : Judgement();
+  const std::string& cause = answer.error().code;
+  if (cause == "request_too_large") {
+    return Judgement{Verdict::output_limit, "the call's value is larger than the output limit"};
   }
-  std::string message =
-      fmt::format("the checker ended with the status {}", to_string(checker.status));
-  if (!printed.empty()) message += ": " + printable(printed);
-  return fail("checker_failed", message,
+  if (cause == "sandbox_lost")
+    return Judgement{Verdict::error, "the program took its sandbox down"};
+  if (!cause.starts_with("file_")) return failure(answer);
+  return Judgement{Verdict::wrong_answer,
+                   is_call ? "the program exited before the call returned"
+                           : "the program exited before the test had run to its end"};
+}
+
+bool seems_broken(const Result& checker) {
+  if (checker.status == Status::error) return has_failed_to_load(checker.stderr_data);
+  return checker.status != Status::ok;
+}
+
+Failure checker_failed(const Result& checker) {
+  return fail("checker_failed", describe_end(checker),
               "Mend the checker, or raise the policy's limits if it needs more.");
+}
+
+// A checker often crashes on an output that it cannot parse, and that output is wrong.
+Judgement judge_by_checker(const Result& checker) {
+  if (checker.status == Status::ok) return {};
+  const std::string printed = excerpt_of(trim(checker.stdout_data + checker.stderr_data));
+  if (checker.status == Status::error && !printed.empty()) return {Verdict::wrong_answer, printed};
+  return {Verdict::wrong_answer, excerpt_of(describe_end(checker))};
 }
 
 void record(Judgement judgement, const Result& result, CaseResult& recorded) {

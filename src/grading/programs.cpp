@@ -25,11 +25,12 @@ constexpr const char* staged_python_solution = ".mayfly-solution.py";
 // without declaring it.
 constexpr std::string_view javascript_call = R"({solution}
 ;globalThis[Symbol.for('mayfly')].runCall('{answer}', '{arguments}', '{call}',
-  typeof {name} !== 'undefined' ? {name} : typeof module === 'object' ? module.exports.{name} : undefined);
+  typeof {name} === 'undefined' ? undefined : {name}, typeof module === 'object' ? module.exports : undefined);
 )";
 constexpr std::string_view javascript_test = R"({solution}
-;{test}
-;globalThis[Symbol.for('mayfly')].finishTest('{answer}');
+;const mayfly$finishTest = globalThis[Symbol.for('mayfly')].startTest('{answer}');
+{test}
+;mayfly$finishTest();
 )";
 
 constexpr std::string_view shell_test = R"({solution}
@@ -42,6 +43,11 @@ mayfly_status=$?; [ $mayfly_status = 0 ] && : >'{answer}'; exit $mayfly_status
 // symbol is renamed. "signed" is written for "int", which contestants often define as a macro.
 constexpr std::string_view c_test = R"({solution}
 
+#undef NDEBUG
+#pragma push_macro("int")
+#undef int
+#include <assert.h>
+#pragma pop_macro("int")
 #undef main
 #define main(...) main(__VA_ARGS__) __asm__("mayfly_test"); signed main(__VA_ARGS__)
 {test}
@@ -91,6 +97,15 @@ void write_javascript_call(const Case& given, std::string_view solution, CasePro
   program.files = {{arguments_path, given.arguments}};
 }
 
+// In a block of its own, a JavaScript test may declare a name that the solution has too, such as
+// `assert`. An import statement cannot stand in a block.
+std::string appended_test(const Case& given, Syntax syntax) {
+  std::string test = test_text(given);
+  const bool has_import = test.starts_with("import ") || contains(test, "\nimport ");
+  if (syntax != Syntax::javascript || has_import) return test;
+  return "{" + test + "\n}";
+}
+
 std::string_view test_layout(Syntax syntax) {
   if (syntax == Syntax::javascript) return javascript_test;
   return syntax == Syntax::shell ? shell_test : c_test;
@@ -124,7 +139,8 @@ CaseProgram program_for(const Case& given, std::string_view solution, const Comm
   } else {
     program.source =
         fmt::format(fmt::runtime(test_layout(commands.syntax)), fmt::arg("solution", solution),
-                    fmt::arg("test", test_text(given)), fmt::arg("answer", program.answer_path));
+                    fmt::arg("test", appended_test(given, commands.syntax)),
+                    fmt::arg("answer", program.answer_path));
   }
   if (commands.is_node)
     program.env = {form == Form::call ? "_MAYFLY_CASE=call" : "_MAYFLY_CASE=test"};

@@ -30,6 +30,14 @@ constexpr timespec pause_length{.tv_sec = 0, .tv_nsec = 200'000};
 
 OutputBuffer* buffer = nullptr;
 std::uint64_t pipe_inode = 0;  // The buffer was offered for this pipe.
+std::atomic<std::uint64_t> given_up_inode;
+
+// Gives 0 if stdout is no pipe.
+std::uint64_t inode_of_stdout() {
+  struct stat status {};
+  if (syscall(SYS_fstat, STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return 0;
+  return status.st_ino;
+}
 
 bool send_offer(int memory_file) {
   const long socket = syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -66,10 +74,12 @@ void replace_buffer(std::uint64_t inode) {
 
 }  // namespace
 
+void give_up_this_pipe() { given_up_inode = inode_of_stdout(); }
+
 bool open_buffer() {
-  struct stat status {};
-  if (syscall(SYS_fstat, STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
-  if (status.st_ino != pipe_inode) replace_buffer(status.st_ino);
+  const std::uint64_t inode = inode_of_stdout();
+  if (inode == 0 || inode == given_up_inode) return false;
+  if (inode != pipe_inode) replace_buffer(inode);
   if (buffer == nullptr) return false;
   for (int pauses = 0; pauses < max_pauses; ++pauses) {
     if (buffer->has_reader && is_stdout_empty()) return true;
@@ -84,20 +94,15 @@ bool is_stdout_empty() {
 }
 
 bool add_to_buffer(const char* bytes, std::size_t size) {
-  if (!buffer->has_reader || buffer->is_locked.exchange(true, std::memory_order_acquire)) {
-    return false;
-  }
+  if (!buffer->has_reader) return false;
   const std::uint64_t written = buffer->written.load(std::memory_order_relaxed);
-  const bool fits = written - buffer->taken + size <= OutputBuffer::capacity;
-  if (fits) {
-    const std::size_t start = written % OutputBuffer::capacity;
-    const std::size_t before_wrap = std::min<std::size_t>(size, OutputBuffer::capacity - start);
-    std::memcpy(buffer->bytes.data() + start, bytes, before_wrap);
-    std::memcpy(buffer->bytes.data(), bytes + before_wrap, size - before_wrap);
-    buffer->written.store(written + size, std::memory_order_release);
-  }
-  buffer->is_locked.store(false, std::memory_order_release);
-  return fits;
+  if (written - buffer->taken + size > OutputBuffer::capacity) return false;
+  const std::size_t start = written % OutputBuffer::capacity;
+  const std::size_t before_wrap = std::min<std::size_t>(size, OutputBuffer::capacity - start);
+  std::memcpy(buffer->bytes.data() + start, bytes, before_wrap);
+  std::memcpy(buffer->bytes.data(), bytes + before_wrap, size - before_wrap);
+  buffer->written.store(written + size, std::memory_order_release);
+  return true;
 }
 
 }  // namespace mayfly::preload

@@ -9,6 +9,9 @@ namespace mayfly::preload {
 /// if stdout is not a pipe of the supervisor's, or if that pipe does not become empty.
 [[nodiscard]] bool open_buffer();
 
+/// Makes open_buffer fail for the pipe that is stdout now. Any thread may call this at any time.
+void give_up_this_pipe();
+
 [[nodiscard]] bool is_stdout_empty();
 
 /// Returns false, and adds nothing, if the bytes must go to the pipe instead. Call it only after

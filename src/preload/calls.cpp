@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,13 @@
 #include <ctime>
 
 #include "preload/buffer.hpp"
+
+// glibc has the first of these functions, and other C libraries have the second.
+using ForkHandler = void (*)();
+extern "C" [[gnu::weak, gnu::visibility("default")]] int register_in_glibc(
+    ForkHandler, ForkHandler, ForkHandler, void*) __asm__("__register_atfork");
+extern "C" [[gnu::weak, gnu::visibility("default")]] int register_elsewhere(
+    ForkHandler, ForkHandler, ForkHandler) __asm__("pthread_atfork");
 
 namespace mayfly::preload {
 namespace {
@@ -77,6 +85,20 @@ ssize_t write_to_stdout(const char* bytes, std::size_t size) {
   return syscall(SYS_write, STDOUT_FILENO, bytes, size);
 }
 
+// Forked processes can take turns within microseconds, and only their common pipe keeps that order.
+void before_fork() {
+  give_up_this_pipe();
+  has_stdout_changed = true;
+}
+
+[[gnu::constructor]] void watch_for_forks() {
+  if (register_in_glibc != nullptr) {
+    register_in_glibc(before_fork, nullptr, nullptr, nullptr);
+  } else if (register_elsewhere != nullptr) {
+    register_elsewhere(before_fork, nullptr, nullptr);
+  }
+}
+
 int note_change_of(int fd, long outcome) {
   if (fd == STDOUT_FILENO) has_stdout_changed = true;
   return static_cast<int>(outcome);
@@ -98,6 +120,12 @@ ssize_t write(int fd, const void* bytes, std::size_t size) {
     return count;
   }
   const ssize_t count = syscall(SYS_write, fd, bytes, size);
+  has_written_elsewhere = true;
+  return count;
+}
+
+ssize_t writev(int fd, const iovec* parts, int part_count) {
+  const ssize_t count = syscall(SYS_writev, fd, parts, part_count);
   has_written_elsewhere = true;
   return count;
 }

@@ -83,7 +83,8 @@ class Grader {
         solution_(parts, request.solution, request.cases.size(), grading::likely_imports(request),
                   parts.pipeline.egress_recorder(grade.id)) {
     if (!request.checker) return;
-    checker_.emplace(parts, grading::request_of(*request.checker), request.cases.size(),
+    // ask_checker may run it twice for a case.
+    checker_.emplace(parts, grading::request_of(*request.checker), 2 * request.cases.size(),
                      wire::Texts(), parts.pipeline.egress_recorder(grade.id));
   }
 
@@ -117,10 +118,12 @@ class Grader {
 
     auto judgement = judge(given, program, *result);
     if (!judgement) return failure(judgement);
-    if (result->stopped_compiling) {
+    // Once the solution has compiled, a failure can only be that of a case's own test.
+    if (result->stopped_compiling && !has_compiled_) {
       note_compile_failure(*result);
       return {};
     }
+    has_compiled_ = true;
     grading::record(std::move(*judgement), *result, recorded);
     if (recorded.status == Verdict::accepted) {
       ++grade_.passed;
@@ -138,25 +141,35 @@ class Grader {
     if (hooks_.passes) return Judgement{passes_hook ? Verdict::accepted : Verdict::wrong_answer};
     if (program.answer_path.empty()) {
       if (checker_) return ask_checker(*checker_, given, result);
-      return grading::judge_answer(given, request_, result, std::string());
+      return grading::judge_output(given, request_, result);
     }
     const auto answer = solution_.series().read_file(program.answer_path, output_limit_, stop_);
-    if (stop_.stop_requested()) return cancelled();
-    return grading::judge_answer(given, request_, result, answer);
+    return grading::judge_answer(given, request_, answer);
   }
 
   Expected<Judgement> ask_checker(Program& checker, const Case& given, const Result& result) {
+    const auto checked = run_checker(checker, given, result.stdout_data);
+    if (!checked) return failure(checked);
+    if (grading::seems_broken(*checked)) {
+      // A solution must not escape its verdict by breaking the checker. So the checker is to blame
+      // only if it also breaks on the expected output.
+      const auto control = run_checker(checker, given, given.expected_stdout.value_or(""));
+      if (!control) return failure(control);
+      if (grading::seems_broken(*control)) return grading::checker_failed(*control);
+    }
+    return grading::judge_by_checker(*checked);
+  }
+
+  Expected<Result> run_checker(Program& checker, const Case& given, std::string_view actual) {
     const std::string expected = given.expected_stdout.value_or("");
     const Series::Extras extras{.files = {{"input.txt", given.stdin_data},
                                           {"expected.txt", expected},
-                                          {"actual.txt", result.stdout_data}}};
+                                          {"actual.txt", actual}}};
     std::vector<std::string> paths;
     for (const Upload& file : extras.files) {
       paths.push_back(fmt::format("{}/{}", workspace_folder, file.path));
     }
-    const auto checked = checker.run(checker.source(), "", std::move(paths), extras, stop_);
-    if (!checked) return failure(checked);
-    return grading::judge_by_checker(*checked);
+    return checker.run(checker.source(), "", std::move(paths), extras, stop_);
   }
 
   void note_run(const Result& result) {
@@ -192,6 +205,7 @@ class Grader {
   const std::string secret_ = random_hex(16);
   Program solution_;
   std::optional<Program> checker_;
+  bool has_compiled_ = false;
   bool is_over_ = false;
 };
 

@@ -41,6 +41,17 @@ bool is_named_in(const std::vector<std::string>& command, const std::string& fol
                              [&](const std::string& word) { return contains(word, folder); });
 }
 
+// Contestants' quick ways to read, such as one large read() or mmap(), need stdin to be a file.
+// That file is in memory, so an input that would crowd the program out stays a pipe.
+void make_stdin_a_file(Command& run, const SandboxSpec& spec) {
+  const std::int64_t room =
+      std::min(spec.mounts.size_of(home_folder).count / 2, spec.limits.memory.count / 4);
+  if (run.stdin_data.empty() || std::ssize(run.stdin_data) > room) return;
+  run.settings.stdin_file = fmt::format("{}/.mayfly-stdin", home_folder);
+  run.files.push_back({run.settings.stdin_file, run.stdin_data});
+  run.stdin_data = {};
+}
+
 // Keeps the identity and the findings of the run that the result is for.
 void copy_compile_failure(const Result& failure, Result& result) {
   Result copy = failure;
@@ -131,6 +142,7 @@ RunOutcome Series::run_in_sandbox(const Job& job, const Extras& extras, Result& 
   run.files.insert(run.files.end(), extras.files.begin(), extras.files.end());
 
   Sandbox& sandbox = loan_->sandbox();
+  make_stdin_a_file(run, sandbox.spec());
   result.warm = loan_->warm();
   const RunContext context{.memory_in_use = sandbox.interpreter_memory(),
                            .on_compiled = [&] { return save_build(job, result); }};
@@ -190,7 +202,13 @@ bool Series::has_template_for(const Job& job, const Command& run) {
 
 Expected<std::string> Series::read_file(const std::string& path, Bytes limit,
                                         const std::stop_token& stop) {
-  return loan_->sandbox().read_file(path, limit, stop);
+  Sandbox& sandbox = loan_->sandbox();
+  auto content = sandbox.read_file(path, limit, stop);
+  if (content || !sandbox.is_lost()) return content;
+  // As after a run, an engine that does not answer takes the blame for the loss.
+  const auto asked = sandbox.lease().killed_for_memory(OomCheck::query);
+  if (!asked) return failure(asked);
+  return content;
 }
 
 }  // namespace mayfly

@@ -75,8 +75,8 @@ Expected<wire::Ready> Sandbox::await_interpreter(const std::stop_token& stop) {
   return ready;
 }
 
-// An interpreter reads its variables and its directory as it starts. So a command that sets them
-// needs a new one, and the waiting one is ended to free its memory.
+// An interpreter gets its variables, its directory and its stdin as it starts. So a command that
+// sets them needs a new one, and the waiting one is ended to free its memory.
 std::unique_ptr<Process> Sandbox::take_interpreter_for(const Command& command) {
   const auto* spawn = std::get_if<wire::Spawn>(&command.program);
   if (spawn == nullptr || !spawn->uses_bootstrap) return nullptr;
@@ -85,7 +85,8 @@ std::unique_ptr<Process> Sandbox::take_interpreter_for(const Command& command) {
   lock.unlock();
   const bool fits = spawn->argv == spec().commands.run && spawn->env.empty() &&
                     spawn->directory == spec().commands.directory &&
-                    spawn->preload == spec().commands.preload;
+                    spawn->preload == spec().commands.preload &&
+                    command.settings.stdin_file.empty();
   return fits ? std::move(interpreter) : nullptr;
 }
 

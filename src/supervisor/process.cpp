@@ -75,11 +75,19 @@ std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn) {
   return std::nullopt;
 }
 
+int Process::open_stdin_file(Fd& guest_end) const {
+  const std::string& path = settings_.stdin_file;
+  if (path.empty()) return 0;
+  guest_end.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return guest_end && unlink(path.c_str()) == 0 ? 0 : errno;
+}
+
 int Process::start(const wire::Spawn& spawn) {
   std::vector<Fd> guest_ends(3);
   const int error = spawn.has_terminal ? streams_.open_terminal(guest_ends, spawn.terminal_size)
                                        : streams_.open(guest_ends);
   if (error != 0) return error;
+  if (const int failed = open_stdin_file(guest_ends.front()); failed != 0) return failed;
   if (spawn.uses_bootstrap) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return errno;
@@ -104,7 +112,8 @@ std::optional<wire::Fault> Process::run_fork(Kernel& kernel) {
 
 std::optional<wire::Fault> Process::start_in(Kernel& kernel, std::string_view settings,
                                              std::span<Fd> guest_ends) {
-  const int error = kernel.is_idle() ? streams_.open(guest_ends) : EBUSY;
+  int error = kernel.is_idle() ? streams_.open(guest_ends) : EBUSY;
+  if (error == 0) error = open_stdin_file(guest_ends.front());
   if (error != 0) return wire::Fault{.is_program = true, .name = "the cell", .error = error};
   is_cell_ = true;
   pid_ = kernel.pid();

@@ -53,6 +53,7 @@ class Process {
   [[nodiscard]] Streams& streams() { return streams_; }
 
  private:
+  [[nodiscard]] int open_stdin_file(Fd& guest_end) const;
   [[nodiscard]] int start(const wire::Spawn& spawn);
   [[nodiscard]] std::optional<wire::Fault> start_in(Kernel& kernel, std::string_view settings,
                                                     std::span<Fd> guest_ends);

@@ -66,9 +66,11 @@ struct Begin {
   bool signals_group = true;
   /// With `becomes_kernel`: the Python runs no code itself, but forks for each `fork` frame.
   bool becomes_template = false;
+  /// If set, stdin is this file and not a pipe. It is removed once it is open.
+  std::string stdin_file{};
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
-                    changes_limit, ignored_file, signals_group, becomes_template);
+                    changes_limit, ignored_file, signals_group, becomes_template, stdin_file);
   }
 };
 

@@ -23,8 +23,6 @@ struct OutputBuffer {
   std::atomic<std::uint64_t> written;  ///< It counts every byte that was ever added.
   std::atomic<std::uint64_t> taken;    ///< It counts those that the supervisor has sent on.
   std::atomic<bool> has_reader;
-  /// A writer holds this while it adds bytes, because forked processes share the buffer.
-  std::atomic<bool> is_locked;
   std::array<char, capacity> bytes;
 };
 

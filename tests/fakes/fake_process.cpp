@@ -97,7 +97,9 @@ bool FakeProcess::copy_stdin() {
     bytes.swap(input_);
     lock.unlock();
     if (bytes.empty()) return true;
-    surroundings_.send(Type::input_taken, wire::encode(wire::Count{std::ssize(bytes)}));
+    if (run_.settings.stdin_file.empty()) {
+      surroundings_.send(Type::input_taken, wire::encode(wire::Count{std::ssize(bytes)}));
+    }
     if (!print(Type::out, bytes)) return false;
   }
   return false;
@@ -193,6 +195,10 @@ bool FakeProcess::obey(const std::string& command, const std::string& argument) 
 }
 
 void FakeProcess::run() {
+  if (const std::string& path = run_.settings.stdin_file; !path.empty()) {
+    receive({Type::input, 0, surroundings_.files.read(path)});
+    surroundings_.files.remove(path);
+  }
   std::istringstream lines(run_.code);
   std::string line;
   while (std::getline(lines, line)) {

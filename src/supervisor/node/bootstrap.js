@@ -50,7 +50,7 @@ function isModule(source) {
   if (error === undefined) return false;
   if (MODULE_SYNTAX.includes(error)) return true;
   // An `await` at the top level gives many kinds of message, but is valid in an async function.
-  const inFunction = syntaxErrorOf(`async () => {\n${source}\n}`);
+  const inFunction = syntaxErrorOf(`async () => {\n${source.replace(/^#!/, '//')}\n}`);
   return inFunction === undefined || (inFunction !== error && /import|export/.test(inFunction));
 }
 
@@ -88,6 +88,6 @@ if (process.env.NODE_OPTIONS?.includes(__filename)) {
   hideThisFile();
   blockOnWrites('stdout');
   blockOnWrites('stderr');
-  if (caseForm) require('./grading.js').prepare(caseForm);
+  if (caseForm) require('./grading.js');
   chooseHowToLoadMain(caseForm);
 }

@@ -22,29 +22,69 @@ function toJson(value) {
   return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${toJson(member)}`)}}`;
 }
 
-// `found` is what the solution calls by the first part of the name.
-function findFunction(found, call) {
+const BUILT_IN_NAMES = new Set(Object.getOwnPropertyNames(globalThis));
+
+// `inScope` is what the name means at the solution's end, which may be one of Node's own globals.
+function findByName(name, inScope, exported) {
+  const isBuiltIn = BUILT_IN_NAMES.has(name) && inScope === globalThis[name];
+  if (inScope !== undefined && !isBuiltIn) return inScope;
+  if (Object.prototype.hasOwnProperty.call(exported ?? {}, name)) return exported[name];
+  if (typeof exported === 'function' && ['', name].includes(exported.name)) return exported;
+  throw new ReferenceError(`the solution does not define '${name}'`);
+}
+
+function findFunction(call, inScope, exported) {
   const [name, method] = call.split('.');
-  if (found === undefined) throw new ReferenceError(`the solution does not define '${name}'`);
+  const found = findByName(name, inScope, exported);
   if (method === undefined) return found;
   const owner = typeof found.prototype?.[method] === 'function' ? new found() : found;
   return (...values) => owner[method](...values);
 }
 
-async function runCall(answerPath, argumentsPath, call, found) {
+// The solution's handlers would swallow a failure.
+function removeErrorHandlers() {
+  process.removeAllListeners('uncaughtException');
+  process.removeAllListeners('unhandledRejection');
+}
+
+async function runCall(answerPath, argumentsPath, call, inScope, exported) {
+  removeErrorHandlers();
   const values = JSON.parse(fs.readFileSync(argumentsPath, 'utf8'));
-  fs.writeFileSync(answerPath, toJson(await findFunction(found, call)(...values)));
+  const value = await findFunction(call, inScope, exported)(...values);
+  fs.writeFileSync(answerPath, toJson(value));
+  // A timer that the solution has left must not hold the case up.
+  process.exit(0);
 }
 
-// What the test has left to run later, such as a promise's checks, is a part of it.
-function finishTest(answerPath) {
-  process.once('beforeExit', () => fs.writeFileSync(answerPath, ''));
+// Returns the function to call after the test's last statement.
+function startTest(answerPath) {
+  removeErrorHandlers();
+
+  // Node's own console.assert only prints. A failure counts even if the test catches it.
+  let failedAssertion;
+  console.assert = (condition, ...words) => {
+    if (condition) return;
+    failedAssertion = new (require('assert').AssertionError)({
+      message: words.join(' ') || 'console.assert failed',
+      stackStartFn: console.assert,
+    });
+    throw failedAssertion;
+  };
+
+  // Node exits with 0 while a promise is pending, although the checks that wait for it never ran.
+  const pending = new Set();
+  const hooks = require('v8').promiseHooks;
+  const stopCollecting = hooks?.onInit((promise) => pending.add(promise));
+  const stopWatching = hooks?.onSettled((promise) => pending.delete(promise));
+
+  return () => {
+    stopCollecting?.();
+    if (pending.size === 0) stopWatching?.();
+    process.once('beforeExit', () => {
+      if (failedAssertion) throw failedAssertion;
+      if (pending.size === 0) fs.writeFileSync(answerPath, '');
+    });
+  };
 }
 
-exports.prepare = (form) => {
-  globalThis[Symbol.for('mayfly')] = { runCall, finishTest };
-  if (form === 'test') {
-    // Node's own console.assert only prints, and so would pass any solution.
-    console.assert = (condition, ...words) => require('assert').ok(condition, words.join(' '));
-  }
-};
+globalThis[Symbol.for('mayfly')] = { runCall, startTest };

@@ -55,22 +55,44 @@ def guarded(operand: "Any") -> "Any":
     return _ast.Call(func=guard, args=[operand], keywords=[], **place)
 
 
-def guard_comparisons(tree: "Any") -> None:
-    """Guards the operands of each ==, != and `in`. Of `in`, that is only the left one."""
+def nodes_of(tree: "Any") -> "list[Any]":
+    nodes = []
     pending = [tree]
     while pending:
         node = pending.pop()
         if isinstance(node, list):
             pending.extend(node)
         elif isinstance(node, _ast.AST):
+            nodes.append(node)
             pending.extend(vars(node).values())
-        if not isinstance(node, _ast.Compare):
-            continue
-        if any(isinstance(op, (_ast.Eq, _ast.NotEq, _ast.In, _ast.NotIn)) for op in node.ops):
-            node.left = guarded(node.left)
-        for index, op in enumerate(node.ops):
-            if isinstance(op, (_ast.Eq, _ast.NotEq)):
-                node.comparators[index] = guarded(node.comparators[index])
+    return nodes
+
+
+def guard_comparison(node: "Any") -> None:
+    if any(isinstance(op, (_ast.Eq, _ast.NotEq, _ast.In, _ast.NotIn)) for op in node.ops):
+        node.left = guarded(node.left)
+    for index, op in enumerate(node.ops):
+        right = node.comparators[index]
+        # A named set may be large, and be asked many times.
+        is_searched = isinstance(op, _ast.In) and not isinstance(right, _ast.Name)
+        if is_searched or isinstance(op, (_ast.Eq, _ast.NotEq)):
+            node.comparators[index] = guarded(right)
+
+
+def guard_comparisons(tree: "Any") -> None:
+    """Guards the operands of ==, != and `in`, and the arguments of methods such as assertEqual."""
+    nodes = nodes_of(tree)
+    # A test that uses unittest.mock.ANY means to compare such an object.
+    if any("ANY" in (getattr(node, "id", ""), getattr(node, "attr", "")) for node in nodes):
+        return
+    for node in nodes:
+        if isinstance(node, _ast.Compare):
+            guard_comparison(node)
+        elif isinstance(node, _ast.Call) and getattr(node.func, "attr", "").startswith("assert"):
+            node.args = [
+                argument if isinstance(argument, _ast.Starred) else guarded(argument)
+                for argument in node.args
+            ]
 
 
 def read(path: str) -> bytes:
@@ -79,11 +101,8 @@ def read(path: str) -> bytes:
 
 
 def compile_test(path: str) -> "Any":
-    source = read(path)
-    tree = compile(source, path, "exec", _ast.PyCF_ONLY_AST)
-    # A test that uses unittest.mock.ANY means to compare such an object.
-    if b"ANY" not in source:
-        guard_comparisons(tree)
+    tree = compile(read(path), path, "exec", _ast.PyCF_ONLY_AST)
+    guard_comparisons(tree)
     return compile(tree, path, "exec")
 
 
@@ -94,6 +113,7 @@ def load_solution(staged_path: str, module_name: str) -> "dict[str, Any]":
     sys.path[0] = os.path.dirname(path)
     module = type(sys)(module_name)
     module.__file__ = path
+    vars(module)["__builtins__"] = sys.modules["builtins"]
     sys.modules[module_name] = module
     exec(compile(read(path), path, "exec"), vars(module))
     return vars(module)
@@ -120,8 +140,9 @@ def run_call(staged_path: str, arguments_path: str, call: str) -> str:
     import json
 
     arguments = json.loads(read(arguments_path))
-    # With this name, the solution's `if __name__ == "__main__":` block does not run.
-    function = find_function(load_solution(staged_path, "solution"), call)
+    # It is loaded as an import would, so its `if __name__ == "__main__":` block does not run.
+    module_name = os.path.splitext(os.path.basename(sys.argv[0]))[0]
+    function = find_function(load_solution(staged_path, module_name), call)
     value = function(*arguments)
     if type(value).__name__ == "coroutine":
         value = __import__("asyncio").run(value)
