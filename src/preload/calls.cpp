@@ -45,10 +45,17 @@ std::atomic<bool> has_written_elsewhere;
 
 bool take_flag(std::atomic<bool>& flag) { return flag && flag.exchange(false); }
 
+// Only the rough length of a pause matters.
 std::int64_t now_nanos() {
+#ifdef __x86_64__
+  // In a gVisor sandbox that is new or was idle, clock_gettime costs as much as the write would.
+  constexpr unsigned usual_ticks_per_nano = 2;
+  return static_cast<std::int64_t>(__builtin_ia32_rdtsc() / usual_ticks_per_nano);
+#else
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+#endif
 }
 
 void end_row() {
@@ -59,7 +66,8 @@ void end_row() {
 // Decides whether the next write may go to the buffer.
 bool should_buffer() {
   const std::int64_t now = now_nanos();
-  const std::int64_t pause = now - last_write_nanos;
+  // The counters of two cores can differ.
+  const std::int64_t pause = std::max(now - last_write_nanos, last_write_nanos - now);
   last_write_nanos = now;
   if (take_flag(has_stdout_changed) || pause > long_pause_nanos) end_row();
 
