@@ -367,6 +367,32 @@ def test_judge0_caps_a_batchs_reply(server):
     assert [server.call("GET", path + ",".join([token] * n)).status for n in (2, 20)] == [200, 413]
 
 
+def test_batches_of_one_program_share_a_sandbox(runc):
+    code = "import os; print(int(input()) * 2, os.path.exists('trace')); open('trace', 'w')"
+    pairs = [("1", "2 False"), ("2", "4 False"), ("3", "7 False")]
+    submissions = [{"source_code": code, "language_id": 71, "stdin": given, "expected_output": out}
+                   for given, out in pairs]
+    tests = [{"input": {"stdin": given}, "output": {"stdout": out}} for given, out in pairs]
+    config = {"dataset_type": "CommonOJDataset", "language": "python",
+              "provided_data": {"test": tests}}
+    log = runc.folder / "audit.log"
+    with Server(runc, "--compat=all", "--pool=0", "--audit", log) as server:
+        created = server.call("POST", "/submissions/batch", {"submissions": submissions}).body
+        path = "/submissions/batch?tokens=" + ",".join(entry["token"] for entry in created)
+
+        def statuses():
+            return [shown["status"]["id"] for shown in server.call("GET", path).body["submissions"]]
+
+        wait_until(lambda: min(statuses()) > 2)
+        assert statuses() == [3, 3, 4]
+        assert len({record["sandbox_id"] for record in audit_events(log, "result")}) == 1
+
+        body = {"dataset": "mine", "id": 1, "completion": f"```py\n{code}\n```", "config": config}
+        reply = server.call("POST", "/submit", body).body
+    assert not reply["accepted"]
+    assert [test["passed"] for test in reply["tests"]] == [True, True, False]
+
+
 def test_judge0_batches_are_polled_by_their_own_key(runc):
     key, other = runc.key("a"), runc.key("b")
     with Server(
