@@ -63,7 +63,7 @@ void copy_compile_failure(const Result& failure, Result& result) {
 }  // namespace
 
 Series::Series(RunnerParts parts, std::size_t runs, wire::Texts imports)
-    : parts_(parts), runs_(runs), should_fork_(runs > 1), imports_(std::move(imports)) {}
+    : parts_(parts), runs_(runs), imports_(std::move(imports)) {}
 
 Expected<Result> Series::run(const Request& request, const OutputCallback& on_output,
                              const std::stop_token& stop) {
@@ -183,7 +183,9 @@ Expected<void> Series::save_build(const Job& job, const Result& result) {
 bool Series::has_template_for(const Job& job, const Command& run) {
   if (template_ && !template_->has_ended()) return true;
   template_.reset();
-  if (!should_fork_ || !runs_python_script(job.commands)) return false;
+  // The waiting interpreter's stdin is a pipe, and a new one's start would count as the run's time.
+  const bool is_wanted = runs_ > 1 || !run.stdin_data.empty();
+  if (!is_wanted || !can_fork_ || !runs_python_script(job.commands)) return false;
 
   Command command{
       .program = run.program,
@@ -195,9 +197,9 @@ bool Series::has_template_for(const Job& job, const Command& run) {
   command.files.push_back({job.commands.code_file, main_program});
   Sandbox& sandbox = loan_->sandbox();
   auto started = sandbox.exec(command, {}, job.stop);
-  should_fork_ = started && wait_until_ready(**started, sandbox, job.stop);
-  if (should_fork_) template_ = std::move(*started);
-  return should_fork_;
+  can_fork_ = started && wait_until_ready(**started, sandbox, job.stop);
+  if (can_fork_) template_ = std::move(*started);
+  return can_fork_;
 }
 
 Expected<std::string> Series::read_file(const std::string& path, Bytes limit,

@@ -62,8 +62,8 @@ class Series {
 
   const RunnerParts parts_;
   const std::size_t runs_;
-  bool should_fork_;
   const wire::Texts imports_;
+  bool can_fork_ = true;
   std::optional<Build> build_;
   double last_wall_ms_ = 0;
 
