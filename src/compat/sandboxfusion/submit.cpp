@@ -38,6 +38,10 @@ Expected<std::vector<Case>> read_tests(const Json& given) {
 }
 
 Expected<GradeRequest> read_submit_request(const Json& body, const Policy& policy) {
+  Reader top(body);
+  const std::string completion = top.required_text("completion");
+  if (const auto read = top.outcome(); !read) return failure(read);
+
   const Json& config = member(body, "config");
   const Json& data = member(config, "provided_data");
   if (member(config, "dataset_type") != "CommonOJDataset" || !data.is_object()) {
@@ -47,9 +51,6 @@ Expected<GradeRequest> read_submit_request(const Json& body, const Policy& polic
   }
   if (!member(config, "custom_extract_logic").is_null()) return unsupported("custom_extract_logic");
 
-  Reader top(body);
-  const std::string completion = top.required_text("completion");
-  if (const auto read = top.outcome(); !read) return failure(read);
   Reader reader(config);
   GradeRequest request;
   Request& solution = request.solution;
