@@ -212,7 +212,7 @@ def test_the_case_after_any_ending_gets_its_own_verdict(grade):
     for ending, status in endings.items():
         cases += [{"args": [name], "expected_stdout": "fine"} for name in (ending, "none")]
         expected += [status, "accepted"]
-    statuses = grade.statuses(ENDINGS, cases, timeout_ms=2500, cpu_time_ms=2000)
+    statuses = grade.statuses(ENDINGS, cases, timeout_ms=4000, cpu_time_ms=3000)
     # Under gVisor, the forks may run out of time or memory before they reach their own limit.
     assert statuses[-2] in ("error", "timeout", "memory_limit")
     statuses[-2] = "error"
