@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "grading/limits.hpp"
+#include "request/source.hpp"
 
 namespace mayfly::batch {
 namespace {
@@ -80,13 +81,7 @@ Expected<void> check_is_complete(const CaseFiles& files, bool needs_answer) {
 }
 
 std::string with_plain_line_ends(std::string original) {
-  const std::string text = convert_cr_line_ends(std::move(original));
-  std::string plain;
-  plain.reserve(text.size() + 1);
-  for (const char character : text) {
-    if (character == '\n' && plain.ends_with('\r')) plain.pop_back();
-    plain += character;
-  }
+  std::string plain = crlf_to_lf(convert_cr_line_ends(std::move(original)));
   if (!plain.empty() && !plain.ends_with('\n')) plain += '\n';
   return plain;
 }

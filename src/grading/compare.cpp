@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n\v\f";
 
-std::string_view without_trailing_space(std::string_view text) {
-  const std::size_t last = text.find_last_not_of(white_space);
-  return last == std::string_view::npos ? "" : text.substr(0, last + 1);
-}
-
 // These two remove a part from the front of the text, and return it. It is empty at the end.
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
@@ -125,6 +120,11 @@ bool numbers_match(const Json& expected, const Json& actual, std::optional<doubl
 }
 
 }  // namespace
+
+std::string_view without_trailing_space(std::string_view text) {
+  const std::size_t last = text.find_last_not_of(white_space);
+  return last == std::string_view::npos ? "" : text.substr(0, last + 1);
+}
 
 // "nan" and "inf" are words here, since they would otherwise be near to everything or to nothing.
 std::optional<double> parse_number(std::string_view token) {

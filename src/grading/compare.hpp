@@ -16,6 +16,8 @@ namespace mayfly::grading {
                                                          Comparison comparison,
                                                          std::optional<double> tolerance);
 
+[[nodiscard]] std::string_view without_trailing_space(std::string_view text);
+
 /// Reads a token that is a finite decimal number and nothing else.
 [[nodiscard]] std::optional<double> parse_number(std::string_view token);
 

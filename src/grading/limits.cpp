@@ -12,20 +12,15 @@
 #include "grading/programs.hpp"
 #include "plan/commands.hpp"
 #include "request/limits.hpp"
+#include "request/refusals.hpp"
 
 namespace mayfly::grading {
 namespace {
 
+using request_refusals::invalid;
+using request_refusals::too_large;
+
 constexpr std::size_t max_name_size = 256;
-
-Failure invalid(std::string message, std::string fix) {
-  return fail("invalid_request", std::move(message), std::move(fix));
-}
-
-Failure too_large(const std::string& what, Bytes limit, std::string fix) {
-  return fail("request_too_large", fmt::format("{} larger than {}", what, format_size(limit)),
-              std::move(fix));
-}
 
 // Puts the part of the request that is at fault before an error's message.
 Failure in_part(const std::string& part, Error error) {

@@ -9,12 +9,15 @@
 #include "base/text.hpp"
 #include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
+#include "request/refusals.hpp"
 #include "request/source.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly {
 namespace {
 
+using request_refusals::invalid;
+using request_refusals::too_large;
 using std::chrono::milliseconds;
 
 // These three limit the arguments and the values of the variables.
@@ -26,15 +29,6 @@ constexpr std::size_t max_name = 256;
 constexpr std::size_t max_path_part = 255;
 // A file in the workspace takes up whole pages.
 constexpr std::int64_t page_size = 4 * kib;
-
-Failure invalid(std::string message, std::string fix) {
-  return fail("invalid_request", std::move(message), std::move(fix));
-}
-
-Failure too_large(const std::string& what, Bytes limit, std::string fix) {
-  return fail("request_too_large", fmt::format("{} larger than {}", what, format_size(limit)),
-              std::move(fix));
-}
 
 // Tells whether a variable can make an interpreter or the loader run code that was not scanned.
 bool loads_code(const std::string& name) {

@@ -9,17 +9,6 @@
 namespace mayfly {
 namespace {
 
-// Python, JavaScript and C read CRLF as LF even inside literals, while Bash would fail on it.
-std::string crlf_to_lf(std::string_view code) {
-  std::string text;
-  while (true) {
-    const std::size_t cr = code.find("\r\n");
-    text += code.substr(0, cr);
-    if (cr == std::string_view::npos) return text;
-    code.remove_prefix(cr + 1);
-  }
-}
-
 std::string_view unindent(std::string_view line, std::size_t indent) {
   const std::size_t spaces = std::min(line.find_first_not_of(' '), line.size());
   return line.substr(std::min(indent, spaces));
@@ -57,8 +46,19 @@ std::optional<std::string> fenced_text(std::string_view code) {
 
 }  // namespace
 
+std::string crlf_to_lf(std::string_view bytes) {
+  std::string text;
+  while (true) {
+    const std::size_t cr = bytes.find("\r\n");
+    text += bytes.substr(0, cr);
+    if (cr == std::string_view::npos) return text;
+    bytes.remove_prefix(cr + 1);
+  }
+}
+
 std::string source_text(std::string_view code, bool unwrap_fence) {
   if (code.starts_with(wasi::magic)) return std::string(code);
+  // Python, JavaScript and C read CRLF as LF even inside literals, while Bash would fail on it.
   std::string text = crlf_to_lf(without_utf8_mark(code));
   if (!unwrap_fence) return text;
   auto inner = fenced_text(text);

@@ -24,8 +24,8 @@ class Series {
     wire::Texts env{};  ///< A Python does not get these.
   };
 
-  /// `runs` is the most that there will be. If there are several, a Python is started once and
-  /// forks for each. It imports `imports` first.
+  /// `runs` is the most that there will be. If there are several, or one has an input, a Python is
+  /// started once and forks for each. It imports `imports` first.
   Series(RunnerParts parts, std::size_t runs, wire::Texts imports = {});
   ~Series() { release_sandbox(); }
   Series(const Series&) = delete;

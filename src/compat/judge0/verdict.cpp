@@ -10,20 +10,16 @@
 #include "compat/judge0/catalog.hpp"
 #include "compat/judge0/submission.hpp"
 #include "compat/translation.hpp"
+#include "grading/compare.hpp"
 
 namespace mayfly::compat::judge0 {
 namespace {
 
-std::string_view trim_end(std::string_view text) {
-  const std::size_t last = text.find_last_not_of(" \t\r\n\v\f");
-  return last == std::string_view::npos ? "" : text.substr(0, last + 1);
-}
-
 // Judge0 ignores white space at the end of each line, and empty lines at the end of the output.
 std::string normalize_output(std::string_view text) {
   std::string lines;
-  for (const std::string_view line : split(trim_end(text), '\n')) {
-    lines += trim_end(line);
+  for (const std::string_view line : split(grading::without_trailing_space(text), '\n')) {
+    lines += grading::without_trailing_space(line);
     lines += '\n';
   }
   return lines;
