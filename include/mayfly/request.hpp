@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mayfly/error.hpp"
+#include "mayfly/tool.hpp"
 
 namespace mayfly {
 
@@ -35,7 +36,8 @@ struct Request {
   /// A descriptor that feeds the guest's stdin after `stdin_data`, as fast as the guest reads.
   /// mayfly does not close it.
   std::optional<int> stdin_fd{};
-  /// In a session, this names the set of Python variables to use. A set is made at its first use.
+  /// In a session, this names the set of variables to use. A set is made at its first use. Without
+  /// a name, Python uses its default set, and JavaScript and Bash keep no variables.
   std::string context{};
   /// In a session, this is the absolute path at which a program or a new context starts. Empty
   /// means the workspace. It is never read from JSON.
@@ -53,6 +55,8 @@ struct Request {
   /// A run whose peak memory passes this gets the status `memory_limit`. It may be at most the
   /// policy's limit, which is the one that stops a program. The compile step is not held to it.
   std::optional<std::int64_t> memory_bytes{};
+  /// The functions of the host that the code may call. JSON gives their names and descriptions.
+  std::vector<Tool> tools{};
 };
 
 /// Reads a request's JSON form. Wrong types and unknown or repeated fields are errors.

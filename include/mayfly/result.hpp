@@ -29,7 +29,7 @@ struct Bundle {
   bool is_value = false;  ///< True for the value of a session's last expression.
 };
 
-/// The Python exception that ended a run.
+/// The exception that ended a Python run, or a JavaScript run in a context.
 struct GuestException {
   std::string name;
   std::string value;
@@ -63,6 +63,9 @@ struct Result {
   std::vector<Bundle> results;
   std::optional<GuestException> exception;
   std::optional<bool> session_alive;  ///< Set in a session.
+  /// The session has lost its sandbox, in this run or since the one before, and goes on in a new
+  /// one. Its variables are gone. The JSON form has this only if it is true.
+  bool restarted = false;
 };
 
 [[nodiscard]] std::string_view to_string(Status status);

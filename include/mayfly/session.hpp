@@ -16,7 +16,7 @@
 namespace mayfly {
 
 struct SessionOptions {
-  /// Decides the image. Python keeps its variables; every language keeps the files.
+  /// Decides the image. Every language keeps the files; for variables, see Request::context.
   std::string language = "python";
   std::string end_user{};  ///< These two are as in a Request, and stand for those that it lacks.
   std::string caller{};
@@ -29,6 +29,9 @@ struct SessionOptions {
   std::chrono::milliseconds background_cpu = std::chrono::seconds(10);
   /// The start of its id, by which a balancer can find its host. At most 64 bytes.
   std::string id_prefix{};
+  /// If the sandbox is lost, the session goes on in a new one, with its workspace and without its
+  /// variables. For that, the host keeps a copy of the workspace in its memory.
+  bool restart = false;
 };
 
 struct FileInfo {

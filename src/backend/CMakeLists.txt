@@ -5,7 +5,7 @@ target_compile_definitions(mayfly_backend PRIVATE MAYFLY_ARCHITECTURE="${CMAKE_S
 
 set(supervisor_folder ${PROJECT_SOURCE_DIR}/src/supervisor)
 file(GLOB_RECURSE bootstrap CONFIGURE_DEPENDS RELATIVE ${supervisor_folder} ${supervisor_folder}/*.py
-     ${supervisor_folder}/*.js)
+     ${supervisor_folder}/*.js ${supervisor_folder}/*.sh)
 list(TRANSFORM bootstrap REPLACE ".+" "\\0=${supervisor_folder}/\\0")
 mayfly_embed(mayfly_backend guest_files supervisor=$<TARGET_FILE:mayfly_supervisor>
              preload.so=$<TARGET_FILE:mayfly_preload> ${bootstrap})

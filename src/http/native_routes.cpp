@@ -105,7 +105,8 @@ Expected<Response> list_policies(Service& service, Exchange& exchange) {
 
 Failure invalid_session_body(const std::string& why) {
   return fail("invalid_request", why,
-              "Send an object with any of policy, language and end_user, as strings.");
+              "Send an object with any of policy, language and end_user, as strings, and restart, "
+              "as true or false.");
 }
 
 Expected<Response> open_session(Service& service, Exchange& exchange) {
@@ -119,6 +120,12 @@ Expected<Response> open_session(Service& service, Exchange& exchange) {
   const std::map<std::string, std::string*> targets{
       {"policy", &policy}, {"language", &options.language}, {"end_user", &options.end_user}};
   for (const auto& item : body->items()) {
+    if (item.key() == "restart") {
+      if (!item.value().is_boolean() && !item.value().is_null())
+        return invalid_session_body("restart is not true or false");
+      options.restart = item.value() == true;
+      continue;
+    }
     if (!targets.contains(item.key()))
       return invalid_session_body("the body has the unknown field " + quote(item.key()));
     if (!item.value().is_string() && !item.value().is_null())

@@ -58,6 +58,7 @@ Json result_summary(const Result& result) {
     summary["step"] = result.stopped_compiling ? "compile" : "run";
   }
   if (result.session_alive) summary["session_alive"] = *result.session_alive;
+  if (result.restarted) summary["restarted"] = true;
   return summary;
 }
 

@@ -34,6 +34,11 @@ constexpr std::size_t max_path = 1024;
 /// The most entries that one listing has.
 constexpr std::size_t max_listed = 10'000;
 
+/// The most tool calls that a supervisor passes on before one of them has been answered.
+constexpr std::size_t max_open_tool_calls = 8;
+/// The most bytes that the JSON of a tool's call, or of its result, may have.
+constexpr std::size_t max_tool_message = std::size_t{1024} * 1024;
+
 /// Where the supervisor's volume is mounted.
 constexpr std::string_view volume_path = "/.mayfly";
 
@@ -85,9 +90,12 @@ enum class Type : std::uint8_t {
   resize,  // TerminalSize
   // The host sends this in place of `spawn`, to have the template start the process.
   fork,  // nothing
+  // The supervisor sends this about a process that was offered tools, and the host answers.
+  tool_calls,   // bytes
+  tool_answer,  // ToolAnswer
 };
 constexpr Type first_type = Type::file;
-constexpr Type last_type = Type::fork;
+constexpr Type last_type = Type::tool_answer;
 
 struct Frame {
   Type type;

@@ -68,9 +68,11 @@ struct Begin {
   bool becomes_template = false;
   /// If set, stdin is this file and not a pipe. It is removed once it is open.
   std::string stdin_file{};
+  bool offers_tools = false;  ///< The tool calls that come while it runs belong to this process.
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
-                    changes_limit, ignored_file, signals_group, becomes_template, stdin_file);
+                    changes_limit, ignored_file, signals_group, becomes_template, stdin_file,
+                    offers_tools);
   }
 };
 
@@ -100,10 +102,12 @@ struct Spawn {
   /// Each three numbers are a resource of setrlimit, its soft limit and its hard limit.
   Numbers resource_limits{};
   bool is_node = false;  ///< The program is Node.js, and loads node/bootstrap.js first.
+  /// If set, the program is the Node.js that runs the cells of this context; see node/kernel.js.
+  std::string node_context{};
   auto fields() {
     return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program,
                     searches_own_path, has_terminal, terminal_size.rows, terminal_size.columns,
-                    resource_limits, is_node);
+                    resource_limits, is_node, node_context);
   }
 };
 
@@ -115,7 +119,12 @@ struct Cell {
   Texts env{};
   Texts dropped_contexts{};  ///< The contexts to drop first.
   Texts session_env{};       ///< It is the same for each cell, and only the first cell applies it.
-  auto fields() { return std::tie(context, directory, args, env, dropped_contexts, session_env); }
+  bool has_tools = false;
+  bool is_javascript = false;  ///< The cell goes to its context's Node.js, and not to Python.
+  auto fields() {
+    return std::tie(context, directory, args, env, dropped_contexts, session_env, has_tools,
+                    is_javascript);
+  }
 };
 
 /// A file request.
@@ -131,6 +140,11 @@ struct Access {
     /// Kills every process but a template, and empties the scratch folders. It fails with EBUSY if
     /// an IPC object is left.
     reset,
+    /// Sends what has changed in the workspace since the last such request, or a first part of it.
+    /// `done` counts the entries that are left for the next request.
+    get_news,
+    /// Like `put`, and takes the workspace as it then is for what the host already has.
+    restore,
   };
   Number kind = put;
   std::string path{};
@@ -173,6 +187,13 @@ struct Omitted {
   Number size = 0;
   std::string reason;
   auto fields() { return std::tie(path, size, reason); }
+};
+
+/// The host's answer to one tool call, which the supervisor passes on to the caller as it is.
+struct ToolAnswer {
+  Number connection = 0;  ///< The number that came with the call.
+  std::string json;
+  auto fields() { return std::tie(connection, json); }
 };
 
 struct Count {

@@ -24,7 +24,8 @@ constexpr const char* token_label = "mayfly.filler";
 Expected<std::string> volume_contents() {
   std::vector<ArchiveEntry> entries{{.path = "python", .is_folder = true},
                                     {.path = "python/_mayfly", .is_folder = true},
-                                    {.path = "node", .is_folder = true}};
+                                    {.path = "node", .is_folder = true},
+                                    {.path = "bash", .is_folder = true}};
   for (const EmbeddedFile& file : guest_files()) {
     entries.push_back({std::string(file.name), std::string(file.content)});
   }

@@ -13,7 +13,7 @@ import struct
 import sys
 from typing import Any, Iterator
 
-from . import cells, display, report
+from . import cells, display, report, tools
 
 
 class Cell:
@@ -27,6 +27,8 @@ class Cell:
         self.env = self.variables()
         self.dropped_contexts = self.texts()
         self.session_env = self.variables()
+        self.has_tools = bool(self.number())
+        self.number()  # This flag is set only for the cells of JavaScript.
         self.code = self.rest.read().decode(errors="surrogateescape")
 
     def number(self) -> int:
@@ -152,6 +154,7 @@ def main() -> None:
             contexts.pop(name, None)
         if cell.context not in contexts:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
+        tools.offer(cell.has_tools)
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
         if os.getpid() != report.owner_pid:
