@@ -50,6 +50,17 @@ void is(const std::type_identity_t<Wanted>& /*value*/) {}
                             Verdict::skipped, Verdict::compile_error, Verdict::rejected});
 }
 
+[[maybe_unused]] void use_tools_and_restarts(Runner& runner) {
+  const auto function = [](const ToolCall& call) -> Expected<Text> {
+    is<Texts>({call.run, call.name, call.arguments});
+    is<std::int64_t>(call.call);
+    is<std::stop_token>(call.stop);
+    return "null";
+  };
+  const Tool tool{.name = "", .description = "", .function = function};
+  is<bool>(runner.open_session({.restart = true})->run({.code = "", .tools = {tool}})->restarted);
+}
+
 // Never called, since it needs an engine; tests/library/ has the behaviour.
 [[maybe_unused]] void use_a_runner(const Request& request, const std::stop_token& stop) {
   const OutputCallback on_output = [](Stream stream, std::string_view) {

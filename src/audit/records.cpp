@@ -92,6 +92,7 @@ Json start_record(const std::string& id, const Request& request, const Policy& p
               {"timeout_ms", request.timeout.value_or(policy.timeout()).count()}};
   put_bytes(record, "code", request.code);
   if (!request.context.empty()) record["context"] = request.context;
+  for (const Tool& tool : request.tools) record["tools"].push_back(tool.name);
 
   // These settings explain a verdict, so each is recorded where the request changes it.
   if (request.compile_timeout) record["compile_timeout_ms"] = request.compile_timeout->count();

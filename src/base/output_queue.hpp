@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -19,6 +20,7 @@ class OutputQueue {
   struct Chunk {
     Stream stream;
     std::string bytes;
+    bool is_event = false;  ///< The bytes are no output, and go to the reader as they are.
   };
 
   /// Closes a queue at the end of a scope.
@@ -35,15 +37,24 @@ class OutputQueue {
 
   void push(Stream stream, std::string_view bytes) {
     const std::lock_guard lock(mutex_);
-    if (!chunks_.empty() && chunks_.back().stream == stream) {
-      chunks_.back().bytes += bytes;
-    } else if (chunks_.size() < max_chunks) {
-      chunks_.push_back({stream, std::string(bytes)});
+    const auto latest = std::find_if(chunks_.rbegin(), chunks_.rend(), [&](const Chunk& chunk) {
+      return !chunk.is_event && chunk.stream == stream;
+    });
+    // If the reader is far behind, the order between the streams is given up to keep the chunks
+    // few.
+    const bool is_far_behind = chunks_.size() >= max_chunks;
+    if (latest != chunks_.rend() && (latest == chunks_.rbegin() || is_far_behind)) {
+      latest->bytes += bytes;
     } else {
-      // The reader is far behind, so the order between the two streams is given up to keep the
-      // chunks few. The streams alternate, so the chunk before the last belongs to this one.
-      chunks_[chunks_.size() - 2].bytes += bytes;
+      chunks_.push_back({stream, std::string(bytes)});
     }
+    changed_.notify_one();
+  }
+
+  /// Adds something other than output. The caller must bound how much of it there is.
+  void push_event(std::string bytes) {
+    const std::lock_guard lock(mutex_);
+    chunks_.push_back({.stream = Stream::out, .bytes = std::move(bytes), .is_event = true});
     changed_.notify_one();
   }
 

@@ -162,6 +162,7 @@ Expected<void> check_grade(const GradeRequest& request, const PolicySpec& policy
   if (!solution.stdin_data.empty() || solution.stdin_fd || !solution.args.empty()) {
     return invalid("the solution has an input or arguments of its own", "Give them to each case.");
   }
+  if (!solution.tools.empty()) return invalid("a solution cannot call tools", "Leave them out.");
   if (auto checked = check_request(solution, policy); !checked) return checked;
   if (request.cases.empty()) {
     return invalid("the request has no cases",

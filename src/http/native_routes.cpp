@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "http/body.hpp"
 #include "http/run_stream.hpp"
+#include "http/tool_routes.hpp"
 #include "request/cpu_time.hpp"
 #include "request/names.hpp"
 
@@ -18,7 +19,6 @@ namespace mayfly::http {
 namespace {
 
 using service::FileTicket;
-using service::RunTicket;
 using service::Service;
 using service::SessionHandle;
 
@@ -38,14 +38,26 @@ std::string last_event(const Expected<Result>& result) {
   return server_sent_event("result", to_json(*result));
 }
 
-Expected<Response> answer_run(Exchange& exchange, RunTicket ticket) {
-  if (contains(to_lower(exchange.header("accept")), "text/event-stream")) {
-    return stream_run(exchange, std::move(ticket),
-                      {.content_type = "text/event-stream",
-                       .format_output = in_whole_characters(output_event),
-                       .format_end = last_event});
+// Runs a request, in the session if there is one, and replies with its result or its events.
+Expected<Response> answer_run(Service& service, Exchange& exchange, Request request,
+                              const SessionHandle& session) {
+  const bool wants_events = contains(to_lower(exchange.header("accept")), "text/event-stream");
+  StreamFormat format{.content_type = "text/event-stream",
+                      .format_output = in_whole_characters(output_event),
+                      .format_end = last_event};
+  if (wants_events) {
+    const auto send_event = [queue = format.queue](const std::string& json) {
+      queue->push_event(server_sent_event("tool_call", json));
+    };
+    forward_tool_calls(service, exchange.key(), request, send_event);
   }
-  const auto result = std::move(ticket).run();
+  service::Caller& caller = *exchange.caller;
+  auto ticket =
+      session ? service.admit_run(caller, std::move(request), session, service::WhenBusy::refuse)
+              : service.admit_run(caller, std::move(request));
+  if (!ticket) return failure(ticket);
+  if (wants_events) return stream_run(exchange, std::move(*ticket), std::move(format));
+  const auto result = std::move(*ticket).run();
   if (!result) return failure(result);
   return Response{.body = to_json(*result)};
 }
@@ -74,9 +86,7 @@ Expected<Response> run(Service& service, Exchange& exchange) {
   if (!request) return failure(request);
   const auto reachable = check_cpu_time(service, exchange, *request);
   if (!reachable) return failure(reachable);
-  auto ticket = service.admit_run(*exchange.caller, std::move(*request));
-  if (!ticket) return failure(ticket);
-  return answer_run(exchange, std::move(*ticket));
+  return answer_run(service, exchange, std::move(*request), nullptr);
 }
 
 Expected<Response> grade(Service& service, Exchange& exchange) {
@@ -153,10 +163,7 @@ Expected<Response> run_in_session(Service& service, Exchange& exchange,
   if (!request) return failure(request);
   const auto reachable = check_cpu_time_is_reachable(*request, session->policy());
   if (!reachable) return failure(reachable);
-  auto ticket =
-      service.admit_run(*exchange.caller, std::move(*request), session, service::WhenBusy::refuse);
-  if (!ticket) return failure(ticket);
-  return answer_run(exchange, std::move(*ticket));
+  return answer_run(service, exchange, std::move(*request), session);
 }
 
 Json file_entry(const FileInfo& file) {
@@ -232,6 +239,11 @@ Protocol native_protocol(Service& service) {
   };
   return {.routes = {
               {"POST", "/v1/runs", Body::json, with_service(run)},
+              {.method = "POST",
+               .pattern = "/v1/runs/{}/tool-results",
+               .body = Body::json,
+               .answer = with_service(take_tool_result),
+               .serves_running_work = true},
               {"POST", "/v1/grades", Body::json, with_service(grade)},
               {"GET", "/v1/policies", Body::none, with_service(list_policies)},
               {"POST", "/v1/sessions", Body::json, with_service(open_session)},

@@ -22,6 +22,8 @@ struct Route {
   Access access = Access::with_key;
   /// If this is set, the route exists only for requests that have this header.
   std::string required_header{};
+  /// A server that is shutting down refuses a POST, unless it serves a run that is under way.
+  bool serves_running_work = false;
 };
 
 /// A set of routes, with the way in which their clients send a key and read an error.

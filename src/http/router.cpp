@@ -167,7 +167,7 @@ Expected<Handler::Answer> Router::let_in(Exchange& exchange, const Protocol& pro
   const auto body = check_body(exchange, route.body);
   if (!body) return failure(body);
   // While the server drains, callers can still fetch results and files, and close sessions.
-  if (route.method == "POST") {
+  if (route.method == "POST" && !route.serves_running_work) {
     const auto accepting = service_.check_accepting();
     if (!accepting) return failure(accepting);
   }

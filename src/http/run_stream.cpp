@@ -42,7 +42,10 @@ class RunStream {
       opened_ = true;
       return format_.opening;
     }
-    if (const auto chunk = output_.pop()) return format_.format_output(chunk->stream, chunk->bytes);
+    if (auto chunk = output_.pop()) {
+      if (chunk->is_event) return std::move(chunk->bytes);
+      return format_.format_output(chunk->stream, chunk->bytes);
+    }
     const bool end_was_sent = !result_.valid();
     if (end_was_sent) return std::nullopt;
     std::string last = format_.format_output(Stream::out, "");
@@ -66,7 +69,7 @@ class RunStream {
   service::RunTicket ticket_;
   StreamFormat format_;
   bool opened_ = false;
-  OutputQueue output_;
+  OutputQueue& output_ = *format_.queue;
   std::future<Expected<Result>> result_;  // This is last, so that the run ends before the rest.
 };
 

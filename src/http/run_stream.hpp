@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
+#include "base/output_queue.hpp"
 #include "http/exchange.hpp"
 #include "service/ticket.hpp"
 
@@ -21,6 +23,8 @@ struct StreamFormat {
   std::function<std::string(const Expected<Result>&)> format_end;
   /// This is called on the run's thread when the run has ended, even if the reader is behind.
   std::function<void()> on_run_ended{};
+  /// The output waits here for the reader. The protocol may add events of its own.
+  std::shared_ptr<OutputQueue> queue = std::make_shared<OutputQueue>();
 };
 
 /// Adapts a format for a protocol that sends text. A character that is cut in two is held back

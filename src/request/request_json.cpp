@@ -35,6 +35,12 @@ File take_file(Json& value, const std::string& field) {
   return file;
 }
 
+Tool take_tool(Json& value, const std::string& field) {
+  check_object(value, field, {"name", "description"});
+  return {.name = take_text(value["name"], field + ".name"),
+          .description = take_optional_text(value, "description", field + ".")};
+}
+
 std::map<std::string, std::string> take_env(Json& root) {
   if (!root.contains("env")) return {};
   Json& object = root["env"];
@@ -90,6 +96,7 @@ Request take_request_fields(Json& root, const std::vector<std::string>& own_fiel
   request.end_user = take_optional_text(root, "end_user");
   request.args = take_array(root, "args", take_text);
   request.files = take_array(root, "files", take_file);
+  request.tools = take_array(root, "tools", take_tool);
   request.env = take_env(root);
 
   request.timeout =
@@ -113,7 +120,7 @@ Expected<Request> parse_request(std::string_view json) {
   auto root = parse_json(json, max_json_values);
   if (!root) return failure(root);
   try {
-    return take_request_fields(*root, {"stdin", "args", "context"});
+    return take_request_fields(*root, {"stdin", "args", "context", "tools"});
   } catch (const json_fields::Malformed& malformed) {
     return malformed.as_failure();
   }

@@ -21,6 +21,8 @@ class BackgroundMeter {
   explicit BackgroundMeter(const Limits& limits);
 
   void add(const Sample& sample);
+  /// The next sample is of a new sandbox, whose CPU time counts from zero. The total is kept.
+  void change_sandbox() { last_.reset(); }
   [[nodiscard]] double total_millis() const { return total_millis_; }
 
  private:

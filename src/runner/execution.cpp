@@ -36,8 +36,9 @@ class Execution {
     } else if (step_->has_started()) {
       sandbox_.abandon();
     }
+    const std::optional<wire::Exit>& exit = step_->ending().exit;
     return {std::move(status), step_->has_started(),
-            std::max(memory_in_use_, result_.peak_memory_bytes)};
+            std::max(memory_in_use_, result_.peak_memory_bytes), exit && exit->signal != 0};
   }
 
  private:

@@ -27,6 +27,7 @@ struct RunOutcome {
   Expected<void> status;     ///< It fails for mayfly's own errors. The guest's are in the result.
   bool has_started = false;  ///< The guest's code may have run.
   std::int64_t memory_in_use = 0;  ///< The estimate for the next run.
+  bool was_signalled = false;      ///< A signal ended the process that the code ran in.
 };
 
 /// Executes the steps, and fills in the result. If the sandbox is unfit for more work afterwards,

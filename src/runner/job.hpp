@@ -13,6 +13,8 @@
 
 namespace mayfly {
 
+class ToolBroker;
+
 /// A request that has passed the checks, with all that its run needs. It owns none of what it
 /// refers to, and lasts for one call of Runner::run or Session::run.
 struct Job {
@@ -25,6 +27,7 @@ struct Job {
   const OutputCallback& on_output;
   std::stop_token stop;
   egress::Recorder record_egress{};
+  ToolBroker* tools = nullptr;  ///< Null if the request offers none.
 };
 
 }  // namespace mayfly

@@ -6,6 +6,8 @@
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
 #include "request/source.hpp"
+#include "runner/tool_broker.hpp"
+#include "runner/tool_checks.hpp"
 #include "scan/scan.hpp"
 
 namespace mayfly {
@@ -56,6 +58,11 @@ Pipeline::Pipeline(Policy policy, const std::string& audit_file)
     : policy_(std::move(policy)),
       audit_(audit_file.empty() ? nullptr : audit::LogFile::shared(audit_file)) {}
 
+Expected<void> Pipeline::check(const Request& request, bool in_session) const {
+  if (auto checked = check_request(request, spec(), in_session); !checked) return checked;
+  return check_tools(request, spec());
+}
+
 Expected<void> Pipeline::record(Json record) {
   return audit_ ? audit_->append(std::move(record)) : Expected<void>();
 }
@@ -104,7 +111,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
                                const std::stop_token& stop, const Executor& executor,
                                const SessionContext* session) {
   const bool in_session = session != nullptr;
-  if (const auto checked = check_request(request, spec(), in_session); !checked) {
+  if (const auto checked = check(request, in_session); !checked) {
     std::ignore = record(audit::refusal_record(request, checked.error()));
     return failure(checked);
   }
@@ -117,6 +124,8 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   Commands commands = commands_for(spec(), spec().languages.at(language));
   const std::string source = source_of(request, commands);
   PipedInput piped_input(request.stdin_fd);
+  std::optional<ToolBroker> tools;
+  if (!request.tools.empty()) tools.emplace(request.tools, result.id, *this);
   const Job job{.request = request,
                 .limits = spec().limits,
                 .language = language,
@@ -125,7 +134,8 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
                 .piped_input = piped_input,
                 .on_output = on_output,
                 .stop = stop,
-                .record_egress = egress_recorder(result.id)};
+                .record_egress = egress_recorder(result.id),
+                .tools = tools ? &*tools : nullptr};
 
   if (in_session) result.session_alive = true;
   // The executor replaces this status with its verdict.

@@ -37,6 +37,8 @@ class Pipeline {
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output,
                                      const std::stop_token& stop, const Executor& executor,
                                      const SessionContext* session = nullptr);
+  /// Gives the error that `run` would give for a malformed request.
+  [[nodiscard]] Expected<void> check(const Request& request, bool in_session) const;
   /// These two succeed where there is no audit log.
   [[nodiscard]] Expected<void> record(Json record);
   [[nodiscard]] Expected<void> check_audit();

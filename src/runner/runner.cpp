@@ -2,7 +2,6 @@
 
 #include "backend/engines.hpp"
 #include "base/fail.hpp"
-#include "request/limits.hpp"
 #include "runner/execution.hpp"
 #include "runner/grader.hpp"
 #include "runner/make_runner.hpp"
@@ -114,7 +113,7 @@ Expected<Session> Runner::open_session(const SessionOptions& options, const std:
 }
 
 Expected<void> Runner::check(const Request& request) const {
-  return check_request(request, spec_of(policy()));
+  return impl_->parts().pipeline.check(request, /*in_session=*/false);
 }
 Expected<void> Runner::ready() { return impl_->ready(); }
 std::size_t Runner::pooled() const { return impl_->pooled(); }

@@ -1,57 +1,13 @@
 #include "runner/session.hpp"
 
-#include <fmt/core.h>
-
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/scope_exit.hpp"
-#include "base/text.hpp"
-#include "policy/runtime_traits.hpp"
 #include "request/limits.hpp"
-#include "runner/execution.hpp"
-#include "runner/kernel.hpp"
-#include "sandbox/startup.hpp"
 
 namespace mayfly {
 namespace {
-
-constexpr std::size_t max_contexts = 64;
-constexpr std::size_t max_id_prefix = 64;
-
-bool is_valid_duration(Millis duration) { return duration > 0ms && duration <= 24h; }
-
-Expected<void> check_options(const SessionOptions& options, const PolicySpec& policy) {
-  if (runs_modules(policy)) {
-    return fail("policy_unsupported", "the runtime wasm has no sessions",
-                "Send single runs, or use a policy with another runtime.");
-  }
-  if (!is_valid_duration(options.max_age) || !is_valid_duration(options.idle_timeout)) {
-    return fail("invalid_request",
-                "a session's idle timeout or maximum age is not between 1ms and 24h",
-                "Give a time in that range.");
-  }
-  if (!options.id_prefix.empty() &&
-      (options.id_prefix.size() > max_id_prefix || !is_word(options.id_prefix, "._-"))) {
-    return fail("invalid_request",
-                "the id_prefix " + quote(options.id_prefix) + " does not fit in a URL",
-                "Use at most 64 letters, digits and . _ -");
-  }
-  return check_request({.language = options.language,
-                        .env = options.env,
-                        .end_user = options.end_user,
-                        .caller = options.caller},
-                       policy);
-}
-
-// Readies a sandbox that has seen no code. It gives the kernel, or null if the language has none.
-Expected<std::unique_ptr<Process>> prepare(Sandbox& sandbox, std::chrono::seconds lifetime,
-                                           const std::stop_token& stop) {
-  sandbox.expire_within(lifetime + startup_limit);
-  if (sandbox.spec().commands.is_python) return start_kernel(sandbox, stop);
-  if (sandbox.is_alive()) return nullptr;
-  return explain_early_end(sandbox, WaitEnd::lost, "the sandbox", "");
-}
 
 Json session_start_record(const std::string& id, const SessionOptions& options,
                           const Policy& policy, const Sandbox& sandbox) {
@@ -66,7 +22,7 @@ Json session_end_record(const std::string& id, const std::string& reason) {
   return {{"event", "session_end"}, {"session", id}, {"reason", reason}};
 }
 
-// Says why a run has ended its session.
+// Says why a run has cost its session the sandbox.
 const char* reason_from(const Result& result) {
   if (result.status == Status::memory_limit) return "it ran out of memory";
   if (result.exit_code) return "its interpreter or its supervisor ended";
@@ -80,72 +36,70 @@ Expected<std::shared_ptr<Session::Impl>> Session::Impl::open(
     const std::shared_ptr<SessionGroup>& group, SessionOptions options,
     const std::stop_token& stop) {
   const PolicySpec& policy = pipeline->spec();
-  if (const auto checked = check_options(options, policy); !checked) return failure(checked);
+  if (const auto checked = check_session_options(options, policy); !checked)
+    return failure(checked);
   if (const auto writable = pipeline->check_audit(); !writable) return failure(writable);
   options.language = find_language(policy, options.language);
-
-  const auto lifetime = std::chrono::ceil<std::chrono::seconds>(options.max_age);
-  const auto loan = pool.take(options.language, stop, lifetime);
-  if (!loan) return failure(loan);
-  Sandbox& sandbox = (*loan)->sandbox();
-  auto kernel = prepare(sandbox, lifetime, stop);
-  if (!kernel) return failure(kernel);
+  auto first = start_session_sandbox(pool, options.language, options.max_age, stop);
+  if (!first) return failure(first);
 
   const std::string id = options.id_prefix + random_hex(16);
   const auto logged =
-      pipeline->record(session_start_record(id, options, pipeline->policy(), sandbox));
+      pipeline->record(session_start_record(id, options, pipeline->policy(), (*first)->sandbox()));
   if (!logged) return failure(logged);
   try {
-    SessionSandbox::Parts parts{(*loan)->release(), std::move(*kernel), group};
-    return std::make_shared<Impl>(pipeline, id, options, (*loan)->warm(), std::move(parts));
+    return std::make_shared<Impl>(pipeline, pool, group, id, options, std::move(*first));
   } catch (const std::system_error& cause) {
     std::ignore = pipeline->record(session_end_record(id, "it could not be started"));
     return no_thread(cause);
   }
 }
 
-Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, std::string id,
-                    const SessionOptions& options, bool warm, SessionSandbox::Parts parts)
+Session::Impl::Impl(std::shared_ptr<Pipeline> pipeline, Pool& pool,
+                    std::shared_ptr<SessionGroup> group, std::string id,
+                    const SessionOptions& options, std::shared_ptr<KernelSandbox> first)
     : pipeline_(std::move(pipeline)),
+      pool_(pool),
       id_(std::move(id)),
       options_(options),
-      has_kernel_(parts.kernel != nullptr),
-      next_run_is_warm_(warm),
-      memory_in_use_(has_kernel_ ? parts.kernel->status().ready->memory : 0),
-      sandbox_(std::move(parts), options, pipeline_->spec().limits,
-               [this](const std::string& reason) {
-                 std::ignore = pipeline_->record(session_end_record(id_, reason));
-               }) {}
+      runs_(options_, *first),
+      sandbox_(std::move(first), std::move(group), options, pipeline_->spec(),
+               {.start_another = std::bind_front(&Impl::start_another_sandbox, this),
+                .on_end = [this](const std::string& reason) {
+                  std::ignore = pipeline_->record(session_end_record(id_, reason));
+                }}) {}
 
-bool Session::Impl::runs_in_kernel(const Request& request) const {
-  return has_kernel_ && find_language(pipeline_->spec(), request.language) == options_.language;
+Expected<std::shared_ptr<KernelSandbox>> Session::Impl::start_another_sandbox(
+    const std::string& loss, Millis lifetime, const std::stop_token& stop) {
+  auto next = start_session_sandbox(pool_, options_.language, lifetime, stop);
+  if (!next) return next;
+  const auto logged = pipeline_->record({{"event", "session_restart"},
+                                         {"session", id_},
+                                         {"reason", loss},
+                                         {"sandbox_id", (*next)->sandbox().lease().id()}});
+  if (!logged) return failure(logged);
+  runs_.start_over(**next);
+  return next;
 }
 
 Request Session::Impl::with_defaults(Request request) const {
   if (request.language.empty()) request.language = options_.language;
   if (request.end_user.empty()) request.end_user = options_.end_user;
   if (request.caller.empty()) request.caller = options_.caller;
-  // The kernel gets the session's variables only once, because its code may change them.
-  if (!runs_in_kernel(request)) request.env.insert(options_.env.begin(), options_.env.end());
+  // An interpreter gets the session's variables only once, because its code may change them.
+  if (runs_.keeper_for(request, pipeline_->spec()) == Keeper::nothing) {
+    request.env.insert(options_.env.begin(), options_.env.end());
+  }
   return request;
 }
 
 Expected<void> Session::Impl::check(const Request& request) const {
   if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
-  std::unique_lock lock(mutex_);
-  const bool has_room = contexts_.size() < max_contexts || contexts_.contains(request.context);
-  lock.unlock();
-  if (!has_room) {
-    return fail("invalid_request", fmt::format("the session has {} contexts already", max_contexts),
-                "Use one of them, or another session.");
-  }
-  return check_request(with_defaults(request), pipeline_->spec(), /*in_session=*/true);
+  if (auto has_room = runs_.contexts().check_room_for(request.context); !has_room) return has_room;
+  return pipeline_->check(with_defaults(request), /*in_session=*/true);
 }
 
-void Session::Impl::forget(const std::string& context) {
-  const std::lock_guard lock(mutex_);
-  if (contexts_.erase(context) > 0) forgotten_contexts_.push_back(context);
-}
+void Session::Impl::forget(const std::string& context) { runs_.contexts().forget(context); }
 
 Expected<Result> Session::Impl::run(const Request& request, const OutputCallback& on_output,
                                     const std::stop_token& stop) {
@@ -166,49 +120,31 @@ Expected<Result> Session::Impl::run(const Request& request, const OutputCallback
   return pipeline_->run(with_defaults(request), on_output, (*turn)->stop(), executor, &session);
 }
 
-RunOutcome Session::Impl::run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result) {
-  std::unique_lock lock(mutex_);
-  contexts_.insert(job.request.context);
-  wire::Texts to_forget;
-  to_forget.swap(forgotten_contexts_);
-  lock.unlock();
-
-  const RunContext context{memory_in_use_, turn.kernel(), sandbox_.end_token()};
-  const RunSteps steps = cell_steps(job, options_.env, to_forget);
-  RunOutcome outcome = execute(turn.sandbox(), job, steps, context, result);
-  if (!outcome.has_started) {
-    // The kernel has not seen the cell, so the next one must tell it which contexts to drop.
-    lock.lock();
-    forgotten_contexts_.insert(forgotten_contexts_.end(), to_forget.begin(), to_forget.end());
-  }
-  return outcome;
-}
-
-RunOutcome Session::Impl::run_program(SessionSandbox::Turn& turn, const Job& job, Result& result) {
-  const RunContext context{.memory_in_use = memory_in_use_, .abort = sandbox_.end_token()};
-  RunOutcome outcome = execute(turn.sandbox(), job, session_program_steps(job), context, result);
-  turn.sandbox().withdraw_temporary_file();
-  return outcome;
-}
-
 Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
                                               Result& result) {
-  result.warm = next_run_is_warm_;
-  next_run_is_warm_ = true;
-  const RunOutcome outcome =
-      runs_in_kernel(job.request) ? run_cell(turn, job, result) : run_program(turn, job, result);
-  memory_in_use_ = outcome.memory_in_use;
-  const bool is_sound = turn.is_sound();
-  result.session_alive = is_sound;
-  if (outcome.status) {
-    if (is_sound) return {};
-    sandbox_.end(reason_from(result));
-    result.warnings.push_back(sandbox_.ended_error().message);
-    return {};
+  const Keeper keeper = runs_.keeper_for(job.request, pipeline_->spec());
+  const RunOutcome outcome = runs_.execute(turn.live(), keeper, job, sandbox_.end_token(), result);
+  if (turn.live().is_sound()) {
+    turn.save_workspace();
+  } else {
+    if (outcome.has_started) turn.save_uploads(job.request.files);
+    if (outcome.status) {
+      turn.lose_sandbox(reason_from(result));
+    } else if (!outcome.has_started) {
+      turn.lose_sandbox("its sandbox died");
+    }
   }
-  if (!is_sound && !outcome.has_started) sandbox_.end("its sandbox died");
-  if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
-  return outcome.status;
+
+  const bool is_alive = turn.live().is_sound() || (options_.restart && !sandbox_.has_ended());
+  result.session_alive = is_alive;
+  if (!outcome.status && sandbox_.has_ended()) return Failure(sandbox_.ended_error());
+  if (!outcome.status) return outcome.status;
+  if (is_alive) {
+    turn.report_restart(result);
+  } else {
+    result.warnings.push_back(sandbox_.ended_error().message);
+  }
+  return {};
 }
 
 Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

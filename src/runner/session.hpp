@@ -2,13 +2,11 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
-#include <set>
 
 #include "mayfly/session.hpp"
-#include "runner/execution.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/session_files.hpp"
+#include "runner/session_runs.hpp"
 #include "runner/session_sandbox.hpp"
 #include "sandbox/pool.hpp"
 
@@ -23,8 +21,8 @@ class Session::Impl {
       const std::stop_token& stop);
 
   /// Only `open` calls this.
-  Impl(std::shared_ptr<Pipeline> pipeline, std::string id, const SessionOptions& options, bool warm,
-       SessionSandbox::Parts parts);
+  Impl(std::shared_ptr<Pipeline> pipeline, Pool& pool, std::shared_ptr<SessionGroup> group,
+       std::string id, const SessionOptions& options, std::shared_ptr<KernelSandbox> first);
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] SessionSandbox& sandbox() { return sandbox_; }
@@ -36,28 +34,20 @@ class Session::Impl {
   void forget(const std::string& context);
 
  private:
-  [[nodiscard]] bool runs_in_kernel(const Request& request) const;
+  [[nodiscard]] Expected<std::shared_ptr<KernelSandbox>> start_another_sandbox(
+      const std::string& loss, Millis lifetime, const std::stop_token& stop);
   [[nodiscard]] Request with_defaults(Request request) const;
   [[nodiscard]] Expected<void> execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
                                                Result& result);
-  [[nodiscard]] RunOutcome run_cell(SessionSandbox::Turn& turn, const Job& job, Result& result);
-  [[nodiscard]] RunOutcome run_program(SessionSandbox::Turn& turn, const Job& job, Result& result);
 
   const std::shared_ptr<Pipeline> pipeline_;
+  Pool& pool_;  // It is used only during a turn, and the runner waits for those.
   const std::string id_;
   const SessionOptions options_;
-  const bool has_kernel_;
   std::atomic<bool> is_running_ = false;
+  scan::Names names_;  // Only the run that has the turn uses it.
 
-  // Only the run that has the turn uses these three.
-  bool next_run_is_warm_;
-  std::int64_t memory_in_use_;
-  scan::Names names_;
-
-  mutable std::mutex mutex_;
-  std::set<std::string> contexts_;
-  wire::Texts forgotten_contexts_;  // those that the kernel has not yet been told to drop
-
+  SessionRuns runs_;
   SessionSandbox sandbox_;
   SessionFiles files_{*pipeline_, id_, sandbox_};
 };

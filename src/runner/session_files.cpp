@@ -10,6 +10,7 @@
 #include "base/finding_json.hpp"
 #include "base/text.hpp"
 #include "request/limits.hpp"
+#include "sandbox/errors.hpp"
 #include "scan/scan.hpp"
 
 namespace mayfly {
@@ -52,11 +53,16 @@ Expected<void> check_move(const std::string& from, const std::string& to,
 }  // namespace
 
 template <class T>
-Expected<T> SessionFiles::in_turn(const std::stop_token& stop, const Call<T>& call) {
+Expected<T> SessionFiles::in_turn(Effect effect, const std::stop_token& stop, const Call<T>& call) {
   const auto turn = sandbox_.take_turn(stop);
   if (!turn) return failure(turn);
-  Expected<T> outcome = call((*turn)->sandbox(), (*turn)->stop());
-  if (!(*turn)->is_sound()) sandbox_.end("its sandbox died");
+  Expected<T> outcome = call((*turn)->live().sandbox(), (*turn)->stop());
+  if (effect == Effect::changes) (*turn)->save_workspace();
+  if (!(*turn)->live().is_sound()) {
+    (*turn)->lose_sandbox("its sandbox died");
+    // The next sandbox would lack the change.
+    if (outcome && effect == Effect::changes) outcome = sandbox_lost();
+  }
   if (!outcome && sandbox_.has_ended()) return Failure(sandbox_.ended_error());
   return outcome;
 }
@@ -71,10 +77,11 @@ Expected<void> SessionFiles::record(const char* action, const std::string& path,
 Expected<void> SessionFiles::change(const char* action, const std::string& path,
                                     const Json& details, const std::stop_token& stop,
                                     const Call<void>& call) {
-  return in_turn<void>(stop, [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
-    auto logged = record(action, path, details);
-    return logged ? call(sandbox, turn_stop) : logged;
-  });
+  return in_turn<void>(Effect::changes, stop,
+                       [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+                         auto logged = record(action, path, details);
+                         return logged ? call(sandbox, turn_stop) : logged;
+                       });
 }
 
 Expected<void> SessionFiles::put(const File& file, const std::stop_token& stop) {
@@ -96,7 +103,7 @@ Expected<std::string> SessionFiles::get(const std::string& path, const std::stop
     if (!logged) return failure(logged);
     return content;
   };
-  return in_turn<std::string>(stop, read);
+  return in_turn<std::string>(Effect::reads, stop, read);
 }
 
 Expected<std::vector<FileInfo>> SessionFiles::list(const std::string& path, int depth,
@@ -104,7 +111,7 @@ Expected<std::vector<FileInfo>> SessionFiles::list(const std::string& path, int 
   if (!path.empty()) {
     if (const auto checked = check_path(path); !checked) return failure(checked);
   }
-  return in_turn<std::vector<FileInfo>>(stop,
+  return in_turn<std::vector<FileInfo>>(Effect::reads, stop,
                                         [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
                                           return sandbox.list(path, std::max(depth, 0), turn_stop);
                                         });

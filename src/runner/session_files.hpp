@@ -28,11 +28,13 @@ class SessionFiles {
   [[nodiscard]] Expected<void> make_folder(const std::string& path, const std::stop_token& stop);
 
  private:
+  enum class Effect { reads, changes };
   template <class T>
   using Call = std::function<Expected<T>(Sandbox&, const std::stop_token&)>;
 
   template <class T>
-  [[nodiscard]] Expected<T> in_turn(const std::stop_token& stop, const Call<T>& call);
+  [[nodiscard]] Expected<T> in_turn(Effect effect, const std::stop_token& stop,
+                                    const Call<T>& call);
   [[nodiscard]] Expected<void> change(const char* action, const std::string& path,
                                       const Json& details, const std::stop_token& stop,
                                       const Call<void>& call);

@@ -11,6 +11,16 @@ constexpr Millis check_interval = 200ms;
 constexpr Millis sample_interval = 2s;
 constexpr int max_failed_samples = 5;
 
+// Says why a sandbox that no call is using can take no more, if that is so.
+std::optional<std::string> find_death(const KernelSandbox& live) {
+  Sandbox& sandbox = live.sandbox();
+  if (sandbox.lease().killed_for_memory(OomCheck::cached) == MemoryKill::yes) {
+    return "it ran out of memory";
+  }
+  if (!sandbox.is_alive() || !live.is_sound()) return "its sandbox died";
+  return std::nullopt;
+}
+
 }  // namespace
 
 SessionSandbox::Turn::Turn(SessionSandbox& owner, const std::stop_token& stop)
@@ -19,22 +29,50 @@ SessionSandbox::Turn::Turn(SessionSandbox& owner, const std::stop_token& stop)
       on_end_(owner.end_token(), [this] { stop_.request_stop(); }) {}
 
 SessionSandbox::Turn::~Turn() {
-  if (!is_sound()) owner_.end("its sandbox died, or its code would not stop");
+  if (live_ && !live_->is_sound()) lose_sandbox("its sandbox died, or its code would not stop");
+  // The sandbox must be gone by the time that the session's runner is let go.
+  live_.reset();
   owner_.end_turn();
 }
 
-bool SessionSandbox::Turn::is_sound() const {
-  return !sandbox().is_lost() && !owner_.kernel_has_ended();
+// A caller that hangs up must not cut this short, because the supervisor sends each change once.
+void SessionSandbox::Turn::save_workspace() {
+  if (!owner_.workspace_ || !live_->is_sound()) return;
+  if (owner_.workspace_->update(live_->sandbox(), owner_.end_token())) return;
+  lose_sandbox("its sandbox died before the last changes to its files were saved");
 }
 
-SessionSandbox::SessionSandbox(Parts parts, SessionOptions options, const Limits& limits,
-                               std::function<void(const std::string&)> on_end)
+void SessionSandbox::Turn::save_uploads(const std::vector<File>& files) {
+  if (owner_.workspace_) owner_.workspace_->add(files);
+}
+
+void SessionSandbox::Turn::lose_sandbox(const std::string& reason) { owner_.lose(live_, reason); }
+
+void SessionSandbox::Turn::report_restart(Result& result) {
+  const std::lock_guard lock(owner_.mutex_);
+  if (owner_.is_loss_reported_) return;
+  owner_.is_loss_reported_ = true;
+  result.restarted = true;
+  result.warnings.push_back(
+      fmt::format("the session has restarted, because {}: its variables are gone, and its "
+                  "workspace is as the last finished run or upload left it",
+                  owner_.loss_));
+  const bool is_restored = owner_.live_ != nullptr;
+  const std::string omissions =
+      is_restored ? owner_.unreported_omissions_ : owner_.workspace_->describe_omissions();
+  if (!omissions.empty()) result.warnings.push_back(omissions);
+}
+
+SessionSandbox::SessionSandbox(std::shared_ptr<KernelSandbox> first,
+                               std::shared_ptr<SessionGroup> group, SessionOptions options,
+                               const PolicySpec& policy, Hooks hooks)
     : options_(std::move(options)),
-      on_end_(std::move(on_end)),
-      membership_(std::in_place, std::move(parts.group)),
-      sandbox_(std::move(parts.sandbox)),
-      kernel_(std::move(parts.kernel)),
-      background_(limits),
+      hooks_(std::move(hooks)),
+      membership_(std::in_place, std::move(group)),
+      workspace_(options_.restart ? std::optional(WorkspaceCopy(policy.filesystem.workspace))
+                                  : std::nullopt),
+      background_(policy.limits),
+      live_(std::move(first)),
       on_shutdown_(membership_->shutdown(), [this] { end("its runner is gone"); }),
       watcher_([this] { watch(); }) {}
 
@@ -57,9 +95,58 @@ Expected<std::unique_ptr<SessionSandbox::Turn>> SessionSandbox::take_turn(
   lock.unlock();
 
   auto turn = std::make_unique<Turn>(*this, stop);
-  if (!ran_out_of_memory()) return turn;
-  end("it ran out of memory");
-  return Failure(ended_error());
+  turn->live_ = current();
+  if (turn->live_) {
+    const std::optional<std::string> death = find_death(*turn->live_);
+    if (!death) return turn;
+    turn->lose_sandbox(*death);
+    turn->live_.reset();
+  }
+  if (has_ended()) return Failure(ended_error());
+  auto next = restart(turn->stop());
+  if (has_ended()) return Failure(ended_error());
+  if (!next) return failure(next);
+  turn->live_ = std::move(*next);
+  return turn;
+}
+
+std::shared_ptr<KernelSandbox> SessionSandbox::current() const {
+  const std::lock_guard lock(mutex_);
+  return live_;
+}
+
+void SessionSandbox::lose(const std::shared_ptr<KernelSandbox>& lost, const std::string& reason) {
+  if (!options_.restart) {
+    end(reason);
+    return;
+  }
+  lost->sandbox().abandon();
+  const std::lock_guard lock(mutex_);
+  if (live_ != lost) return;
+  live_.reset();
+  loss_ = reason;
+  is_loss_reported_ = false;
+}
+
+Expected<std::shared_ptr<KernelSandbox>> SessionSandbox::restart(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const std::string loss = loss_;
+  lock.unlock();
+  const auto lifetime = std::chrono::ceil<Millis>(expires_at_ - Clock::now());
+  auto next = hooks_.start_another(loss, lifetime, stop);
+  if (!next) return next;
+  // The files come after the kernel has started, so that it imports none of them.
+  unreported_omissions_ = workspace_->describe_omissions();
+  const auto restored = workspace_->restore((*next)->sandbox(), stop);
+  if (!restored) {
+    if (!stop.stop_requested()) {
+      end(loss + ", and its workspace could not be restored: " + restored.error().message);
+    }
+    return failure(restored);
+  }
+  lock.lock();
+  live_ = *next;
+  return next;
 }
 
 void SessionSandbox::end_turn() {
@@ -85,10 +172,6 @@ Error SessionSandbox::ended_error() const {
   return fail("session_ended", "the session has ended: " + reason_, "Open a new session.").value();
 }
 
-bool SessionSandbox::ran_out_of_memory() const {
-  return sandbox_->lease().killed_for_memory(OomCheck::cached) == MemoryKill::yes;
-}
-
 std::optional<std::string> SessionSandbox::check_times() const {
   const std::lock_guard lock(mutex_);
   if (Clock::now() >= expires_at_) {
@@ -101,25 +184,28 @@ std::optional<std::string> SessionSandbox::check_times() const {
 }
 
 // What goes wrong during a call is left to that call, which gives its caller the better answer.
-std::optional<std::string> SessionSandbox::check_idle_sandbox() {
+void SessionSandbox::check_idle_sandbox() {
   std::unique_lock lock(mutex_);
-  if (is_lent_) return std::nullopt;
+  if (is_lent_ || !live_) return;
+  const std::shared_ptr<KernelSandbox> live = live_;
   const std::uint64_t turns_before = turns_;
   lock.unlock();
 
-  std::optional<std::string> reason;
-  if (ran_out_of_memory()) {
-    reason = "it ran out of memory";
-  } else if (!sandbox_->is_alive() || kernel_has_ended()) {
-    reason = "its sandbox died";
-  }
-
+  const std::optional<std::string> death = find_death(*live);
   lock.lock();
-  return turns_ == turns_before ? reason : std::nullopt;
+  const bool stayed_idle = turns_ == turns_before;
+  lock.unlock();
+  if (death && stayed_idle) lose(live, *death);
 }
 
 std::optional<std::string> SessionSandbox::check_background_cpu() {
-  const auto cpu_time = sandbox_->lease().cpu_time(end_token());
+  const std::shared_ptr<KernelSandbox> live = current();
+  if (!live) return std::nullopt;
+  if (sampled_.lock() != live) {
+    sampled_ = live;
+    background_.change_sandbox();
+  }
+  const auto cpu_time = live->sandbox().lease().cpu_time(end_token());
   if (!cpu_time) {
     ++failed_samples_;
     if (failed_samples_ < max_failed_samples) return std::nullopt;
@@ -141,8 +227,8 @@ void SessionSandbox::watch() {
   Deadline next_sample = Clock::now();
   while (sleep_for(check_interval, end_token())) {
     std::optional<std::string> reason = check_times();
-    if (!reason) reason = check_idle_sandbox();
-    if (!reason && Clock::now() >= next_sample) {
+    if (!reason) check_idle_sandbox();
+    if (!reason && !has_ended() && Clock::now() >= next_sample) {
       reason = check_background_cpu();
       next_sample = Clock::now() + sample_interval;
     }
@@ -155,12 +241,12 @@ void SessionSandbox::release_sandbox() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !is_lent_; });
   const std::string reason = reason_;
+  std::shared_ptr<KernelSandbox> last = std::move(live_);
   lock.unlock();
 
-  on_end_(reason);
-  sandbox_->abandon();
-  kernel_.reset();
-  sandbox_.reset();
+  hooks_.on_end(reason);
+  last.reset();
+  workspace_.reset();
   membership_.reset();
 }
 

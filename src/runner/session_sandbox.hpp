@@ -10,12 +10,14 @@
 #include "mayfly/session.hpp"
 #include "runner/background_meter.hpp"
 #include "runner/session_group.hpp"
-#include "sandbox/sandbox.hpp"
+#include "runner/session_start.hpp"
+#include "runner/workspace_copy.hpp"
 
 namespace mayfly {
 
 /// Owns a session's sandbox. It lends the sandbox to one call at a time, and ends the session when
-/// it is idle, old, dead or busy in the background.
+/// it is idle, old or busy in the background. A sandbox that dies ends the session too. With
+/// `restart`, it is removed instead, and the next call starts another one with the same workspace.
 ///
 /// Thread-safe. Its lock is never held during I/O, so `end` and `has_ended` return at once.
 class SessionSandbox {
@@ -30,36 +32,46 @@ class SessionSandbox {
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
 
-    [[nodiscard]] Sandbox& sandbox() const { return *owner_.sandbox_; }
-    /// Null in a session whose language is not Python.
-    [[nodiscard]] const Process* kernel() const { return owner_.kernel_.get(); }
-    /// Whether the sandbox and its kernel can take another call.
-    [[nodiscard]] bool is_sound() const;
+    [[nodiscard]] const KernelSandbox& live() const { return *live_; }
     /// It is requested by the caller, or by the session's end.
     [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
 
+    /// With `restart`, this brings the host's copy of the workspace up to date, or else loses the
+    /// sandbox.
+    void save_workspace();
+    /// With `restart`, this keeps the files that came with a run which has cost the sandbox.
+    void save_uploads(const std::vector<File>& files);
+    void lose_sandbox(const std::string& reason);
+    /// Tells the result of a lost sandbox that no earlier result has been told of.
+    void report_restart(Result& result);
+
    private:
+    friend class SessionSandbox;
     SessionSandbox& owner_;
+    std::shared_ptr<KernelSandbox> live_;
     std::stop_source stop_;
     StopCallback on_callers_stop_;
     StopCallback on_end_;
   };
 
-  struct Parts {
-    std::shared_ptr<Sandbox> sandbox;
-    std::unique_ptr<Process> kernel;
-    std::shared_ptr<SessionGroup> group;
+  struct Hooks {
+    /// Starts a sandbox in the place of one that was lost for that reason. It is called in a turn.
+    std::function<Expected<std::shared_ptr<KernelSandbox>>(const std::string& loss, Millis lifetime,
+                                                           const std::stop_token& stop)>
+        start_another;
+    /// Gets the reason for the session's end, once, on another thread.
+    std::function<void(const std::string&)> on_end;
   };
 
-  /// `on_end` gets the reason, once, on another thread.
-  SessionSandbox(Parts parts, SessionOptions options, const Limits& limits,
-                 std::function<void(const std::string&)> on_end);
+  SessionSandbox(std::shared_ptr<KernelSandbox> first, std::shared_ptr<SessionGroup> group,
+                 SessionOptions options, const PolicySpec& policy, Hooks hooks);
   /// Ends the session, and waits until the sandbox has been handed over for removal.
   ~SessionSandbox();
   SessionSandbox(const SessionSandbox&) = delete;
   SessionSandbox& operator=(const SessionSandbox&) = delete;
 
-  /// Waits for the call that is under way. Fails with "session_ended" or "cancelled".
+  /// Waits for the call that is under way. Fails with "session_ended" or "cancelled", or with
+  /// the reason why a new sandbox could not be started. A later call then tries again.
   [[nodiscard]] Expected<std::unique_ptr<Turn>> take_turn(const std::stop_token& stop);
 
   /// The first reason that is given is the one that is kept.
@@ -70,27 +82,32 @@ class SessionSandbox {
   [[nodiscard]] Error ended_error() const;
 
  private:
-  /// Each of these three gives a reason to end the session, if there is one.
+  /// Each of these two gives a reason to end the session, if there is one.
   [[nodiscard]] std::optional<std::string> check_times() const;
-  [[nodiscard]] std::optional<std::string> check_idle_sandbox();
   [[nodiscard]] std::optional<std::string> check_background_cpu();
+  void check_idle_sandbox();
 
-  [[nodiscard]] bool ran_out_of_memory() const;
-  [[nodiscard]] bool kernel_has_ended() const { return kernel_ && kernel_->has_ended(); }
+  [[nodiscard]] std::shared_ptr<KernelSandbox> current() const;
+  /// This does nothing if that sandbox has been given up already.
+  void lose(const std::shared_ptr<KernelSandbox>& lost, const std::string& reason);
+  [[nodiscard]] Expected<std::shared_ptr<KernelSandbox>> restart(const std::stop_token& stop);
   void end_turn();
   void watch();
   void release_sandbox();
 
   const SessionOptions options_;
-  const std::function<void(const std::string&)> on_end_;
+  const Hooks hooks_;
   const Deadline expires_at_ = Clock::now() + options_.max_age;
 
-  // The watching thread resets these three, once the session has ended and no turn is left.
+  // The watching thread resets this, once the session has ended and no turn is left.
   std::optional<SessionGroup::Membership> membership_;
-  std::shared_ptr<Sandbox> sandbox_;
-  std::unique_ptr<Process> kernel_;
 
-  // Only the watching thread uses these two.
+  // Only the call that has the turn uses these two, until the session has ended.
+  std::optional<WorkspaceCopy> workspace_;  // It is kept only with `restart`.
+  std::string unreported_omissions_;
+
+  // Only the watching thread uses these three.
+  std::weak_ptr<KernelSandbox> sampled_;
   BackgroundMeter background_;
   int failed_samples_ = 0;
 
@@ -98,6 +115,9 @@ class SessionSandbox {
   std::condition_variable_any changed_;
   std::stop_source ended_;
   std::string reason_;
+  std::shared_ptr<KernelSandbox> live_;  // It is null between a loss and the restart.
+  std::string loss_;                     // why the last sandbox was lost
+  bool is_loss_reported_ = true;
   bool is_lent_ = false;
   std::uint64_t turns_ = 0;
   Deadline last_change_ = Clock::now();  // when the latest turn began or ended

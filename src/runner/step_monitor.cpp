@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/scope_exit.hpp"
+#include "runner/tool_broker.hpp"
 
 namespace mayfly {
 namespace {
@@ -34,6 +36,10 @@ Expected<void> StepMonitor::run(Step step, const Command& command, Millis timeou
   Callbacks callbacks{
       .on_output = [this](Stream stream, std::string_view bytes) { keep_output(stream, bytes); },
       .on_report = [this](std::string_view bytes) { reports_.take(bytes); }};
+  if (command.settings.offers_tools) {
+    tools_ = job_.tools;
+    callbacks.on_tool_calls = [this](std::string_view bytes) { tools_->take(bytes); };
+  }
   auto process = sandbox_.exec(command, std::move(callbacks), job_.stop);
   if (!process) return failure(process);
   process_ = std::move(*process);
@@ -50,11 +56,19 @@ Expected<void> StepMonitor::run(Step step, const Command& command, Millis timeou
 Expected<void> StepMonitor::follow(Millis timeout) {
   started_at_ = Clock::now();
   deadline_ = started_at_ + timeout;
+  if (tools_ != nullptr) {
+    tools_->open(*process_);
+    tools_deadline_ = deadline_ - ToolBroker::time_to_handle_error(timeout);
+  }
+  const ScopeExit close_tools([this] {
+    if (tools_ != nullptr) tools_->close();
+  });
   while (true) {
     signal_if_due();
+    end_tool_calls_if_due();
     const bool feeds_stdin = !ending_.compiling && !ending_.was_stopped();
-    const WaitEnd end = process_->advance({std::min(deadline_, next_signal_), stop_token(),
-                                           feeds_stdin ? job_.piped_input.fd() : -1});
+    const WaitEnd end = process_->advance({std::min({deadline_, next_signal_, tools_deadline_}),
+                                           stop_token(), feeds_stdin ? job_.piped_input.fd() : -1});
     const ProcessStatus status = process_->status();
     has_started_ = status.has_started;
     ending_.exit = status.exit;
@@ -95,13 +109,22 @@ void StepMonitor::begin_stopping() {
   const Deadline now = Clock::now();
   result_.wall_ms = to_millis(now - started_at_);
   deadline_ = now + rules_.grace;
+  stopped_at_ = now;
   next_signal_ = now;
+  if (tools_ != nullptr) tools_deadline_ = now;
 }
 
 void StepMonitor::signal_if_due() {
   if (Clock::now() < next_signal_) return;
-  process_->signal(rules_.signal);
+  const bool must_kill = rules_.kill_after && Clock::now() >= stopped_at_ + *rules_.kill_after;
+  process_->signal(must_kill ? SIGKILL : rules_.signal);
   next_signal_ = rules_.repeat_every ? Clock::now() + *rules_.repeat_every : Deadline::max();
+}
+
+void StepMonitor::end_tool_calls_if_due() {
+  if (Clock::now() < tools_deadline_) return;
+  tools_->end_calls();
+  tools_deadline_ = Deadline::max();
 }
 
 // Once the caller's stop request has been acted on, only `abort` can cut the step short.

@@ -36,6 +36,7 @@ class StepMonitor {
   void keep_output(Stream stream, std::string_view bytes);
   void begin_stopping();
   void signal_if_due();
+  void end_tool_calls_if_due();
   [[nodiscard]] const std::stop_token& stop_token() const;
   [[nodiscard]] bool must_give_up() const;
 
@@ -49,7 +50,10 @@ class StepMonitor {
   bool has_started_ = false;
   Deadline started_at_;
   Deadline deadline_;
+  Deadline stopped_at_;
   Deadline next_signal_ = Deadline::max();
+  ToolBroker* tools_ = nullptr;  // It is null unless this step may call tools.
+  Deadline tools_deadline_ = Deadline::max();
   std::unique_ptr<Process> process_;
 };
 

@@ -1,6 +1,13 @@
 #include "runner/steps.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "base/crypto.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "wire/frames.hpp"
 
 namespace mayfly {
 namespace {
@@ -10,6 +17,8 @@ constexpr Millis single_run_grace = 600ms;
 // A session has more to lose, and its Python may be in a `finally` block.
 constexpr Millis session_grace = 2s;
 constexpr Millis interrupt_interval = 400ms;
+// Node.js is killed in time for the session to live on without it.
+constexpr Millis node_grace = session_grace / 2;
 // A longer CPU time is as good as none, and could overflow in microseconds.
 constexpr Millis max_cpu_time = 1000h;
 
@@ -21,7 +30,8 @@ Command run_step(const Job& job) {
   command.settings = {.cpu_micros = std::chrono::microseconds(cpu_time).count(),
                       .takes_reports = true,
                       .returns_changes = true,
-                      .changes_limit = job.limits.files.count};
+                      .changes_limit = job.limits.files.count,
+                      .offers_tools = !request.tools.empty()};
   command.stdin_data = request.stdin_data;
   command.keeps_stdin_open = request.stdin_fd.has_value();
   return command;
@@ -34,12 +44,31 @@ std::vector<Upload> uploads_of(const Job& job, wire::FileHeader::Placement place
   return uploads;
 }
 
+std::vector<std::string> tool_names(const Request& request) {
+  std::vector<std::string> names;
+  for (const Tool& tool : request.tools) names.push_back(tool.name);
+  return names;
+}
+
+std::string directory_of(const Request& request) {
+  return request.directory.empty() ? "/workspace" : request.directory;
+}
+
+// Puts other arguments in the place of the code's file, which the command must have.
+void replace_code_file(wire::Texts& argv, const Job& job, const wire::Texts& replacement) {
+  const auto place = argv.erase(std::ranges::find(argv, job.commands.code_file));
+  argv.insert(place, replacement.begin(), replacement.end());
+}
+
 // The files go in with the first step.
-RunSteps program_steps(const Job& job, std::vector<Upload> files) {
+RunSteps program_steps(const Job& job, std::vector<Upload> files, const Environment& env) {
   const Request& request = job.request;
   RunSteps steps{.compile = std::nullopt, .run = run_step(job), .stop_rules = {}};
 
-  CommandLine line = run_command(job.commands, request.env);
+  CommandLine line = run_command(job.commands, env);
+  if (job.commands.is_node && !request.tools.empty()) {
+    line.env.push_back("_MAYFLY_TOOLS=" + join(tool_names(request), " "));
+  }
   if (job.commands.uses_bootstrap) {
     steps.run.settings.args = request.args;
   } else {
@@ -56,7 +85,7 @@ RunSteps program_steps(const Job& job, std::vector<Upload> files) {
     return steps;
   }
 
-  CommandLine compiler = compile_command(job.commands, request.env);
+  CommandLine compiler = compile_command(job.commands, env);
   steps.compile = Command{.program = wire::Spawn{.argv = std::move(compiler.argv),
                                                  .env = std::move(compiler.env),
                                                  .directory = request.directory,
@@ -73,7 +102,7 @@ Millis timeout_of(const Job& job) { return job.request.timeout.value_or(job.limi
 RunSteps single_run_steps(const Job& job) {
   std::vector<Upload> files = uploads_of(job, wire::FileHeader::direct);
   files.push_back({job.commands.code_file, job.source});
-  RunSteps steps = program_steps(job, std::move(files));
+  RunSteps steps = program_steps(job, std::move(files), job.request.env);
   if (steps.compile) steps.compile->settings.ends_all = true;
   steps.run.settings.ends_all = true;
   steps.run.settings.ignored_file = job.commands.code_file;
@@ -90,13 +119,15 @@ RunSteps series_steps(const Job& job) {
   return steps;
 }
 
-RunSteps session_program_steps(const Job& job) {
+RunSteps session_program_steps(const Job& job, const Environment& session_env) {
   const std::string& directory = job.request.directory;
   const std::string code_path =
       directory.empty() ? job.commands.code_file : directory + "/" + job.commands.code_file;
   std::vector<Upload> files = uploads_of(job, wire::FileHeader::atomic);
   files.push_back({code_path, job.source, wire::FileHeader::temporary});
-  RunSteps steps = program_steps(job, std::move(files));
+  Environment env = job.request.env;
+  env.insert(session_env.begin(), session_env.end());
+  RunSteps steps = program_steps(job, std::move(files), env);
   steps.stop_rules = {.grace = session_grace, .keeps_sandbox = true};
   return steps;
 }
@@ -109,7 +140,8 @@ RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts 
                              .args = request.args,
                              .env = entries_of(request.env),
                              .dropped_contexts = std::move(dropped_contexts),
-                             .session_env = entries_of(session_env)},
+                             .session_env = entries_of(session_env),
+                             .has_tools = !request.tools.empty()},
                             job.source};
   run.files = uploads_of(job, wire::FileHeader::atomic);
   return {.compile = std::nullopt,
@@ -118,6 +150,49 @@ RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts 
                          .repeat_every = interrupt_interval,
                          .grace = session_grace,
                          .keeps_sandbox = true}};
+}
+
+RunSteps node_cell_steps(const Job& job, const Environment& session_env, bool is_new_context) {
+  const Request& request = job.request;
+  wire::Spawn kernel{.argv = job.commands.run,
+                     .env = entries_of(session_env),
+                     .directory = request.directory,
+                     .is_node = true,
+                     .node_context = request.context};
+  replace_code_file(kernel.argv, job, {fmt::format("{}/node/kernel.js", wire::volume_path)});
+  const Json cell{{"code", job.source},
+                  {"args", request.args},
+                  {"env", request.env},
+                  {"tools", tool_names(request)},
+                  {"is_new_context", is_new_context}};
+  Command run = run_step(job);
+  run.program = NodeCellCommand{std::move(kernel), dump(cell)};
+  run.files = uploads_of(job, wire::FileHeader::atomic);
+  return {.compile = std::nullopt,
+          .run = std::move(run),
+          .stop_rules = {.signal = SIGINT,
+                         .repeat_every = node_grace,
+                         .grace = session_grace,
+                         .keeps_sandbox = true,
+                         .kill_after = node_grace}};
+}
+
+RunSteps bash_context_steps(const Job& job, const Environment& session_env, bool is_new_context) {
+  const Request& request = job.request;
+  RunSteps steps = session_program_steps(job, session_env);
+  auto& shell = std::get<wire::Spawn>(steps.run.program);
+  // The code's path is absolute, because the context may be in another folder by then.
+  replace_code_file(
+      shell.argv, job,
+      {"-c", fmt::format(R"(source {}/bash/context.sh; source "$0")", wire::volume_path),
+       directory_of(request) + "/" + job.commands.code_file});
+
+  std::vector<std::string> run_variables;
+  for (const auto& [name, value] : request.env) run_variables.push_back(name);
+  shell.env.push_back("_MAYFLY_STATE_FILE=/dev/shm/.mayfly-bash-" + sha256(request.context));
+  shell.env.push_back("_MAYFLY_RUN_VARIABLES=" + join(run_variables, " "));
+  shell.env.emplace_back(is_new_context ? "_MAYFLY_NEW_CONTEXT=1" : "_MAYFLY_NEW_CONTEXT=");
+  return steps;
 }
 
 }  // namespace mayfly

@@ -19,6 +19,8 @@ struct StopRules {
   /// Whether the sandbox is wanted after the run. If so, a stop request stops only the program, and
   /// the files of a program that was stopped get their full time.
   bool keeps_sandbox = false;
+  /// If set, the signals are SIGKILL from this long after the first one.
+  std::optional<Millis> kill_after{};
 };
 
 struct RunSteps {
@@ -34,11 +36,19 @@ struct RunSteps {
 [[nodiscard]] RunSteps series_steps(const Job& job);
 
 /// The steps of a program in a session. Other processes live on, and the code's file is temporary.
-[[nodiscard]] RunSteps session_program_steps(const Job& job);
+[[nodiscard]] RunSteps session_program_steps(const Job& job, const Environment& session_env = {});
 
 /// The steps of Python code in a session's kernel, which first drops the given contexts.
 [[nodiscard]] RunSteps cell_steps(const Job& job, const Environment& session_env,
                                   wire::Texts dropped_contexts);
+
+/// The steps of JavaScript in the Node.js of the request's context.
+[[nodiscard]] RunSteps node_cell_steps(const Job& job, const Environment& session_env,
+                                       bool is_new_context);
+
+/// The steps of a Bash program that starts with the state of the request's context, and saves it.
+[[nodiscard]] RunSteps bash_context_steps(const Job& job, const Environment& session_env,
+                                          bool is_new_context);
 
 /// How long the job's program may run, not counting the compile step.
 [[nodiscard]] Millis timeout_of(const Job& job);

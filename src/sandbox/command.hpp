@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -19,12 +20,18 @@ struct CellCommand {
   std::string_view code;  ///< It must stay valid until exec has returned.
 };
 
+/// JavaScript for the Node.js of the context that the spawn names.
+struct NodeCellCommand {
+  wire::Spawn kernel;
+  std::string cell;  ///< The JSON that supervisor/node/kernel.js reads.
+};
+
 /// A child of the sandbox's template, which runs the main file with the arguments in `settings`.
 struct ForkCommand {};
 
 /// All that Sandbox::exec needs to start a process.
 struct Command {
-  std::variant<wire::Spawn, CellCommand, ForkCommand> program;
+  std::variant<wire::Spawn, CellCommand, NodeCellCommand, ForkCommand> program;
   wire::Begin settings{};
   /// These are put first, in the same write. If one of them fails, the process does not start.
   std::vector<Upload> files{};
@@ -45,6 +52,8 @@ struct Callbacks {
   OutputCallback on_output{};
   /// Gets the bytes of the records that supervisor/python/_mayfly/report.py writes.
   std::function<void(std::string_view)> on_report{};
+  /// Gets the bytes of the guest's tool calls. Each is a connection's number and a text.
+  std::function<void(std::string_view)> on_tool_calls{};
 };
 
 }  // namespace mayfly

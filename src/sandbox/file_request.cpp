@@ -18,7 +18,8 @@ using wire::Type;
 constexpr auto request_timeout = 60s;
 
 Bytes returned_bytes_limit(const Access& access) {
-  const bool returns_files = access.kind == Access::get || access.kind == Access::get_tree;
+  const bool returns_files = access.kind == Access::get || access.kind == Access::get_tree ||
+                             access.kind == Access::get_news;
   return {returns_files ? access.limit : 0};
 }
 

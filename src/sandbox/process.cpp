@@ -21,6 +21,13 @@ std::size_t window_cost(std::string_view output) {
 
 std::string count_of(std::int64_t number) { return wire::encode(wire::Count{number}); }
 
+// The bytes that go to the supervisor in `code` frames.
+std::string_view code_of(const Command& command) {
+  if (const auto* cell = std::get_if<CellCommand>(&command.program)) return cell->code;
+  if (const auto* cell = std::get_if<NodeCellCommand>(&command.program)) return cell->cell;
+  return {};
+}
+
 }  // namespace
 
 Process::Process(Channel& channel, const SandboxSpec& spec) : channel_(channel), spec_(spec) {
@@ -55,9 +62,9 @@ WaitEnd Process::start(const Command& command, const WaitLimits& limits) {
 
   const auto has_failed = [this] { return status_.start_error.has_value(); };
   WaitEnd end = send_files(channel_, lock, id_, command.files, has_failed, limits);
-  const auto* cell = std::get_if<CellCommand>(&command.program);
-  if (end == WaitEnd::satisfied && cell != nullptr) {
-    channel_.send_chunks(Type::code, id_, cell->code);
+  const std::string_view code = code_of(command);
+  if (end == WaitEnd::satisfied && !code.empty()) {
+    channel_.send_chunks(Type::code, id_, code);
     end = channel_.wait(
         lock, [&] { return has_failed() || !channel_.has_queued(id_); }, limits);
   }
@@ -83,6 +90,8 @@ void Process::send_program(const Command& command) {
   channel_.send(Type::begin, id_, wire::encode(command.settings));
   if (const auto* cell = std::get_if<CellCommand>(&command.program)) {
     channel_.send(Type::cell, id_, wire::encode(cell->cell));
+  } else if (const auto* node_cell = std::get_if<NodeCellCommand>(&command.program)) {
+    channel_.send(Type::spawn, id_, wire::encode(node_cell->kernel));
   } else if (std::holds_alternative<ForkCommand>(command.program)) {
     channel_.send(Type::fork, id_);
   } else if (!started_ahead_) {
@@ -100,6 +109,7 @@ bool Process::receive(const wire::Frame& frame) {
     case Type::out:
     case Type::err:
     case Type::report:
+    case Type::tool_calls:
       return receive_output(frame);
     case Type::ready:
       status_.ready = wire::decode<wire::Ready>(frame.payload);
@@ -202,6 +212,8 @@ void Process::deliver_output(Channel::Lock& lock) {
   for (const Chunk& chunk : chunks) {
     if (chunk.type == Type::report) {
       if (callbacks_.on_report) callbacks_.on_report(chunk.bytes);
+    } else if (chunk.type == Type::tool_calls) {
+      if (callbacks_.on_tool_calls) callbacks_.on_tool_calls(chunk.bytes);
     } else if (callbacks_.on_output) {
       callbacks_.on_output(chunk.type == Type::out ? Stream::out : Stream::err, chunk.bytes);
     }
@@ -294,6 +306,13 @@ void Process::signal(int number) {
   const Channel::Lock lock = channel_.lock();
   if (status_.exit || status_.start_error) return;
   channel_.send(Type::signal, id_, count_of(number));
+  channel_.flush();
+}
+
+void Process::answer_tool_call(wire::ToolAnswer answer) {
+  const Channel::Lock lock = channel_.lock();
+  if (status_.exit || status_.start_error) return;
+  channel_.send(Type::tool_answer, id_, wire::encode(std::move(answer)));
   channel_.flush();
 }
 

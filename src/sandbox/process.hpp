@@ -44,6 +44,8 @@ class Process {
   void close_stdin();
   /// Signals the process's group. It does nothing once the process has ended.
   void signal(int number);
+  /// Passes a tool's answer on. It never waits, and does nothing once the process has ended.
+  void answer_tool_call(wire::ToolAnswer answer);
   /// Sets the size of the process's terminal, if it has one.
   void resize(const wire::TerminalSize& size);
   /// Waits for the end. It fails if the process could not start, or if the sandbox is lost.

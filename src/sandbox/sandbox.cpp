@@ -150,6 +150,16 @@ Expected<void> Sandbox::reset(const Snapshot& snapshot, const std::stop_token& s
   return put(snapshot.uploads(), stop);
 }
 
+Expected<CollectedFiles> Sandbox::collect_news(Bytes limit, const std::stop_token& stop) {
+  auto reply = request_files(channel_, {.kind = Access::get_news, .limit = limit.count}, {}, stop);
+  if (!reply) return failure(reply);
+  return std::move(reply->collected);
+}
+
+Expected<void> Sandbox::restore(std::span<const Upload> files, const std::stop_token& stop) {
+  return request({.kind = Access::restore}, files, stop);
+}
+
 Expected<std::string> Sandbox::read_file(const std::string& path, Bytes limit,
                                          const std::stop_token& stop) {
   auto reply =

@@ -56,6 +56,12 @@ class Sandbox {
   /// a guest may have subverted the supervisor, so it never separates owners.
   [[nodiscard]] Expected<void> reset(const Snapshot& snapshot, const std::stop_token& stop);
 
+  /// Collects what has changed in the workspace since the last call, or since `restore`. Where that
+  /// is wire::max_files entries, the next call gives the next part.
+  [[nodiscard]] Expected<CollectedFiles> collect_news(Bytes limit, const std::stop_token& stop);
+  /// Puts files of which the host has a copy, so that they are no news.
+  [[nodiscard]] Expected<void> restore(std::span<const Upload> files, const std::stop_token& stop);
+
   /// These work on single paths, which are relative to the workspace or absolute.
   [[nodiscard]] Expected<std::string> read_file(const std::string& path, Bytes limit,
                                                 const std::stop_token& stop);

@@ -8,6 +8,7 @@
 #include "base/crypto.hpp"
 #include "base/units.hpp"
 #include "grading/limits.hpp"
+#include "policy/spec.hpp"
 #include "service/refusals.hpp"
 
 namespace mayfly::service {
@@ -206,7 +207,9 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
   const auto checked = runner.check(request);
   if (!checked) return refuse(caller, request, checked.error());
 
-  auto claims = claim_session(caller.key, runner.policy().memory_bytes());
+  // To restart a session, the host keeps a copy of its workspace.
+  const Bytes copy = options.restart ? spec_of(runner.policy()).filesystem.workspace : Bytes{};
+  auto claims = claim_session(caller.key, runner.policy().memory_bytes() + copy.count);
   if (!claims) return refuse(caller, request, claims.error());
   const auto slot = admission_.admit(caller, options.end_user, Allowance::runs, Cost{});
   if (!slot) return refuse(caller, request, slot.error());

@@ -16,6 +16,7 @@
 #include "service/caller.hpp"
 #include "service/key_ring.hpp"
 #include "service/metrics.hpp"
+#include "service/pending_tool_calls.hpp"
 #include "service/quota.hpp"
 #include "service/runners.hpp"
 #include "service/session_registry.hpp"
@@ -137,6 +138,9 @@ class Service {
   [[nodiscard]] Expected<void> submit(Caller& caller, Request request, BackgroundRun run,
                                       Batch* batch = nullptr);
 
+  /// The calls of the tools that a protocol has offered to a run on its caller's behalf.
+  [[nodiscard]] PendingToolCalls& tool_calls() { return tool_calls_; }
+
   // Sessions.
 
   /// The service's limits, from which a session's options should start.
@@ -210,6 +214,7 @@ class Service {
   Quota session_waiters_;
   Metrics metrics_;
   std::unique_ptr<Refusals> refusals_;
+  PendingToolCalls tool_calls_;
   SessionRegistry sessions_;
   std::stop_source destroying_;
   Workers workers_;

@@ -100,6 +100,7 @@ int reset() {
 int serve(const Access& access, const Replies& replies) {
   switch (access.kind) {
     case Access::put:
+    case Access::restore:
       return 0;
     case Access::get:
       return get(access, replies);

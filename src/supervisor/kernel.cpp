@@ -22,6 +22,10 @@ void Kernel::run(std::string_view settings, std::string_view code, std::span<con
   unsent_.clear();
   wire::put(unsent_, wire::Number{std::ssize(settings) + std::ssize(code)});
   unsent_.append(settings).append(code);
+  if (pipes.empty()) {
+    send_more();
+    return;
+  }
 
   // The pipes travel with the first bytes.
   std::vector<int> numbers;

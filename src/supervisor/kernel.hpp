@@ -12,9 +12,9 @@
 
 namespace mayfly::supervisor {
 
-/// Talks to a Python that runs code on request. That is a session's kernel, which runs cells
-/// (python/_mayfly/kernel.py), or a grade's template, which forks (python/_mayfly/forks.py). No
-/// call blocks, because the guest can stop that process.
+/// Talks to an interpreter that runs code on request. That is a session's kernel, which runs cells
+/// (python/_mayfly/kernel.py or node/kernel.js), or a grade's template, which forks
+/// (python/_mayfly/forks.py). No call blocks, because the guest can stop that process.
 class Kernel {
  public:
   void adopt(pid_t pid, Fd socket, bool is_template);

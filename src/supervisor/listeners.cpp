@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "wire/output_buffer.hpp"
@@ -34,6 +35,12 @@ Fd listen_at_abstract_name(int type, std::string_view name) {
 Fd listen_for_python() {
   using namespace std::string_view_literals;
   return listen_at_abstract_name(SOCK_STREAM, "\0mayfly"sv);
+}
+
+// Before version 20, Node cuts an abstract name at its first NUL and pads it with more. So a name
+// that is all NULs is the only one that every version can reach.
+Fd listen_for_tool_calls() {
+  return listen_at_abstract_name(SOCK_STREAM, std::string(sizeof(sockaddr_un::sun_path), '\0'));
 }
 
 Fd listen_for_output_buffers() {

@@ -10,6 +10,8 @@ namespace mayfly::supervisor {
 /// Opens the abstract socket that python/_mayfly/report.py connects to. It has no file, and the
 /// guest holds no descriptor for it, so a program that reports nothing never notices it.
 [[nodiscard]] Fd listen_for_python();
+/// Opens the abstract socket that the guest connects to for each tool call.
+[[nodiscard]] Fd listen_for_tool_calls();
 /// Opens the abstract socket on which a wire::OutputBuffer is offered.
 [[nodiscard]] Fd listen_for_output_buffers();
 [[nodiscard]] Fd listen_on_loopback(wire::Number port);

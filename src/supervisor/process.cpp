@@ -26,6 +26,8 @@ constexpr char ready_without_bytecode = 's';
 // The exit codes that a shell gives for a program that it cannot start.
 constexpr int not_executable = 126;
 constexpr int not_found = 127;
+// And this is the one for a program that was interrupted.
+constexpr int interrupted = 130;
 
 constexpr std::chrono::milliseconds cpu_check_interval{20};
 
@@ -44,6 +46,7 @@ void Process::begin(wire::Begin settings) {
   settings_ = std::move(settings);
   has_begun_ = true;
   if (settings_.returns_changes) changes_.emplace(settings_.ignored_file);
+  if (settings_.offers_tools) tool_calls_.emplace();
   release_bootstrap();
 }
 
@@ -124,6 +127,40 @@ std::optional<wire::Fault> Process::start_in(Kernel& kernel, std::string_view se
   return std::nullopt;
 }
 
+std::optional<wire::Fault> Process::run_in_node(const wire::Spawn& spawn,
+                                                std::shared_ptr<NodeKernel> node) {
+  int error = node->kernel().pid() == 0 ? node->start(spawn) : 0;
+  if (error == 0) error = node->lend_to(streams_);
+  if (error != 0)
+    return wire::Fault{.is_program = true, .name = spawn.argv.front(), .error = error};
+  node_ = std::move(node);
+  is_cell_ = true;
+  awaits_input_ = true;
+  pid_ = node_->kernel().pid();
+  earlier_cpu_micros_ = cpu_micros_of(pid_);
+  announce_start();
+  return std::nullopt;
+}
+
+void Process::hear_node() {
+  const std::optional<wire::CellEnd> end = node_->kernel().serve();
+  if (end && !has_ended_) mark_ended(end->exit);
+}
+
+void Process::relay() {
+  streams_.relay_buffers();
+  if (has_ended_) return;
+  if (tool_calls_) tool_calls_->relay(streams_);
+  if (awaits_input_ && streams_.is_input_closed()) {
+    awaits_input_ = false;
+    node_->run(code_);
+  }
+}
+
+void Process::answer_tool_call(wire::ToolAnswer answer) {
+  if (tool_calls_) tool_calls_->answer(std::move(answer));
+}
+
 void Process::read_from_bootstrap() {
   char answer = 0;
   if (read(bootstrap_.get(), &answer, 1) != 1) {
@@ -143,13 +180,18 @@ void Process::read_from_bootstrap() {
 void Process::release_bootstrap() {
   if (!bootstrap_is_waiting_ || !has_begun_) return;
   announce_start();
-  write_all(bootstrap_.get(), with_nul_after_each(settings_.args));
+  const char tools_flag = settings_.offers_tools ? 't' : '-';
+  write_all(bootstrap_.get(), tools_flag + with_nul_after_each(settings_.args));
   bootstrap_.reset();
   bootstrap_is_waiting_ = false;
 }
 
 void Process::signal(int number) {
   if (!is_running()) return;
+  if (awaits_input_ && number != SIGKILL) {
+    mark_ended({.code = interrupted});
+    return;
+  }
   if (number == SIGKILL) was_killed_ = true;
   if (number == SIGKILL && settings_.ends_all) {
     kill_all();
@@ -163,6 +205,11 @@ void Process::signal(int number) {
 void Process::watch(PollSet& polls) {
   if (has_ended_) return;
   streams_.watch(polls);
+  if (tool_calls_) tool_calls_->watch(polls);
+  if (node_) {
+    const pollfd socket = node_->kernel().watch();
+    polls.add(socket.fd, socket.events, [this] { hear_node(); });
+  }
   if (is_metered()) polls.wake_within(cpu_check_interval);
   if (!bootstrap_is_waiting_)
     polls.add(bootstrap_.get(), POLLIN, [this] { read_from_bootstrap(); });
@@ -204,8 +251,9 @@ void Process::mark_ended(const wire::Exit& exit) {
 }
 
 void Process::send_exit(bool memory_kill) {
-  // The kernel reports only the cell's own time.
-  if (!is_cell_) exit_.cpu_micros -= std::min(exit_.cpu_micros, earlier_cpu_micros_);
+  if (node_) node_->take_back();
+  // Python's kernel reports only the cell's own time.
+  if (!is_cell_ || node_) exit_.cpu_micros -= std::min(exit_.cpu_micros, earlier_cpu_micros_);
   exit_.memory_kill = memory_kill;
   replies_.send(Type::exit, wire::encode(exit_));
   if (changes_) changes_->send(replies_, settings_.changes_limit);

@@ -36,10 +36,26 @@ Process* ProcessTable::running_cell() {
   return nullptr;
 }
 
+void ProcessTable::begin(wire::Id id, wire::Begin settings) {
+  for (const std::string& context : settings.dropped_node_contexts) {
+    const auto dropped = node_kernels_.extract(context);
+    const pid_t pid = dropped ? dropped.mapped()->kernel().pid() : 0;
+    if (pid != 0) signal_group(pid, SIGKILL);
+  }
+  find_or_add(id).begin(std::move(settings));
+}
+
+std::optional<wire::Fault> ProcessTable::spawn(wire::Id id, const wire::Spawn& spawn) {
+  if (spawn.node_context.empty()) return find_or_add(id).spawn(spawn);
+  std::shared_ptr<NodeKernel>& node = node_kernels_[spawn.node_context];
+  if (!node || node->kernel().pid() == 0) node = std::make_shared<NodeKernel>();
+  return find_or_add(id).run_in_node(spawn, node);
+}
+
 void ProcessTable::forget(wire::Id id) {
   Process* process = find(id);
   if (process == nullptr) return;
-  if (process->is_cell()) {
+  if (process->is_cell() && !process->is_node_cell()) {
     process->signal(SIGINT);
   } else {
     process->signal(SIGKILL);
@@ -63,6 +79,9 @@ Process* ProcessTable::record_end(const EndedChild& child) {
       const wire::Exit with_kernel{.code = child.exit.code, .signal = child.exit.signal};
       cell->mark_ended(end ? end->exit : with_kernel);
     }
+  }
+  for (auto& [context, node] : node_kernels_) {
+    if (node->kernel().pid() == child.pid) node->kernel() = {};
   }
   for (auto& [id, process] : processes_) {
     if (!process.is_running() || process.pid() != child.pid) continue;
@@ -148,6 +167,7 @@ void ProcessTable::hear_kernel() {
 
 void ProcessTable::watch(PollSet& polls) {
   sink_.watch(polls);
+  for (auto& [context, node] : node_kernels_) node->watch(polls);
   for (auto& [id, process] : processes_) process.watch(polls);
   polls.add(python_listener_.get(), POLLIN, [this] { accept_python(); });
   polls.add(buffer_listener_.get(), POLLIN, [this] { accept_output_buffer(); });
@@ -162,7 +182,7 @@ void ProcessTable::advance() {
   while (entry != processes_.end()) {
     Process& process = entry->second;
     process.check_cpu_time(kernel_);
-    process.streams().relay_buffers();
+    process.relay();
     // A program may have connected, reported and ended between two polls.
     if (process.has_ended() && process.connects_for_reports()) accept_python();
     if (!process.has_ended() || !process.streams().drain()) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <string>
 
 #include "supervisor/children.hpp"
 #include "supervisor/kernel.hpp"
@@ -20,6 +22,10 @@ class ProcessTable {
   [[nodiscard]] Process* find(wire::Id id);
   [[nodiscard]] Kernel& kernel() { return kernel_; }
 
+  /// These two follow the frames of the same names.
+  void begin(wire::Id id, wire::Begin settings);
+  [[nodiscard]] std::optional<wire::Fault> spawn(wire::Id id, const wire::Spawn& spawn);
+
   /// Ends a process and drops it. The host hears no more of it.
   void forget(wire::Id id);
   /// Reaps the children that have ended.
@@ -29,7 +35,7 @@ class ProcessTable {
 
   /// The handlers drop no process, so they stay valid until advance or forget is called.
   void watch(PollSet& polls);
-  /// Checks the CPU times and the shared buffers, and reports the processes that have ended.
+  /// Checks the CPU times, relays what has gathered, and reports the processes that have ended.
   void advance();
 
  private:
@@ -47,6 +53,7 @@ class ProcessTable {
   Fd python_listener_;
   Fd buffer_listener_;
   Kernel kernel_;
+  std::map<std::string, std::shared_ptr<NodeKernel>> node_kernels_;  // by their contexts
   OutputSink sink_;
   std::map<wire::Id, Process> processes_;
 };

@@ -35,9 +35,11 @@ std::array<char, wire::chunk_size> buffer;
 // Whether a read has found the end. A terminal reports its end as the error EIO.
 bool is_end(ssize_t count) { return count == 0 || (count < 0 && errno == EIO); }
 
+}  // namespace
+
 Fd duplicate(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 
-}  // namespace
+bool discard_output(int pipe) { return !is_end(read(pipe, buffer.data(), buffer.size())); }
 
 void OutputSink::add(Fd pipe) {
   pipes_.push_back(std::move(pipe));
@@ -49,7 +51,7 @@ void OutputSink::watch(PollSet& polls) {
     polls.add(pipe.get(), POLLIN, [this, fd = pipe.get()] {
       const auto found = std::ranges::find(pipes_, fd, &Fd::get);
       if (found == pipes_.end()) return;
-      if (is_end(read(fd, buffer.data(), buffer.size()))) pipes_.erase(found);
+      if (!discard_output(fd)) pipes_.erase(found);
     });
   }
 }
@@ -88,6 +90,15 @@ int Streams::open_terminal(std::span<Fd> guest_ends, const wire::TerminalSize& s
   stdin_ = duplicate(terminal_);
   outputs_.front().pipe = duplicate(terminal_);
   return stdin_ && outputs_.front().pipe ? 0 : errno;
+}
+
+int Streams::borrow(const Fd& stdin_file, std::span<const Fd, 3> pipes) {
+  is_borrowed_ = true;
+  for (std::size_t index = 0; index < pipes.size(); ++index) {
+    outputs_[index].pipe = duplicate(pipes[index]);
+  }
+  stdin_ = duplicate(stdin_file);
+  return stdin_ ? 0 : errno;
 }
 
 void Streams::resize(const wire::TerminalSize& size) {
@@ -157,6 +168,16 @@ void Streams::send_output(Type type, std::string_view bytes) {
   credit_ -= bytes.size() + wire::output_frame_overhead;
   replies_.send(type, bytes);
   last_output_ = Clock::now();
+}
+
+std::size_t Streams::send_within_window(Type type, std::string_view bytes) {
+  std::size_t sent = 0;
+  while (sent < bytes.size() && has_credit()) {
+    const std::string_view part = bytes.substr(sent, frame_room());
+    send_output(type, part);
+    sent += part.size();
+  }
+  return sent;
 }
 
 bool Streams::relay_buffers() {
@@ -231,7 +252,8 @@ bool Streams::drain() {
 
 void Streams::close(OutputSink& sink) {
   for (Output& output : outputs_) {
-    if (output.pipe) sink.add(std::move(output.pipe));
+    if (output.pipe && !is_borrowed_) sink.add(std::move(output.pipe));
+    output.pipe.reset();
   }
   buffers_.clear();
   terminal_.reset();

@@ -14,6 +14,11 @@
 
 namespace mayfly::supervisor {
 
+/// Gives a second descriptor for the same file.
+[[nodiscard]] Fd duplicate(const Fd& fd);
+/// Reads from a pipe once, and drops the bytes. Returns false at the pipe's end.
+[[nodiscard]] bool discard_output(int pipe);
+
 /// Reads and drops what background processes write to the pipes of a process that has ended.
 /// Without a reader they would block, or die of SIGPIPE.
 class OutputSink {
@@ -35,6 +40,8 @@ class Streams {
   [[nodiscard]] int open(std::span<Fd> guest_ends);
   /// Makes a terminal in place of the three pipes, and gives the guest's end three times.
   [[nodiscard]] int open_terminal(std::span<Fd> guest_ends, const wire::TerminalSize& size);
+  /// Uses a file for stdin and three output pipes that outlive the process. Returns 0, or an errno.
+  [[nodiscard]] int borrow(const Fd& stdin_file, std::span<const Fd, 3> pipes);
   /// This does nothing if there is no terminal.
   void resize(const wire::TerminalSize& size);
   /// Takes reports from a socket. A program connects one only once it has something to report.
@@ -44,6 +51,7 @@ class Streams {
 
   void add_input(std::string_view bytes);
   void end_input();
+  [[nodiscard]] bool is_input_closed() const { return !stdin_; }
   /// The host has taken this much of the window.
   void add_credit(std::size_t amount);
 
@@ -52,10 +60,13 @@ class Streams {
   /// window filled up first.
   bool relay_buffers();
 
+  /// Sends as many of the bytes as the window has room for, and returns their number.
+  [[nodiscard]] std::size_t send_within_window(wire::Type type, std::string_view bytes);
+
   /// Sends what the process wrote before it ended. Returns false if the window filled up first, in
   /// which case it must be called again.
   [[nodiscard]] bool drain();
-  /// Gives the output pipes that are still open to the sink.
+  /// Gives the output pipes that are still open to the sink, unless they are borrowed.
   void close(OutputSink& sink);
 
  private:
@@ -86,6 +97,7 @@ class Streams {
   std::string unwritten_input_;
   bool input_ended_ = false;
   std::array<Output, 3> outputs_{{{wire::Type::out}, {wire::Type::err}, {wire::Type::report}}};
+  bool is_borrowed_ = false;
   Fd next_reports_;
   std::size_t credit_ = wire::output_window;
   std::vector<SharedOutput> buffers_;

@@ -17,6 +17,7 @@
 #include "supervisor/process_table.hpp"
 #include "supervisor/resolver.hpp"
 #include "supervisor/survey.hpp"
+#include "supervisor/workspace_news.hpp"
 #include "wire/tunnels.hpp"
 
 namespace mayfly::supervisor {
@@ -134,13 +135,13 @@ class Supervisor {
       case Type::access:
         return serve_file_request(frame.id, message_in<wire::Access>(frame));
       case Type::spawn:
-        return processes_.find_or_add(frame.id).spawn(message_in<wire::Spawn>(frame));
+        return processes_.spawn(frame.id, message_in<wire::Spawn>(frame));
       case Type::cell:
         return processes_.find_or_add(frame.id).run_cell(frame.payload, processes_.kernel());
       case Type::fork:
         return processes_.find_or_add(frame.id).run_fork(processes_.kernel());
       case Type::begin:
-        processes_.find_or_add(frame.id).begin(message_in<wire::Begin>(frame));
+        processes_.begin(frame.id, message_in<wire::Begin>(frame));
         return std::nullopt;
       case Type::code:
         processes_.find_or_add(frame.id).add_code(frame.payload);
@@ -166,6 +167,9 @@ class Supervisor {
       case Type::signal:
         process.signal(static_cast<int>(count_in(frame)));
         break;
+      case Type::tool_answer:
+        process.answer_tool_call(message_in<wire::ToolAnswer>(frame));
+        break;
       case Type::resize:
         process.streams().resize(message_in<wire::TerminalSize>(frame));
         break;
@@ -175,6 +179,11 @@ class Supervisor {
   }
 
   std::optional<wire::Fault> serve_file_request(wire::Id id, const wire::Access& access) {
+    if (access.kind == wire::Access::get_news) {
+      news_.send({link_, id}, access.limit);
+      return std::nullopt;
+    }
+    if (access.kind == wire::Access::restore) news_.mark_as_sent();
     if (access.kind == wire::Access::reset) {
       processes_.end_all_but_template();
       incoming_.withdraw_temporary();
@@ -211,6 +220,7 @@ class Supervisor {
   Fd proxy_listener_;
   wire::Tunnels tunnels_{[this](const Frame& frame) { link_.send(frame); }};
   IncomingFile incoming_;
+  WorkspaceNews news_;
   ProcessTable processes_{link_, !hello_.gvisor};
   std::set<wire::Id> faulted_;
   std::array<char, wire::chunk_size> buffer_{};

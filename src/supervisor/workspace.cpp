@@ -33,20 +33,24 @@ void backdate(const std::string& path, struct stat& status) {
   utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
 
+Stamp stamp_of(const struct stat& status) {
+  return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
 }  // namespace
+
+Stamp settled_stamp_of(const std::string& path, struct stat& status) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (is_within_last_tick(status.st_mtim, now)) backdate(path, status);
+  return stamp_of(status);
+}
 
 WorkspaceChanges::WorkspaceChanges(std::string ignored_file)
     : ignored_file_(std::move(ignored_file)) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
   visit_files([&](const std::string& path, struct stat& status) {
-    if (is_within_last_tick(status.st_mtim, now)) backdate(path, status);
-    before_[path] = stamp_of(status);
+    before_[path] = settled_stamp_of(path, status);
   });
-}
-
-WorkspaceChanges::Stamp WorkspaceChanges::stamp_of(const struct stat& status) {
-  return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 wire::Number WorkspaceChanges::visit_files(const Visitor& visit) const {

@@ -2,12 +2,24 @@
 
 #include <map>
 #include <string>
-#include <tuple>
 
 #include "supervisor/files.hpp"
 #include "supervisor/link.hpp"
 
 namespace mayfly::supervisor {
+
+/// A file counts as unchanged while its stamp is.
+struct Stamp {
+  ino_t inode = 0;
+  off_t size = 0;
+  time_t modified_seconds = 0;
+  long modified_nanos = 0;
+  mode_t mode = 0;  ///< It is left at 0 where a new mode is no change.
+  bool operator==(const Stamp&) const = default;
+};
+
+/// Gives a stamp that any later write will change. For that it may set the file's time back.
+[[nodiscard]] Stamp settled_stamp_of(const std::string& path, struct stat& status);
 
 /// Finds the regular files of the workspace that have changed since it was made.
 class WorkspaceChanges {
@@ -18,10 +30,6 @@ class WorkspaceChanges {
   void send(const Replies& replies, wire::Number byte_limit);
 
  private:
-  /// A file counts as unchanged while its inode, size and modification time are.
-  using Stamp = std::tuple<ino_t, off_t, time_t, long>;
-  [[nodiscard]] static Stamp stamp_of(const struct stat& status);
-
   /// Returns how many entries it could not reach.
   wire::Number visit_files(const Visitor& visit) const;
 

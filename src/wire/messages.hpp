@@ -69,10 +69,11 @@ struct Begin {
   /// If set, stdin is this file and not a pipe. It is removed once it is open.
   std::string stdin_file{};
   bool offers_tools = false;  ///< The tool calls that come while it runs belong to this process.
+  Texts dropped_node_contexts{};  ///< The Node.js of each of these contexts is killed first.
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
                     changes_limit, ignored_file, signals_group, becomes_template, stdin_file,
-                    offers_tools);
+                    offers_tools, dropped_node_contexts);
   }
 };
 
@@ -102,7 +103,8 @@ struct Spawn {
   /// Each three numbers are a resource of setrlimit, its soft limit and its hard limit.
   Numbers resource_limits{};
   bool is_node = false;  ///< The program is Node.js, and loads node/bootstrap.js first.
-  /// If set, the program is the Node.js that runs the cells of this context; see node/kernel.js.
+  /// If set, the process is a cell in this context's Node.js, and the `code` frames describe it.
+  /// The program is that Node.js, which is started unless it is running.
   std::string node_context{};
   auto fields() {
     return std::tie(argv, env, directory, uses_bootstrap, preload, check_first, next_program,
@@ -140,8 +142,8 @@ struct Access {
     /// Kills every process but a template, and empties the scratch folders. It fails with EBUSY if
     /// an IPC object is left.
     reset,
-    /// Sends what has changed in the workspace since the last such request, or a first part of it.
-    /// `done` counts the entries that are left for the next request.
+    /// Sends what has changed in the workspace since the last such request. After an answer with
+    /// wire::max_files entries, the next request gets the next part.
     get_news,
     /// Like `put`, and takes the workspace as it then is for what the host already has.
     restore,

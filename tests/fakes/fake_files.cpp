@@ -111,6 +111,11 @@ int FakeFiles::move(const std::string& from, const std::string& to) {
 
 int FakeFiles::serve(const Access& access, const Send& send) {
   const std::lock_guard lock(mutex_);
+  if (access.kind == Access::get_news) {
+    send_changes(std::exchange(host_copy_, workspace()), {.changes_limit = access.limit}, send);
+    return 0;
+  }
+  if (access.kind == Access::restore) host_copy_ = workspace();
   const std::string path = absolute(access.path);
   const bool exists = files_.contains(path) || folders_.contains(path);
   if (access.kind == Access::make_folder && exists) return EEXIST;

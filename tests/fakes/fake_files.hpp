@@ -36,7 +36,8 @@ class FakeFiles {
   void add_parents(const std::string& path);
 
   mutable std::recursive_mutex mutex_;
-  Contents files_;  // by absolute path
+  Contents host_copy_;  // the workspace as the host last got or sent it
+  Contents files_;      // by absolute path
   std::set<std::string> folders_{"/workspace", "/home", "/home/user", "/tmp"};
 };
 

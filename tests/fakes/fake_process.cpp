@@ -50,6 +50,9 @@ void FakeProcess::receive(const wire::Frame& frame) {
     if (frame.type == Type::input) input_ += frame.payload;
     if (frame.type == Type::input_end) input_ended_ = true;
     if (frame.type == Type::output_taken) credit_ += static_cast<std::size_t>(count);
+    if (frame.type == Type::tool_answer) {
+      tool_answer_ = wire::decode<wire::ToolAnswer>(frame.payload).value().json;
+    }
     if (frame.type == Type::signal && signal_ == 0) signal_ = static_cast<int>(count);
   }
   if (frame.type == Type::signal) signalled_.request_stop();
@@ -88,6 +91,15 @@ bool FakeProcess::report(const wire::Texts& texts) {
   std::string sized;
   wire::put(sized, record);
   return print(Type::report, sized);
+}
+
+bool FakeProcess::call_tool(const std::string& request, bool prints_answer) {
+  if (!print(Type::tool_calls, wire::encode(wire::ToolAnswer{1, request}))) return false;
+  if (!wait_until([this] { return tool_answer_.has_value(); })) return false;
+  std::unique_lock lock(mutex_);
+  const std::string answer = std::exchange(tool_answer_, {}).value();
+  lock.unlock();
+  return !prints_answer || print(Type::out, answer + "\n");
 }
 
 bool FakeProcess::copy_stdin() {
@@ -140,6 +152,7 @@ bool FakeProcess::obey(const std::string& command, const std::string& argument) 
   const auto [first, rest] = split_word(argument);
   if (command == "out") return print(Type::out, argument + "\n");
   if (command == "err") return print(Type::err, argument + "\n");
+  if (command.ends_with("tool")) return call_tool(argument, command == "tool");
   if (command == "cat") return copy_stdin();
   if (command == "obey-stdin") return obey_stdin();
   if (command == "args") return print(Type::out, join(run_.argv, " ") + "\n");

@@ -36,6 +36,7 @@ struct FakeSurroundings {
 ///     hang                 never end, and ignore every signal
 ///     peak BYTES, cpu MILLISECONDS     report that much use; `spin` passes the CPU limit
 ///     value TEXT, display MIME TEXT    report a result as Python does
+///     tool REQUEST         call a tool, and print the answer; `quiet-tool` prints nothing
 ///     raise NAME TEXT      report an exception, and exit with 1
 ///     oom                  the sandbox is killed for memory
 ///     die, end-kernel      the whole sandbox, or the session's kernel, dies
@@ -48,7 +49,7 @@ class FakeProcess {
   FakeProcess(const FakeProcess&) = delete;
   FakeProcess& operator=(const FakeProcess&) = delete;
 
-  /// Takes `input`, `input_end`, `output_taken` or `signal`.
+  /// Takes `input`, `input_end`, `output_taken`, `signal` or `tool_answer`.
   void receive(const wire::Frame& frame);
   /// Kills it, and waits until it has sent its exit.
   void kill_and_wait();
@@ -61,6 +62,7 @@ class FakeProcess {
   bool obey_file_command(const std::string& command, const std::string& argument);
   bool print(wire::Type type, std::string_view bytes);
   bool report(const wire::Texts& texts);
+  bool call_tool(const std::string& request, bool prints_answer);
   bool copy_stdin();
   bool obey_stdin();
   bool wait_until(const std::function<bool()>& condition);
@@ -78,6 +80,7 @@ class FakeProcess {
   int signal_ = 0;
   std::string input_;
   bool input_ended_ = false;
+  std::optional<std::string> tool_answer_;
   std::size_t credit_ = wire::output_window;
   std::jthread thread_{[this] { run(); }};
 };

@@ -85,9 +85,12 @@ function chooseHowToLoadMain(caseForm) {
 if (process.env.NODE_OPTIONS?.includes(__filename)) {
   const caseForm = process.env._MAYFLY_CASE;
   delete process.env._MAYFLY_CASE;
+  const toolNames = process.env._MAYFLY_TOOLS;
+  delete process.env._MAYFLY_TOOLS;
   hideThisFile();
   blockOnWrites('stdout');
   blockOnWrites('stderr');
   if (caseForm) require('./grading.js');
+  if (toolNames) require('./tools.js').offer(toolNames.split(' '));
   chooseHowToLoadMain(caseForm);
 }

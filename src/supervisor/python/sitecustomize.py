@@ -101,11 +101,14 @@ def lacks_bytecode() -> bool:
 
 def wait_for_arguments() -> None:
     # Either byte says that Python is ready, and "s" adds that its library has no bytecode. The
-    # supervisor answers with the arguments, each ending in a NUL, and then closes the socket.
+    # supervisor answers with a byte that is "t" if the run has tools, and with the arguments, each
+    # ending in a NUL. Then it closes the socket.
     os.write(CONTROL_FD, b"s" if lacks_bytecode() else b"r")
     received = b"".join(iter(lambda: os.read(CONTROL_FD, 65536), b""))
     os.close(CONTROL_FD)
-    arguments = [os.fsdecode(part) for part in received.split(b"\0")[:-1]]
+    if received.startswith(b"t"):
+        load_helper("tools").offer(True)
+    arguments = [os.fsdecode(part) for part in received[1:].split(b"\0")[:-1]]
     sys.argv.extend(arguments)
     getattr(sys, "orig_argv", []).extend(arguments)
 

@@ -1,0 +1,79 @@
+#include "runner/session_contexts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.hpp"
+
+namespace mayfly {
+namespace {
+
+constexpr std::size_t max_contexts = 64;
+
+}  // namespace
+
+Keeper keeper_of(const Commands& commands) {
+  // mayfly's own program takes the place of the code's file in the command.
+  const bool runs_code_file = std::ranges::count(commands.run, commands.code_file) > 0;
+  if (!runs_code_file || !commands.compile.empty()) return Keeper::nothing;
+  if (commands.is_node && commands.syntax == Syntax::javascript) return Keeper::node;
+  const bool is_bash = std::filesystem::path(commands.run.front()).filename() == "bash";
+  return is_bash ? Keeper::bash : Keeper::nothing;
+}
+
+Expected<void> SessionContexts::check_room_for(const std::string& name) const {
+  std::set<std::string_view> names{name};
+  const std::lock_guard lock(mutex_);
+  for (const Context& context : live_) names.insert(context.first);
+  if (names.size() <= max_contexts) return {};
+  return fail("invalid_request", fmt::format("the session has {} contexts already", max_contexts),
+              "Use one of them, or another session.");
+}
+
+bool SessionContexts::has(Keeper keeper, const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return live_.contains({name, keeper});
+}
+
+void SessionContexts::add(Keeper keeper, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  live_.emplace(name, keeper);
+}
+
+void SessionContexts::remove(Keeper keeper, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  live_.erase({name, keeper});
+}
+
+void SessionContexts::clear() {
+  const std::lock_guard lock(mutex_);
+  live_.clear();
+  forgotten_.clear();
+}
+
+void SessionContexts::forget(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  // Bash has no process to tell. It starts afresh in a context that is not known here.
+  live_.erase({name, Keeper::bash});
+  for (const Keeper keeper : {Keeper::python, Keeper::node}) {
+    forgotten_.insert(live_.extract({name, keeper}));
+  }
+}
+
+wire::Texts SessionContexts::to_drop(Keeper keeper) const {
+  wire::Texts names;
+  const std::lock_guard lock(mutex_);
+  for (const Context& context : forgotten_) {
+    if (context.second == keeper) names.push_back(context.first);
+  }
+  return names;
+}
+
+void SessionContexts::mark_dropped(Keeper keeper, const wire::Texts& names) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& name : names) forgotten_.erase({name, keeper});
+}
+
+}  // namespace mayfly

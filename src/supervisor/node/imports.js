@@ -1,0 +1,83 @@
+// Lets a cell use `import` and `export`, which the inspector does not know.
+//
+// Patterns find the candidates. V8 then tells which of them are code, and not part of a string or a
+// comment, so no parser is needed.
+'use strict';
+
+const Module = require('module');
+const path = require('path');
+const process = require('process');
+const vm = require('vm');
+
+const IMPORTER = '_mayflyImport';
+
+const STATIC_IMPORT =
+  /\bimport\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?\s*)\bfrom\s*)?(?<name>'[^'\n]+'|"[^"\n]+")/;
+const EXPORT = /\bexport\s*\{[^{}]*\}(?!\s*from\b)|\bexport\s+default\b|\bexport(?=\s+[a-z])/;
+const DYNAMIC_IMPORT = /(?<![.\w$])import(?=\s*\()/;
+
+// Makes names resolve from the current folder, as they would in a program there.
+function defineImporter() {
+  const filename = path.join(process.cwd(), 'main.js');
+  const module = new Module(filename);
+  module._compile('module.exports = (name, options) => import(name, options);', filename);
+  Object.defineProperty(globalThis, IMPORTER, { value: module.exports, configurable: true });
+}
+
+// A NUL is an illegal token in code, and harmless in a string, a comment or a regular expression.
+// The code before the offset must be valid.
+function isCodeAt(source, offset) {
+  const errorWith = (inserted) => {
+    const body = (source.slice(0, offset) + inserted + source.slice(offset)).replace(/^#!/, '//');
+    try {
+      new vm.Script(`async () => {${body}\n}`);
+      return undefined;
+    } catch (error) {
+      return error.message;
+    }
+  };
+  return errorWith('\0') !== errorWith('');
+}
+
+// Replaces the matches that are code, from first to last. Every line keeps its number.
+function replaceInCode(source, pattern, replacementFor) {
+  const finder = new RegExp(pattern, 'g');
+  let code = source;
+  for (let match = finder.exec(code); match !== null; match = finder.exec(code)) {
+    if (!isCodeAt(code, match.index)) {
+      finder.lastIndex = match.index + 1;
+      continue;
+    }
+    const replacement = replacementFor(match) + match[0].replace(/[^\n]/g, '');
+    code = code.slice(0, match.index) + replacement + code.slice(finder.lastIndex);
+    finder.lastIndex = match.index + replacement.length;
+  }
+  return code;
+}
+
+// Turns `import a, * as b from 'm'` or `import a, { c as d } from 'm'` into declarations.
+function declarationsFor({ clause = '', name }) {
+  const namespace = `await ${IMPORTER}(${name})`;
+  const [, outside, list = ''] = clause.match(/^([^{]*)(?:\{(.*)\})?/s);
+  const withoutComments = list.replace(/\/\/.*|\/\*[^]*?\*\//g, '');
+  const declarations = [`{${withoutComments.replace(/\s+as\s+/g, ': ')}} = ${namespace}`];
+  for (const part of outside.split(',').map((text) => text.trim())) {
+    if (part.startsWith('*')) {
+      declarations.push(`${part.split(/\s+/).pop()} = ${namespace}`);
+    } else if (part !== '') {
+      declarations.push(`{default: ${part}} = ${namespace}`);
+    }
+  }
+  return `const ${declarations.join(', ')};`.replaceAll('\n', ' ');
+}
+
+// Later cells see every declaration, so `export` is simply left out.
+function replaceModuleSyntax(source) {
+  const pattern = `${STATIC_IMPORT.source}|${EXPORT.source}|${DYNAMIC_IMPORT.source}`;
+  return replaceInCode(source, pattern, (match) => {
+    if (match.groups.name !== undefined) return declarationsFor(match.groups);
+    return match[0] === 'import' ? IMPORTER : '';
+  });
+}
+
+module.exports = { defineImporter, replaceModuleSyntax };
