@@ -47,6 +47,7 @@ def test_javascript_keeps_every_kind_of_declaration_and_gives_the_last_value(ses
     assert value("(async () => [late, 10n, null])()") == "[ 'é', 10n, null ]"
     assert value("require('fs').readdirSync('.') instanceof Array") == "true"
     assert value("const process = 1, Buffer = 2, setTimeout = 3; process + Buffer") == "3"
+    assert value("class Promise {}; class Map {}; const JSON = 0; 4") == "4" and value("5") == "5"
     assert value("typeof a", context="other") == "'undefined'"
     program = session.run("console.log(typeof a); 5")
     assert (program["stdout"], program["results"]) == ("undefined\n", [])
@@ -123,7 +124,8 @@ def test_an_interrupt_stops_javascript_and_keeps_the_context_if_it_can(js, value
         result = js(code, **{limit: 300})
         assert (result["status"], result["warnings"]) == ("timeout", []), result
         assert value("const seen = n; await pause(); await pause(); n > 0 && n === seen") == "true"
-    assert js("while (true) console.log('x'.repeat(1000))")["status"] == "output_limit"
+    flood = js("while (true) console.log('x'.repeat(1000))")
+    assert flood["status"] == "output_limit", flood["stderr"]
     assert js("console.log(n > 0)")["stdout"] == "true\n"
 
     value("var safe = 1", context="other")
@@ -158,6 +160,7 @@ def test_exit_and_traps_in_bash_end_only_the_run(bash):
     failed = bash("set -euo pipefail; trap 'echo bye $?' EXIT; x=$((x + 1)); false; x=100")
     assert (failed["exit_code"], failed["stdout"]) == (1, "bye 1\n")
     assert bash("trap 'echo oops' ERR; false; trap - ERR; false")["stdout"] == "oops\n"
+    assert bash("set -o posix")["stderr"] == ""
     assert bash("x=100; sleep 60", timeout_ms=300)["status"] == "timeout"
     result = bash('false; echo "$x ${y-none}"\nmissing')
     assert (result["exit_code"], result["stdout"]) == (127, "2 none\n")

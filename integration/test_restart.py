@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import audit_events, wait_until
+from harness import SLOW_UNDER_RUNSC, audit_events, wait_until
 from serving import Server
 
 HOG = "blocks = [b'x' * (8 << 20) for _ in range(64)]"
@@ -61,6 +61,7 @@ def test_it_outlives_a_kill_for_memory_a_deaf_cell_and_its_interpreter(mayfly, s
     assert [restart["sandbox_id"] for restart in restarts[:2]] == sandboxes[1:]
 
 
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_the_workspace_comes_back_whole(server):
     session = server.session(restart=True)
     session.value("""
@@ -84,6 +85,7 @@ open('edited', 'w').write('2/0')""")
         assert session.run(DESCRIBE)["stdout"] == before
 
 
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_it_names_the_files_that_it_cannot_keep(server):
     session = server.session(restart=True)
     session.value("import os; os.mkfifo('pipe'); open('sparse', 'w').truncate(1 << 40)")

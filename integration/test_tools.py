@@ -175,8 +175,8 @@ def test_in_a_session_the_tools_are_those_of_each_run(server, language, call):
     session.call("DELETE")
 
 
-def test_a_server_that_is_shutting_down_still_takes_answers(runc):
-    with Server(runc, "--pool=0") as server:
+def test_a_server_that_is_shutting_down_still_takes_answers(engine, tmp_path):
+    with Server(Mayfly(engine, "runc", tmp_path), "--pool=0") as server:
         run = Run(server, "print(tools.echo())")
         call = next(run.calls())
         server.process.send_signal(signal.SIGTERM)

@@ -40,7 +40,7 @@ TEST_F(Tools, GetTheArgumentsAndGiveTheResultWhichTheLogOnlyHashes) {
   EXPECT_EQ(calls[1].arguments, "{\"secret\":1}");
   const std::string log = contents(scratch.path("audit.log"));
   EXPECT_THAT(log, HasSubstr(sha256("[\"hunter2\",123456789012345678901234567890]")));
-  EXPECT_THAT(log, HasSubstr("\"event\":\"tool_call\",\"id\":\"" + calls[0].run));
+  EXPECT_THAT(log, HasSubstr(R"("call":2,"id":")" + calls[0].run + R"(","name":"f")"));
 }
 
 TEST_F(Tools, ThatFailGiveTheGuestAnError) {

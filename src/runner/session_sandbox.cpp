@@ -39,7 +39,7 @@ SessionSandbox::Turn::~Turn() {
 void SessionSandbox::Turn::save_workspace() {
   if (!owner_.workspace_ || !live_->is_sound()) return;
   if (owner_.workspace_->update(live_->sandbox(), owner_.end_token())) return;
-  lose_sandbox("its sandbox died before the last changes to its files were saved");
+  lose_sandbox("the last changes to its files could not be saved");
 }
 
 void SessionSandbox::Turn::save_uploads(const std::vector<File>& files) {

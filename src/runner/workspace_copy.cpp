@@ -12,13 +12,24 @@ namespace {
 constexpr std::int64_t room_for_names = 16 * mib;
 // About what an entry costs, beside the bytes of its content and its names.
 constexpr std::int64_t entry_overhead = 200;
-// A supervisor looks at 50,000 entries at most. All of them may be new, and as many may be gone.
-constexpr int max_parts = 101;
+// A supervisor looks at 50,000 entries. All may be new and as many may be gone, and this is room
+// for those if their names are of a usual length.
+constexpr std::int64_t room_for_new_names = 2 * room_for_names;
 constexpr std::size_t max_named_omissions = 5;
 
 template <class T>
 void move_to_end(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
+}
+
+std::int64_t size_of_names(const CollectedFiles& part) {
+  std::int64_t size = 0;
+  for (const CollectedFile& file : part.files) {
+    size += std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
+  }
+  for (const OmittedFile& file : part.omitted) size += std::ssize(file.path) + entry_overhead;
+  for (const std::string& path : part.removed) size += std::ssize(path) + entry_overhead;
+  return size;
 }
 
 }  // namespace
@@ -28,10 +39,12 @@ Expected<CollectedFiles> WorkspaceCopy::fetch_news(Sandbox& sandbox,
   CollectedFiles news;
   Bytes room = workspace_size_;
   const Deadline deadline = Clock::now() + startup_limit + time_to_collect(workspace_size_);
-  for (int parts = 0; parts < max_parts && Clock::now() < deadline; ++parts) {
+  std::int64_t names = 0;
+  while (names <= room_for_new_names && Clock::now() < deadline) {
     auto part = sandbox.collect_news(room, stop);
     if (!part) return part;
     for (const CollectedFile& file : part->files) room.count -= std::ssize(file.content);
+    names += size_of_names(*part);
     const std::size_t count = part->files.size() + part->omitted.size() + part->removed.size();
     move_to_end(part->files, news.files);
     move_to_end(part->omitted, news.omitted);

@@ -17,7 +17,7 @@ _mayfly_is_kept() {
   case $1 in
     _mayfly_* | _ | BASH | BASHOPTS | BASHPID | BASH_* | COMP_WORDBREAKS | DIRSTACK | EPOCHREALTIME | \
       EPOCHSECONDS | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO | OPTIND | PIPESTATUS | PPID | PWD | \
-      RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID) return 1 ;;
+      POSIXLY_CORRECT | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID) return 1 ;;
   esac
   [[ ! -v _mayfly_hidden[$1] ]]
 }
@@ -53,7 +53,7 @@ _mayfly_remove_locals() {
     _mayfly_is_kept "$_mayfly_name" || continue
     builtin declare -g -t "$_mayfly_name"
     for _mayfly_frame in "${FUNCNAME[@]}"; do
-      [[ ${!_mayfly_name@a} == *t* ]] || unset -v "$_mayfly_name"
+      [[ ${!_mayfly_name@a} == *t* ]] || builtin unset -v "$_mayfly_name"
     done
     builtin declare -g +t "$_mayfly_name"
   done
@@ -72,7 +72,7 @@ _mayfly_write_state() {
 # Returns the status that it was called with, which the code's own EXIT trap may want to see.
 _mayfly_save() {
   local _mayfly_status=$? -
-  set +eu
+  set +eu +o posix
   if ! _mayfly_write_state; then
     : >|"$_mayfly_file"
     builtin echo "mayfly: /dev/shm is full, so this context's variables are lost" >&9
@@ -100,7 +100,7 @@ fi
 
 for _mayfly_name in "${_mayfly_run_names[@]}"; do
   _mayfly_hidden[$_mayfly_name]=$(builtin declare -p "$_mayfly_name" 2>/dev/null || :)
-  export "$_mayfly_name=${_mayfly_run_values[$_mayfly_name]}"
+  builtin export "$_mayfly_name=${_mayfly_run_values[$_mayfly_name]}"
 done
 
 # If the code sets an EXIT trap of its own, the state is saved before that trap runs.

@@ -2,6 +2,8 @@
 // level, `let` and `const` that a later cell may declare again, and the last statement's value.
 'use strict';
 
+// A cell may declare a class or a variable with the name of one of these globals.
+const { Promise, Symbol } = globalThis;
 const inspector = require('inspector');
 const vm = require('vm');
 
@@ -18,8 +20,10 @@ class Interrupt extends Error {
 }
 Interrupt.prototype.name = 'Interrupt';
 
-const session = new inspector.Session();
-session.connect();
+let session;
+// The inspector only describes values. To get a value itself, it is passed to this function.
+let receiverId;
+let received;
 
 // Calls a method of the inspector that answers at once.
 function post(method, parameters) {
@@ -30,20 +34,30 @@ function post(method, parameters) {
   return answer;
 }
 
-// The inspector only describes values. To get the value itself, it is passed to this function.
-let received;
-globalThis[Symbol.for(RECEIVER_KEY)] = (value) => {
-  received = value;
-};
-const receiverId = post('Runtime.evaluate', { expression: `this[Symbol.for('${RECEIVER_KEY}')]` })
-  .result.objectId;
-delete globalThis[Symbol.for(RECEIVER_KEY)];
+function connect() {
+  session = new inspector.Session();
+  session.connect();
+  globalThis[Symbol.for(RECEIVER_KEY)] = (value) => {
+    received = value;
+  };
+  const expression = `this[Symbol.for('${RECEIVER_KEY}')]`;
+  receiverId = post('Runtime.evaluate', { expression }).result.objectId;
+  delete globalThis[Symbol.for(RECEIVER_KEY)];
+}
+
+// Stops waiting for code that may never end. Otherwise the inspector would answer once the garbage
+// collector finds that code's promise, and an answer at such a moment crashes Node 24.
+function abandonEvaluation() {
+  session?.disconnect();
+  session = undefined;
+}
 
 function valueOf({ objectId, value, unserializableValue }) {
+  if (value !== undefined) return value;
   post('Runtime.callFunctionOn', {
     objectId: receiverId,
     functionDeclaration: 'function (value) { this(value); }',
-    arguments: [{ objectId, value, unserializableValue }],
+    arguments: [{ objectId, unserializableValue }],
   });
   const result = received;
   received = undefined;
@@ -80,6 +94,7 @@ function isParseError(details) {
 
 // Gives the value of the code's last statement, and awaits it if it is a promise.
 async function evaluate(source, name) {
+  if (session === undefined) connect();
   post('Runtime.releaseObjectGroup', { objectGroup: GROUP });
   defineImporter();
   const code = replaceModuleSyntax(source);
@@ -94,4 +109,4 @@ async function evaluate(source, name) {
   throw error;
 }
 
-module.exports = { evaluate, Interrupt };
+module.exports = { abandonEvaluation, evaluate, Interrupt };

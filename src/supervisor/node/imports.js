@@ -4,6 +4,8 @@
 // comment, so no parser is needed.
 'use strict';
 
+// A cell may declare a class or a variable with the name of one of these globals.
+const { Object, RegExp } = globalThis;
 const Module = require('module');
 const path = require('path');
 const process = require('process');

@@ -2,7 +2,8 @@
 // supervisor/node_kernel.cpp, and runner/steps.cpp says what a cell has.
 'use strict';
 
-// A cell's own variables may hide the globals, so these come from their modules.
+// A cell may declare a class or a variable with the name of one of these globals.
+const { JSON, Number, Object, Promise } = globalThis;
 const { Buffer } = require('buffer');
 const fs = require('fs');
 const Module = require('module');
@@ -10,7 +11,7 @@ const net = require('net');
 const path = require('path');
 const process = require('process');
 
-const { evaluate, Interrupt } = require('./evaluate.js');
+const { abandonEvaluation, evaluate, Interrupt } = require('./evaluate.js');
 const { Work } = require('./work.js');
 const report = require('./report.js');
 
@@ -123,6 +124,7 @@ async function run(cell) {
     if (value !== undefined) report.sendValue(value);
     return Number(process.exitCode ?? 0);
   } catch (error) {
+    abandonEvaluation();
     work.cancelTimers();
     if (error instanceof Exit) return Number(error.code ?? process.exitCode ?? 0);
     report.sendException(error);
@@ -169,7 +171,9 @@ function serve() {
     if (received.length < SIZE_BYTES + Number(received.readBigUInt64LE())) return;
     const cell = JSON.parse(received.subarray(SIZE_BYTES));
     received = Buffer.alloc(0);
-    control.write(cellEnd(await run(cell)));
+    // If the cell has broken what this file needs, the host hears of the process's end.
+    const code = await run(cell).catch(() => process.kill(process.pid, 'SIGKILL'));
+    control.write(cellEnd(code));
   });
 }
 

@@ -1,6 +1,8 @@
 // Sends a cell's value or exception to the host, in the records of python/_mayfly/report.py.
 'use strict';
 
+// A cell may declare a class or a variable with the name of one of these globals.
+const { BigInt, Error } = globalThis;
 const { Buffer } = require('buffer');
 const fs = require('fs');
 const process = require('process');
@@ -10,7 +12,7 @@ const REPORTS_FD = 3;
 const MAX_TEXT = 20_000;
 const MAX_TYPE_NAME = 200;
 // These frames of a stack trace are the kernel's, and not the cell's.
-const OWN_FRAME = /\n +at (?!.*\bcell-\d).*(\/\.mayfly\/|node:(inspector|vm)|evalmachine).*?(?= \{$|$)/gm;
+const OWN_FRAME = /\n +at .*(\/\.mayfly\/|node:(inspector|vm)|evalmachine|new Promise).*?(?= \{$|$)/gm;
 
 function encodeNumber(value) {
   const bytes = Buffer.alloc(8);

@@ -1,6 +1,8 @@
 // Lets the guest call its host's tools. docs/protocol.md describes a call.
 'use strict';
 
+// The guest may declare a class or a variable with the name of one of these globals.
+const { JSON, Object, Promise, Proxy } = globalThis;
 const { Buffer } = require('buffer');
 const net = require('net');
 

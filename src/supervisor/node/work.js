@@ -1,6 +1,8 @@
 // Follows the work that a cell has started without awaiting it, such as a timer or a file read.
 'use strict';
 
+// A cell may declare a class or a variable with the name of one of these globals.
+const { Promise } = globalThis;
 const process = require('process');
 const timers = require('timers');
 
