@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "plan/resolve.hpp"
 #include "request/limits.hpp"
 #include "runner/execution.hpp"
+#include "runner/tool_broker.hpp"
+#include "runner/workspace_copy.hpp"
 #include "targets.hpp"
 
 namespace mayfly::fuzz {
@@ -81,13 +84,24 @@ void require_safe_files(const Files& files) {
   require(total <= small_limit.count, "the host counts the bytes of files");
 }
 
+Expected<std::string> check_tool_call(const ToolCall& call) {
+  require(call.name == "f", "only a tool that was offered is called");
+  require(call.arguments.starts_with('{'), "a tool's arguments are an object");
+  return call.arguments;
+}
+
 void play_run(const std::string& language, std::string_view bytes) {
   Sandbox sandbox(recording_of(language, bytes), small_policy().network);
-  const Request request{.stdin_data = "input"};
+  const Request request{.stdin_data = "input", .tools = {{"f", "", check_tool_call}}};
+  Pipeline pipeline(Policy(), "");
+  ToolBroker tools(request.tools, "run", pipeline);
   PipedInput piped_input(std::nullopt);
   const OutputCallback no_callback;
-  const Job job{request, small_policy().limits, language,    sandbox.spec().commands,
-                "",      piped_input,           no_callback, {}};
+  const Job job{request,     small_policy().limits,
+                language,    sandbox.spec().commands,
+                "",          piped_input,
+                no_callback, {},
+                {},          &tools};
   Result result;
   if (!execute(sandbox, job, single_run_steps(job), {}, result).status) return;
   require_safe_files(result.files);
@@ -116,6 +130,13 @@ void play_requests(std::string_view bytes) {
   }
 }
 
+void play_workspace_copy(std::string_view bytes) {
+  Sandbox sandbox(recording_of("bash", bytes), small_policy().network);
+  WorkspaceCopy copy(small_limit);
+  if (copy.update(sandbox, {})) std::ignore = copy.restore(sandbox, {});
+  require(is_utf8(copy.describe_omissions()), "a warning is text");
+}
+
 void play_tunnels(std::string_view bytes) {
   wire::Tunnels tunnels([](const wire::Frame& /*frame*/) {}, [] { return Fd(dup(STDERR_FILENO)); });
   wire::FrameReader reader(wire::max_guest_frame);
@@ -132,6 +153,7 @@ void guest_frames(std::string_view bytes) {
   play_run("python", bytes);
   play_run("c", bytes);
   play_requests(bytes);
+  play_workspace_copy(bytes);
   play_tunnels(bytes);
 }
 

@@ -14,6 +14,7 @@ from test_contest_programs import MANY_PRINTS, PRINTED
 from test_grading import Grader, check_that_no_trace_is_found
 from test_isolation import ERRNO, HOG
 from test_pool import LEAVE_TRACES, READY
+from test_tools import Run
 from test_verify import verify
 
 KERNEL_DOORS = """
@@ -170,6 +171,19 @@ def test_a_session_and_the_allowlist_work(backend, site):
         session = server.session()
         assert session.value("x = 6") is None
         assert (session.value("x * 7"), session.value(fetch)) == ("42", "200")
+
+
+@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+def test_tools_contexts_and_a_restart_work(backend):
+    with Server(backend, "--pool=0") as server:
+        assert Run(server, "print(tools.echo(a=1))").echo_all()["stdout"] == "{'a': 1}\n"
+        session = server.session(restart=True)
+        in_bash = {"language": "bash", "context": "main"}
+        session.run("x=1; mkdir d; cd d", **in_bash)
+        session.run("echo $x >f", **in_bash)
+        killed = session.run("blocks = [b'x' * (8 << 20) for _ in range(64)]")
+        assert (killed["status"], killed["restarted"]) == ("memory_limit", True)
+        assert session.run("cat d/f; echo ${x-gone}", **in_bash)["stdout"] == "1\ngone\n"
 
 
 def test_nothing_passes_between_pooled_runs(backend):

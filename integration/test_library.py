@@ -18,6 +18,7 @@ def test_the_examples_run(runc):
 
 
 def test_the_library_keeps_its_promises(mayfly):
+    mayfly.engine.build_image("node")
     mayfly.env["MAYFLY_TEST_POLICY"] = mayfly.policy()
     assert re.search(r"\[  PASSED  \] [1-9]", run(mayfly, "tests/library_tests"))
 

@@ -95,6 +95,36 @@ TEST(Session, KeepsStateAndFilesAndEndsWithItsRunner) {
   EXPECT_EQ(session.run({.code = "1"}).error().code, "session_ended");
 }
 
+TEST(Session, ContextsGetItsVariablesOnceAndCanBeForgotten) {
+  mayfly::Runner runner(test_policy());
+  mayfly::Session session =
+      runner.open_session({.language = "javascript", .env = {{"A", "1"}}}).value();
+  const auto printed = [&](const std::string& language, const std::string& code) {
+    const mayfly::Request request{
+        .code = code, .language = language, .context = "c", .directory = "/tmp"};
+    const mayfly::Result result = session.run(request).value();
+    return result.stdout_data + result.stderr_data;
+  };
+  const std::string javascript = "console.log(process.env.A++, process.cwd())";
+  const std::string bash = "echo $((A++)) $PWD";
+  for (const char* expected : {"1 /tmp\n", "2 /tmp\n"}) {
+    EXPECT_EQ(printed("javascript", javascript), expected);
+    EXPECT_EQ(printed("bash", bash), expected);
+  }
+  session.forget("c");
+  EXPECT_EQ(printed("javascript", javascript), "1 /tmp\n");
+  EXPECT_EQ(printed("bash", bash), "1 /tmp\n");
+}
+
+TEST(Runner, CallsATool) {
+  mayfly::Runner runner(test_policy());
+  const auto wrap = [](const mayfly::ToolCall& call) -> mayfly::Expected<std::string> {
+    return "[" + call.arguments + "]";
+  };
+  const mayfly::Request request{.code = "print(tools.wrap(a=1))", .tools = {{"wrap", "", wrap}}};
+  EXPECT_EQ(runner.run(request).value().stdout_data, "[{'a': 1}]\n");
+}
+
 TEST(Session, CloseEndsARunThatWouldNotStop) {
   mayfly::Runner runner(test_policy());
   mayfly::Session session = runner.open_session().value();
