@@ -124,11 +124,12 @@ TEST(ToolRoutes, NeedAnEventStreamAndAWellFormedAnswer) {
     return server.call({.method = "POST", .path = "/v1/runs/a/tool-results", .body = body}).status;
   };
   for (const char* body :
-       {"[]", R"({"call": 1})", R"({"call": "1", "result": 1})", R"({"call": 1, "error": 1})",
-        R"({"call": 1, "result": 1, "error": ""})", R"({"call": 1, "result": 1, "extra": 1})"}) {
+       {"[]", R"({"call": 1})", R"({"call": "1", "result": 1})", R"({"call": 1.5, "result": 1})",
+        R"({"call": 1, "error": 1})", R"({"call": 1, "result": 1, "error": ""})",
+        R"({"call": 1, "result": 1, "extra": 1})"}) {
     EXPECT_EQ(status(body), 400) << body;
   }
-  EXPECT_EQ(status(R"({"call": 1, "result": null})"), 404);
+  EXPECT_EQ(status(R"({"call": 1.0, "result": null})"), 404);
 }
 
 }  // namespace

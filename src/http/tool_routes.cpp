@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/text.hpp"
 #include "http/body.hpp"
 #include "wire/frames.hpp"
@@ -15,6 +17,13 @@ std::string tool_call_json(const ToolCall& call) {
                      call.call, dump(call.name), call.arguments);
 }
 
+// Like every whole number in a request, it may be spelt 1.0.
+bool is_call_number(const Json& value) {
+  if (!value.is_number()) return false;
+  const auto number = value.get<double>();
+  return number >= 0 && number <= INT32_MAX && number == std::floor(number);
+}
+
 Expected<void> check_tool_result(const Json& body) {
   const auto invalid = [](const std::string& why) {
     return fail("invalid_request", why,
@@ -26,7 +35,7 @@ Expected<void> check_tool_result(const Json& body) {
       return invalid("the body has the unknown field " + quote(item.key()));
     }
   }
-  if (!member(body, "call").is_number_integer()) return invalid("call is not a whole number");
+  if (!is_call_number(member(body, "call"))) return invalid("call is not the number of a call");
   // A result may be null, but an error that is null counts as left out.
   const Json& error = member(body, "error");
   if (error.is_null() && !body.contains("result")) {
