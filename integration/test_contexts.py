@@ -66,9 +66,13 @@ def test_javascript_can_import_and_export(session, value):
         // import gone from 'nowhere'
         const { three } = await import('./c.js');
         export function total() { return uno + two + three + require('./c.js').three }
-        export { total };"""
+        export { total };
+        export default { total, text }"""
     value(code)
     assert value("[total(), fs.existsSync === all.existsSync]") == "[ 9, true ]"
+    session.call("PUT", "/files/lib/d.json", b"[4]")
+    keyword = "assert" if value("process.version").startswith("'v18") else "with"
+    assert value(f"import data from './d.json' {keyword} {{type: 'json'}}; data") == "[ 4 ]"
     assert value("text") == "\"import x from 'y'; import(z); export const q\""
 
 
@@ -85,6 +89,8 @@ def test_a_failure_in_javascript_ends_only_the_run(js, value):
     for code in ("setTimeout(() => missing, 5)", "void Promise.resolve().then(() => missing)"):
         assert js(code)["exception"]["value"] == "missing is not defined"
     assert js("n += 1; process.exit(3); n += 100")["exit_code"] == 3
+    caught = js("try { process.exit(0) } catch (error) { console.log(error); process.exit(1) }")
+    assert (caught["exit_code"], caught["stdout"]) == (0, "")
     assert js("process.exitCode = 4")["exit_code"] == 4
     assert value("n") == "3"
 
@@ -105,6 +111,8 @@ def test_a_javascript_run_waits_for_its_callbacks_but_not_for_a_server(js, value
     code = """setTimeout(() => require('fs').readdir('.', () => console.log('read')), 30);
         void require('child_process').exec('sleep 0.2; echo ran', (_, out) => console.log(out))"""
     assert js(code)["stdout"] == "read\nran\n\n"
+    js("require('child_process').exec('sleep 0.2'); throw 1")
+    assert js("setTimeout(() => console.log('late'), 600)")["stdout"] == "late\n"
     value("""let ticks = 0; setInterval(() => ticks++, 5);
         const web = require('http').createServer((_, reply) => reply.end('served'));
         await new Promise((done) => web.listen(8000, '127.0.0.1', done))""")
@@ -120,6 +128,7 @@ def test_an_interrupt_stops_javascript_and_keeps_the_context_if_it_can(js, value
         ("while (true) n++", "timeout_ms"),
         ("while (true) n++", "cpu_time_ms"),
         ("while (true) { n++; await pause() }", "timeout_ms"),
+        ("import {setTimeout as sleep} from 'timers/promises'; await sleep(1e6)", "timeout_ms"),
     ]:
         result = js(code, **{limit: 300})
         assert (result["status"], result["warnings"]) == ("timeout", []), result
@@ -160,6 +169,9 @@ def test_exit_and_traps_in_bash_end_only_the_run(bash):
     failed = bash("set -euo pipefail; trap 'echo bye $?' EXIT; x=$((x + 1)); false; x=100")
     assert (failed["exit_code"], failed["stdout"]) == (1, "bye 1\n")
     assert bash("trap 'echo oops' ERR; false; trap - ERR; false")["stdout"] == "oops\n"
+    constants = "set -e; readonly A=$'r\\nr'; declare -rxa B=(1 2)"
+    assert [bash(constants)["stderr"] for _ in range(2)] == ["", ""]
+    assert bash('echo "$A" ${B[1]}')["stdout"] == "r\nr 2\n"
     assert bash("set -o posix")["stderr"] == ""
     assert bash("x=100; sleep 60", timeout_ms=300)["status"] == "timeout"
     result = bash('false; echo "$x ${y-none}"\nmissing')

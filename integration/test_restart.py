@@ -89,9 +89,12 @@ open('edited', 'w').write('2/0')""")
 def test_it_names_the_files_that_it_cannot_keep(server):
     session = server.session(restart=True)
     session.value("import os; os.mkfifo('pipe'); open('sparse', 'w').truncate(1 << 40)")
+    # With its second name, this file would not fit into a new workspace.
     session.call("PUT", "/files/plain", b"kept")
+    session.value("open('plain', 'ab').write(bytes(33 << 20))")
+    session.value("os.link('plain', 'twin')")
     warning = session.run("os._exit(1)")["warnings"][-1]
-    assert "could not keep" in warning and warning.endswith("'pipe', 'sparse'")
+    assert "could not keep" in warning and warning.endswith("'pipe', 'sparse', 'twin'")
     assert session.value("import os; os.listdir()") == "['plain']"
 
 

@@ -79,6 +79,13 @@ TEST(E2b, KeepsContextsWithTheirOwnFolder) {
   EXPECT_EQ(sandbox.get("/contexts").json().size(), 1);
 }
 
+TEST(E2b, RunsOtherLanguagesAsProgramsOfTheirOwn) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  ASSERT_EQ(sandbox.post("/execute", {{"code", ""}, {"language", "bash"}}).status, 200);
+  EXPECT_EQ(server.last_run().argv, (std::vector<std::string>{"bash", "main.sh"}));
+}
+
 TEST(E2b, MovesFilesInAndOut) {
   TestServer server;
   const SandboxClient sandbox(server);

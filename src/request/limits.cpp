@@ -27,7 +27,6 @@ constexpr std::int64_t max_strings_total = 512 * kib;
 
 constexpr std::size_t max_name = 256;
 constexpr std::size_t max_path_part = 255;
-// A file in the workspace takes up whole pages.
 constexpr std::int64_t page_size = 4 * kib;
 
 // Tells whether a variable can make an interpreter or the loader run code that was not scanned.
@@ -98,17 +97,12 @@ Expected<void> check_file_paths(const Request& request, const std::string& code_
   return {};
 }
 
-std::int64_t size_in_workspace(const std::string& content) {
-  const std::int64_t pages = (std::ssize(content) + page_size - 1) / page_size;
-  return pages * page_size;
-}
-
 Expected<void> check_total_size(const Request& request, const PolicySpec& policy) {
   std::int64_t total = std::ssize(request.code) + std::ssize(request.stdin_data);
-  std::int64_t in_workspace = size_in_workspace(request.code);
+  std::int64_t in_workspace = size_in_pages(request.code);
   for (const File& file : request.files) {
     total += std::ssize(file.content);
-    in_workspace += size_in_workspace(file.content);
+    in_workspace += size_in_pages(file.content);
   }
   if (total > max_request_size.count) {
     return too_large("code, stdin and files together are", max_request_size, "Send less.");
@@ -266,6 +260,11 @@ std::string find_language(const PolicySpec& policy, std::string_view name) {
   const auto alias = aliases.find(lower);
   if (alias == aliases.end() || !policy.languages.contains(alias->second)) return "";
   return alias->second;
+}
+
+std::int64_t size_in_pages(const std::string& content) {
+  const std::int64_t pages = (std::ssize(content) + page_size - 1) / page_size;
+  return pages * page_size;
 }
 
 bool is_sandbox_path(std::string_view path) {

@@ -25,4 +25,7 @@ constexpr Bytes max_request_size{256 * mib};
 /// empty name means Python. The result is empty if the policy does not have the language.
 [[nodiscard]] std::string find_language(const PolicySpec& policy, std::string_view name);
 
+/// The room that a file takes in a scratch folder, which is a whole number of pages.
+[[nodiscard]] std::int64_t size_in_pages(const std::string& content);
+
 }  // namespace mayfly

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/text.hpp"
+#include "request/limits.hpp"
 #include "sandbox/errors.hpp"
 
 namespace mayfly {
@@ -22,11 +23,20 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
 
+// A link's target takes a page of its own unless it is short.
+std::int64_t size_in_workspace(const CollectedFile& file) {
+  constexpr std::size_t max_inline_target = 127;
+  const bool has_long_target = file.link_target.size() > max_inline_target;
+  return size_in_pages(has_long_target ? file.link_target : file.content);
+}
+
+std::int64_t size_of_names(const CollectedFile& file) {
+  return std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
+}
+
 std::int64_t size_of_names(const CollectedFiles& part) {
   std::int64_t size = 0;
-  for (const CollectedFile& file : part.files) {
-    size += std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
-  }
+  for (const CollectedFile& file : part.files) size += size_of_names(file);
   for (const OmittedFile& file : part.omitted) size += std::ssize(file.path) + entry_overhead;
   for (const std::string& path : part.removed) size += std::ssize(path) + entry_overhead;
   return size;
@@ -77,27 +87,27 @@ void WorkspaceCopy::add(const std::vector<File>& files) {
   for (const File& file : files) insert({.file = {.path = file.path, .content = file.content}});
 }
 
-std::int64_t WorkspaceCopy::cost_of(const CollectedFile& file) {
-  // The path is held twice, because it is the entry's key too.
-  return std::ssize(file.content) + 2 * std::ssize(file.path) + std::ssize(file.link_target) +
-         entry_overhead;
-}
-
+// Hard links and sparse files can add up to more than a workspace holds.
 void WorkspaceCopy::insert(Entry entry) {
   const std::string path = entry.file.path;
   erase(path);
-  const std::int64_t room = workspace_size_.count + room_for_names - cost_;
-  if (cost_of(entry.file) > room) entry = {.file = {.path = path}, .is_omitted = true};
-  if (cost_of(entry.file) > room) {
+  if (content_size_ + size_in_workspace(entry.file) > workspace_size_.count) {
+    entry = {.file = {.path = path}, .is_omitted = true};
+  }
+  if (names_size_ + size_of_names(entry.file) > room_for_names) {
     lacks_unnamed_entries_ = true;
     return;
   }
-  cost_ += cost_of(entry.file);
+  content_size_ += size_in_workspace(entry.file);
+  names_size_ += size_of_names(entry.file);
   entries_.emplace(path, std::move(entry));
 }
 
 void WorkspaceCopy::erase(const std::string& path) {
-  if (const auto erased = entries_.extract(path)) cost_ -= cost_of(erased.mapped().file);
+  const auto erased = entries_.extract(path);
+  if (!erased) return;
+  content_size_ -= size_in_workspace(erased.mapped().file);
+  names_size_ -= size_of_names(erased.mapped().file);
 }
 
 Expected<void> WorkspaceCopy::restore(Sandbox& sandbox, const std::stop_token& stop) {

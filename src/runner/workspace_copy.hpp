@@ -35,13 +35,13 @@ class WorkspaceCopy {
 
   [[nodiscard]] Expected<CollectedFiles> fetch_news(Sandbox& sandbox,
                                                     const std::stop_token& stop) const;
-  [[nodiscard]] static std::int64_t cost_of(const CollectedFile& file);
   void insert(Entry entry);
   void erase(const std::string& path);
 
   const Bytes workspace_size_;
   std::map<std::string, Entry> entries_;  // In this order, a folder comes before what is in it.
-  std::int64_t cost_ = 0;
+  std::int64_t content_size_ = 0;         // what the entries will take of a new sandbox's workspace
+  std::int64_t names_size_ = 0;
   bool lacks_unnamed_entries_ = false;
 };
 

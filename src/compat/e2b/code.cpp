@@ -45,7 +45,10 @@ Expected<Response> execute(Service& service, Exchange& exchange, const Sandbox& 
 
   const auto context = count_execution(*sandbox.state, request.context);
   if (!context) return failure(context);
-  if (find_language(sandbox.session->policy(), request.language) == "bash") {
+  const std::string language = find_language(sandbox.session->policy(), request.language);
+  // These contexts are Python's. In any other language, each execution is a program of its own.
+  if (language != "python") request.context.clear();
+  if (language == "bash") {
     request.code = script_in_folder(context->directory, request.code);
   } else {
     request.directory = context->directory;

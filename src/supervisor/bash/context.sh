@@ -22,6 +22,16 @@ _mayfly_is_kept() {
   [[ ! -v _mayfly_hidden[$1] ]]
 }
 
+# A read-only variable is saved as a plain one, so that the script that made it can run again.
+_mayfly_print_variable() {
+  if [[ ${!1@a} != *r* ]]; then
+    builtin declare -p "$1"
+  elif [[ $(builtin declare -p "$1") =~ ^declare\ -([^r ]*)r([^ ]*)\ (.*) ]]; then
+    local _mayfly_flags=${BASH_REMATCH[1]}${BASH_REMATCH[2]}
+    builtin printf 'declare -%s %s\n' "${_mayfly_flags:--}" "${BASH_REMATCH[3]}"
+  fi
+}
+
 # Prints the script that brings the present state back.
 _mayfly_print_state() {
   local _mayfly_name
@@ -32,7 +42,7 @@ _mayfly_print_state() {
     if _mayfly_is_kept "$_mayfly_name"; then builtin printf 'unset -v %s\n' "$_mayfly_name"; fi
   done
   for _mayfly_name in "${_mayfly_names[@]}"; do
-    if _mayfly_is_kept "$_mayfly_name"; then builtin declare -p "$_mayfly_name"; fi
+    if _mayfly_is_kept "$_mayfly_name"; then _mayfly_print_variable "$_mayfly_name"; fi
   done
   builtin printf '%s\n' "${_mayfly_hidden[@]}"
   builtin declare -f

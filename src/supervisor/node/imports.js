@@ -15,6 +15,8 @@ const IMPORTER = '_mayflyImport';
 
 const STATIC_IMPORT =
   /\bimport\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?\s*)\bfrom\s*)?(?<name>'[^'\n]+'|"[^"\n]+")/;
+const ATTRIBUTES = /(?:\s*(?<keyword>with|assert)\s*(?<attributes>\{[^{}]*\}))?/;
+const EXPORTED_VALUE = /(?<value>\bexport\s+default\b(?!\s+(?:async\s+)?(?:function|class)\s+\w))/;
 const EXPORT = /\bexport\s*\{[^{}]*\}(?!\s*from\b)|\bexport\s+default\b|\bexport(?=\s+[a-z])/;
 const DYNAMIC_IMPORT = /(?<![.\w$])import(?=\s*\()/;
 
@@ -58,8 +60,9 @@ function replaceInCode(source, pattern, replacementFor) {
 }
 
 // Turns `import a, * as b from 'm'` or `import a, { c as d } from 'm'` into declarations.
-function declarationsFor({ clause = '', name }) {
-  const namespace = `await ${IMPORTER}(${name})`;
+function declarationsFor({ clause = '', name, keyword, attributes }) {
+  const options = attributes === undefined ? '' : `, {${keyword}: ${attributes}}`;
+  const namespace = `await ${IMPORTER}(${name}${options})`;
   const [, outside, list = ''] = clause.match(/^([^{]*)(?:\{(.*)\})?/s);
   const withoutComments = list.replace(/\/\/.*|\/\*[^]*?\*\//g, '');
   const declarations = [`{${withoutComments.replace(/\s+as\s+/g, ': ')}} = ${namespace}`];
@@ -75,9 +78,12 @@ function declarationsFor({ clause = '', name }) {
 
 // Later cells see every declaration, so `export` is simply left out.
 function replaceModuleSyntax(source) {
-  const pattern = `${STATIC_IMPORT.source}|${EXPORT.source}|${DYNAMIC_IMPORT.source}`;
+  const others = [EXPORTED_VALUE, EXPORT, DYNAMIC_IMPORT].map((other) => other.source);
+  const pattern = [STATIC_IMPORT.source + ATTRIBUTES.source, ...others].join('|');
   return replaceInCode(source, pattern, (match) => {
     if (match.groups.name !== undefined) return declarationsFor(match.groups);
+    // After a comma, a brace starts an object and not a block.
+    if (match.groups.value !== undefined) return '0,';
     return match[0] === 'import' ? IMPORTER : '';
   });
 }

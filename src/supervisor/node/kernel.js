@@ -28,6 +28,8 @@ class Exit {
 let cellCount = 0;
 // While a cell runs, this ends it with an error.
 let fail;
+// Code that catches what process.exit() throws goes on for a moment, but must print no more.
+let hasExited = false;
 
 // Gives the cell the globals that a program in the current folder would have.
 function defineModuleGlobals() {
@@ -66,7 +68,7 @@ function writeDirectly(stream) {
   stream.write = (chunk, ...others) => {
     const encoding = others.find((other) => typeof other === 'string');
     const callback = others.find((other) => typeof other === 'function');
-    writeAll(stream.fd, Buffer.from(chunk, encoding));
+    if (!hasExited) writeAll(stream.fd, Buffer.from(chunk, encoding));
     if (callback) process.nextTick(callback);
     return true;
   };
@@ -89,6 +91,7 @@ function applyVariables(variables) {
 
 function prepare(cell) {
   cellCount += 1;
+  hasExited = false;
   if (cellCount === 1 && !cell.is_new_context) {
     process.stderr.write("mayfly: this context's Node.js had ended, so its variables are gone\n");
   }
@@ -152,6 +155,7 @@ function keepProcessAlive() {
   process.exit = (code) => {
     // The cell ends even if its code catches what is thrown.
     const exit = new Exit(code);
+    hasExited = true;
     fail?.(exit);
     throw exit;
   };

@@ -5,6 +5,7 @@
 const { Promise } = globalThis;
 const process = require('process');
 const timers = require('timers');
+const timerPromises = require('timers/promises');
 
 // Work of these kinds ends by itself. Servers and their connections are not among them.
 const FINITE_KINDS = /Req|^(Timeout|Immediate|ProcessWrap|PipeWrap|ConnectWrap)$/;
@@ -41,6 +42,19 @@ trackTimers('setTimeout', timers.clearTimeout);
 trackTimers('setInterval', timers.clearInterval);
 trackTimers('setImmediate', timers.clearImmediate);
 
+// The same for the usual way to sleep, unless its options give the caller control of the timer.
+const sleep = timerPromises.setTimeout;
+const trackedTimeout = globalThis.setTimeout;
+timerPromises.setTimeout = (millis, value, options) => {
+  if (options !== undefined) return sleep(millis, value, options);
+  return new Promise((resolve) => trackedTimeout(resolve, millis, value));
+};
+
+// Node has no public way to ask whether a timer has been cleared.
+function hasPendingTimer() {
+  return [...cellTimers.keys()].some((timer) => timer.hasRef() && !timer._destroyed);
+}
+
 class Work {
   constructor() {
     cellTimers.clear();
@@ -50,7 +64,7 @@ class Work {
   async finished() {
     // Callbacks that are due, and rejections that nobody handles, get their turn first.
     await new Promise((resolve) => timers.setImmediate(resolve));
-    while (countFiniteWork() > this.earlierCount) {
+    while (countFiniteWork() > this.earlierCount || hasPendingTimer()) {
       await new Promise((resolve) => timers.setTimeout(resolve, CHECK_MILLIS).unref());
     }
   }
