@@ -42,14 +42,14 @@ def check_against_openapi(method, path, reply):
 
 
 class Server:
-    def __init__(self, mayfly, *flags, policy="", name="test"):
+    def __init__(self, mayfly, *flags, policy="", name="test", port=0):
         self.log = mayfly.folder / "serve.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [
                     *mayfly.program,
                     "serve",
-                    "--listen=127.0.0.1:0",
+                    f"--listen=127.0.0.1:{port}",
                     "--policy",
                     mayfly.policy(policy, name),
                     *map(str, flags),

@@ -1,3 +1,6 @@
 mayfly_layer(USES base request service wire LINKS PkgConfig::microhttpd)
-mayfly_embed(mayfly_http http_files openapi.json=${CMAKE_CURRENT_SOURCE_DIR}/openapi.json
-             playground.html=${CMAKE_CURRENT_SOURCE_DIR}/playground.html)
+
+# Each file is embedded under its own name, without its folder.
+file(GLOB pages CONFIGURE_DEPENDS openapi.json playground/*)
+list(TRANSFORM pages REPLACE "^.*/([^/]+)$" "\\1=\\0")
+mayfly_embed(mayfly_http http_files ${pages})

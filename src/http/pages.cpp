@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <utility>
 
 #include "base/crypto.hpp"
 #include "base/embedded.hpp"
@@ -26,18 +25,33 @@ Response openapi_document(Exchange& /*exchange*/) {
   return {.body = embedded_file("openapi.json")};
 }
 
+// Puts the style sheet and the scripts into the page, so that it is one reply that needs no key.
+std::string assemble_playground(const std::string& nonce) {
+  std::string page = embedded_file("page.html");
+  const auto replace = [&page](const std::string& tag, const std::string& element) {
+    page.replace(page.find(tag), tag.size(), element);
+  };
+  for (const EmbeddedFile& file : http_files()) {
+    if (file.name.ends_with(".css")) {
+      replace(fmt::format(R"(<link rel="stylesheet" href="{}">)", file.name),
+              fmt::format("<style>\n{}</style>", file.content));
+    } else if (file.name.ends_with(".js")) {
+      replace(fmt::format(R"(<script src="{}"></script>)", file.name),
+              fmt::format("<script nonce={}>\n{}</script>", nonce, file.content));
+    }
+  }
+  return page;
+}
+
 Response playground(Exchange& /*exchange*/) {
-  // Only the page's own script may run, and it may talk to this server alone.
+  // Only the page's own scripts may run, and it may talk to this server alone.
   const std::string nonce = random_hex(16);
   const std::string rules = fmt::format(
       "default-src 'none'; script-src 'nonce-{}'; style-src 'unsafe-inline'; img-src data:; "
       "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
       nonce);
-  constexpr std::string_view script_tag = "<script";
-  std::string page = embedded_file("playground.html");
-  page.insert(page.find(script_tag) + script_tag.size(), " nonce=" + nonce);
   return {.content_type = "text/html; charset=utf-8",
-          .body = std::move(page),
+          .body = assemble_playground(nonce),
           .headers = {{"Content-Security-Policy", rules}}};
 }
 
