@@ -15,6 +15,26 @@ std::string open_session(const TestServer& server) {
   return "/v1/sessions/" + text_of(server.post("/v1/sessions", Json::object()).json()["id"]);
 }
 
+TEST(NativeRoutes, ListOnlyTheCallersOpenSessionsWithTheNewestFirst) {
+  TestServer server;
+  const std::string oldest = open_session(server);
+  const Json options{{"language", "js"}, {"end_user", "eve"}, {"restart", true}};
+  const Json newest = server.post("/v1/sessions", options).json()["id"];
+  server.call({.method = "DELETE", .path = open_session(server)});
+
+  Json listed = server.get("/v1/sessions").json()["sessions"];
+  ASSERT_EQ(listed.size(), 2);
+  EXPECT_EQ(listed[0]["id"], newest);
+  EXPECT_EQ(listed[0]["policy"], "default");
+  EXPECT_EQ(listed[0]["language"], "javascript");
+  EXPECT_EQ(listed[0]["end_user"], "eve");
+  EXPECT_EQ(listed[0]["restart"], true);
+  EXPECT_EQ("/v1/sessions/" + text_of(listed[1]["id"]), oldest);
+  EXPECT_EQ(listed[1]["restart"], false);
+  EXPECT_EQ(server.get("/v1/sessions", "bob").json()["sessions"], Json::array());
+  EXPECT_EQ(server.get("/v1/sessions", "").status, 401);
+}
+
 TEST(NativeRoutes, RunCodeWithinTheRequestsLimits) {
   TestServer server;
   Json result = server.post("/v1/runs", {{"code", "cat\nexit 3"}, {"stdin", "hi"}}).json();

@@ -151,6 +151,20 @@ Expected<Response> open_session(Service& service, Exchange& exchange) {
   return response;
 }
 
+Expected<Response> list_sessions(Service& service, Exchange& exchange) {
+  Json list = Json::array();
+  for (const SessionHandle& session : service.sessions_of(exchange.key())) {
+    const auto age = std::chrono::floor<Millis>(Clock::now() - session->opened_at());
+    list.push_back({{"id", session->id()},
+                    {"policy", session->policy().name()},
+                    {"language", find_language(session->policy(), session->language())},
+                    {"end_user", session->end_user()},
+                    {"restart", session->restarts()},
+                    {"age_ms", age.count()}});
+  }
+  return json_reply({{"sessions", std::move(list)}});
+}
+
 Expected<Response> close_session(Service& /*service*/, Exchange& /*exchange*/,
                                  const SessionHandle& session) {
   session->close();
@@ -247,6 +261,7 @@ Protocol native_protocol(Service& service) {
               {"POST", "/v1/grades", Body::json, with_service(grade)},
               {"GET", "/v1/policies", Body::none, with_service(list_policies)},
               {"POST", "/v1/sessions", Body::json, with_service(open_session)},
+              {"GET", "/v1/sessions", Body::none, with_service(list_sessions)},
               {"DELETE", "/v1/sessions/{}", Body::none, in_session(close_session)},
               {"POST", "/v1/sessions/{}/runs", Body::json, in_session(run_in_session)},
               {"GET", "/v1/sessions/{}/files", Body::none, in_session(list_files)},

@@ -24,11 +24,13 @@ class Attachment {
 /// A session as the service holds it. Only a ticket can reach its sandbox. Thread-safe.
 class OpenSession {
  public:
-  OpenSession(Session session, Policy policy, Key owner, std::string end_user)
+  OpenSession(Session session, Policy policy, Key owner, const SessionOptions& options)
       : session_(std::move(session)),
         policy_(std::move(policy)),
         owner_(std::move(owner)),
-        end_user_(std::move(end_user)) {}
+        end_user_(options.end_user),
+        language_(options.language),
+        restarts_(options.restart) {}
 
   [[nodiscard]] const std::string& id() const { return session_.id(); }
   [[nodiscard]] const Policy& policy() const { return policy_; }
@@ -36,6 +38,10 @@ class OpenSession {
   /// The hashes are compared, so a new key of the same name does not own the session.
   [[nodiscard]] bool is_owned_by(const Key& key) const { return key.sha256 == owner_.sha256; }
   [[nodiscard]] const std::string& end_user() const { return end_user_; }
+  /// The language as the session's options named it, which may be an alias or empty.
+  [[nodiscard]] const std::string& language() const { return language_; }
+  /// Whether the session was opened with SessionOptions::restart.
+  [[nodiscard]] bool restarts() const { return restarts_; }
   [[nodiscard]] Deadline opened_at() const { return opened_at_; }
 
   /// The time at which the session is closed, unless its own limits end it sooner.
@@ -75,6 +81,8 @@ class OpenSession {
   const Policy policy_;
   const Key owner_;
   const std::string end_user_;
+  const std::string language_;
+  const bool restarts_;
   const Deadline opened_at_ = Clock::now();
   std::atomic<Deadline> ends_at_ = Deadline::max();
   /// A run holds this from its arrival, so that a second run can tell that the session is busy.

@@ -216,8 +216,8 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
 
   auto opened = runner.open_session(options, caller.stop);
   if (!opened) return refuse(caller, request, opened.error());
-  auto session = std::make_shared<OpenSession>(std::move(*opened), runner.policy(), caller.key,
-                                               options.end_user);
+  auto session =
+      std::make_shared<OpenSession>(std::move(*opened), runner.policy(), caller.key, options);
   sessions_.add(session, std::move(claims->place), std::move(claims->memory));
   return session;
 }
