@@ -4,6 +4,7 @@ import importlib
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -81,6 +82,39 @@ def test_runs_streams_and_sessions(package, runc):
         .run_code("1")
         .startswith("Execution Error: no answer")
     )
+
+
+def test_another_client_of_the_key_lists_and_rejoins_a_session(package, runc):
+    key, other_key = runc.key("a"), runc.key("b")
+    with Server(runc, "--pool=0", "--keys=keys.json") as server:
+        first, second, stranger = (package.Client(server.url, key=k) for k in (key, key, other_key))
+        first.session(language="bash", restart=False)
+        opened = first.session(end_user="alice")
+        opened.run("x = 20")
+
+        newest, oldest = second.list_sessions()
+        assert newest == package.SessionInfo(opened.id, "test", "python", "alice", True, newest.age)
+        assert (oldest.language, oldest.end_user, oldest.restart) == ("bash", None, False)
+        assert 0 < newest.age < oldest.age < 60 and stranger.list_sessions() == []
+        with pytest.raises(package.MayflyError, match="another key's"):
+            stranger.rejoin_session(opened.id)
+
+        # Rejoining does not wait for a run, so a stuck session can be closed.
+        stream = opened.stream("print(x)\nimport time; time.sleep(8)")
+        next(stream)
+        started = time.monotonic()
+        rejoined = second.rejoin_session(opened.id)
+        assert time.monotonic() - started < 4
+        stream.close()
+        server.key = key
+        server.wait_for("mayfly_running", 0)
+        with rejoined:
+            assert rejoined.run("x + 1").text == "21"
+        with pytest.raises(package.MayflyError, match="it was closed"):
+            first.rejoin_session(opened.id)
+        for wrong in "", "../policies", newest:
+            with pytest.raises(ValueError, match="is not a session's id"):
+                first.rejoin_session(wrong)
 
 
 def test_a_request_tightens_the_limits(package, runc):

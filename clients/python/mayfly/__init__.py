@@ -7,7 +7,7 @@
 
 from ._client import Client, Session
 from ._grades import Case, CaseResult, Checker, Grade
-from ._results import FileInfo, GuestException, MayflyError, Output, Result
+from ._results import FileInfo, GuestException, MayflyError, Output, Result, SessionInfo
 from ._runner import SecurePythonRunner
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "Result",
     "SecurePythonRunner",
     "Session",
+    "SessionInfo",
 ]

@@ -6,13 +6,23 @@ import base64
 import dataclasses
 import json
 import os
+import re
 import urllib.parse
 from typing import Any, Generator, Iterable, Iterator, Literal, Mapping, Sequence
 
 from ._grades import Case, Checker, Grade, grade_from
 from ._http import Server
 from ._local import local_server
-from ._results import FileInfo, MayflyError, Output, Result, error_from, result_from
+from ._results import (
+    FileInfo,
+    MayflyError,
+    Output,
+    Result,
+    SessionInfo,
+    error_from,
+    result_from,
+    session_info_from,
+)
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
@@ -75,13 +85,15 @@ class Runs:
         memory_bytes: int | None = None,
         network: bool | None = None,
         unwrap_fence: bool | None = None,
+        context: str | None = None,
     ) -> Result:
         """Runs the code and waits for its result.
 
         `timeout` is in seconds. It, `cpu_time_ms`, `compile_timeout_ms` and `memory_bytes` can
         only tighten the policy: a value above the policy's raises MayflyError. `network=False`
         closes the policy's allowlist. With `unwrap_fence=False`, code in a Markdown fence runs as
-        it is written.
+        it is written. In a session, `context` names the set of variables to use; JavaScript and
+        Bash keep their variables only in a context.
         """
         body = self._body(
             code=code,
@@ -97,6 +109,7 @@ class Runs:
             memory_bytes=memory_bytes,
             network=network,
             unwrap_fence=unwrap_fence,
+            context=context,
         )
         return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
 
@@ -116,6 +129,7 @@ class Runs:
         memory_bytes: int | None = None,
         network: bool | None = None,
         unwrap_fence: bool | None = None,
+        context: str | None = None,
     ) -> Generator[Output | Result, None, None]:
         """Like `run`, but yields the output as it is written, and then the Result.
 
@@ -135,6 +149,7 @@ class Runs:
             memory_bytes=memory_bytes,
             network=network,
             unwrap_fence=unwrap_fence,
+            context=context,
         )
         with self._server.open("POST", self._path + "/runs", body, "text/event-stream") as reply:
             for event, data in read_events(reply):
@@ -254,7 +269,34 @@ class Client(Runs):
         )
         return grade_from(json.loads(self._server.call("POST", "/v1/grades", body)))
 
-    def session(self, *, language: str | None = None, end_user: str | None = None) -> Session:
-        body = self._body(language=language, end_user=end_user)
+    def session(
+        self, *, language: str | None = None, end_user: str | None = None, restart: bool = True
+    ) -> Session:
+        """Opens a session.
+
+        With `restart`, it outlives a kill for memory or a run that cannot be interrupted: it keeps
+        its files and loses its variables, and the Result has `restarted`. Without, it then ends.
+        """
+        # False is the server's default, and a server that has no restarts refuses the field.
+        body = self._body(language=language, end_user=end_user, restart=restart or None)
         opened = json.loads(self._server.call("POST", "/v1/sessions", body))
         return Session(self._server, opened["id"])
+
+    def list_sessions(self) -> list[SessionInfo]:
+        """Returns the open sessions of this client's key, under any policy, the newest first."""
+        listed = json.loads(self._server.call("GET", "/v1/sessions"))["sessions"]
+        return [session_info_from(session) for session in listed]
+
+    def rejoin_session(self, id: str) -> Session:
+        """Returns an open session by its `id`, such as one that another process has opened.
+
+        Raises MayflyError with the code "session_ended" if it has ended or is another key's.
+        """
+        if not isinstance(id, str) or not re.fullmatch(r"[\w.-]{32,96}", id, re.ASCII):
+            raise ValueError(f"{id!r:.120} is not a session's id; give the `id` of a session")
+        session = Session(self._server, id)
+        if all(listed.id != id for listed in self.list_sessions()):
+            # Behind a balancer, the list is one node's. This call goes to the session's own node,
+            # which also knows why a session has ended. It would wait for a run, so it comes second.
+            session.list_files()
+        return session

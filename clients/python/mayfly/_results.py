@@ -54,10 +54,23 @@ class FileInfo:
 
 
 @dataclass(frozen=True)
+class SessionInfo:
+    """An open session. `end_user` is None if it has none, and `age` is in seconds."""
+
+    id: str
+    policy: str
+    language: str
+    end_user: str | None
+    restart: bool
+    age: float
+
+
+@dataclass(frozen=True)
 class Result:
     """The outcome of a run. `json` has every field as the server sent it.
 
     `step` is the step that ended the run, "compile" or "run". It is None for rejected code.
+    `restarted` says that the session has lost its variables, in this run or since the one before.
     """
 
     status: str
@@ -70,6 +83,7 @@ class Result:
     files: dict[str, bytes] = field(repr=False)
     json: dict[str, Any] = field(repr=False)
     step: str | None = None
+    restarted: bool = False
 
     @property
     def ok(self) -> bool:
@@ -105,6 +119,18 @@ def result_from(json: dict[str, Any]) -> Result:
         files={file["path"]: base64.b64decode(file["content_base64"]) for file in json["files"]},
         json=json,
         step=json.get("step"),
+        restarted=json.get("restarted", False),
+    )
+
+
+def session_info_from(json: dict[str, Any]) -> SessionInfo:
+    return SessionInfo(
+        id=json["id"],
+        policy=json["policy"],
+        language=json["language"],
+        end_user=json["end_user"] or None,
+        restart=json["restart"],
+        age=json["age_ms"] / 1000,
     )
 
 
