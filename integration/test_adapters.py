@@ -570,7 +570,7 @@ def test_mcp_refusals_of_the_stateless_era(server):
             "jsonrpc": "2.0",
             "id": 1,
             "method": method,
-            "params": {"_meta": fields if meta else {}, "name": "other"},
+            "params": {"_meta": fields if meta else {}, "name": "other", "uri": "a:b"},
         }
         reply = server.call(
             "POST",
@@ -587,6 +587,8 @@ def test_mcp_refusals_of_the_stateless_era(server):
         == (400, -32020)
     )
     assert status_and_code("tools/call", Mcp_Name=f"=?base64?{b64('other')}?=") == (200, -32602)
+    assert status_and_code("resources/read", Mcp_Name="other") == (400, -32020)
+    assert status_and_code("resources/read", Mcp_Name="a:b") == (200, -32602)
     assert status_and_code("tools/list", "1999-01-01") == (400, -32022)
     assert status_and_code("ping") == (404, -32601)
     assert (

@@ -74,7 +74,9 @@ def test_mcp(runc, data_analysis):
 def test_mcp_conformance(runc):
     program = CLIENTS / "node_modules/@modelcontextprotocol/conformance/dist/index.js"
     with Server(runc, "--compat=mcp", "--pool=0") as server:
-        for scenario in "server-initialize", "ping", "tools-list", "dns-rebinding-protection":
+        for scenario in (
+            "server-initialize", "ping", "tools-list", "resources-list", "dns-rebinding-protection"
+        ):
             report = node(
                 runc, program, "server", "--url", server.url + "/mcp", "--scenario", scenario
             )

@@ -38,5 +38,18 @@ for (const [name, client, transport, era] of [
     await assert.rejects(run({ code: "x += 1\nwhile True: pass", session }, { signal: AbortSignal.timeout(1500) }));
     const later = await run({ code: "x * 2", session }, { timeout: 20_000 });
     assert.equal(later.structuredContent.result, "42");
+
+    const files = [{ path: "in/a.txt", content: "é" }, { path: "b", content_base64: "/w==" }];
+    const code = "open('small é', 'wb').write(open('b', 'rb').read())\n" +
+      "open('large é', 'w').write(open('in/a.txt').read() * 20000);";
+    const wrote = await run({ code, files, session });
+    assert.deepEqual([wrote.content[1].type, wrote.content[1].resource.blob], ["resource", "/w=="]);
+    const [{ path, uri }] = wrote.structuredContent.files_left_out;
+    const part = await client.callTool({ name: "read_file", arguments: { session, path, offset: 39996 } });
+    assert.equal(part.content[1].resource.text, "éé");
+    assert.equal((await client.readResource({ uri })).contents[0].text, "é".repeat(20000));
+    await assert.rejects(client.readResource({ uri: uri + "x" }), /large/);
+    assert.deepEqual((await client.listResources()).resources, []);
+    assert.equal((await client.listResourceTemplates()).resourceTemplates.length, 1);
   }));
 }

@@ -53,7 +53,7 @@ Command mcp_command() {
   const auto flags = std::make_shared<McpFlags>();
   Command command{
       "mcp",
-      "Serve the tool run_code to an MCP client on stdin and stdout",
+      "Serve the tools run_code and read_file to an MCP client on stdin and stdout",
       {policy_option(flags->policy), value("--pool", flags->pool, "Sandboxes to keep ready"),
        value("--audit", flags->audit, "The audit log's file")},
       [flags](const auto& /*rest*/) { return serve(*flags); }};

@@ -36,8 +36,11 @@ bool headers_match_body(const Exchange& exchange, const Json& message) {
   const Json& method = member(message, "method");
   if (version_in(message) != exchange.header("mcp-protocol-version")) return false;
   if (method != exchange.header("mcp-method")) return false;
-  if (method != "tools/call") return true;
-  return member(member(message, "params"), "name") == decode_header(exchange.header("mcp-name"));
+  const Json& params = member(message, "params");
+  const std::string name = decode_header(exchange.header("mcp-name"));
+  if (method == "tools/call") return member(params, "name") == name;
+  if (method == "resources/read") return member(params, "uri") == name;
+  return true;
 }
 
 // Returns the error reply if the headers do not suit the message.

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "compat/mcp/tool_format.hpp"
+#include "compat/mcp/resources.hpp"
+#include "compat/mcp/tool_descriptions.hpp"
 #include "compat/translation.hpp"
 
 namespace mayfly::compat::mcp {
@@ -20,7 +21,7 @@ constexpr int cache_millis = 60'000;
 bool is_supported(std::string_view version) { return std::ranges::count(versions, version) > 0; }
 
 Json server_info() { return {{"name", "mayfly"}, {"version", MAYFLY_VERSION}}; }
-Json capabilities() { return {{"tools", Json::object()}}; }
+Json capabilities() { return {{"tools", Json::object()}, {"resources", Json::object()}}; }
 
 Json initialize(const Json& params) {
   std::string version = text_of(member(params, "protocolVersion"));
@@ -55,7 +56,8 @@ void add_stateless_fields(Json& result, const std::string& method) {
   result["resultType"] = "complete";
   result["_meta"] = {{"io.modelcontextprotocol/serverInfo", server_info()}};
   if (method == "tools/call") return;
-  result["ttlMs"] = cache_millis;
+  // The next run can change a file.
+  result["ttlMs"] = method == "resources/read" ? 0 : cache_millis;
   result["cacheScope"] = "private";
 }
 
@@ -136,7 +138,6 @@ Json Rpc::answer_message(const Client& client, const Json& message) {
 
 Json Rpc::answer_request(const Client& client, const Json& request) {
   const Json& id = member(request, "id");
-  const Json& params = member(request, "params");
   const std::string method = text_of(member(request, "method"));
   const bool stateless = !version_in(request).is_null() || method == "server/discover";
   if (stateless) {
@@ -144,26 +145,60 @@ Json Rpc::answer_request(const Client& client, const Json& request) {
     if (refusal) return std::move(*refusal);
   }
 
-  Json result;
-  if (method == "initialize" && !stateless) {
-    result = initialize(params);
-  } else if (method == "ping" && !stateless) {
-    result = Json::object();
-  } else if (method == "server/discover") {
-    result = {{"supportedVersions", versions}, {"capabilities", capabilities()}};
-  } else if (method == "tools/list") {
-    const auto tool = tool_.describe(client.caller.key);
-    if (!tool) return error_reply(id, internal_error, error_text(tool.error()));
-    result["tools"].push_back(*tool);
-  } else if (method == "tools/call") {
-    const std::string name = text_of(member(params, "name"));
-    if (name != tool_name) return error_reply(id, invalid_params, "Unknown tool: " + quote(name));
-    result = tool_.call(client, member(params, "arguments"));
-  } else {
-    return error_reply(id, method_not_found, "Method not found: " + quote(method));
+  Answer answer = dispatch(client, method, member(request, "params"), stateless);
+  if (!answer) return error_reply(id, answer.error().code, answer.error().message);
+  if (stateless) add_stateless_fields(*answer, method);
+  return {{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(*answer)}};
+}
+
+Rpc::Answer Rpc::dispatch(const Client& client, const std::string& method, const Json& params,
+                          bool stateless) {
+  if (method == "initialize" && !stateless) return initialize(params);
+  if (method == "ping" && !stateless) return Json::object();
+  if (method == "server/discover")
+    return Json{{"supportedVersions", versions}, {"capabilities", capabilities()}};
+  if (method == "tools/list") {
+    const auto tools = tools_.describe(client.caller.key);
+    if (!tools) return tl::unexpected(RpcError{internal_error, error_text(tools.error())});
+    return Json{{"tools", *tools}};
   }
-  if (stateless) add_stateless_fields(result, method);
-  return {{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}};
+  if (method == "tools/call") return call_tool(client, params);
+  // A list may not change with the client's other requests, so only results name a session's files.
+  if (method == "resources/list") return Json{{"resources", Json::array()}};
+  if (method == "resources/templates/list")
+    return Json{{"resourceTemplates", Json::array({session_file_template()})}};
+  if (method == "resources/read") return read_resource(client, params, stateless);
+  return tl::unexpected(RpcError{method_not_found, "Method not found: " + quote(method)});
+}
+
+Rpc::Answer Rpc::call_tool(const Client& client, const Json& params) {
+  const std::string name = text_of(member(params, "name"));
+  const Json& arguments = member(params, "arguments");
+  if (name == run_code_name) return tools_.run_code(client, arguments);
+  if (name == read_file_name) return tools_.read_file(client, arguments);
+  return tl::unexpected(RpcError{invalid_params, "Unknown tool: " + quote(name)});
+}
+
+Rpc::Answer Rpc::read_resource(const Client& client, const Json& params, bool stateless) {
+  // The stateless protocol has no code of its own for a missing resource.
+  const int not_found = stateless ? invalid_params : resource_not_found;
+  const std::string uri = text_of(member(params, "uri"));
+  const auto file = parse_session_file_uri(uri);
+  if (!file) {
+    return tl::unexpected(RpcError{
+        not_found, quote(uri) + " is not a session's file. Use mayfly://sessions/SESSION/PATH."});
+  }
+  const auto bytes = sessions_.read_file(client, file->session, file->path);
+  if (!bytes) {
+    const Error& error = bytes.error();
+    service_.record_failure(client.caller, error);
+    const bool is_missing =
+        is_one_of(error.code, "session_ended file_not_found file_refused invalid_request");
+    return tl::unexpected(RpcError{is_missing ? not_found : internal_error, error_text(error)});
+  }
+  Json result;
+  result["contents"].push_back(resource_contents(uri, mime_type(file->path, *bytes), *bytes));
+  return result;
 }
 
 }  // namespace mayfly::compat::mcp

@@ -1,13 +1,15 @@
 #include "compat/mcp/tool.hpp"
 
-#include <memory>
+#include <fmt/core.h>
+
+#include <cmath>
 #include <utility>
 
 #include "base/crypto.hpp"
-#include "compat/mcp/tool_format.hpp"
+#include "compat/mcp/tool_descriptions.hpp"
+#include "compat/mcp/tool_results.hpp"
 #include "compat/reader.hpp"
 #include "compat/translation.hpp"
-#include "request/names.hpp"
 
 namespace mayfly::compat::mcp {
 namespace {
@@ -15,71 +17,112 @@ namespace {
 constexpr std::size_t max_session_name = 256;
 // A call gives this name to have the server pick one.
 constexpr std::string_view new_session = "new";
+// JavaScript and Bash keep their variables only in a run that names a context.
+constexpr const char* session_context = "main";
 
-struct SessionName : service::Attachment {
-  SessionName(std::string its_scope, std::string its_name)
-      : scope(std::move(its_scope)), name(std::move(its_name)) {}
+// `name` is what an error calls the entry.
+Expected<File> read_given_file(const Json& entry, const std::string& name) {
+  if (!entry.is_object()) {
+    return fail("invalid_request", name + " is not an object",
+                "Give an object with path, and content or content_base64.");
+  }
+  Reader reader(entry);
+  File file{.path = reader.required_text("path"), .content = reader.text("content")};
+  if (reader.has("content") == reader.has("content_base64"))
+    reader.reject("content", "or content_base64 must be given, and not both");
+  if (reader.has("content_base64"))
+    file.content = reader.decode_base64("content_base64", reader.text("content_base64"));
+  if (const auto read = reader.outcome(); !read)
+    return fail("invalid_request", name + "." + read.error().message, "");
+  if (const auto checked = check_workspace_path(file.path); !checked) return failure(checked);
+  return file;
+}
 
-  const std::string scope;
-  const std::string name;
-};
+Expected<std::vector<File>> read_given_files(const Json& entries) {
+  if (!entries.is_null() && (!entries.is_array() || entries.size() > max_given_files)) {
+    return fail("invalid_request",
+                fmt::format("files must be an array of at most {} files", max_given_files),
+                "Put more files into a session with further calls.");
+  }
+  std::vector<File> files;
+  for (const Json& entry : entries) {
+    auto file = read_given_file(entry, fmt::format("files[{}]", files.size()));
+    if (!file) return failure(file);
+    files.push_back(std::move(*file));
+  }
+  return files;
+}
 
-// A session that starts with a shell command should be able to keep Python's variables too.
-std::string session_language(const Policy& policy, const std::string& first_language) {
-  const bool has_python = !find_language(policy, "python").empty();
-  return first_language == "bash" && has_python ? "python" : first_language;
+Expected<void> upload(Service& service, const Client& client, const SessionHandle& session,
+                      const std::vector<File>& files) {
+  if (files.empty()) return {};
+  auto ticket = service.admit_file_call(client.caller, session);
+  if (!ticket) return failure(ticket);
+  for (const File& file : files) {
+    if (auto written = ticket->write(file); !written) return written;
+  }
+  return {};
 }
 
 }  // namespace
 
-struct RunCodeTool::Arguments {
+struct Tools::RunArguments {
   Request request;
   std::string session;  // Empty for a run on its own.
   bool end_session = false;
 };
 
-Expected<Json> RunCodeTool::describe(const service::Key& key) {
+Expected<Json> Tools::describe(const service::Key& key) {
   const auto policy = service_.default_policy(key);
   if (!policy) return failure(policy);
-  return tool_description(*policy, service_.session_defaults());
+  return Json::array(
+      {describe_run_code(*policy, service_.session_defaults()), describe_read_file()});
 }
 
-Json RunCodeTool::call(const Client& client, const Json& arguments) {
-  auto result = run(client, arguments);
+Json Tools::run_code(const Client& client, const Json& arguments) {
+  return result_or_refusal(client, run(client, arguments));
+}
+
+Json Tools::read_file(const Client& client, const Json& arguments) {
+  return result_or_refusal(client, read(client, arguments));
+}
+
+Json Tools::result_or_refusal(const Client& client, Expected<Json> result) {
   if (result) return std::move(*result);
   service_.record_failure(client.caller, result.error());
   return tool_error(result.error());
 }
 
-Expected<Json> RunCodeTool::run(const Client& client, const Json& json) {
+Expected<Json> Tools::run(const Client& client, const Json& json) {
   const auto policy = service_.default_policy(client.caller.key);
   if (!policy) return failure(policy);
   Reader reader(json);
-  Arguments arguments{.request = {.code = reader.required_text("code"),
-                                  .language = reader.text("language"),
-                                  .policy = policy->name()},
-                      .session = reader.text("session"),
-                      .end_session = reader.flag("end_session").value_or(false)};
+  RunArguments arguments{.request = {.code = reader.required_text("code"),
+                                     .language = reader.text("language"),
+                                     .policy = policy->name()},
+                         .session = reader.text("session"),
+                         .end_session = reader.flag("end_session").value_or(false)};
   if (arguments.session.size() > max_session_name)
     reader.reject("session", "must have at most 256 bytes");
   if (const auto read = reader.outcome(); !read) return failure(read);
+  auto files = read_given_files(member(json, "files"));
+  if (!files) return failure(files);
+  arguments.request.files = std::move(*files);
 
   if (!arguments.session.empty()) return run_in_session(client, *policy, std::move(arguments));
   const auto result = service_.run(client.caller, std::move(arguments.request));
   if (!result) return failure(result);
-  return tool_result(*result);
+  return run_result(*result);
 }
 
-Expected<Json> RunCodeTool::run_in_session(const Client& client, const Policy& policy,
-                                           Arguments arguments) {
+Expected<Json> Tools::run_in_session(const Client& client, const Policy& policy,
+                                     RunArguments arguments) {
   const bool server_picks_name = arguments.session == new_session;
   const std::string name = server_picks_name ? random_hex(12) : arguments.session;
-  const auto named = find_or_open(client, policy, name, arguments.request.language);
+  const auto named = sessions_.find_or_open(client, policy, name, arguments.request.language);
   if (!named) return failure(named);
 
-  auto ticket = service_.admit_run(client.caller, std::move(arguments.request), named->session,
-                                   service::WhenBusy::wait);
-  Expected<Result> result = ticket ? std::move(*ticket).run() : Expected<Result>(failure(ticket));
+  auto result = upload_and_run(client, named->session, std::move(arguments.request));
   if (!result) {
     // Only a result carries the name, so nobody could use or close this session.
     if (server_picks_name) named->session->close();
@@ -89,43 +132,38 @@ Expected<Json> RunCodeTool::run_in_session(const Client& client, const Policy& p
     named->session->close();
     result->session_alive = false;
   }
-  return tool_result(*result,
-                     {.name = name, .is_unexpectedly_new = named->is_new && !server_picks_name});
+  return run_result(*result,
+                    {.name = name, .is_unexpectedly_new = named->is_new && !server_picks_name});
 }
 
-Expected<RunCodeTool::NamedSession> RunCodeTool::find_or_open(const Client& client,
-                                                              const Policy& policy,
-                                                              const std::string& name,
-                                                              const std::string& language) {
-  if (SessionHandle known = find(client, name)) return NamedSession{.session = std::move(known)};
-  SessionOptions options = service_.session_defaults();
-  options.language = session_language(policy, language);
-  const auto opened = service_.open_session(client.caller, policy.name(), options);
-  if (!opened) return failure(opened);
-
-  const std::lock_guard lock(naming_);
-  // Another call may have opened a session of this name in the meantime.
-  if (SessionHandle known = find(client, name)) {
-    (*opened)->close();
-    return NamedSession{.session = std::move(known)};
-  }
-  (*opened)->attach(std::make_shared<SessionName>(client.scope, name));
-  return NamedSession{.session = *opened, .is_new = true};
+// The files go in before the run and not with it, so that they outlive a restart in this very run.
+Expected<Result> Tools::upload_and_run(const Client& client, const SessionHandle& session,
+                                       Request request) {
+  const auto uploaded = upload(service_, client, session, std::exchange(request.files, {}));
+  if (!uploaded) return failure(uploaded);
+  request.context = session_context;
+  auto ticket =
+      service_.admit_run(client.caller, std::move(request), session, service::WhenBusy::wait);
+  if (!ticket) return failure(ticket);
+  return std::move(*ticket).run();
 }
 
-SessionHandle RunCodeTool::find(const Client& client, const std::string& name) {
-  for (const SessionHandle& session : service_.sessions_of(client.caller.key)) {
-    const auto named = session->attachment<SessionName>();
-    if (named && named->scope == client.scope && named->name == name) return session;
-  }
-  return nullptr;
-}
+Expected<Json> Tools::read(const Client& client, const Json& json) {
+  Reader reader(json);
+  const SessionFile file{.session = reader.required_text("session"),
+                         .path = reader.required_text("path")};
+  const double offset = reader.number("offset").value_or(0);
+  if (offset < 0 || offset != std::floor(offset))
+    reader.reject("offset", "must be a whole number of bytes, 0 or more");
+  if (const auto read = reader.outcome(); !read) return failure(read);
 
-void RunCodeTool::close_sessions(const Client& client) {
-  for (const SessionHandle& session : service_.sessions_of(client.caller.key)) {
-    const auto named = session->attachment<SessionName>();
-    if (named && named->scope == client.scope) session->close();
+  const auto bytes = sessions_.read_file(client, file.session, file.path);
+  if (!bytes) return failure(bytes);
+  if (offset > static_cast<double>(bytes->size())) {
+    return fail("invalid_request", "offset is past the end of the file",
+                fmt::format("Give an offset of at most {}.", bytes->size()));
   }
+  return file_part_result(file, *bytes, static_cast<std::size_t>(offset));
 }
 
 }  // namespace mayfly::compat::mcp

@@ -1,48 +1,42 @@
 #pragma once
 
-#include <mutex>
 #include <string>
+#include <vector>
 
 #include "base/json.hpp"
+#include "compat/mcp/named_sessions.hpp"
 #include "service/service.hpp"
 
 namespace mayfly::compat::mcp {
 
-/// One client of the MCP server, for the length of one message.
-struct Client {
-  service::Caller& caller;
-  /// Keeps this client's session names and request ids apart from other clients'.
-  std::string scope;
-};
-
-/// The tool `run_code`. Thread-safe.
-class RunCodeTool {
+/// The tools `run_code` and `read_file`. Thread-safe.
+///
+/// A call returns the result of tools/call. A refusal is a result too, so that the model can read
+/// it.
+class Tools {
  public:
-  explicit RunCodeTool(service::Service& service) : service_(service) {}
+  Tools(service::Service& service, NamedSessions& sessions)
+      : service_(service), sessions_(sessions) {}
 
-  /// The tool's entry in tools/list, for the key's policy.
+  /// The entries of tools/list, for the key's policy.
   [[nodiscard]] Expected<Json> describe(const service::Key& key);
-  /// The result of tools/call. A refusal is a result too, so that the model can read it.
-  [[nodiscard]] Json call(const Client& client, const Json& arguments);
-  void close_sessions(const Client& client);
+  [[nodiscard]] Json run_code(const Client& client, const Json& arguments);
+  [[nodiscard]] Json read_file(const Client& client, const Json& arguments);
 
  private:
-  struct NamedSession {
-    service::SessionHandle session;
-    bool is_new = false;
-  };
-  struct Arguments;
+  struct RunArguments;
 
+  [[nodiscard]] Json result_or_refusal(const Client& client, Expected<Json> result);
   [[nodiscard]] Expected<Json> run(const Client& client, const Json& json);
   [[nodiscard]] Expected<Json> run_in_session(const Client& client, const Policy& policy,
-                                              Arguments arguments);
-  [[nodiscard]] Expected<NamedSession> find_or_open(const Client& client, const Policy& policy,
-                                                    const std::string& name,
-                                                    const std::string& language);
-  [[nodiscard]] service::SessionHandle find(const Client& client, const std::string& name);
+                                              RunArguments arguments);
+  [[nodiscard]] Expected<Result> upload_and_run(const Client& client,
+                                                const service::SessionHandle& session,
+                                                Request request);
+  [[nodiscard]] Expected<Json> read(const Client& client, const Json& json);
 
   service::Service& service_;
-  std::mutex naming_;  // Keeps two calls from giving one name to two sessions.
+  NamedSessions& sessions_;
 };
 
 }  // namespace mayfly::compat::mcp
