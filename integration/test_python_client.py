@@ -117,6 +117,20 @@ def test_another_client_of_the_key_lists_and_rejoins_a_session(package, runc):
                 first.rejoin_session(wrong)
 
 
+def test_a_session_restarts_unless_told_not_to_and_takes_a_context(package, runc):
+    too_much = "x = b'x' * (400 << 20)"
+    with Server(runc, "--pool=0") as server:
+        client = package.Client(server.url)
+        with client.session() as session:
+            session.put_file("kept", "yes")
+            assert not session.run("n=42", language="bash", context="main").restarted
+            *_, echoed = session.stream("echo $n", language="bash", context="main")
+            assert echoed.stdout == "42\n"
+            assert session.run(too_much).restarted and session.get_file("kept") == b"yes"
+        killed = client.session(restart=False).run(too_much)
+        assert not killed.restarted and not killed.json["session_alive"]
+
+
 def test_a_request_tightens_the_limits(package, runc):
     with Server(runc, "--pool=0") as server:
         client = package.Client(server.url)
@@ -154,7 +168,8 @@ for code in "import sys; print(1); print(2, file=sys.stderr)", "exit(3)", "x = b
     print(repr(runner.run_code(code, 30)))
 print(runner.run_code("while True: pass", timeout_sec=1))
 print(SecurePythonRunner("not an image").run_code("1").splitlines()[0][:47])
-print(Client().run("print(4)").stdout, end="")
+def four(): return 4
+print(Client().run("print(tools.four())", tools=[four]).stdout, end="")
 import glob, os
 print(bool(glob.glob(os.environ["TMPDIR"] + "/mayfly-*")))
 """,

@@ -23,6 +23,7 @@ from ._results import (
     result_from,
     session_info_from,
 )
+from ._tools import Tool, Toolbox
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
@@ -86,6 +87,7 @@ class Runs:
         network: bool | None = None,
         unwrap_fence: bool | None = None,
         context: str | None = None,
+        tools: Iterable[Tool] | None = None,
     ) -> Result:
         """Runs the code and waits for its result.
 
@@ -94,7 +96,12 @@ class Runs:
         closes the policy's allowlist. With `unwrap_fence=False`, code in a Markdown fence runs as
         it is written. In a session, `context` names the set of variables to use; JavaScript and
         Bash keep their variables only in a context.
+
+        `tools` are functions, plain or async, that the code can call as `tools.NAME(key=value)`.
+        Each call runs in this process, on a thread of its own. The guest chooses the arguments,
+        and gets the result as JSON, or the type and text of an exception.
         """
+        toolbox = Toolbox(self._server, tools or ())
         body = self._body(
             code=code,
             language=language,
@@ -110,8 +117,13 @@ class Runs:
             network=network,
             unwrap_fence=unwrap_fence,
             context=context,
+            tools=toolbox.descriptions or None,
         )
-        return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
+        if not toolbox.descriptions:
+            return result_from(json.loads(self._server.call("POST", self._path + "/runs", body)))
+        # Tool calls arrive only in an event stream.
+        (result,) = (piece for piece in self._stream(body, toolbox) if isinstance(piece, Result))
+        return result
 
     def stream(
         self,
@@ -130,11 +142,14 @@ class Runs:
         network: bool | None = None,
         unwrap_fence: bool | None = None,
         context: str | None = None,
+        tools: Iterable[Tool] | None = None,
     ) -> Generator[Output | Result, None, None]:
         """Like `run`, but yields the output as it is written, and then the Result.
 
-        Closing the generator cancels the run.
+        Closing the generator cancels the run. A tool call starts only while the generator is being
+        read.
         """
+        toolbox = Toolbox(self._server, tools or ())
         body = self._body(
             code=code,
             language=language,
@@ -150,7 +165,11 @@ class Runs:
             network=network,
             unwrap_fence=unwrap_fence,
             context=context,
+            tools=toolbox.descriptions or None,
         )
+        yield from self._stream(body, toolbox)
+
+    def _stream(self, body: bytes, toolbox: Toolbox) -> Generator[Output | Result, None, None]:
         with self._server.open("POST", self._path + "/runs", body, "text/event-stream") as reply:
             for event, data in read_events(reply):
                 if event == "error":
@@ -158,6 +177,8 @@ class Runs:
                 if event == "result":
                     yield result_from(data)
                     return
+                if event == "tool_call":
+                    toolbox.start_call(data)
                 if event in ("stdout", "stderr"):
                     yield Output(event, data["text"])
             raise ConnectionError("the reply ended before the result")
