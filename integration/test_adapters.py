@@ -614,6 +614,27 @@ def test_mcp_clients_do_not_share_a_sessions_name(server):
     assert "session is new" in run("a", "x")["notes"][0]
 
 
+def test_mcp_sessions_keep_state_and_outlive_a_kill_for_memory(runc):
+    runc.engine.build_image("node")
+
+    def run(session, code, **arguments):
+        call = {"name": "run_code", "arguments": {"code": code, "session": session, **arguments}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        return server.call("POST", "/mcp", message).body["result"]["structuredContent"]
+
+    with Server(runc, "--compat=mcp", "--pool=0") as server:
+        run("node", "let x = 21", language="javascript")
+        assert run("node", "x * 2")["result"] == "42"
+        run("main", "x=21; cd /tmp", language="bash")
+        assert run("main", "echo $x $PWD", language="bash")["stdout"] == "21 /tmp\n"
+
+        killed = run("main", "b'x' * (400 << 20)", files=[{"path": "a", "content": "kept"}])
+        assert killed["restarted"] and killed["session"] == "main"
+        assert "variables are gone" in killed["notes"][0] and "imports again" in killed["notes"][-1]
+        after = run("main", "open('a').read()")
+        assert after["result"] == "'kept'" and "restarted" not in after
+
+
 def test_mcp_on_stdio_answers_what_it_can_and_leaves_nothing(runc):
     def call(id, code):
         return json.dumps(

@@ -188,6 +188,22 @@ def test_keep_variables_opens_a_new_session_when_it_must_and_says_so(page, serve
     assert page.output_of() == "1" and "reloaded" in page["#session-notes"].text
 
 
+def test_keep_variables_works_in_javascript_and_bash_and_tells_of_a_restart(page):
+    page["#keep"].click()
+    for language, first, second in (
+        ("javascript", "let x = 21", "console.log(x * 2)"),
+        ("bash", "x=21", "echo $((x * 2))"),
+        ("python", "x = 21; open('kept', 'w')", "print(x * 2)"),
+    ):
+        page.choose("#language", language)
+        page.run(first)
+        assert page.output_of(second) == "42"
+    page.run("b'x' * (400 << 20)")
+    assert page["#session-notes"].text == "The session was restarted, so its variables are gone."
+    assert page.output_of("import os; print(os.listdir(), 'x' in dir())") == "['kept'] False"
+    assert page["#session-notes"].text == ""
+
+
 def test_a_run_right_after_stop_waits_for_the_session(page):
     page["#keep"].click()
     page.start("import time\ntry:\n    print('up'); time.sleep(30)\n"

@@ -139,11 +139,9 @@ Extras extras_of(const Result& result, const SessionNote& session) {
   if (!result.exit_code) extras.notes.push_back(why_stopped(result));
   if (session.is_unexpectedly_new)
     extras.notes.emplace_back("this session is new, and began with no variables or files");
-  if (result.restarted && is_alive) {
-    extras.notes.emplace_back(
-        "the session was restarted: its files are kept, but its variables, functions and imports "
-        "are gone, so define them again");
-  }
+  // The result's warnings say why the session has restarted, and what has become of its files.
+  if (result.restarted && is_alive)
+    extras.notes.emplace_back("to go on, define your variables, functions and imports again");
   return extras;
 }
 
