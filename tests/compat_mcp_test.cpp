@@ -106,6 +106,7 @@ TEST(Mcp, PutsFilesIntoARunAndIntoASession) {
   EXPECT_EQ(result["structuredContent"]["stdout"], "ébytes");
 
   put_file(server, text_file("kept", "still here"));
+  EXPECT_EQ(server.host.state().runs.size(), 1);
   result = call_tool(server, "run_code", {{"code", "read kept"}, {"session", "main"}});
   EXPECT_EQ(result["structuredContent"]["stdout"], "still here");
 }

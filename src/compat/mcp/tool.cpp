@@ -64,6 +64,14 @@ Expected<void> upload(Service& service, const Client& client, const SessionHandl
   return {};
 }
 
+Result result_of_upload() {
+  Result result;
+  result.status = Status::ok;
+  result.exit_code = 0;
+  result.session_alive = true;
+  return result;
+}
+
 }  // namespace
 
 struct Tools::RunArguments {
@@ -139,8 +147,11 @@ Expected<Json> Tools::run_in_session(const Client& client, const Policy& policy,
 // The files go in before the run and not with it, so that they outlive a restart in this very run.
 Expected<Result> Tools::upload_and_run(const Client& client, const SessionHandle& session,
                                        Request request) {
+  // Empty code is not run, because a compiler would refuse it.
+  const bool only_uploads = request.code.empty() && !request.files.empty();
   const auto uploaded = upload(service_, client, session, std::exchange(request.files, {}));
   if (!uploaded) return failure(uploaded);
+  if (only_uploads) return result_of_upload();
   request.context = session_context;
   auto ticket =
       service_.admit_run(client.caller, std::move(request), session, service::WhenBusy::wait);
