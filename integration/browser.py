@@ -70,6 +70,13 @@ class Page:
         screen = {"width": 360, "height": 640, "deviceScaleFactor": 2, "mobile": True}
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
+    def click_again(self, selector):
+        """Makes the second click of a double click, however long ago the first one was."""
+        box = self[selector].rect
+        click = {"x": box["x"] + 5, "y": box["y"] + 5, "button": "left", "clickCount": 2}
+        for event in "mousePressed", "mouseReleased":
+            self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": event, **click})
+
     def choose(self, selector, value):
         Select(self[selector]).select_by_value(value)
 

@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 
 from browser import Page, chromium
 from harness import Mayfly, wait_until
@@ -79,7 +79,9 @@ def tab(browser):
 @pytest.fixture
 def page(tab, server):
     tab.open(server)
-    return tab
+    yield tab
+    for id in session_ids(server):
+        server.call("DELETE", f"/v1/sessions/{id}")
 
 
 def session_ids(server):
@@ -168,7 +170,6 @@ def test_it_says_that_the_server_is_gone_and_recovers(tab, runc):
 
 
 def test_keep_variables_opens_a_new_session_when_it_must_and_says_so(page, server):
-    server.wait_for("mayfly_sessions", 0)
     page["#keep"].click()
     page.run("x = 20")
     assert page.output_of("print(x + 1)") == "21" and page["#session-notes"].text == ""
@@ -267,11 +268,13 @@ def test_it_has_a_box_for_stdin_and_a_reload_loses_nothing(page):
 def test_a_double_click_runs_the_code_once(page):
     page["#keep"].click()
     page.run("import time; runs = 0")
-    # The second click comes during the first of these runs, and after the second.
-    for seconds in 1, 0:
-        page.code = f"runs += 1; time.sleep({seconds})"
-        ActionChains(page.browser).click(page["#run"]).pause(0.25).click().perform()
-        assert page.wait_for_verdict() == "Finished"
+    page.start("runs += 1; time.sleep(1)")
+    page.click_again("#run")
+    assert page.wait_for_verdict() == "Finished"
+    # A quick run is over before the second click.
+    page.run("runs += 1")
+    page.click_again("#run")
+    page.wait_for_verdict()
     page.code = "print(runs)"
     page["#code"].send_keys(Keys.CONTROL, Keys.ENTER)
     assert page.wait_for_verdict() == "Finished" and page["#output"].text == "2"

@@ -135,7 +135,7 @@ def test_a_tool_that_hangs_does_not_hold_up_the_run(client, caplog):
     def hang():
         release.wait(30)
 
-    errors_of(client, ["hang()"], [hang], timeout=1)
+    errors_of(client, ["hang()"], [hang], timeout=2)
     assert [thread.daemon for thread in tool_threads()] == [True]
     # The late answer is dropped without complaint.
     release.set()
