@@ -66,7 +66,9 @@ function linksToWholeOutput(result) {
 function notesOf(result) {
   const omitted = result.files_omitted.slice(0, MAX_OMITTED_FILES_NAMED).map(describeOmittedFile);
   const unnamed = result.files_omitted.length - omitted.length;
-  if (unnamed > 0) omitted.push(`${countOf(unnamed, "more file was", "more files were")} left out.`);
+  if (unnamed > 0) {
+    omitted.push(`${countOf(unnamed, "more file was", "more files were")} left out.`);
+  }
   const findings = result.findings.map((finding) => `Line ${finding.line}: ${finding.message}`);
   return [...omitted, ...findings, ...result.warnings.map(capitalize)];
 }

@@ -40,7 +40,7 @@ class KeptSession {
     // The result's warnings say why, and what has become of the files.
     if (result.restarted) this.#tell("The session was restarted, so its variables are gone.");
     if (result.session_alive === false) {
-      this.#tell("The session has ended, and its variables are gone. The next run opens a new one.");
+      this.#tell("The session has ended and its variables are gone. The next run opens a new one.");
       this.close("The last session has ended");
     }
   }

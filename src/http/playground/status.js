@@ -41,7 +41,8 @@ async function fetchPolicies() {
     if (offered.length === 0) return { error: new ServerError({ code: "no_policy" }) };
     return { offered };
   } catch (error) {
-    return { error: error instanceof ServerError ? error : new ServerError({ code: "unreachable" }) };
+    if (error instanceof ServerError) return { error };
+    return { error: new ServerError({ code: "unreachable" }) };  // The poll has timed out.
   }
 }
 

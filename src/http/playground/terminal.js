@@ -6,7 +6,7 @@
 const MAX_SHOWN_CHARACTERS = 100000;
 const MAX_SHOWN_SPANS = 5000;
 
-// A control sequence such as a colour, an operating system command such as a link, or a short escape.
+// This matches a control sequence such as a colour, a command such as a link, or a short escape.
 const ESCAPE = /(\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?)/;
 const UNFINISHED_ESCAPE = /\x1b(?:\[[0-?]{0,64}|\][^\x07\x1b\n]{0,2048}\x1b?|[ -/]{0,2})$/;
 
@@ -102,8 +102,8 @@ class Terminal {
     // The view follows the output, unless the user has scrolled up.
     const follows = element.scrollTop + element.clientHeight >= element.scrollHeight - 4;
     const pieces = [...this.#lines, ...this.#lastLine];
-    element.replaceChildren(
-      ...pieces.map(({ text, classes }) => make("span", { textContent: text, className: classes })));
+    const toSpan = ({ text, classes }) => make("span", { textContent: text, className: classes });
+    element.replaceChildren(...pieces.map(toSpan));
     if (follows) element.scrollTop = element.scrollHeight;
   }
 
