@@ -68,7 +68,8 @@ def test_the_workspace_comes_back_whole(server):
 import os, shutil
 os.makedirs('many'); os.makedirs('empty/inside'); os.makedirs('old'); os.makedirs('swap')
 for n in range(2100): open(f'many/{n}', 'w').write(str(n))
-for name in 'old/a', 'swap/a', 'run.sh', 'edited', 'main.py', 'json.py': open(name, 'w').write('1/0')
+for name in 'old/a', 'swap/a', 'run.sh', 'edited', 'main.py', 'json.py':
+    open(name, 'w').write('1/0')
 open('large', 'wb').write(os.urandom(20 << 20))
 os.symlink('/etc/passwd', 'link')""")
     session.value("""

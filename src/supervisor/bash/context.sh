@@ -97,6 +97,7 @@ for _mayfly_name in "${_mayfly_run_names[@]}"; do
   unset -v "$_mayfly_name"
 done
 _mayfly_inherited=()
+_mayfly_names=()
 _mayfly_list_variables -e _mayfly_inherited || :
 
 if [[ -z $_mayfly_is_new && -e $_mayfly_file ]]; then
