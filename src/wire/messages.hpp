@@ -122,10 +122,8 @@ struct Cell {
   Texts dropped_contexts{};  ///< The contexts to drop first.
   Texts session_env{};       ///< It is the same for each cell, and only the first cell applies it.
   bool has_tools = false;
-  bool is_javascript = false;  ///< The cell goes to its context's Node.js, and not to Python.
   auto fields() {
-    return std::tie(context, directory, args, env, dropped_contexts, session_env, has_tools,
-                    is_javascript);
+    return std::tie(context, directory, args, env, dropped_contexts, session_env, has_tools);
   }
 };
 

@@ -28,7 +28,6 @@ class Cell:
         self.dropped_contexts = self.texts()
         self.session_env = self.variables()
         self.has_tools = bool(self.number())
-        self.number()  # This flag is set only for the cells of JavaScript.
         self.code = self.rest.read().decode(errors="surrogateescape")
 
     def number(self) -> int:
