@@ -14,4 +14,5 @@ languages:
   python:
     image: mayfly/data-analysis
     preload: [numpy, pandas, matplotlib.pyplot]
-    packages: [numpy==2.2.6, pandas==2.2.3, matplotlib==3.10.3, scipy==1.15.3]
+    packages: [numpy==2.2.6, pandas==2.2.3, matplotlib==3.10.3, scipy==1.15.3, ipython==9.2.0,
+               openpyxl==3.1.5, tabulate==0.9.0, jinja2==3.1.6, lxml==5.4.0]
