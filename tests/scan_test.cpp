@@ -45,6 +45,71 @@ TEST(Scan, FindsPythonsUses) {
   for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.py"), expected) << source;
 }
 
+TEST(Scan, FindsWhatANotebooksCommandsRun) {
+  const Cases cases{
+      {"!ls", "os-system@1:1"},
+      {"if x:\n    files = !ls\r!!ls", "os-system@2:13 os-system@2:17"},
+      {"%sx ls\nx = %system ls\n%cat a", "os-system@1:1 os-system@2:5 os-system@3:1"},
+      {"\n  %%bash\neval x", "os-system@2:3"},
+      {"%pip install cffi", "subprocess@1:1"},
+      {"%%script perl\n1", "subprocess@1:1"},
+      {"%run job.py", "exec@1:1"},
+      {"%load_ext job", "dynamic-import@1:1"},
+      {"%prun f()\n%mine\n% sx", "unscannable@1:1 unscannable@2:1 unscannable@3:1"},
+      {"import os\n%timeit os.system('x')", "os-system@2:9"},
+      {"%time import os as o\no.system('x')", "os-system@2:1"},
+      {"%time -eval(x)", "eval@1:8"},
+      {"%timeit -qn 1 -r1 \\\n -v name !ls", "os-system@2:10"},
+      {"%time %time x = %sx ls", "os-system@1:17"},
+      {"%%timeit eval(x)\n!ls", "eval@1:10 os-system@2:1"},
+      {"%%capture out\n%%time\n%%sh\nls", "os-system@3:1"},
+      {"%cd '{{' '{eval(x)}' {y # }{exec(x)}", "eval@1:12 exec@1:29"},
+      {"%config InlineBackend.a = eval(x)", "eval@1:27"},
+      {"%config InlineBackend.a = $code\n%config Other.a = 1", "exec@1:1 exec@2:1"},
+      {"%%writefile job.py\nimport subprocess", "subprocess@2:8"},
+      // Neither a quote in a magic nor a cell magic in the middle of a cell hides what follows.
+      {"%cd '''\neval(x)\n%time ('''\n!ls", "eval@2:1 os-system@4:1"},
+      {"def f():\n  %%html\neval(x)", "eval@3:1"},
+      {"get_ipython().system('ls')", "exec@1:1"},
+      {"__notebook__.system('ls')", "exec@1:1"},
+      {"import IPython as i\ni.get_ipython()", "exec@2:1"},
+      {"from IPython.utils.process import system", "exec@1:6"},
+  };
+  for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.py"), expected) << source;
+}
+
+TEST(Scan, ReadsTheFieldsOfAnAllowedCommandAndNotItsWords) {
+  const std::string allowed = "scan_allow: [os-system]";
+  EXPECT_EQ(found("!echo eval ${x%%.*} it's \\\n exec", "a.py", allowed), "");
+  EXPECT_EQ(found("!echo ''' {eval(x)}\nexec(x)", "a.py", allowed), "eval@1:12 exec@2:1");
+}
+
+TEST(Scan, LeavesHarmlessMagicsAlone) {
+  for (const char* source :
+       {"%matplotlib inline\n%config InlineBackend.figure_format = 'retina'",
+        "%load_ext autoreload\n%autoreload 2", "%%time\nx = %timeit -o -n 3 sum(y) % 2",
+        "%cd {folder}\n%env MODE=eval\nx = %pwd", "%%writefile notes.txt\neval(x)\n!ls",
+        "%%markdown\n![a](b)", "x = (a\n  % b\n  != c)\nx %= 2\ny = x \\\n  % sx",
+        "'''\n!ls\n%sx ls\n'''\nf'{x=!r:%Y}' % a[0] % ... % b",
+        "import IPython\nfrom IPython.display import HTML\nHTML(x)",
+        "from IPython import display\ndisplay.Image(x)"}) {
+    EXPECT_EQ(found(source, "a.py"), "") << source;
+  }
+}
+
+TEST(Scan, KeepsTheNamesOfAWrittenFileOutOfTheSession) {
+  const PolicySpec policy = spec_of(policy_of(""));
+  Names names;
+  EXPECT_TRUE(scan_source("%%writefile a.py\ndef eval(): 1", "a", "a.py", policy, &names).empty());
+  EXPECT_EQ(scan_source("eval(x)", "a", "a.py", policy, &names).size(), 1);
+}
+
+TEST(Scan, BoundsTheNestingOfMagics) {
+  std::string source;
+  for (int count = 0; count < 1000; ++count) source += "%time ";
+  EXPECT_THAT(found(source, "a.py"), testing::StartsWith("unscannable@1:"));
+}
+
 TEST(Scan, LeavesInnocentPythonAlone) {
   for (const char* source : {"# eval(x)\n'os.system(x)'\n'''\nimport subprocess\n'''",
                              "import ast, re\nast.literal_eval(x); re.compile(y)",

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "scan/hits.hpp"
 #include "scan/python_bindings.hpp"
+#include "scan/python_magics.hpp"
 #include "scan/python_names.hpp"
 
 namespace mayfly::scan {
@@ -91,14 +92,18 @@ void check_use(const Tokens& tokens, std::size_t start, const Names& names,
 
 std::vector<Hit> python_hits(std::string_view source, Names& names) {
   const Tokens tokens = python_tokens(source);
+  Names names_of_file;
+  Names& bound = python::writes_file(tokens[0].text) ? names_of_file : names;
   std::vector<Hit> hits;
   check_encoding(source, hits);
   // All bindings are collected first, because a function may use a name that is bound below it.
-  const std::vector<bool> skipped = python::find_bindings(source, tokens, names, hits);
+  const std::vector<bool> skipped = python::find_bindings(source, tokens, bound, hits);
   for (std::size_t at = 0; at < tokens.size(); ++at) {
+    const Token token = tokens[at];
+    if (token.rule != nullptr) hits.push_back({token.rule, token.text.data(), quote(token.text)});
     if (!tokens.is(at, Kind::name) || skipped[at]) continue;
     const bool is_attribute = tokens.is(at - 1, ".");
-    if (!is_attribute) check_use(tokens, at, names, hits);
+    if (!is_attribute) check_use(tokens, at, bound, hits);
   }
   return hits;
 }

@@ -19,7 +19,7 @@ struct WatchedName {
 };
 
 // A pattern is a full name, and also covers that name's members. A final "*" matches any ending.
-constexpr std::array<WatchedName, 25> watched_names{{
+constexpr std::array<WatchedName, 28> watched_names{{
     {"os.system", &rule::shell},
     {"os.popen", &rule::shell},
     {"subprocess", &rule::subprocess},
@@ -36,6 +36,10 @@ constexpr std::array<WatchedName, 25> watched_names{{
     {"runpy", &rule::exec},
     {"code.Interactive*", &rule::exec},
     {"code.interact", &rule::exec},
+    // IPython's shell runs any text as a cell, a magic or a command.
+    {"builtins.get_ipython", &rule::exec},
+    {"builtins.__notebook__", &rule::exec},
+    {"IPython.*", &rule::exec},
     {"builtins.__import__", &rule::dynamic_import},
     {"importlib.import_module", &rule::dynamic_import},
     {"importlib.__import__", &rule::dynamic_import},
@@ -46,6 +50,11 @@ constexpr std::array<WatchedName, 25> watched_names{{
     {"_ctypes", &rule::native_code},
     {"cffi", &rule::native_code},
 }};
+
+// These parts of a watched package only show values.
+constexpr std::array<std::string_view, 6> harmless_names{
+    "IPython.display",    "IPython.core.display", "IPython.lib.display",
+    "IPython.lib.pretty", "IPython.__version__",  "IPython.version_info"};
 
 bool matches(std::string_view pattern, std::string_view name) {
   if (pattern.ends_with('*')) return name.starts_with(pattern.substr(0, pattern.size() - 1));
@@ -61,6 +70,9 @@ void replace_prefix(std::string& name, std::string_view prefix, std::string_view
 const ScanRule* find_rule(std::string name) {
   replace_prefix(name, "posix.", "os.");
   replace_prefix(name, "__builtins__.", builtins_prefix);
+  for (const std::string_view harmless : harmless_names) {
+    if (matches(harmless, name)) return nullptr;
+  }
   for (const WatchedName& watched : watched_names) {
     if (matches(watched.pattern, name)) return watched.rule;
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "scan/python_magics.hpp"
 #include "scan/tokens.hpp"
 
 namespace mayfly::scan {
@@ -15,13 +16,39 @@ bool is_string_prefix(std::string_view word) {
   return word.size() <= 2 && word.find_first_not_of("rRbBuUfFtT") == std::string_view::npos;
 }
 
+// Returns the size of a command's line. A backslash at its end continues it on the next line.
+std::size_t command_size(std::string_view text) {
+  std::size_t size = 0;
+  while (size < text.size() && text[size] != '\n' && text[size] != '\r') {
+    const std::string_view rest = text.substr(size);
+    if (rest.starts_with("\\\r\n")) {
+      size += 3;
+    } else {
+      size += rest.starts_with("\\\n") || rest.starts_with("\\\r") ? 2 : 1;
+    }
+  }
+  return size;
+}
+
+// Returns the size of the field that the text starts with, up to its closing brace.
+std::size_t field_size(std::string_view text) {
+  int open_braces = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '{') ++open_braces;
+    if (text[at] == '}') --open_braces;
+    if (open_braces == 0) return at;
+  }
+  return text.size();
+}
+
+// The lexer also reads the `!` and `%` lines that supervisor/python/_mayfly/syntax.py translates.
 // Throughout, `nesting` is the number of f-string fields around the current place.
 class PythonLexer {
  public:
   explicit PythonLexer(std::string_view source) : rest_(source) {}
 
   Tokens run() {
-    read_code(/*nesting=*/0);
+    read_cell(rest_);
     return std::move(tokens_);
   }
 
@@ -54,6 +81,8 @@ class PythonLexer {
         take(1);
       } else if (next == '"' || next == '\'') {
         read_string(/*prefix=*/"", nesting);
+      } else if (nesting == 0 && at_magic()) {
+        read_magic(/*starts_cell=*/false);
       } else if (is_name_byte(next)) {
         read_word(nesting);
       } else {
@@ -64,6 +93,62 @@ class PythonLexer {
         read_symbol();
       }
     }
+  }
+
+  // Reads a part of the source as a cell of its own, so that a quote in it cannot hide later code.
+  void read_cell(std::string_view cell) {
+    if (cell_depth_ > max_string_nesting) throw TooComplex(cell.data());
+    ++cell_depth_;
+    const std::string_view after = std::exchange(rest_, cell);
+    take(rest_.find_first_not_of(" \t\r\n"));
+    if (rest_.starts_with("%%")) read_magic(/*starts_cell=*/true);
+    read_code(/*nesting=*/0);
+    rest_ = after;
+    --cell_depth_;
+  }
+
+  // In valid Python, "%" and "!=" always follow an operand.
+  [[nodiscard]] bool at_magic() const {
+    if (rest_[0] != '!' && rest_[0] != '%') return false;
+    const std::size_t last = tokens_.size() - 1;
+    if (tokens_.is(last, Kind::symbol)) return !tokens_.is_any(last, ")", "]", "}", ".");
+    return tokens_.is(last, Kind::line_end) || tokens_.is(last, Kind::magic);
+  }
+
+  void read_magic(bool starts_cell) {
+    const std::string_view line =
+        take(starts_cell ? rest_.find_first_of("\r\n") : command_size(rest_));
+    python::MagicCall call;
+    call.name = line.substr(0, line[0] == '!' ? 1 : line.find_first_of(" \t\\"));
+    call.arguments = line.substr(call.name.size());
+    const std::string_view body = take(starts_cell ? rest_.size() : 0);
+
+    const python::MagicEffect effect = python::effect_of(call);
+    tokens_.add(Kind::magic, call.name, effect.rule);
+    if (effect.code.empty()) {
+      read_fields(call.arguments);
+    } else {
+      read_cell(effect.code);
+    }
+    if (starts_cell && effect.has_python_body) {
+      tokens_.add(Kind::line_end, body.substr(0, 0));
+      read_cell(body);
+    }
+  }
+
+  // Reads the Python in a command's "{expression}" fields, which its quotes do not protect.
+  void read_fields(std::string_view arguments) {
+    const std::string_view after = rest_;
+    while (!arguments.empty()) {
+      std::size_t size = arguments.starts_with("{{") ? 2 : 1;
+      if (size == 1 && arguments[0] == '{') {
+        size = field_size(arguments);
+        rest_ = arguments.substr(0, size);
+        read_code(/*nesting=*/1);
+      }
+      arguments.remove_prefix(size);
+    }
+    rest_ = after;
   }
 
   // A comparison or := is one token, so that its "=" is not taken for an assignment.
@@ -148,6 +233,7 @@ class PythonLexer {
 
   std::string_view rest_;
   Tokens tokens_;
+  int cell_depth_ = 0;
 };
 
 }  // namespace

@@ -4,13 +4,17 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/scan_rules.hpp"
+
 namespace mayfly::scan {
 
 struct Token {
-  enum class Kind { name, symbol, string, other, line_end };
+  enum class Kind { name, symbol, string, other, line_end, magic };
 
   Kind kind = Kind::line_end;
   std::string_view text;  ///< It points into the source. A string's text omits the quotes.
+  /// The rule that a magic breaks, if any. A magic is a notebook's "!", "%name" or "%%name".
+  const ScanRule* rule = nullptr;
 };
 
 /// Thrown for a source that exceeds a limit. `at` points to the place in the source.
@@ -27,9 +31,9 @@ constexpr int max_string_nesting = 50;
 /// The source must outlive them.
 class Tokens {
  public:
-  void add(Token::Kind kind, std::string_view text) {
+  void add(Token::Kind kind, std::string_view text, const ScanRule* rule = nullptr) {
     if (tokens_.size() == max_tokens) throw TooComplex(text.data());
-    tokens_.push_back({kind, text});
+    tokens_.push_back({kind, text, rule});
   }
   [[nodiscard]] std::size_t size() const { return tokens_.size(); }
   /// Any index is valid. One outside the list, such as 0 - 1, gives a line end, so callers can look
