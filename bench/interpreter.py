@@ -1,4 +1,4 @@
-"""A plot, a session's later run, and moving files.
+"""A plot, a session's first and later runs, and moving files.
 
 Usage: bench/run interpreter [ROUNDS [EARLIER]]
 
@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import functools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,6 +39,14 @@ squares.plot()
 plt.savefig('plot.png')
 print(squares.sum())
 """
+
+# A new session runs these in order. The last one makes it load IPython.
+FIRST_CELLS = {
+    "first cell": "x = 284",
+    "first table": "import pandas\npandas.DataFrame({'x': [x]})",
+    "first command": "%matplotlib inline\n!true",
+    "first magic": "%time x + 1",
+}
 
 
 class Session:
@@ -109,6 +118,27 @@ def time_later_runs(sessions: dict[str, Session], rounds: int) -> bool:
     return compare_versions(p50) and holds
 
 
+def time_first_cells(client: Client, rounds: int) -> None:
+    """Prints what a session pays once: for its opening, and for the first cell of each kind."""
+    times: dict[str, list[float]] = {name: [] for name in ("opening", *FIRST_CELLS)}
+    for _ in range(rounds):
+        settle([client], ready=2)
+        start = time.perf_counter()
+        path = "/v1/sessions/" + client.post("/v1/sessions")["id"]
+        times["opening"].append(time.perf_counter() - start)
+        # The pool replaces the sandbox that the session took, which would slow the cells down.
+        settle([client], ready=2)
+        for name, code in FIRST_CELLS.items():
+            start = time.perf_counter()
+            result = client.post(path + "/runs", code=code)
+            times[name].append(time.perf_counter() - start)
+            if result["status"] != "ok":
+                sys.exit(f"the {name} failed: {result['stderr']}")
+        client.call("DELETE", path)
+    for name, seconds in times.items():
+        print(f"a session's {name}: p50 {statistics.median(seconds) * 1000:.1f} ms")
+
+
 def check_memory_for_files(session: Session, pid: int, files: dict[int, bytes]) -> bool:
     """Checks that moving a file takes memory in proportion to its size."""
     per_byte = {}
@@ -151,6 +181,7 @@ def measure(servers: dict[str, Server], runtime: str, rounds: int) -> bool:
     # From the first session on, the pool also keeps a sandbox for sessions.
     settle(clients.values(), ready=2)
     checks.append(time_later_runs(sessions, 20 * rounds))
+    time_first_cells(clients["mayfly"], rounds)
 
     files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}
     checks.append(check_memory_for_files(sessions["mayfly"], servers["mayfly"].pid, files))

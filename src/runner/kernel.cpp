@@ -11,9 +11,8 @@ namespace mayfly {
 Expected<std::unique_ptr<Process>> start_kernel(Sandbox& sandbox, const std::stop_token& stop) {
   const std::string main_program = fmt::format(
       "import sys\n"
-      "sys.path.insert(0, '{}/python')\n"
+      "sys.path[0] = '{}/python'\n"
       "from _mayfly.kernel import main\n"
-      "del sys.path[0]\n"
       "main()\n",
       wire::volume_path);
   const Commands& commands = sandbox.spec().commands;

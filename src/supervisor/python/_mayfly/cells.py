@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import __future__
 import ast
 import contextlib
 import io
 import linecache
 import os
+import re
 import sys
 import traceback
 import types
 from typing import Any
 
-from . import display, report
+from . import display, notebook, report
 
 ALLOW_AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
 # The value of a cell's last expression is assigned to this variable, which no code can name.
 VALUE_VARIABLE = "<value>"
 CELL_FILE_PREFIX = "<cell "
+# Of the features in __future__, only this one changes how a program is compiled.
+FUTURE_FLAGS: int = getattr(__future__.annotations, "compiler_flag")
+# These variables hold the latest values of cells, the newest first.
+HISTORY_VARIABLES = ("_", "__", "___")
 
 
 class Context:
@@ -30,10 +36,16 @@ class Context:
 
     def __init__(self, directory: str) -> None:
         self.module = types.ModuleType("__main__")
+        # In builtins, this name would make pandas load IPython to print a table.
+        vars(self.module)["get_ipython"] = notebook.shell
         self.directory = directory
+        # A cell's `from __future__` imports hold for the later cells too.
+        self.future_flags = 0
+        self.history: dict[str, Any] = {}
 
     def execute(self, tree: Any, name: str) -> None:
-        code = compile(tree, name, "exec", ALLOW_AWAIT, dont_inherit=True)
+        code = compile(tree, name, "exec", ALLOW_AWAIT | self.future_flags, dont_inherit=True)
+        self.future_flags |= code.co_flags & FUTURE_FLAGS
         # Code with a top-level await evaluates to a coroutine. Other code simply runs.
         coroutine = eval(code, vars(self.module))
         if coroutine is None:
@@ -57,8 +69,10 @@ class Context:
         except FileNotFoundError:
             os.makedirs(self.directory)
             os.chdir(self.directory)
+        notebook.context = self
         try:
-            self.run_cell(code)
+            with notebook.ipython.running(code) if notebook.ipython else contextlib.nullcontext():
+                self.run_cell(code)
         finally:
             with contextlib.suppress(OSError):
                 self.directory = os.getcwd()
@@ -66,29 +80,84 @@ class Context:
     def run_cell(self, code: str) -> None:
         Context.cell_count += 1
         name = f"{CELL_FILE_PREFIX}{Context.cell_count}>"
-        lines = io.StringIO(code + "\n").readlines()
-        # Tracebacks look a cell's source up in this cache.
-        linecache.cache[name] = (len(code), None, lines, name)
-        tree = compile(code, name, "exec", ast.PyCF_ONLY_AST | ALLOW_AWAIT, dont_inherit=True)
+        tree, python = parse(code, name)
         last = tree.body[-1] if tree.body else None
-        if isinstance(last, ast.Expr) and not ends_with_semicolon(last, lines):
+        if isinstance(last, ast.Expr) and not ends_with_semicolon(last, python):
             target = ast.copy_location(ast.Name(VALUE_VARIABLE, ast.Store()), last)
             tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
         self.execute(tree, name)
         value = vars(self.module).pop(VALUE_VARIABLE, None)
         if value is not None:
-            vars(self.module)["_"] = value
-            report.send_bundle(display.bundle_of(value), is_value=True)
+            self.remember(value)
+            display.show(value, is_value=True)
+
+    def remember(self, value: Any) -> None:
+        """Puts a cell's value in `_`, unless the code has its own use for one of those names."""
+        variables = vars(self.module)
+        for name in HISTORY_VARIABLES:
+            if name in variables and variables[name] is not self.history.get(name, self):
+                return
+        self.history = dict(zip(HISTORY_VARIABLES, [value, *self.history.values()]))
+        variables.update(self.history)
 
 
-def ends_with_semicolon(statement: ast.Expr, lines: list[str]) -> bool:
+def parse_python(python: str, shown: str, name: str) -> Any:
+    # Tracebacks look a cell's source up in this cache.
+    linecache.cache[name] = (len(shown), None, io.StringIO(shown + "\n").readlines(), name)
+    return compile(python, name, "exec", ast.PyCF_ONLY_AST | ALLOW_AWAIT, dont_inherit=True)
+
+
+def move_future_imports_first(tree: Any) -> None:
+    """In a notebook, such an import may follow a magic or any other statement."""
+    imports = []
+    for index, statement in enumerate(tree.body):
+        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            imports.append(statement)
+            tree.body[index] = ast.copy_location(ast.Pass(), statement)
+    tree.body[:0] = imports
+
+
+def parse(code: str, name: str) -> tuple[Any, str]:
+    """Returns a cell's tree and its Python. Only a cell that is not valid Python is translated."""
+    try:
+        tree = parse_python(code, code, name)
+    except SyntaxError:
+        tree = None
+    if tree is None:
+        syntax = notebook.load("syntax")
+        shown = syntax.tidy(code)
+        code = syntax.translate(shown)
+        tree = parse_python(code, shown, name)
+    move_future_imports_first(tree)
+    return tree, code
+
+
+def ends_with_semicolon(statement: ast.Expr, python: str) -> bool:
     """As in Jupyter, a semicolon after the last expression hides its value."""
+    if ";" not in python:
+        return False
     # Python 3.7 does not record where a statement ends.
-    last_line = getattr(statement, "end_lineno", 1)
-    end_offset = getattr(statement, "end_col_offset", 0)
+    if not hasattr(statement, "end_lineno"):
+        return re.search(r"^[^#\n]*;\s*(#.*\s*)*\Z", python, re.MULTILINE) is not None
+    last_line = re.split(r"\r\n?|\n", python)[getattr(statement, "end_lineno") - 1]
     # The offset counts UTF-8 bytes.
-    rest = lines[last_line - 1].encode()[end_offset:]
+    rest: bytes = last_line.encode()[statement.end_col_offset:]
     return rest.lstrip().startswith(b";")
+
+
+def frames_to_show(frames: types.TracebackType | None) -> types.TracebackType | None:
+    """Returns a traceback that starts at the cell, without the kernel's or IPython's frames."""
+    while frames and not frames.tb_frame.f_code.co_filename.startswith(CELL_FILE_PREFIX):
+        frames = frames.tb_next
+    kept = []
+    while frames:
+        if not notebook.is_machinery(frames.tb_frame):
+            kept.append(frames)
+        frames = frames.tb_next
+    shown = None
+    for entry in reversed(kept):
+        shown = types.TracebackType(shown, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return shown
 
 
 def report_failure(error: BaseException) -> int:
@@ -98,10 +167,7 @@ def report_failure(error: BaseException) -> int:
             return (error.code or 0) & 0xFF
         os.write(2, f"{error.code}\n".encode(errors="backslashreplace"))
         return 1
-    # The traceback starts at the cell, without the kernel's own frames.
-    frames = error.__traceback__
-    while frames and not frames.tb_frame.f_code.co_filename.startswith(CELL_FILE_PREFIX):
-        frames = frames.tb_next
+    frames = frames_to_show(error.__traceback__)
     text = "".join(traceback.format_exception(type(error), error, frames))
     report.send_exception(error, text)
     os.write(2, text.encode(errors="backslashreplace"))

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import binascii
+import contextlib
+import functools
+import importlib
+import json
 import sys
-from typing import Any
+from typing import Any, Callable, Iterator
 
-from . import report
+from . import notebook, report
 
 REPR_METHODS = {
     "text/html": "_repr_html_",
@@ -14,17 +19,20 @@ REPR_METHODS = {
     "image/svg+xml": "_repr_svg_",
     "image/png": "_repr_png_",
     "image/jpeg": "_repr_jpeg_",
+    "application/json": "_repr_json_",
 }
 BINARY_TYPES = ("image/png", "image/jpeg")
+# IPython prints the values of these types as `repr` does.
+SIMPLE_TYPES = (bool, int, float, complex, str, bytes)
 
 
-def represent(value: Any, method: str) -> Any:
+def represent(value: Any, method: str, **options: Any) -> Any:
     """Calls one of the value's _repr_*_ methods. Returns None if it is missing or fails."""
     # The method is looked up on the type, because some objects claim to have every attribute.
     if not hasattr(type(value), method):
         return None
     try:
-        content = getattr(value, method)()
+        content = getattr(value, method)(**options)
     except Exception:
         return None
     # A method may also return a pair of content and metadata.
@@ -39,21 +47,87 @@ def is_figure(value: Any) -> bool:
     return figure_type is not None and isinstance(value, figure_type)
 
 
-def bundle_of(value: Any) -> dict[str, str | bytes]:
-    """Returns each representation of the value, by MIME type."""
-    bundle: dict[str, str | bytes] = {"text/plain": repr(value)}
-    for mime_type, method in REPR_METHODS.items():
-        content = represent(value, method)
-        if isinstance(content, bytes if mime_type in BINARY_TYPES else str):
-            bundle[mime_type] = content
-    if is_figure(value):
-        from . import figures
+@functools.lru_cache(maxsize=None)
+def pretty_printer() -> Callable[[Any], str]:
+    printer: Callable[[Any], str] = notebook.load("ipython_import").load_pretty_printer()
+    return printer
 
-        bundle["image/png"] = figures.draw(value)
+
+def bundle_of(value: Any) -> dict[str, Any]:
+    """Returns each representation of the value, by MIME type.
+
+    It is empty if the value has displayed itself.
+    """
+    if notebook.ipython:
+        return dict(notebook.ipython.display_formatter.format(value)[0])
+    if type(value) in SIMPLE_TYPES:
+        return {"text/plain": repr(value)}
+    if hasattr(type(value), "_ipython_display_"):
+        with contextlib.suppress(Exception):
+            value._ipython_display_()
+            return {}
+    offered = represent(value, "_repr_mimebundle_", include=None, exclude=None)
+    bundle = dict(offered) if isinstance(offered, dict) else {}
+    if "text/plain" not in bundle:
+        bundle["text/plain"] = pretty_printer()(value)
+    for mime_type, method in REPR_METHODS.items():
+        if mime_type not in bundle:
+            bundle[mime_type] = represent(value, method)
+    if is_figure(value):
+        bundle["image/png"] = notebook.load("figures").draw(value)
     return bundle
 
 
-def display(*values: Any) -> None:
-    """Adds each value to the run's results."""
+def content_for_host(mime_type: str, content: Any) -> str | bytes | None:
+    """Returns None for a form that a result cannot have."""
+    if mime_type not in BINARY_TYPES:
+        is_known = mime_type == "text/plain" or mime_type in REPR_METHODS
+        return content if is_known and isinstance(content, str) else None
+    if isinstance(content, str):
+        # Jupyter's messages carry images in base64, so many objects offer them that way.
+        with contextlib.suppress(ValueError):
+            return binascii.a2b_base64(content)
+    return content if isinstance(content, bytes) else None
+
+
+def with_json_as_text(bundle: dict[str, Any]) -> dict[str, Any]:
+    """A result has no JSON form. The data takes the place of a text that only names its class."""
+    bundle = dict(bundle)
+    data = bundle.pop("application/json", None)
+    if data is not None and str(bundle.get("text/plain", "<")).startswith("<"):
+        bundle["text/plain"] = json.dumps(data, ensure_ascii=False, default=repr)
+    return bundle
+
+
+def send(bundle: dict[str, Any], is_value: bool = False) -> None:
+    """Adds a map from MIME type to content to the run's results."""
+    forms = {}
+    for mime_type, offered in with_json_as_text(bundle).items():
+        content = content_for_host(mime_type, offered)
+        if content is not None:
+            forms[mime_type] = content
+    if forms:
+        report.send_bundle(forms, is_value)
+
+
+def show(value: Any, is_value: bool = False) -> None:
+    send(bundle_of(value), is_value)
+
+
+@contextlib.contextmanager
+def diverted_to(receiver: Callable[[Any], None]) -> Iterator[None]:
+    """Gives the results to a function, and not to the host."""
+    report.receivers.append(receiver)
+    try:
+        yield
+    finally:
+        report.receivers.pop()
+
+
+def display(*values: Any, **options: Any) -> Any:
+    """Adds each value to the run's results. The options are those of IPython's function."""
+    if options:
+        return importlib.import_module("IPython.display").display(*values, **options)
     for value in values:
-        report.send_bundle(bundle_of(value))
+        show(value)
+    return None

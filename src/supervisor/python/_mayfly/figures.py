@@ -11,10 +11,15 @@ import sys
 import weakref
 from typing import Any
 
-from . import report
+from . import fonts, report
 
-# The figures that were saved or sent, and have not changed since. Each maps to the target that it
-# was saved to, or to None if it was sent.
+# A picture grows to at most this many times its figure's area to take in what lies outside.
+MAX_GROWTH = 16
+# What lies less than this many inches outside a figure is only the space around a text.
+TOLERANCE = 0.01
+
+# The figures that were saved or sent, and have not changed since. Each maps to how it was saved,
+# as its target and its bbox_inches, or to None if it was sent.
 unchanged: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 # This holds the figure that was current when all were last closed, if there was one.
 last_closed: list[Any] = []
@@ -27,7 +32,7 @@ def install(pyplot: Any) -> None:
     @functools.wraps(original_savefig)
     def savefig(figure: Any, fname: Any, *args: Any, **options: Any) -> Any:
         result = original_savefig(figure, fname, *args, **options)
-        unchanged[figure] = fname
+        unchanged[figure] = (fname, options.get("bbox_inches", pyplot.rcParams["savefig.bbox"]))
         if not hasattr(figure.stale_callback, "tracks_changes"):
             figure.stale_callback = with_change_tracking(figure.stale_callback)
         return result
@@ -58,6 +63,7 @@ def install(pyplot: Any) -> None:
     pyplot.Figure.show = show_figure
     pyplot.savefig = save_current
     pyplot.show = show
+    fonts.add_cjk_fallback()
     # Exit handlers run in reverse order, so this one runs before matplotlib closes the figures.
     atexit.register(send_at_exit, os.getpid())
 
@@ -79,11 +85,37 @@ def with_change_tracking(previous: Any) -> Any:
     return callback
 
 
-def draw(figure: Any) -> bytes:
+def is_cut_off(figure: Any) -> bool:
+    """Whether a label of a figure that has been drawn lies outside it, and near enough to add."""
+    canvas = figure.canvas
+    try:
+        content = figure.get_tightbbox(canvas.get_renderer() if is_raster(canvas) else None)
+    except Exception:
+        # A figure whose extent cannot be measured is still worth sending.
+        return False
+    width, height = figure.get_size_inches()
+    overhang = max(-content.x0, -content.y0, content.x1 - width, content.y1 - height)
+    is_near = content.width * content.height <= MAX_GROWTH * width * height
+    return bool(overhang > TOLERANCE and is_near)
+
+
+def is_raster(canvas: Any) -> bool:
+    return hasattr(canvas, "get_renderer")
+
+
+def render(figure: Any, **options: Any) -> bytes:
     png = io.BytesIO()
-    figure.savefig(png, format="png")
-    unchanged[figure] = None
+    figure.savefig(png, format="png", **options)
     return png.getvalue()
+
+
+def draw(figure: Any) -> bytes:
+    """Returns the figure as a PNG, which is larger than the figure if its labels need that."""
+    png = render(figure)
+    if is_cut_off(figure):
+        png = render(figure, bbox_inches="tight")
+    unchanged[figure] = None
+    return png
 
 
 def read_saved_image(target: Any) -> bytes:
@@ -97,6 +129,17 @@ def read_saved_image(target: Any) -> bytes:
     return b""
 
 
+def picture_of_saved(figure: Any) -> bytes:
+    """Returns what to show of a figure that has been saved. It is empty if the file will do."""
+    saved = unchanged[figure]
+    target, bbox_inches = saved
+    if bbox_inches is None and is_cut_off(figure):
+        return draw(figure)
+    # Measuring a figure can count as a change to it.
+    unchanged[figure] = saved
+    return read_saved_image(target)
+
+
 def send(figure: Any, shown: bool) -> None:
     """Sends a figure that has changed. A saved one is sent only if the program shows it."""
     has_only_background = len(figure.get_children()) <= 1
@@ -105,8 +148,8 @@ def send(figure: Any, shown: bool) -> None:
     try:
         if figure not in unchanged:
             png = draw(figure)
-        elif shown:
-            png = read_saved_image(unchanged[figure])
+        elif shown and unchanged[figure] is not None:
+            png = picture_of_saved(figure)
         else:
             return
         if png.startswith(b"\x89PNG"):

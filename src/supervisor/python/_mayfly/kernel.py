@@ -13,7 +13,7 @@ import struct
 import sys
 from typing import Any, Iterator
 
-from . import cells, display, report, tools
+from . import cells, display, notebook, report, tools
 
 
 class Cell:
@@ -143,6 +143,7 @@ def main() -> None:
     os.remove(sys.argv[0])
     sys.path[0] = ""
     vars(builtins)["display"] = display.display
+    notebook.install()
     signal.signal(signal.SIGINT, ignore)
     report.set_descriptor(os.open(os.devnull, os.O_WRONLY))
     control = _socket.socket(fileno=report.connect())

@@ -9,6 +9,11 @@ from __future__ import annotations
 import os
 import sys
 
+# mypy takes this name as true. Importing typing at run time would slow down a single run.
+MYPY = False
+if MYPY:
+    from typing import Any, Callable
+
 MAX_TEXT = 20_000
 MAX_TYPE_NAME = 200
 
@@ -16,6 +21,8 @@ MAX_TYPE_NAME = 200
 descriptor = -1
 # Only the process with this id sends, so that a forked child's records cannot mix with its own.
 owner_pid = 0
+# While %%capture is at work, the last of these takes the results in place of the host.
+receivers: list[Callable[[Any], None]] = []
 
 
 def encode_number(value: int) -> bytes:
@@ -55,6 +62,9 @@ def send(*texts: str | bytes) -> None:
 
 def send_bundle(bundle: dict[str, str | bytes], is_value: bool = False) -> None:
     """Sends one result, given in one or more MIME types. `is_value` marks a cell's own value."""
+    if receivers:
+        receivers[-1](bundle)
+        return
     texts: list[str | bytes] = ["value" if is_value else "display"]
     for mime_type, content in bundle.items():
         texts += [mime_type, content]
