@@ -93,7 +93,7 @@ def report(times: dict[str, list[float]]) -> dict[str, float]:
     """Prints each contender's p50 and p99, and returns the p50 values."""
     for name, taken in times.items():
         p99 = statistics.quantiles(taken, n=100, method="inclusive")[98]
-        print(f"{name:<24} p50 {statistics.median(taken):7.1f} ms   p99 {p99:7.1f} ms")
+        print(f"{name:<24} p50 {statistics.median(taken):8.2f} ms   p99 {p99:8.2f} ms")
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 

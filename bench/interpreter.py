@@ -52,9 +52,9 @@ FIRST_CELLS = {
 class Session:
     """A session on a server, with the calls that are timed. Each returns ANSWER if all is well."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, **options: object) -> None:
         self.client = client
-        self.path = "/v1/sessions/" + client.post("/v1/sessions")["id"]
+        self.path = "/v1/sessions/" + client.post("/v1/sessions", **options)["id"]
         # With this value, x + 1 is the answer that every contender must give.
         client.post(self.path + "/runs", code="x = 284")
 
@@ -108,14 +108,17 @@ def time_plots(clients: dict[str, Client], runtime: str, rounds: int) -> bool:
     return compare_versions(p50) and holds
 
 
-def time_later_runs(sessions: dict[str, Session], rounds: int) -> bool:
+def time_later_runs(sessions: dict[str, Session], restartable: Session, rounds: int) -> bool:
     contenders: dict[str, Contender] = {"host python3 -c": host_python}
     for version, session in sessions.items():
         contenders[f"{version}, x + 1"] = session.evaluate
+    contenders["with restart, x + 1"] = restartable.evaluate
     p50 = report(time_interleaved(contenders, rounds))
-    ratio = p50["mayfly, x + 1"] / p50["host python3 -c"]
-    holds = check_target("session / host python", ratio, at_most=0.25)
-    return compare_versions(p50) and holds
+    checks = [compare_versions(p50)]
+    for name in ("mayfly, x + 1", "with restart, x + 1"):
+        ratio = p50[name] / p50["host python3 -c"]
+        checks.append(check_target(f"{name} / host python", ratio, at_most=0.25))
+    return all(checks)
 
 
 def time_first_cells(client: Client, rounds: int) -> None:
@@ -178,9 +181,10 @@ def measure(servers: dict[str, Server], runtime: str, rounds: int) -> bool:
 
     settle(clients.values())
     sessions = {version: Session(client) for version, client in clients.items()}
+    restartable = Session(clients["mayfly"], restart=True)
     # From the first session on, the pool also keeps a sandbox for sessions.
     settle(clients.values(), ready=2)
-    checks.append(time_later_runs(sessions, 20 * rounds))
+    checks.append(time_later_runs(sessions, restartable, 20 * rounds))
     time_first_cells(clients["mayfly"], rounds)
 
     files = {megabytes: os.urandom(megabytes * 10**6) for megabytes in (5, 20)}

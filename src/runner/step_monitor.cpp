@@ -44,7 +44,12 @@ Expected<void> StepMonitor::run(Step step, const Command& command, Millis timeou
   if (!process) return failure(process);
   process_ = std::move(*process);
 
+  if (tools_ != nullptr) tools_->open(*process_);
+  const ScopeExit close_tools([this] {
+    if (tools_ != nullptr) tools_->close();
+  });
   auto followed = follow(timeout);
+  if (tools_ != nullptr) tools_->end_calls();
   if (!ending_.was_stopped()) result_.wall_ms = to_millis(Clock::now() - started_at_);
   const wire::Number cpu_limit = command.settings.cpu_micros;
   if (ending_.exit && cpu_limit > 0 && ending_.exit->cpu_micros > cpu_limit) {
@@ -56,13 +61,7 @@ Expected<void> StepMonitor::run(Step step, const Command& command, Millis timeou
 Expected<void> StepMonitor::follow(Millis timeout) {
   started_at_ = Clock::now();
   deadline_ = started_at_ + timeout;
-  if (tools_ != nullptr) {
-    tools_->open(*process_);
-    tools_deadline_ = deadline_ - ToolBroker::time_to_handle_error(timeout);
-  }
-  const ScopeExit close_tools([this] {
-    if (tools_ != nullptr) tools_->close();
-  });
+  if (tools_ != nullptr) tools_deadline_ = deadline_ - ToolBroker::time_to_handle_error(timeout);
   while (true) {
     signal_if_due();
     end_tool_calls_if_due();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <system_error>
+#include <utility>
 
 #include "audit/records.hpp"
 #include "base/text.hpp"
@@ -220,7 +221,7 @@ void ToolBroker::close() {
     const std::lock_guard lock(mutex_);
     process_ = nullptr;
   }
-  end_calls();
+  calls_ended_.request_stop();
 }
 
 void ToolBroker::send_result(wire::Number connection, const std::string& json) {

@@ -35,6 +35,7 @@ class ToolBroker {
   void take(std::string_view bytes);
   /// Fails the calls that are under way, and every later one.
   void end_calls();
+  /// Lets go of the process, and tells any tool that is still running to stop.
   void close();
 
  private:

@@ -85,7 +85,8 @@ class Scanner {
       return is_global_name(at) || tokens_.is_any(owner_of(at), "module", "mainModule", "main");
     }
     if (tokens_.is(at, "import")) return !is_member(at);
-    return tokens_.is(at, "getBuiltinModule");
+    // In a session's context, `import` is rewritten to the second of these.
+    return tokens_.is_any(at, "getBuiltinModule", "_mayflyImport");
   }
 
   void check_name(std::size_t at) {

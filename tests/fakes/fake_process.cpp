@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <sstream>
+#include <utility>
 
 #include "base/text.hpp"
 #include "base/time.hpp"
