@@ -140,6 +140,7 @@ TEST(Scan, FindsJavaScriptsUses) {
       {"const {exec} = require('child_process')", "child-process@1:24"},
       {"import * as cp from \"node:child_process\"", "child-process@1:21"},
       {"await import(`vm`)", "exec@1:14"},
+      {"_mayflyImport('vm')", "exec@1:15"},
       {"require('child' + '_process')", "dynamic-import@1:1"},
       {"`a ${ {b: eval(x)}.b } c`", "eval@1:11"},
       {"a = b / eval(x) / c", "eval@1:9"},
