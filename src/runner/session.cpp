@@ -131,6 +131,7 @@ Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const 
     if (outcome.status) {
       turn.lose_sandbox(reason_from(result));
     } else if (!outcome.has_started) {
+      // If the code has started, the run keeps its own error, and the turn's end loses the sandbox.
       turn.lose_sandbox("its sandbox died");
     }
   }
