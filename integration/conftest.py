@@ -9,7 +9,7 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import EMULATED, ROOT, RUNTIMES, STOCK, Engine, Mayfly
+from harness import EMULATED, ROOT, RUNTIMES, STOCK, Engine, Mayfly, slow_on
 from web_site import Site
 
 # What scripts/cgroup-v2 has made ready for its guest.
@@ -138,7 +138,8 @@ def on_backend(request, open_folder):
         assert [path for backend in made for path in backend.leftovers()] == []
 
 
-@pytest.fixture(params=BACKENDS)
+# CI has containerd with runc, runsc without Docker, and one test of the two together.
+@pytest.fixture(params=slow_on(BACKENDS, "containerd-runsc"))
 def backend(request, on_backend):
     return on_backend(request.param)
 

@@ -31,6 +31,11 @@ IMAGES = {"python": "mayfly/python", "bash": "mayfly/python", "javascript": "may
           "c": "mayfly/gcc", "cpp": "mayfly/gcc"}
 
 
+def slow_on(names, *slow):
+    """Gives the names as a test's parameters, of which CI leaves out those in `slow`."""
+    return [pytest.param(name, marks=pytest.mark.slow) if name in slow else name for name in names]
+
+
 def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"../shared/{name} is absent")

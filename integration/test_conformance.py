@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backends import BACKENDS, with_file
-from harness import cases, check_case, wait_until
+from harness import cases, check_case, slow_on, wait_until
 from serving import Server
 from test_contest_programs import MANY_PRINTS, PRINTED
 from test_grading import Grader, check_that_no_trace_is_found
@@ -64,9 +64,9 @@ print([path for path in ['/', '/var/tmp', '/run', '/dev', '/etc', '/.mayfly']
 """
 
 
-def slow_unless_docker(name):
+def slow_unless_docker_runc(name):
     """CI still runs the cases on the other backends, in the test of warm runs."""
-    return name if name.startswith("docker") else pytest.param(name, marks=pytest.mark.slow)
+    return name if name == "docker-runc" else pytest.param(name, marks=pytest.mark.slow)
 
 
 def slow_unless_bubblewrap(name):
@@ -75,7 +75,7 @@ def slow_unless_bubblewrap(name):
 
 
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
-@pytest.mark.parametrize("backend", map(slow_unless_docker, BACKENDS), indirect=True)
+@pytest.mark.parametrize("backend", map(slow_unless_docker_runc, BACKENDS), indirect=True)
 def test_case_gives_its_expected_result(backend, case):
     check_case(backend.run(**case["request"]), case["expect"])
 
@@ -87,6 +87,7 @@ def warm_cases(backend):
     return cases()
 
 
+@pytest.mark.parametrize("backend", BACKENDS, indirect=True)
 def test_the_cases_give_the_same_results_warm(backend):
     with Server(backend, "--pool=2") as server:
         for case in warm_cases(backend):
@@ -96,6 +97,9 @@ def test_the_cases_give_the_same_results_warm(backend):
             check_case(result, case["expect"])
 
 
+@pytest.mark.parametrize(
+    "backend", slow_on(BACKENDS, "containerd-runsc", "oci-runsc"), indirect=True
+)
 def test_every_probe_of_verify_holds(backend):
     policy = "limits: {memory: 100m, cpus: 0.5}\nscan: reject"
     report, probes = verify(backend, policy, "--slo=1m")
@@ -173,7 +177,9 @@ def test_a_session_and_the_allowlist_work(backend, site):
         assert (session.value("x * 7"), session.value(fetch)) == ("42", "200")
 
 
-@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+@pytest.mark.parametrize(
+    "backend", slow_on(BACKENDS, *set(BACKENDS) - {"bubblewrap", "docker-runsc"}), indirect=True
+)
 def test_tools_contexts_and_a_restart_work(backend):
     with Server(backend, "--pool=0") as server:
         assert Run(server, "print(tools.echo(a=1))").echo_all()["stdout"] == "{'a': 1}\n"

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from harness import RUNTIMES, Mayfly
+from harness import SLOW_UNDER_RUNSC, Mayfly
 from serving import Server
 
 
-@pytest.fixture(scope="module", params=RUNTIMES)
+@pytest.fixture(scope="module", params=SLOW_UNDER_RUNSC)
 def server(request, engine, tmp_path_factory):
     engine.build_image("node")
     mayfly = Mayfly(engine, request.param, tmp_path_factory.mktemp("contexts"))

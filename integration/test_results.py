@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, SLOW_UNDER_RUNSC
 from serving import Server
 
 PLOT = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\n"
@@ -56,6 +56,7 @@ for _ in range(200):
     assert result["results"] == [{"text/plain": "a"}] * 100 and "left out" in result["warnings"][0]
 
 
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_figures_come_back_once(mayfly, data_analysis):
     expected = {
         "": 1,

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import ROOT, SLOW_UNDER_RUNSC, wait_until
 from serving import Server
 
 POST = b"POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
@@ -73,6 +73,7 @@ def test_sigterm_drains_and_a_second_one_cancels(runc):
         endless.close()
 
 
+@pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_200_callers_at_once_get_their_own_answers_and_nothing_leaks(mayfly, engine):
     def held():
         return [len(os.listdir(f"/proc/{server.process.pid}/{what}")) for what in ("fd", "task")]

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import RUNTIMES, Mayfly, audit_events
+from harness import SLOW_UNDER_RUNSC, Mayfly, audit_events
 from serving import Server
 
 TOOLS = [{"name": "lookup", "description": "Finds a city."}, {"name": "echo"}]
@@ -44,7 +44,7 @@ class Run:
         return self.result
 
 
-@pytest.fixture(scope="module", params=RUNTIMES)
+@pytest.fixture(scope="module", params=SLOW_UNDER_RUNSC)
 def server(request, engine, tmp_path_factory):
     engine.build_image("node")
     mayfly = Mayfly(engine, request.param, tmp_path_factory.mktemp("tools"))
