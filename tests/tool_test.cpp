@@ -12,7 +12,7 @@ using ToolFunction = decltype(Tool::function);
 class Tools : public testing::Test {
  protected:
   // Runs a script with the one tool "f". The script prints each answer that it gets.
-  std::string answers(const std::string& script, ToolFunction function, Millis timeout = 10s) {
+  std::string answers(const std::string& script, ToolFunction function, Millis timeout = 2min) {
     const Request request{
         .code = script, .timeout = timeout, .tools = {{"f", "d", std::move(function)}}};
     return runner.run(request).value().stdout_data;
@@ -23,7 +23,9 @@ class Tools : public testing::Test {
   const std::string call_f = "tool {\"name\": \"f\", \"arguments\": {\"secret\": 1}}\n";
   Scratch scratch;
   FakeHost host;
-  Runner runner = fake_runner(host, {}, {.audit_file = scratch.path("audit.log")});
+  // A sanitized build needs more than the default timeout for the largest of these runs.
+  const Policy policy = Policy::parse("{version: 1, limits: {timeout: 2m}}", "slow").value();
+  Runner runner = fake_runner(host, policy, {.audit_file = scratch.path("audit.log")});
 };
 
 TEST_F(Tools, GetTheArgumentsAndGiveTheResultWhichTheLogOnlyHashes) {
