@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/braces.hpp"
 #include "base/text.hpp"
 #include "lint/model.hpp"
 
@@ -18,17 +19,6 @@ std::string_view leading_name(std::string_view text) {
   std::size_t size = 0;
   while (size < text.size() && is_word(text.substr(size, 1), "_")) ++size;
   return text.substr(0, size);
-}
-
-// Returns the offset of the brace that closes the one at the start, or the text's size.
-std::size_t find_closing_brace(std::string_view text) {
-  int open_braces = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '{') ++open_braces;
-    if (text[at] == '}') --open_braces;
-    if (open_braces == 0) return at;
-  }
-  return text.size();
 }
 
 std::string_view value_when_unset(std::string_view name) {

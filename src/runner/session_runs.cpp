@@ -71,8 +71,7 @@ RunOutcome SessionRuns::execute(const KernelSandbox& live, Keeper keeper, const 
     contexts_.remove(keeper, name);
     result.warnings.push_back(
         fmt::format("the variables of the context {} are gone: its Node.js crashed, or did not "
-                    "stop when it was "
-                    "interrupted",
+                    "stop when it was interrupted",
                     quote(name)));
   }
   return outcome;

@@ -2,6 +2,7 @@
 #include <string>
 #include <utility>
 
+#include "base/braces.hpp"
 #include "base/text.hpp"
 #include "scan/python_magics.hpp"
 #include "scan/tokens.hpp"
@@ -28,17 +29,6 @@ std::size_t command_size(std::string_view text) {
     }
   }
   return size;
-}
-
-// Returns the size of the field that the text starts with, up to its closing brace.
-std::size_t field_size(std::string_view text) {
-  int open_braces = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '{') ++open_braces;
-    if (text[at] == '}') --open_braces;
-    if (open_braces == 0) return at;
-  }
-  return text.size();
 }
 
 // The lexer also reads the `!` and `%` lines that supervisor/python/_mayfly/syntax.py translates.
@@ -142,7 +132,7 @@ class PythonLexer {
     while (!arguments.empty()) {
       std::size_t size = arguments.starts_with("{{") ? 2 : 1;
       if (size == 1 && arguments[0] == '{') {
-        size = field_size(arguments);
+        size = find_closing_brace(arguments);
         rest_ = arguments.substr(0, size);
         read_code(/*nesting=*/1);
       }
