@@ -6,10 +6,12 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mayfly/error.hpp"
 #include "mayfly/output.hpp"
+#include "mayfly/process.hpp"
 #include "mayfly/request.hpp"
 #include "mayfly/result.hpp"
 
@@ -85,8 +87,35 @@ class Session {
   [[nodiscard]] Expected<void> make_folder(const std::string& path,
                                            const std::stop_token& stop = {});
 
+  /// Starts a program that runs beside the session's runs and other processes, and returns without
+  /// waiting for it. Fails with "invalid_request" or "too_many_processes".
+  [[nodiscard]] Expected<ProcessInfo> start_process(const ProcessRequest& request,
+                                                    const std::stop_token& stop = {});
+  /// The processes that run and the latest that have ended, in the order of their start.
+  [[nodiscard]] Expected<std::vector<ProcessInfo>> list_processes();
+
+  /// The calls below fail with "process_not_found" for an id that the list does not have.
+  [[nodiscard]] Expected<ProcessInfo> get_process(int id);
+  /// Gives the output that starts at `offset`, and waits at most `patience` for some to come. Any
+  /// number of readers can each start at 0, or go on at a `next_offset`.
+  [[nodiscard]] Expected<ProcessOutput> read_output(int id, std::int64_t offset,
+                                                    std::chrono::milliseconds patience,
+                                                    const std::stop_token& stop = {});
+  /// Passes on all of the process's output from its start, and returns once it has ended. A stop
+  /// request ends only the wait.
+  [[nodiscard]] Expected<ProcessInfo> wait_for_process(int id, const OutputCallback& on_output = {},
+                                                       const std::stop_token& stop = {});
+  /// Waits while the process does not read, as a pipe does. Fails with "stdin_closed".
+  [[nodiscard]] Expected<void> write_stdin(int id, std::string_view bytes,
+                                           const std::stop_token& stop = {});
+  /// These three do nothing to a process that has ended. A signal goes to the process's group.
+  [[nodiscard]] Expected<void> close_stdin(int id);
+  [[nodiscard]] Expected<void> signal_process(int id, int signal);
+  [[nodiscard]] Expected<void> resize_terminal(int id, const Terminal& size);
+
  private:
   friend class Runner;
+  friend struct SessionParts;
   class Impl;
   explicit Session(std::shared_ptr<Impl> impl);
 

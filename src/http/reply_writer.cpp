@@ -73,7 +73,10 @@ ssize_t ReplyWriter::read_stream(void* writer, std::uint64_t /*offset*/, char* b
     self.watchdog_.clear_deadline(self.socket_);
     auto next = self.response_.next_piece();
     self.restart_clock();
-    if (!next) return MHD_CONTENT_READER_END_OF_STREAM;
+    if (!next) {
+      const bool is_cut = self.response_.ends_with_cut && self.response_.ends_with_cut();
+      return is_cut ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
+    }
     self.piece_ = std::move(*next);
     self.piece_sent_ = 0;
   }

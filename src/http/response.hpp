@@ -27,6 +27,9 @@ struct Response {
   /// A reply that uses the connection as a plain stream has this in place of a body. It gets the
   /// socket and what has been read past the request. The connection is closed when it returns.
   std::function<void(int socket, const std::string& early_input)> take_over{};
+  /// A streamed reply is asked this at its end. If it is true, the connection is cut there, so that
+  /// the client sees a reply that is not whole.
+  std::function<bool()> ends_with_cut{};
 };
 
 /// Makes the reply to a request that failed, in one protocol's format.

@@ -5,6 +5,7 @@
 #include "base/fail.hpp"
 #include "base/scope_exit.hpp"
 #include "request/limits.hpp"
+#include "runner/session_parts.hpp"
 
 namespace mayfly {
 namespace {
@@ -146,6 +147,10 @@ Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const 
     result.warnings.push_back(sandbox_.ended_error().message);
   }
   return {};
+}
+
+SessionParts SessionParts::of(Session& session) {
+  return {.files = session.impl_->files(), .sandbox = session.impl_->sandbox()};
 }
 
 Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -93,9 +93,14 @@ enum class Type : std::uint8_t {
   // The supervisor sends this about a process that was offered tools, and the host answers.
   tool_calls,   // bytes
   tool_answer,  // ToolAnswer
+  // The supervisor sends this with the id of a program whose Begin has asked for it.
+  pid,  // Count
+  // The supervisor sends these in the answer to a file request.
+  file_event,  // FileEvent
+  usage,       // Usage
 };
 constexpr Type first_type = Type::file;
-constexpr Type last_type = Type::tool_answer;
+constexpr Type last_type = Type::usage;
 
 struct Frame {
   Type type;

@@ -70,10 +70,11 @@ struct Begin {
   std::string stdin_file{};
   bool offers_tools = false;  ///< The tool calls that come while it runs belong to this process.
   Texts dropped_node_contexts{};  ///< The Node.js of each of these contexts is killed first.
+  bool reports_pid = false;       ///< A `pid` frame follows once the program has started.
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
                     changes_limit, ignored_file, signals_group, becomes_template, stdin_file,
-                    offers_tools, dropped_node_contexts);
+                    offers_tools, dropped_node_contexts, reports_pid);
   }
 };
 
