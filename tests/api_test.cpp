@@ -108,6 +108,38 @@ void is(const std::type_identity_t<Wanted>& /*value*/) {}
   session.close();
 }
 
+// Never called, since it needs an engine.
+[[maybe_unused]] void use_processes(Session& session, const std::stop_token& stop) {
+  const ProcessRequest request{.command = {"cat"},
+                               .env = {{"A", "b"}},
+                               .directory = "/",
+                               .open_stdin = true,
+                               .terminal = Terminal{.rows = 1, .columns = 1},
+                               .timeout = 1s,
+                               .network = false};
+  is<std::vector<Expected<ProcessInfo>>>(
+      {session.start_process(request), session.start_process(request, stop), session.get_process(1),
+       session.wait_for_process(1), session.wait_for_process(1, OutputCallback(), stop)});
+  is<Expected<std::vector<ProcessInfo>>>(session.list_processes());
+  is<std::vector<Expected<ProcessOutput>>>(
+      {session.read_output(1, 0, 1s), session.read_output(1, 0, 1s, stop)});
+  is<std::vector<Expected<void>>>({session.write_stdin(1, "a"), session.write_stdin(1, "a", stop),
+                                   session.close_stdin(1), session.signal_process(1, 9),
+                                   session.resize_terminal(1, Terminal())});
+  const ProcessInfo info{.id = 1,
+                         .pid = 2,
+                         .command = {"cat"},
+                         .directory = "/",
+                         .has_terminal = true,
+                         .status = Status::ok,
+                         .exit_code = 0,
+                         .signal = 0,
+                         .output_size = 0,
+                         .findings = {},
+                         .warnings = {}};
+  is<ProcessOutput>({.stream = Stream::out, .bytes = "a", .next_offset = 1, .ended = info});
+}
+
 TEST(Api, RequestsKeepTheirFieldsInOrder) {
   const Request request{.code = "c",
                         .language = "l",

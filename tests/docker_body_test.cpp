@@ -5,10 +5,10 @@
 #include <random>
 
 #include "base/json.hpp"
+#include "base/signal_names.hpp"
 #include "base/text.hpp"
 #include "compat/docker/body/fields.hpp"
 #include "compat/docker/create_body.hpp"
-#include "compat/docker/signals.hpp"
 #include "support.hpp"
 
 namespace mayfly::compat::docker {

@@ -82,13 +82,30 @@ TEST(Ledger, BytesMoveOnlyDuringARunThatHasTheNetwork) {
   int moved = 0;
   const auto move = [&] { return ledger.while_open([&] { ++moved; }, Clock::now(), {}); };
   EXPECT_FALSE(move());
-  ledger.begin_run({}, true);
+  const Ledger::RunId run = ledger.begin_run({}, true);
   EXPECT_TRUE(move());
-  std::ignore = ledger.end_run();
+  std::ignore = ledger.end_run(run);
   EXPECT_FALSE(move());
   ledger.begin_run({}, false);
   EXPECT_FALSE(move());
   EXPECT_EQ(moved, 1);
+}
+
+TEST(Ledger, RunsSideBySideHaveTheNetworkOnlyWhileNoneHasTurnedItOff) {
+  const Network limits;
+  Ledger ledger(limits);
+  const auto is_open = [&] { return ledger.while_open([] {}, Clock::now(), {}); };
+  const Ledger::RunId first = ledger.begin_run({}, true);
+  const Ledger::RunId closed = ledger.begin_run({}, false);
+  EXPECT_FALSE(is_open());
+  const Ledger::RunId last = ledger.begin_run({}, true);
+  EXPECT_FALSE(is_open());
+  std::ignore = ledger.end_run(closed);
+  EXPECT_TRUE(is_open());
+  std::ignore = ledger.end_run(last);
+  EXPECT_TRUE(is_open());
+  std::ignore = ledger.end_run(first);
+  EXPECT_FALSE(is_open());
 }
 
 // Stands for an audit log on a disk that has stalled: its one write blocks until resumed.
@@ -114,7 +131,7 @@ TEST(Ledger, AStalledAuditWriteDelaysNoOtherCall) {
   StalledLog log;
   const Network limits = spec_of(Policy()).network;
   Ledger ledger(limits);
-  ledger.begin_run(log.recorder(), true);
+  const Ledger::RunId run = ledger.begin_run(log.recorder(), true);
   const Decision refused{{"a.test", 80}, "", "it is not listed"};
   auto stalled = std::async(std::launch::async, [&] { return ledger.record(refused); });
   ASSERT_TRUE(log.wait_for_write());
@@ -123,7 +140,7 @@ TEST(Ledger, AStalledAuditWriteDelaysNoOtherCall) {
     EXPECT_EQ(ledger.add_connection(), "");
     EXPECT_EQ(ledger.add_bytes(1), "");
     EXPECT_TRUE(ledger.while_open([] {}, Clock::now(), {}));
-    EXPECT_EQ(ledger.end_run().size(), 1U);
+    EXPECT_EQ(ledger.end_run(run).size(), 1U);
     // The next run replaces the recorder that the stalled write is still using.
     ledger.begin_run([](const Decision& /*decision*/) { return true; }, true);
     EXPECT_TRUE(ledger.record(refused));
@@ -163,13 +180,13 @@ TEST(Proxy, ConnectsOnlyAfterTheAuditWriteAndOnlyWhileTheNetworkIsOpen) {
   const Network network =
       spec_of(policy_of("network: {allow: ['" + server.authority() + "']}")).network;
   Proxy proxy(network);
-  proxy.ledger().begin_run(log.recorder(), true);
+  const Ledger::RunId run = proxy.ledger().begin_run(log.recorder(), true);
   const Fd guest = proxy.connect();
   ASSERT_TRUE(write_all(guest.get(), "CONNECT " + server.authority() + " HTTP/1.1\r\n\r\n"));
   ASSERT_TRUE(log.wait_for_write());
   EXPECT_FALSE(server.is_reached_within(100ms));
 
-  std::ignore = proxy.ledger().end_run();
+  std::ignore = proxy.ledger().end_run(run);
   log.resume_write();
   EXPECT_FALSE(server.is_reached_within(300ms));
 

@@ -24,7 +24,7 @@ struct ProcessRequest {
   /// The program and its arguments. No shell reads them.
   std::vector<std::string> command{};
   std::map<std::string, std::string> env{};  ///< These come on top of the session's.
-  std::string directory{};                   ///< An absolute path. Empty means the workspace.
+  std::string directory{};                   ///< It is relative to the workspace, or absolute.
   /// If true, stdin stays open for Session::write_stdin. A terminal's always does.
   bool open_stdin = false;
   /// If set, the three standard streams are one terminal, whose output comes as stdout.

@@ -97,7 +97,8 @@ class Session {
   /// The calls below fail with "process_not_found" for an id that the list does not have.
   [[nodiscard]] Expected<ProcessInfo> get_process(int id);
   /// Gives the output that starts at `offset`, and waits at most `patience` for some to come. Any
-  /// number of readers can each start at 0, or go on at a `next_offset`.
+  /// number of readers can each start at 0, or go on at a `next_offset`. This call and the next
+  /// work after the session's end too.
   [[nodiscard]] Expected<ProcessOutput> read_output(int id, std::int64_t offset,
                                                     std::chrono::milliseconds patience,
                                                     const std::stop_token& stop = {});

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/fail.hpp"
-#include "container/command_line.hpp"
 #include "container/paths.hpp"
+#include "runner/command_line.hpp"
 
 namespace mayfly::container {
 namespace {

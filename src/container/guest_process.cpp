@@ -9,15 +9,12 @@
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "container/command_line.hpp"
-#include "sandbox/errors.hpp"
+#include "runner/command_line.hpp"
+#include "runner/execution.hpp"
 
 namespace mayfly::container {
 namespace {
 
-constexpr Millis deadline_check_interval = 100ms;
-// A supervisor has this long to report a killed process's exit. Then the sandbox is given up.
-constexpr Millis kill_grace = 2s;
 constexpr int signal_exit_base = 128;
 
 wire::Spawn spawn_of(const ProcessPlan& plan, const std::vector<ResourceLimit>& limits) {
@@ -62,13 +59,11 @@ GuestProcess::GuestProcess(const Context& context, const Blueprint& blueprint,
       blueprint_(blueprint),
       live_(std::move(live)),
       streams_(std::move(streams)),
-      id_(random_hex(16)) {
-  const Sandbox& sandbox = live_->sandbox();
+      id_(random_hex(16)),
+      process_(live_->sandbox(), context.spec().limits,
+               std::bind_front(&OutputLog::append, &streams_->output())) {
   result_.id = id_;
-  result_.sandbox_id = sandbox.lease().id();
-  result_.runtime = sandbox.spec().runtime.name;
-  result_.image_id = sandbox.spec().image.id;
-  result_.warnings = sandbox.warnings();
+  describe_sandbox(live_->sandbox(), result_);
   result_.warm = live_->was_pooled();
 }
 
@@ -77,13 +72,10 @@ GuestProcess::~GuestProcess() { set_foreground(false); }
 Expected<void> GuestProcess::record_start(const ProcessPlan& plan, Role role) {
   Pipeline& pipeline = context_.runner.pipeline;
   if (auto writable = pipeline.check_audit(); !writable) return writable;
-  const InlineCode code = find_inline_code(plan.command).value_or(InlineCode{"command", ""});
-  const Request request{.code = code.code,
-                        .language = code.language,
-                        .args = plan.command,
-                        .env = plan.env,
-                        .caller = blueprint_.owner.name,
-                        .network = blueprint_.config.network};
+  const Request request = with_inline_code({.args = plan.command,
+                                            .env = plan.env,
+                                            .caller = blueprint_.owner.name,
+                                            .network = blueprint_.config.network});
   Json record = audit::start_record(id_, request, context_.policy());
   record["container"] = blueprint_.id;
   if (role == Role::exec) record["exec"] = true;
@@ -99,24 +91,9 @@ Expected<void> GuestProcess::spawn(const ProcessPlan& plan, Role role,
   if (role == Role::main && sandbox.spec().commands.uses_bootstrap) {
     use_waiting_python(command, plan, sandbox.spec().commands);
   }
-  const auto on_output = [this](Stream stream, std::string_view bytes) {
-    keep_output(stream, bytes);
-  };
-  started_at_ = Clock::now();
-  // Output can come only during a later call, so `process_` is set before it is needed.
-  auto process = sandbox.exec(command, {.on_output = on_output}, stop);
-  if (!process) return failure(process);
-  process_ = std::move(*process);
-
-  const Deadline deadline = Clock::now() + startup_limit;
-  while (true) {
-    const WaitEnd end = process_->advance({deadline, stop});
-    const ProcessStatus status = process_->status();
-    if (status.start_error) return explain_start_error(*status.start_error, plan);
-    if (status.has_started) return {};
-    if (end == WaitEnd::stopped) return cancelled();
-    if (end != WaitEnd::satisfied || status.exit || Clock::now() >= deadline) return sandbox_lost();
-  }
+  const auto started = process_.start(command, stop);
+  if (!started) return explain_start_error(started.error(), plan);
+  return {};
 }
 
 Expected<void> GuestProcess::start(const ProcessPlan& plan, Role role,
@@ -146,86 +123,32 @@ void GuestProcess::set_foreground(bool is_foreground) {
 }
 
 bool GuestProcess::write(std::string_view bytes, const std::stop_token& stop) {
-  return process_->write(bytes, stop).has_value();
+  return process_.write(bytes, stop).has_value();
 }
 
-void GuestProcess::signal(int number) {
-  if (number == SIGKILL) {
-    const std::lock_guard lock(mutex_);
-    if (!killed_at_) killed_at_ = Clock::now();
-  }
-  process_->signal(number);
-}
-
-void GuestProcess::kill(const std::string& reason, Status status) {
+Outcome GuestProcess::judge(const LimitedProcess::End& end) {
   {
     const std::lock_guard lock(mutex_);
-    if (killed_at_) return;
-    killed_at_ = Clock::now();
-    passed_limit_ = status;
-    kill_reason_ = reason;
+    has_ended_ = true;
   }
-  process_->signal(SIGKILL);
-}
-
-void GuestProcess::keep_output(Stream stream, std::string_view bytes) {
-  const Bytes limit = context_.spec().limits.output;
-  const auto kept = static_cast<std::int64_t>(streams_->output().size(stream));
-  const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit.count - kept, 0));
-  streams_->output().append(stream, bytes.substr(0, room));
-  if (bytes.size() <= room) return;
-  kill(fmt::format("it printed more than the policy's limits.output of {}", format_size(limit)),
-       Status::output_limit);
-}
-
-std::optional<wire::Exit> GuestProcess::wait_for_exit(const Deadlines& deadlines) {
-  while (true) {
-    const WaitEnd end = process_->advance({Clock::now() + deadline_check_interval});
-    const ProcessStatus status = process_->status();
-    if (status.exit || end == WaitEnd::lost) return status.exit;
-    if (const auto reason = deadlines()) kill(*reason);
-    const std::lock_guard lock(mutex_);
-    if (killed_at_ && Clock::now() >= *killed_at_ + kill_grace) return std::nullopt;
-  }
-}
-
-MemoryKill GuestProcess::find_memory_kill(const Ending& ending) {
-  if (ending.exit && ending.exit->memory_kill) return MemoryKill::yes;
-  Sandbox& sandbox = live_->sandbox();
-  Limits limits = context_.spec().limits;
-  limits.memory = sandbox.spec().limits.memory;
-  const OomCheck check =
-      oom_check_for(ending, limits, sandbox.interpreter_memory(), Clock::now() - started_at_);
-  return sandbox.lease().killed_for_memory(check).value_or(MemoryKill::no);
-}
-
-Outcome GuestProcess::judge(const std::optional<wire::Exit>& exit) {
-  std::unique_lock lock(mutex_);
-  has_ended_ = true;
-  Ending ending{.timed_out = passed_limit_ == Status::timeout,
-                .flooded = passed_limit_ == Status::output_limit,
-                .cancelled = killed_at_.has_value(),
-                .exit = exit};
-  Outcome outcome{.error = kill_reason_};
-  lock.unlock();
-  const MemoryKill memory_kill = find_memory_kill(ending);
   set_foreground(false);
-  give_verdict(ending, memory_kill, std::nullopt, result_);
+  give_verdict(end.ending, end.memory_kill, std::nullopt, result_);
 
-  outcome.out_of_memory = memory_kill != MemoryKill::no;
+  Outcome outcome{.error = end.kill_reason};
+  outcome.out_of_memory = end.memory_kill != MemoryKill::no;
   // A process that has passed a limit counts as killed, even if it got to its own exit first.
   outcome.exit_code = result_.exit_code.value_or(signal_exit_base + SIGKILL);
-  if (!exit && !ending.was_stopped() && !outcome.out_of_memory) outcome.error = "its sandbox died";
+  if (!end.ending.exit && !end.ending.was_stopped() && !outcome.out_of_memory) {
+    outcome.error = "its sandbox died";
+  }
   return outcome;
 }
 
 Outcome GuestProcess::follow(const Deadlines& deadlines) {
-  const std::optional<wire::Exit> exit = wait_for_exit(deadlines);
-  const Clock::duration taken = Clock::now() - started_at_;
-  if (!exit) live_->sandbox().abandon();
-  Outcome outcome = judge(exit);
+  const LimitedProcess::End end = process_.follow(deadlines, {});
+  Outcome outcome = judge(end);
 
-  result_.wall_ms = to_millis(taken);
+  result_.wall_ms = to_millis(end.taken);
   result_.stdout_data = streams_->output().text(Stream::out);
   result_.stderr_data = streams_->output().text(Stream::err);
   if (!outcome.error.empty()) {
@@ -234,7 +157,7 @@ Outcome GuestProcess::follow(const Deadlines& deadlines) {
     streams_->output().append(
         Stream::err, fmt::format("mayfly: the process was killed because {}\n", outcome.error));
   }
-  context_.service.count_run(context_.policy().name(), result_, taken);
+  context_.service.count_run(context_.policy().name(), result_, end.taken);
   const auto logged = context_.runner.pipeline.record(audit::result_record(result_));
   if (!logged) outcome.error = "its result is not in the audit log: " + logged.error().message;
   return outcome;

@@ -9,7 +9,7 @@
 #include "container/blueprint.hpp"
 #include "container/live_sandbox.hpp"
 #include "container/streams.hpp"
-#include "runner/verdict.hpp"
+#include "runner/limited_process.hpp"
 
 namespace mayfly::container {
 
@@ -25,8 +25,7 @@ struct Outcome {
 class GuestProcess {
  public:
   enum class Role { main, exec };
-  /// Gives the reason to kill the process now, if there is one. It is asked ten times a second.
-  using Deadlines = std::function<std::optional<std::string>()>;
+  using Deadlines = LimitedProcess::Deadlines;
 
   /// The blueprint must outlive `start` and `follow`.
   GuestProcess(const Context& context, const Blueprint& blueprint,
@@ -45,36 +44,29 @@ class GuestProcess {
   /// A process in the foreground may use the network, and its CPU time is no background work.
   void set_foreground(bool is_foreground);
   [[nodiscard]] bool write(std::string_view bytes, const std::stop_token& stop);
-  void close_stdin() { process_->close_stdin(); }
-  void resize(TerminalSize size) { process_->resize({size.rows, size.columns}); }
-  void signal(int number);
-  /// Kills the process for a limit. The reason becomes the outcome's error.
-  void kill(const std::string& reason, Status status = Status::timeout);
+  void close_stdin() { process_.close_stdin(); }
+  void resize(TerminalSize size) { process_.resize({size.rows, size.columns}); }
+  void signal(int number) { process_.signal(number); }
+  /// Kills the process for a limit of time. The reason becomes the outcome's error.
+  void kill(const std::string& reason) { process_.kill(reason, Status::timeout); }
 
  private:
   [[nodiscard]] Expected<void> record_start(const ProcessPlan& plan, Role role);
   [[nodiscard]] Expected<void> spawn(const ProcessPlan& plan, Role role,
                                      const std::stop_token& stop);
-  void keep_output(Stream stream, std::string_view bytes);
-  [[nodiscard]] std::optional<wire::Exit> wait_for_exit(const Deadlines& deadlines);
-  [[nodiscard]] MemoryKill find_memory_kill(const Ending& ending);
-  [[nodiscard]] Outcome judge(const std::optional<wire::Exit>& exit);
+  [[nodiscard]] Outcome judge(const LimitedProcess::End& end);
 
   const Context& context_;
   const Blueprint& blueprint_;
   const std::shared_ptr<LiveSandbox> live_;
   const std::shared_ptr<Streams> streams_;
   std::string id_;
-  Deadline started_at_;
-  std::unique_ptr<Process> process_;
+  LimitedProcess process_;
 
   std::mutex mutex_;
   Result result_;
   bool has_ended_ = false;
   std::optional<service::Claim> foreground_call_;
-  std::optional<Deadline> killed_at_;
-  std::optional<Status> passed_limit_;
-  std::string kill_reason_;
 };
 
 }  // namespace mayfly::container

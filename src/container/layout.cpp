@@ -7,9 +7,9 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
-#include "container/command_line.hpp"
 #include "container/paths.hpp"
 #include "container/scratch.hpp"
+#include "runner/command_line.hpp"
 
 namespace mayfly::container {
 namespace {

@@ -55,40 +55,22 @@ bool LiveSandbox::is_session() const {
 }
 
 service::Claim LiveSandbox::begin_call() {
-  const std::lock_guard lock(mutex_);
-  if (calls_ == 0) last_change_ = Clock::now();
-  ++calls_;
-  return service::Claim([this] { end_call(); });
-}
-
-void LiveSandbox::end_call() {
-  const std::lock_guard lock(mutex_);
-  --calls_;
-  if (calls_ > 0) return;
-  const Deadline now = Clock::now();
-  call_time_ += now - last_change_;
-  last_change_ = now;
-}
-
-LiveSandbox::Usage LiveSandbox::usage() const {
-  const std::lock_guard lock(mutex_);
-  const Clock::duration since_change = Clock::now() - last_change_;
-  if (calls_ > 0) return {.call_time = call_time_ + since_change};
-  return {.call_time = call_time_, .idle_time = since_change};
+  calls_.begin_use();
+  return service::Claim([this] { calls_.end_use(); });
 }
 
 void LiveSandbox::begin_command(egress::Recorder recorder, bool opens_network) {
   const std::lock_guard lock(mutex_);
   ++commands_;
   if (commands_ > 1 || sandbox_.proxy() == nullptr) return;
-  sandbox_.proxy()->ledger().begin_run(std::move(recorder), opens_network);
+  network_run_ = sandbox_.proxy()->ledger().begin_run(std::move(recorder), opens_network);
 }
 
 std::vector<std::string> LiveSandbox::end_command() {
   const std::lock_guard lock(mutex_);
   --commands_;
   if (commands_ > 0 || sandbox_.proxy() == nullptr) return {};
-  return sandbox_.proxy()->ledger().end_run();
+  return sandbox_.proxy()->ledger().end_run(network_run_);
 }
 
 void LiveSandbox::expect_clean_exit() {

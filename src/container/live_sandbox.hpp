@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "container/context.hpp"
+#include "runner/use_clock.hpp"
 
 namespace mayfly::container {
 
@@ -14,12 +15,6 @@ namespace mayfly::container {
 /// run, which has a place among the running operations, and may become a session. Thread-safe.
 class LiveSandbox {
  public:
-  /// How the clients have used the sandbox.
-  struct Usage {
-    Clock::duration call_time{};  ///< How long commands and file calls have been under way.
-    Clock::duration idle_time{};  ///< How long it is since the last one ended.
-  };
-
   /// Waits for the caller's turn, and takes a sandbox from the pool.
   [[nodiscard]] static Expected<std::shared_ptr<LiveSandbox>> take(const Context& context,
                                                                    const ContainerShape& shape,
@@ -36,7 +31,8 @@ class LiveSandbox {
 
   /// Counts a call as under way until the claim is released.
   [[nodiscard]] service::Claim begin_call();
-  [[nodiscard]] Usage usage() const;
+  /// How the clients have used the sandbox, with commands and file calls.
+  [[nodiscard]] const UseClock& calls() const { return calls_; }
 
   /// The network can be open only from the first of these calls until as many of the second. The
   /// last call gives the refusals as warnings.
@@ -47,8 +43,6 @@ class LiveSandbox {
   void expect_clean_exit();
 
  private:
-  void end_call();
-
   Sandbox& sandbox_;
   const bool was_pooled_;
   mutable std::mutex mutex_;
@@ -59,9 +53,8 @@ class LiveSandbox {
   std::shared_ptr<Sandbox> session_sandbox_;
 
   int commands_ = 0;
-  int calls_ = 0;
-  Deadline last_change_ = Clock::now();  // when the first call began, or the last one ended
-  Clock::duration call_time_{};
+  egress::Ledger::RunId network_run_ = 0;
+  UseClock calls_;
 };
 
 }  // namespace mayfly::container

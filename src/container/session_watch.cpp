@@ -23,7 +23,7 @@ std::optional<std::string> wait_for_session_limit(const Context& context, LiveSa
     if (Clock::now() >= started + limits.max_age) {
       return "it reached its maximum age of " + format_duration(limits.max_age);
     }
-    if (live.usage().idle_time >= limits.idle_timeout) {
+    if (live.calls().idle_time() >= limits.idle_timeout) {
       return "it was idle for " + format_duration(limits.idle_timeout);
     }
     if (Clock::now() < next_sample) continue;
@@ -34,7 +34,7 @@ std::optional<std::string> wait_for_session_limit(const Context& context, LiveSa
     if (failed_samples >= max_failed_samples) {
       return "its CPU time cannot be measured: " + cpu_time.error().message;
     }
-    if (cpu_time) background.add({Clock::now(), *cpu_time, live.usage().call_time});
+    if (cpu_time) background.add({Clock::now(), *cpu_time, live.calls().used_time()});
     if (background.total_millis() > to_millis(limits.background_cpu)) {
       return fmt::format("its background work used more than {} of CPU time",
                          format_duration(limits.background_cpu));

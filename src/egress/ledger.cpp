@@ -18,28 +18,50 @@ std::int64_t max_records(const Network& limits) {
   return per_connection * limits.connections + spare;
 }
 
+void add_if_new(std::vector<std::string>& warnings, const std::string& warning) {
+  if (warnings.size() >= max_warnings || std::ranges::count(warnings, warning) > 0) return;
+  warnings.push_back(warning);
+}
+
 }  // namespace
 
-void Ledger::begin_run(Recorder recorder, bool open) {
-  std::shared_ptr<const Recorder> swapped;
-  if (recorder) swapped = std::make_shared<const Recorder>(std::move(recorder));
+Ledger::RunId Ledger::begin_run(Recorder recorder, bool open) {
+  Run run{.recorder = nullptr, .is_open = open};
+  if (recorder) run.recorder = std::make_shared<const Recorder>(std::move(recorder));
 
+  // The previous recorder is destroyed only once the mutex is released.
+  std::shared_ptr<const Recorder> previous;
   const std::lock_guard lock(mutex_);
-  // After the swap, the previous recorder is destroyed only once the mutex is released.
-  recorder_.swap(swapped);
-  closed_reason_ = open ? "" : "the request has turned the network off";
+  previous = recorder_;
+  run.warnings.swap(warnings_between_runs_);
+  ++last_run_;
+  runs_.emplace(last_run_, std::move(run));
   connections_ = 0;
   bytes_ = 0;
   records_ = 0;
-  opened_.notify_all();
+  follow_runs();
+  return last_run_;
 }
 
-std::vector<std::string> Ledger::end_run() {
+std::vector<std::string> Ledger::end_run(RunId id) {
+  // This run's recorder, too, is destroyed only once the mutex is released.
+  decltype(runs_)::node_type ended;
   const std::lock_guard lock(mutex_);
-  closed_reason_ = between_runs;
-  std::vector<std::string> warnings;
-  warnings.swap(warnings_);
-  return warnings;
+  ended = runs_.extract(id);
+  follow_runs();
+  return std::move(ended.mapped().warnings);
+}
+
+void Ledger::follow_runs() {
+  if (runs_.empty()) {
+    closed_reason_ = between_runs;
+    return;
+  }
+  recorder_ = runs_.rbegin()->second.recorder;
+  const bool is_open =
+      std::ranges::all_of(runs_, [](const auto& run) { return run.second.is_open; });
+  closed_reason_ = is_open ? "" : "the request has turned the network off";
+  opened_.notify_all();
 }
 
 bool Ledger::while_open(const std::function<void()>& action, Deadline deadline,
@@ -88,10 +110,10 @@ std::string Ledger::byte_limit_refusal() const {
 }
 
 void Ledger::add_warning(const Decision& refused) {
-  if (warnings_.size() >= max_warnings) return;
-  std::string warning = fmt::format("the connection to {} was refused: {}",
-                                    to_string(refused.destination), refused.refusal);
-  if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
+  const std::string warning = fmt::format("the connection to {} was refused: {}",
+                                          to_string(refused.destination), refused.refusal);
+  if (runs_.empty()) add_if_new(warnings_between_runs_, warning);
+  for (auto& [id, run] : runs_) add_if_new(run.warnings, warning);
 }
 
 }  // namespace mayfly::egress

@@ -49,6 +49,8 @@ Expected<void> check_env(const Request& request, const PolicySpec& policy) {
       return invalid(fmt::format("env: {} is not a variable's name", quote(name)),
                      "Use letters, digits and _, and no digit first.");
     }
+    // Clients set LANG for a terminal. The value that it has anyway changes nothing.
+    if (fixed.contains(name) && fixed.at(name) == value) continue;
     if (fixed.contains(name) || name.starts_with("_MAYFLY_")) {
       return invalid(fmt::format("env may not set {}: the policy or mayfly sets it", name),
                      "Leave it out, or set it in the policy.");

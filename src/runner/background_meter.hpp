@@ -23,6 +23,7 @@ class BackgroundMeter {
   void add(const Sample& sample);
   /// The next sample is of a new sandbox, whose CPU time counts from zero. The total is kept.
   void change_sandbox() { last_.reset(); }
+  void clear_total() { total_millis_ = 0; }
   [[nodiscard]] double total_millis() const { return total_millis_; }
 
  private:

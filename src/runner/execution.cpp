@@ -109,6 +109,8 @@ class Execution {
   std::optional<StepMonitor> step_;  // the step that is under way, or that was the last
 };
 
+}  // namespace
+
 void describe_sandbox(const Sandbox& sandbox, Result& result) {
   result.sandbox_id = sandbox.lease().id();
   result.runtime = sandbox.spec().runtime.name;
@@ -117,16 +119,15 @@ void describe_sandbox(const Sandbox& sandbox, Result& result) {
                          sandbox.warnings().end());
 }
 
-}  // namespace
-
 RunOutcome execute(Sandbox& sandbox, const Job& job, const RunSteps& steps,
                    const RunContext& context, Result& result) {
   describe_sandbox(sandbox, result);
   egress::Proxy* const proxy = sandbox.proxy();
-  if (proxy != nullptr) proxy->ledger().begin_run(job.record_egress, job.request.network);
+  const egress::Ledger::RunId network_run =
+      proxy != nullptr ? proxy->ledger().begin_run(job.record_egress, job.request.network) : 0;
   const ScopeExit close_network([&] {
     if (proxy == nullptr) return;
-    for (std::string& warning : proxy->ledger().end_run()) {
+    for (std::string& warning : proxy->ledger().end_run(network_run)) {
       result.warnings.push_back(std::move(warning));
     }
   });

@@ -36,4 +36,7 @@ struct RunOutcome {
 [[nodiscard]] RunOutcome execute(Sandbox& sandbox, const Job& job, const RunSteps& steps,
                                  const RunContext& context, Result& result);
 
+/// Gives a result its sandbox's id, runtime, image and warnings.
+void describe_sandbox(const Sandbox& sandbox, Result& result);
+
 }  // namespace mayfly

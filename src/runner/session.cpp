@@ -150,7 +150,9 @@ Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const 
 }
 
 SessionParts SessionParts::of(Session& session) {
-  return {.files = session.impl_->files(), .sandbox = session.impl_->sandbox()};
+  return {.files = session.impl_->files(),
+          .sandbox = session.impl_->sandbox(),
+          .processes = session.impl_->processes()};
 }
 
 Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -200,6 +202,53 @@ Expected<void> Session::move_file(const std::string& from, const std::string& to
 
 Expected<void> Session::make_folder(const std::string& path, const std::stop_token& stop) {
   return impl_->files().make_folder(path, stop);
+}
+
+Expected<ProcessInfo> Session::start_process(const ProcessRequest& request,
+                                             const std::stop_token& stop) {
+  return impl_->processes().start(request, stop);
+}
+
+Expected<std::vector<ProcessInfo>> Session::list_processes() { return impl_->processes().list(); }
+
+Expected<ProcessInfo> Session::get_process(int id) {
+  const auto process = impl_->processes().find(id);
+  if (!process) return failure(process);
+  return (*process)->log().info();
+}
+
+Expected<ProcessOutput> Session::read_output(int id, std::int64_t offset, Millis patience,
+                                             const std::stop_token& stop) {
+  return impl_->processes().read(id, offset, patience, stop);
+}
+
+Expected<ProcessInfo> Session::wait_for_process(int id, const OutputCallback& on_output,
+                                                const std::stop_token& stop) {
+  return impl_->processes().wait(id, on_output, stop);
+}
+
+Expected<void> Session::write_stdin(int id, std::string_view bytes, const std::stop_token& stop) {
+  const auto process = impl_->processes().find(id);
+  if (!process) return failure(process);
+  return (*process)->write(bytes, stop);
+}
+
+Expected<void> Session::close_stdin(int id) {
+  const auto process = impl_->processes().find(id);
+  if (!process) return failure(process);
+  return (*process)->close_stdin();
+}
+
+Expected<void> Session::signal_process(int id, int signal) {
+  const auto process = impl_->processes().find(id);
+  if (!process) return failure(process);
+  return (*process)->signal(signal);
+}
+
+Expected<void> Session::resize_terminal(int id, const Terminal& size) {
+  const auto process = impl_->processes().find(id);
+  if (!process) return failure(process);
+  return (*process)->resize(size);
 }
 
 }  // namespace mayfly

@@ -6,6 +6,7 @@
 #include "mayfly/session.hpp"
 #include "runner/pipeline.hpp"
 #include "runner/session_files.hpp"
+#include "runner/session_processes.hpp"
 #include "runner/session_runs.hpp"
 #include "runner/session_sandbox.hpp"
 #include "sandbox/pool.hpp"
@@ -27,6 +28,7 @@ class Session::Impl {
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] SessionSandbox& sandbox() { return sandbox_; }
   [[nodiscard]] SessionFiles& files() { return files_; }
+  [[nodiscard]] SessionProcesses& processes() { return processes_; }
 
   [[nodiscard]] Expected<void> check(const Request& request) const;
   [[nodiscard]] Expected<Result> run(const Request& request, const OutputCallback& on_output,
@@ -50,6 +52,7 @@ class Session::Impl {
   SessionRuns runs_;
   SessionSandbox sandbox_;
   SessionFiles files_{*pipeline_, id_, sandbox_};
+  SessionProcesses processes_{*pipeline_, id_, options_, sandbox_};
 };
 
 }  // namespace mayfly

@@ -2,6 +2,7 @@
 
 #include "mayfly/session.hpp"
 #include "runner/session_files.hpp"
+#include "runner/session_processes.hpp"
 #include "runner/session_sandbox.hpp"
 
 namespace mayfly {
@@ -13,6 +14,7 @@ struct SessionParts {
 
   SessionFiles& files;
   SessionSandbox& sandbox;
+  SessionProcesses& processes;
 };
 
 }  // namespace mayfly

@@ -21,6 +21,11 @@ std::optional<std::string> find_death(const KernelSandbox& live) {
   return std::nullopt;
 }
 
+std::string describe_overrun(const SessionOptions& options) {
+  return fmt::format("background work used more than {} of CPU time",
+                     format_duration(options.background_cpu));
+}
+
 }  // namespace
 
 SessionSandbox::Turn::Turn(SessionSandbox& owner, const std::stop_token& stop)
@@ -63,6 +68,52 @@ void SessionSandbox::Turn::report_restart(Result& result) {
   if (!omissions.empty()) result.warnings.push_back(omissions);
 }
 
+SessionSandbox::Share::Share(SessionSandbox& owner, std::shared_ptr<KernelSandbox> live)
+    : owner_(owner), live_(std::move(live)) {
+  ++owner_.shares_;
+  owner_.foreground_.begin_use();
+  owner_.activity_.note_use();
+}
+
+SessionSandbox::Share::~Share() {
+  // The sandbox must be gone by the time that the session's runner is let go.
+  live_.reset();
+  const std::lock_guard lock(owner_.mutex_);
+  if (earlier_overruns_) {
+    --owner_.background_shares_;
+  } else {
+    owner_.foreground_.end_use();
+  }
+  --owner_.shares_;
+  owner_.changed_.notify_all();
+}
+
+void SessionSandbox::Share::move_to_background() {
+  if (earlier_overruns_) return;
+  const std::lock_guard lock(owner_.mutex_);
+  earlier_overruns_ = owner_.overruns_;
+  ++owner_.background_shares_;
+  owner_.foreground_.end_use();
+}
+
+std::optional<std::string> SessionSandbox::Share::find_reason_to_stop() const {
+  const std::lock_guard lock(owner_.mutex_);
+  if (!earlier_overruns_ || *earlier_overruns_ == owner_.overruns_) return std::nullopt;
+  return "the session's " + describe_overrun(owner_.options_);
+}
+
+void SessionSandbox::Share::save_workspace() {
+  if (!owner_.options_.restart) return;
+  {
+    const std::lock_guard lock(owner_.mutex_);
+    if (owner_.is_lent_ || owner_.live_ != live_ || !owner_.reason_.empty()) return;
+    owner_.begin_turn();
+  }
+  Turn turn(owner_, {});
+  turn.live_ = live_;
+  turn.save_workspace();
+}
+
 SessionSandbox::SessionSandbox(std::shared_ptr<KernelSandbox> first,
                                std::shared_ptr<SessionGroup> group, SessionOptions options,
                                const PolicySpec& policy, Hooks hooks)
@@ -89,9 +140,7 @@ Expected<std::unique_ptr<SessionSandbox::Turn>> SessionSandbox::take_turn(
     lock.unlock();
     return Failure(ended_error());
   }
-  is_lent_ = true;
-  ++turns_;
-  last_change_ = Clock::now();
+  begin_turn();
   lock.unlock();
 
   auto turn = std::make_unique<Turn>(*this, stop);
@@ -108,6 +157,23 @@ Expected<std::unique_ptr<SessionSandbox::Turn>> SessionSandbox::take_turn(
   if (!next) return failure(next);
   turn->live_ = std::move(*next);
   return turn;
+}
+
+Expected<std::unique_ptr<SessionSandbox::Share>> SessionSandbox::share(
+    const std::stop_token& stop) {
+  if (const auto reason = check_times()) end(*reason);
+  std::unique_ptr<Share> share;
+  {
+    const std::lock_guard lock(mutex_);
+    if (live_ && reason_.empty()) share = std::make_unique<Share>(*this, live_);
+  }
+  if (share && !find_death(*share->live_)) return share;
+  share.reset();
+
+  const auto turn = take_turn(stop);
+  if (!turn) return failure(turn);
+  const std::lock_guard lock(mutex_);
+  return std::make_unique<Share>(*this, (*turn)->live_);
 }
 
 std::shared_ptr<KernelSandbox> SessionSandbox::current() const {
@@ -149,12 +215,18 @@ Expected<std::shared_ptr<KernelSandbox>> SessionSandbox::restart(const std::stop
   return next;
 }
 
+void SessionSandbox::begin_turn() {
+  is_lent_ = true;
+  ++turns_;
+  activity_.begin_use();
+  foreground_.begin_use();
+}
+
 void SessionSandbox::end_turn() {
   const std::lock_guard lock(mutex_);
-  const Deadline now = Clock::now();
   is_lent_ = false;
-  lent_time_ += now - last_change_;
-  last_change_ = now;
+  activity_.end_use();
+  foreground_.end_use();
   changed_.notify_all();
 }
 
@@ -173,11 +245,10 @@ Error SessionSandbox::ended_error() const {
 }
 
 std::optional<std::string> SessionSandbox::check_times() const {
-  const std::lock_guard lock(mutex_);
   if (Clock::now() >= expires_at_) {
     return "it reached its maximum age of " + format_duration(options_.max_age);
   }
-  if (!is_lent_ && Clock::now() >= last_change_ + options_.idle_timeout) {
+  if (activity_.idle_time() >= options_.idle_timeout) {
     return "it was idle for " + format_duration(options_.idle_timeout);
   }
   return std::nullopt;
@@ -213,14 +284,15 @@ std::optional<std::string> SessionSandbox::check_background_cpu() {
   }
   failed_samples_ = 0;
 
-  std::unique_lock lock(mutex_);
-  const Deadline now = Clock::now();
-  const Clock::duration call_time = is_lent_ ? lent_time_ + (now - last_change_) : lent_time_;
-  lock.unlock();
-  background_.add({now, *cpu_time, call_time});
+  background_.add({Clock::now(), *cpu_time, foreground_.used_time()});
   if (background_.total_millis() <= to_millis(options_.background_cpu)) return std::nullopt;
-  return fmt::format("its background work used more than {} of CPU time",
-                     format_duration(options_.background_cpu));
+  const std::lock_guard lock(mutex_);
+  if (background_shares_ == 0) return "its " + describe_overrun(options_);
+  // Processes are the likely cause, and ending them costs the caller less than the session would.
+  // Each has passed the caller's rate, so this gives no caller CPU time without bound.
+  ++overruns_;
+  background_.clear_total();
+  return std::nullopt;
 }
 
 void SessionSandbox::watch() {
@@ -239,7 +311,7 @@ void SessionSandbox::watch() {
 
 void SessionSandbox::release_sandbox() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !is_lent_; });
+  changed_.wait(lock, [this] { return !is_lent_ && shares_ == 0; });
   const std::string reason = reason_;
   std::shared_ptr<KernelSandbox> last = std::move(live_);
   lock.unlock();

@@ -11,13 +11,15 @@
 #include "runner/background_meter.hpp"
 #include "runner/session_group.hpp"
 #include "runner/session_start.hpp"
+#include "runner/use_clock.hpp"
 #include "runner/workspace_copy.hpp"
 
 namespace mayfly {
 
-/// Owns a session's sandbox. It lends the sandbox to one call at a time, and ends the session when
-/// it is idle, old or busy in the background. A sandbox that dies ends the session too. With
-/// `restart`, it is removed instead, and the next call starts another one with the same workspace.
+/// Owns a session's sandbox. It lends the sandbox to one call at a time, and shares it with the
+/// session's processes. It ends the session when that is idle, old or busy in the background. A
+/// sandbox that dies ends the session too. With `restart`, it is removed instead, and the next call
+/// starts another one with the same workspace.
 ///
 /// Thread-safe. Its lock is never held during I/O, so `end` and `has_ended` return at once.
 class SessionSandbox {
@@ -54,6 +56,31 @@ class SessionSandbox {
     StopCallback on_end_;
   };
 
+  /// One process's use of the sandbox, beside the turns. One thread uses it at a time, except for
+  /// `sandbox`. Its holder must let it go once the sandbox is lost or the session has ended.
+  class Share {
+   public:
+    /// The caller holds the owner's mutex.
+    Share(SessionSandbox& owner, std::shared_ptr<KernelSandbox> live);
+    ~Share();
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+
+    [[nodiscard]] Sandbox& sandbox() const { return live_->sandbox(); }
+    /// Until this is called, the sandbox's CPU time counts as it does during a turn.
+    void move_to_background();
+    /// Gives a reason once the background work has passed its limit with this share in it.
+    [[nodiscard]] std::optional<std::string> find_reason_to_stop() const;
+    /// Like Turn::save_workspace. It does nothing while a call has the turn.
+    void save_workspace();
+
+   private:
+    friend class SessionSandbox;
+    SessionSandbox& owner_;
+    std::shared_ptr<KernelSandbox> live_;
+    std::optional<std::uint64_t> earlier_overruns_;  // It is set in the background.
+  };
+
   struct Hooks {
     /// Starts a sandbox in the place of one that was lost for that reason. It is called in a turn.
     std::function<Expected<std::shared_ptr<KernelSandbox>>(const std::string& loss, Millis lifetime,
@@ -73,6 +100,10 @@ class SessionSandbox {
   /// Waits for the call that is under way. Fails with "session_ended" or "cancelled", or with
   /// the reason why a new sandbox could not be started. A later call then tries again.
   [[nodiscard]] Expected<std::unique_ptr<Turn>> take_turn(const std::stop_token& stop);
+  /// Fails as take_turn does. It waits for the turn only if a new sandbox must be started.
+  [[nodiscard]] Expected<std::unique_ptr<Share>> share(const std::stop_token& stop);
+  /// The session is idle while this has no use. Each turn is one.
+  [[nodiscard]] UseClock& activity() { return activity_; }
 
   /// The first reason that is given is the one that is kept.
   void end(const std::string& reason);
@@ -91,6 +122,8 @@ class SessionSandbox {
   /// This does nothing if that sandbox has been given up already.
   void lose(const std::shared_ptr<KernelSandbox>& lost, const std::string& reason);
   [[nodiscard]] Expected<std::shared_ptr<KernelSandbox>> restart(const std::stop_token& stop);
+  /// The caller holds the mutex.
+  void begin_turn();
   void end_turn();
   void watch();
   void release_sandbox();
@@ -120,8 +153,12 @@ class SessionSandbox {
   bool is_loss_reported_ = true;
   bool is_lent_ = false;
   std::uint64_t turns_ = 0;
-  Deadline last_change_ = Clock::now();  // when the latest turn began or ended
-  Clock::duration lent_time_{};          // the sum of the turns that have ended
+  int shares_ = 0;
+  int background_shares_ = 0;
+  std::uint64_t overruns_ = 0;  // how often the shares in the background were told to stop
+
+  UseClock activity_;
+  UseClock foreground_;  // The turns use it, and the shares that are not in the background.
 
   StopCallback on_shutdown_;
   std::jthread watcher_;

@@ -18,6 +18,11 @@ int errno_of(const wire::Fault& fault) {
 
 }  // namespace
 
+Failure stdin_closed() {
+  return fail("stdin_closed", "the process's stdin is closed, or the process has ended",
+              "Start it with its stdin open, and write before closing that.");
+}
+
 Failure sandbox_lost() {
   return fail_retryable("sandbox_lost", "the sandbox died, or stopped answering",
                         "Start a new sandbox.");

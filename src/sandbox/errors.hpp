@@ -9,6 +9,7 @@ namespace mayfly {
 
 /// The sandbox has died, has stopped answering or has broken the protocol.
 [[nodiscard]] Failure sandbox_lost();
+[[nodiscard]] Failure stdin_closed();
 
 /// A process could not be started, or its files could not be put into the workspace.
 [[nodiscard]] Failure explain_start_fault(const wire::Fault& fault, const SandboxSpec& spec);

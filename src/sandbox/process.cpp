@@ -117,6 +117,8 @@ bool Process::receive(const wire::Frame& frame) {
     case Type::started:
       status_.has_started = true;
       return true;
+    case Type::pid:
+      return receive_pid(frame.payload);
     case Type::input_taken:
       return receive_input_taken(frame.payload);
     case Type::input_closed:
@@ -145,6 +147,13 @@ bool Process::receive_input_taken(std::string_view payload) {
   const auto taken = wire::decode<wire::Count>(payload);
   if (!taken || std::cmp_greater(taken->count, input_in_flight_)) return false;
   input_in_flight_ -= static_cast<std::size_t>(taken->count);
+  return true;
+}
+
+bool Process::receive_pid(std::string_view payload) {
+  const auto pid = wire::decode<wire::Count>(payload);
+  if (!pid || pid->count > INT32_MAX || status_.pid != 0) return false;
+  status_.pid = static_cast<int>(pid->count);
   return true;
 }
 
@@ -283,8 +292,7 @@ Expected<void> Process::write(std::string_view bytes, const std::stop_token& sto
     if (auto sent = send_rest(); !sent) return sent;
     if (unsent_input_.empty()) return {};
   }
-  return fail("stdin_closed", "the process has closed its stdin, or has ended",
-              "Wait for its exit.");
+  return stdin_closed();
 }
 
 void Process::queue_input(std::string bytes) {

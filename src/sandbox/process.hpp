@@ -18,6 +18,7 @@ namespace mayfly {
 struct ProcessStatus {
   std::optional<wire::Ready> ready;  ///< An interpreter waits for its code.
   bool has_started = false;          ///< The guest's code may have run.
+  int pid = 0;  ///< It comes only if the command asks for it, and only names the process.
   bool passed_cpu_limit = false;
   /// It is set only once all output has been given to the callbacks.
   std::optional<wire::Exit> exit;
@@ -87,6 +88,7 @@ class Process {
   [[nodiscard]] bool receive(const wire::Frame& frame);
   [[nodiscard]] bool receive_output(const wire::Frame& frame);
   [[nodiscard]] bool receive_input_taken(std::string_view payload);
+  [[nodiscard]] bool receive_pid(std::string_view payload);
   [[nodiscard]] bool receive_exit(std::string_view payload);
   [[nodiscard]] bool receive_fault(std::string_view payload);
   [[nodiscard]] bool has_room_for_input();

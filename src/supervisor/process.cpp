@@ -66,7 +66,10 @@ std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn) {
   // An interpreter that is started ahead of its request can run nothing of the guest's yet.
   if (has_begun_) announce_start();
   const int error = start(spawn);
-  if (error == 0) return std::nullopt;
+  if (error == 0) {
+    if (settings_.reports_pid) replies_.send(Type::pid, wire::encode(wire::Count{pid_}));
+    return std::nullopt;
+  }
   const std::string name = spawn.argv.front().substr(0, wire::max_path);
   if (!announced_start_) return wire::Fault{.is_program = true, .name = name, .error = error};
   const bool lacks_directory =

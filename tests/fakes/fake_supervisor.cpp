@@ -183,7 +183,7 @@ void FakeSupervisor::start_program(wire::Id id) {
   FakeRun run{sandbox_id_, last_file_content_, spawn.argv, spawn.env, spawn.directory};
   if (settings.ends_all && !main_file().empty()) run.code = main_file();
   run.argv.insert(run.argv.end(), settings.args.begin(), settings.args.end());
-  if (spawn.argv.front() == "script") run.code = join(spawn.argv, "\n");
+  if (spawn.argv.front() == "script" || settings.reports_pid) run.code = join(spawn.argv, "\n");
   start(id, std::move(run), /*is_compiler=*/!spawn.next_program.empty());
 }
 
@@ -196,6 +196,7 @@ void FakeSupervisor::start(wire::Id id, FakeRun run, bool is_compiler) {
     state.runs.push_back(run);
   });
   send(Type::started, id);
+  if (run.settings.reports_pid) send(Type::pid, id, wire::encode(wire::Count{1000 + id}));
   FakeSurroundings surroundings{
       .host = host_,
       .files = files_,

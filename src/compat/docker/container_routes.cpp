@@ -3,11 +3,11 @@
 #include <csignal>
 #include <utility>
 
+#include "base/signal_names.hpp"
 #include "base/text.hpp"
 #include "compat/docker/call.hpp"
 #include "compat/docker/create_body.hpp"
 #include "compat/docker/query.hpp"
-#include "compat/docker/signals.hpp"
 #include "compat/docker/views.hpp"
 #include "policy/image_names.hpp"
 

@@ -3,10 +3,10 @@
 #include <map>
 #include <utility>
 
+#include "base/signal_names.hpp"
 #include "base/text.hpp"
 #include "compat/docker/body/readers.hpp"
 #include "compat/docker/body/table.hpp"
-#include "compat/docker/signals.hpp"
 
 namespace mayfly::compat::docker::body {
 namespace {

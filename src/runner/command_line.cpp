@@ -1,4 +1,4 @@
-#include "container/command_line.hpp"
+#include "runner/command_line.hpp"
 
 #include "base/fail.hpp"
 #include "base/finding_json.hpp"
@@ -6,7 +6,7 @@
 #include "plan/commands.hpp"
 #include "scan/scan.hpp"
 
-namespace mayfly::container {
+namespace mayfly {
 
 std::optional<InlineCode> find_inline_code(const std::vector<std::string>& command) {
   if (command.size() < 3) return std::nullopt;
@@ -18,6 +18,13 @@ std::optional<InlineCode> find_inline_code(const std::vector<std::string>& comma
     return InlineCode{"javascript", command[2]};
   }
   return std::nullopt;
+}
+
+Request with_inline_code(Request request) {
+  InlineCode found = find_inline_code(request.args).value_or(InlineCode{"command", ""});
+  request.language = std::move(found.language);
+  request.code = std::move(found.code);
+  return request;
 }
 
 Expected<std::vector<Finding>> scan_command(const std::vector<std::string>& command,
@@ -34,4 +41,4 @@ Expected<std::vector<Finding>> scan_command(const std::vector<std::string>& comm
               findings.front().fix);
 }
 
-}  // namespace mayfly::container
+}  // namespace mayfly

@@ -1,4 +1,4 @@
-#include "compat/docker/signals.hpp"
+#include "base/signal_names.hpp"
 
 #include <array>
 #include <csignal>
@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace mayfly::compat::docker {
+namespace mayfly {
 namespace {
 
 // Docker numbers the real-time signals as glibc does, whichever C library the image has.
@@ -83,4 +83,4 @@ std::optional<int> parse_signal(std::string_view text) {
   return std::nullopt;
 }
 
-}  // namespace mayfly::compat::docker
+}  // namespace mayfly
