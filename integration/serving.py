@@ -27,6 +27,7 @@ OPENAPI = closed(json.loads((ROOT / "src/http/openapi.json").read_text()))
 
 def check_against_openapi(method, path, reply):
     path = re.sub(r"/files/.+", "/files/{path}", re.sub(r"/sessions/[^/]+", "/sessions/{id}", path))
+    path = re.sub(r"/processes/[^/]+", "/processes/{pid}", path)
     path = re.sub(r"/runs/[^/]+/", "/runs/{run}/", path)
     operation = OPENAPI["paths"].get(path, {}).get(method.lower())
     if operation:

@@ -274,3 +274,28 @@ def test_the_tutorial(mayfly, site, data_analysis):
     ], done.stderr
     assert (mayfly.folder / "sales.csv").stat().st_size > 11_000_000
     assert (mayfly.folder / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_process_has_the_network_while_it_runs_unless_another_turns_it_off(runc, site):
+    with Server(runc, "--pool=0", "--audit=audit.log", policy=allowing(site.address)) as server:
+        session = server.session()
+
+        def start(code, **request):
+            request["command"] = ["python3", "-c", GUEST_HELPERS + code]
+            return "/processes/" + session.call("POST", "/processes", request).body["id"]
+
+        def output_of(process):
+            return server.call("GET", session.path + process, Accept="text/event-stream").body
+
+        fetch = f"print(get('http://{site.address}/a'))"
+        waiting = start("input()\n" + fetch, stdin=True)
+        session.run("'The end of this run leaves the network open.'")
+        session.call("POST", waiting + "/stdin", b"\n")
+        assert '"status":"ok"' in output_of(waiting) and "403 " not in output_of(waiting)
+
+        closing = start("input()", stdin=True, network=False)
+        assert "turned the network off" in output_of(start(fetch))
+        session.call("DELETE", closing)
+        assert "403 " not in output_of(start(fetch))
+    allowed = [line["allowed"] for line in audit_events(runc.folder / "audit.log", "egress")]
+    assert allowed == [True, False, True]

@@ -42,11 +42,20 @@ class SandboxClient {
     const std::string type = "multipart/form-data; boundary=bb";
     return TestServer::receive(send("POST", "/files", body + "--bb--\r\n", type));
   }
-  // The fake sandbox ignores the script's first line, which changes the folder.
   [[nodiscard]] Fd start_command(const std::string& script) const {
-    const Json process{{"cmd", "/bin/bash"}, {"args", Json::array({"-l", "-c", "\n" + script})}};
+    const Json process{{"cmd", "/bin/bash"}, {"args", Json::array({"-l", "-c", script})}};
     return send("POST", "/process.Process/Start", connect::frame({{"process", process}}),
                 connect::stream_type);
+  }
+
+  // Gives the list of commands, once that many run.
+  Json wait_for_commands(std::size_t count) const {
+    Json listed;
+    EXPECT_TRUE(becomes_true([&] {
+      listed = post("/process.Process/List", Json::object()).json()["processes"];
+      return listed.size() == count;
+    }));
+    return listed;
   }
 
   std::string id;
@@ -118,14 +127,45 @@ TEST(E2b, RunsListsAndKillsCommands) {
   EXPECT_THAT(frames, HasSubstr(R"("exitCode":3,"exited":true)"));
 
   const Fd endless = sandbox.start_command("wait never");
-  ASSERT_TRUE(
-      server.host.eventually([](const FakeState& state) { return state.runs.size() == 2; }));
-  Json listed = sandbox.post("/process.Process/List", Json::object()).json()["processes"];
-  ASSERT_EQ(listed.size(), 1);
+  Json listed = sandbox.wait_for_commands(1);
   const Json kill{{"signal", "SIGNAL_SIGKILL"}, {"process", {{"pid", listed[0]["pid"]}}}};
   EXPECT_EQ(sandbox.post("/process.Process/SendSignal", kill).status, 200);
   EXPECT_THAT(TestServer::receive(endless).body, HasSubstr("signal: killed"));
   EXPECT_EQ(sandbox.post("/process.Process/SendSignal", kill).status, 404);
+}
+
+TEST(E2b, ACommandOutlivesItsClientAndTakesInputFromAnother) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  Fd first = sandbox.start_command("cat\nexit 4");
+  const Json selector{{"pid", sandbox.wait_for_commands(1)[0]["pid"]}};
+  first.reset();
+  const auto send_input = [&](const std::string& text) {
+    const Json input{{"process", selector}, {"input", {{"stdin", to_base64(text)}}}};
+    return sandbox.post("/process.Process/SendInput", input).status;
+  };
+  EXPECT_EQ(send_input("late"), 200);
+  EXPECT_EQ(sandbox.post("/process.Process/CloseStdin", {{"process", selector}}).status, 200);
+  sandbox.wait_for_commands(0);
+  EXPECT_EQ(send_input("too late"), 404);
+
+  const std::string frames =
+      TestServer::receive(sandbox.send("POST", "/process.Process/Connect",
+                                       connect::frame({{"process", selector}}),
+                                       connect::stream_type))
+          .body;
+  EXPECT_THAT(frames, HasSubstr(R"("exitCode":4)"));
+  EXPECT_THAT(frames, Not(HasSubstr(to_base64("late"))));
+}
+
+TEST(E2b, ACommandsStreamSaysThatItsSandboxWasKilled) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const Fd endless = sandbox.start_command("wait never");
+  sandbox.wait_for_commands(1);
+  EXPECT_EQ(server.call({.method = "DELETE", .path = "/sandboxes/" + sandbox.id}).status, 204);
+  EXPECT_THAT(TestServer::receive(endless).body,
+              HasSubstr(R"("unavailable","message":"the sandbox was killed)"));
 }
 
 TEST(E2b, ATokenOpensOneSandboxForAsLongAsItAndItsKeyLast) {

@@ -10,7 +10,9 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "http/body.hpp"
+#include "http/process_routes.hpp"
 #include "http/run_stream.hpp"
+#include "http/server_sent_events.hpp"
 #include "http/tool_routes.hpp"
 #include "request/cpu_time.hpp"
 #include "request/names.hpp"
@@ -25,12 +27,8 @@ using service::SessionHandle;
 constexpr std::size_t max_session_values = 100;
 constexpr int max_list_depth = 1000;
 
-std::string server_sent_event(std::string_view name, const std::string& json) {
-  return fmt::format("event: {}\ndata: {}\n\n", name, json);
-}
-
-std::string output_event(Stream stream, const std::string& text) {
-  return server_sent_event(stream == Stream::out ? "stdout" : "stderr", dump({{"text", text}}));
+std::string text_event(Stream stream, const std::string& text) {
+  return output_event(stream, {{"text", text}});
 }
 
 std::string last_event(const Expected<Result>& result) {
@@ -41,11 +39,10 @@ std::string last_event(const Expected<Result>& result) {
 // Runs a request, in the session if there is one, and replies with its result or its events.
 Expected<Response> answer_run(Service& service, Exchange& exchange, Request request,
                               const SessionHandle& session) {
-  const bool wants_events = contains(to_lower(exchange.header("accept")), "text/event-stream");
-  StreamFormat format{.content_type = "text/event-stream",
-                      .format_output = in_whole_characters(output_event),
+  StreamFormat format{.content_type = event_stream_type,
+                      .format_output = in_whole_characters(text_event),
                       .format_end = last_event};
-  if (wants_events) {
+  if (wants_events(exchange)) {
     const auto send_event = [queue = format.queue](const std::string& json) {
       queue->push_event(server_sent_event("tool_call", json));
     };
@@ -56,7 +53,7 @@ Expected<Response> answer_run(Service& service, Exchange& exchange, Request requ
       session ? service.admit_run(caller, std::move(request), session, service::WhenBusy::refuse)
               : service.admit_run(caller, std::move(request));
   if (!ticket) return failure(ticket);
-  if (wants_events) return stream_run(exchange, std::move(*ticket), std::move(format));
+  if (wants_events(exchange)) return stream_run(exchange, std::move(*ticket), std::move(format));
   const auto result = std::move(*ticket).run();
   if (!result) return failure(result);
   return Response{.body = to_json(*result)};
@@ -251,24 +248,26 @@ Protocol native_protocol(Service& service) {
   const auto in_session = [&](SessionAnswer answer) {
     return std::bind_front(answer_in_session, std::ref(service), answer);
   };
-  return {.routes = {
-              {"POST", "/v1/runs", Body::json, with_service(run)},
-              {.method = "POST",
-               .pattern = "/v1/runs/{}/tool-results",
-               .body = Body::json,
-               .answer = with_service(take_tool_result),
-               .serves_running_work = true},
-              {"POST", "/v1/grades", Body::json, with_service(grade)},
-              {"GET", "/v1/policies", Body::none, with_service(list_policies)},
-              {"POST", "/v1/sessions", Body::json, with_service(open_session)},
-              {"GET", "/v1/sessions", Body::none, with_service(list_sessions)},
-              {"DELETE", "/v1/sessions/{}", Body::none, in_session(close_session)},
-              {"POST", "/v1/sessions/{}/runs", Body::json, in_session(run_in_session)},
-              {"GET", "/v1/sessions/{}/files", Body::none, in_session(list_files)},
-              {"GET", "/v1/sessions/{}/files/{*}", Body::none, in_session(get_file)},
-              {"PUT", "/v1/sessions/{}/files/{*}", Body::any, in_session(put_file)},
-              {"DELETE", "/v1/sessions/{}/files/{*}", Body::none, in_session(remove_file)},
-          }};
+  std::vector<Route> routes{
+      {"POST", "/v1/runs", Body::json, with_service(run)},
+      {.method = "POST",
+       .pattern = "/v1/runs/{}/tool-results",
+       .body = Body::json,
+       .answer = with_service(take_tool_result),
+       .serves_running_work = true},
+      {"POST", "/v1/grades", Body::json, with_service(grade)},
+      {"GET", "/v1/policies", Body::none, with_service(list_policies)},
+      {"POST", "/v1/sessions", Body::json, with_service(open_session)},
+      {"GET", "/v1/sessions", Body::none, with_service(list_sessions)},
+      {"DELETE", "/v1/sessions/{}", Body::none, in_session(close_session)},
+      {"POST", "/v1/sessions/{}/runs", Body::json, in_session(run_in_session)},
+      {"GET", "/v1/sessions/{}/files", Body::none, in_session(list_files)},
+      {"GET", "/v1/sessions/{}/files/{*}", Body::none, in_session(get_file)},
+      {"PUT", "/v1/sessions/{}/files/{*}", Body::any, in_session(put_file)},
+      {"DELETE", "/v1/sessions/{}/files/{*}", Body::none, in_session(remove_file)},
+  };
+  for (Route& route : process_routes(service)) routes.push_back(std::move(route));
+  return {.routes = std::move(routes)};
 }
 
 }  // namespace mayfly::http

@@ -17,6 +17,14 @@ Response json_reply(const Json& body, unsigned status) {
 
 Response no_content() { return {.status = 204}; }
 
+Response streamed_reply(std::string content_type,
+                        std::function<std::optional<std::string>()> next_piece) {
+  // The header keeps nginx from buffering the stream.
+  return {.content_type = std::move(content_type),
+          .headers = {{"X-Accel-Buffering", "no"}},
+          .next_piece = std::move(next_piece)};
+}
+
 Response download(std::string bytes) {
   return {
       .content_type = "application/octet-stream",
@@ -35,7 +43,9 @@ unsigned status_for(const Error& error) {
       {"file_exists", 409},        {"session_busy", 409},
       {"request_too_large", 413},  {"unsupported_media_type", 415},
       {"rate_limited", 429},       {"too_many_sessions", 429},
-      {"checker_failed", 422},     {"unsupported", 501}};
+      {"checker_failed", 422},     {"unsupported", 501},
+      {"process_not_found", 404},  {"stdin_closed", 409},
+      {"too_many_processes", 429}};
   const auto known = statuses.find(error.code);
   // Any other error is a failure of this server, which another node or a later try may not have.
   return known == statuses.end() ? 503 : known->second;

@@ -37,6 +37,9 @@ using RefusalFormat = std::function<Response(const Error&)>;
 
 [[nodiscard]] Response json_reply(const Json& body, unsigned status = 200);
 [[nodiscard]] Response no_content();
+/// A reply that is sent piece by piece, and that no proxy should hold back.
+[[nodiscard]] Response streamed_reply(std::string content_type,
+                                      std::function<std::optional<std::string>()> next_piece);
 /// A guest's file, with headers that keep a browser from showing it as a page of this server.
 [[nodiscard]] Response download(std::string bytes);
 

@@ -59,7 +59,6 @@ class RunStream {
     const OutputQueue::Closer closer(&output_);
     auto result = std::move(ticket_).run(
         [this](Stream stream, std::string_view bytes) { output_.push(stream, bytes); });
-    if (format_.on_run_ended) format_.on_run_ended();
     // A slow reader holds only the result and one formatted copy of it, not the whole reservation.
     account_.hold_reply(result ? 2 * size_of(*result) : 0);
     return result;
@@ -98,14 +97,12 @@ class WholeCharacters {
 OutputFormat in_whole_characters(OutputFormat format) { return WholeCharacters(std::move(format)); }
 
 Expected<Response> stream_run(Exchange& exchange, service::RunTicket ticket, StreamFormat format) {
-  // The header keeps nginx from buffering the stream.
-  Response response{.content_type = format.content_type, .headers = {{"X-Accel-Buffering", "no"}}};
+  std::string content_type = format.content_type;
   const auto stream =
       std::make_shared<RunStream>(exchange.caller->account, std::move(ticket), std::move(format));
   const auto started = stream->start();
   if (!started) return failure(started);
-  response.next_piece = [stream] { return stream->next_piece(); };
-  return response;
+  return streamed_reply(std::move(content_type), [stream] { return stream->next_piece(); });
 }
 
 }  // namespace mayfly::http

@@ -21,8 +21,6 @@ struct StreamFormat {
   std::string opening{};
   OutputFormat format_output;
   std::function<std::string(const Expected<Result>&)> format_end;
-  /// This is called on the run's thread when the run has ended, even if the reader is behind.
-  std::function<void()> on_run_ended{};
   /// The output waits here for the reader. The protocol may add events of its own.
   std::shared_ptr<OutputQueue> queue = std::make_shared<OutputQueue>();
 };

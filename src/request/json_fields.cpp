@@ -1,6 +1,7 @@
 #include "request/json_fields.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -43,6 +44,36 @@ std::optional<bool> read_flag(const Json& object, const std::string& field) {
   if (value.is_null()) return std::nullopt;
   if (!value.is_boolean()) refuse_type(field, "true or false", value);
   return value.get<bool>();
+}
+
+std::map<std::string, std::string> take_env(Json& root) {
+  if (!root.contains("env")) return {};
+  Json& object = root["env"];
+  if (!object.is_object()) refuse_type("env", "an object", object);
+  std::map<std::string, std::string> env;
+  for (const auto& item : object.items()) {
+    env[item.key()] = take_text(item.value(), "env." + printable(item.key(), 100));
+  }
+  return env;
+}
+
+std::optional<std::int64_t> read_whole(const Json& root, const std::string& field,
+                                       const char* expected, std::int64_t largest) {
+  const Json& value = member(root, field);
+  if (value.is_null()) return std::nullopt;
+  if (!value.is_number()) refuse_type(field, expected, value);
+  const auto number = value.get<double>();
+  if (number < 0 || number > static_cast<double>(largest) || number != std::floor(number)) {
+    refuse(field, expected, dump(value));
+  }
+  return value.get<std::int64_t>();
+}
+
+std::optional<std::chrono::milliseconds> read_time(const Json& root, const std::string& field,
+                                                   const char* expected) {
+  const auto millis = read_whole(root, field, expected, INT32_MAX);
+  if (!millis) return std::nullopt;
+  return std::chrono::milliseconds(*millis);
 }
 
 }  // namespace mayfly::json_fields

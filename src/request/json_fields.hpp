@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -50,5 +53,14 @@ template <class Item>
 }
 
 [[nodiscard]] std::optional<bool> read_flag(const Json& object, const std::string& field);
+/// Accepts any spelling of a whole number, such as 1000.0 or 1e3. `largest` only guards against
+/// overflow; the request's check compares the value with the policy.
+[[nodiscard]] std::optional<std::int64_t> read_whole(const Json& root, const std::string& field,
+                                                     const char* expected, std::int64_t largest);
+[[nodiscard]] std::optional<std::chrono::milliseconds> read_time(const Json& root,
+                                                                 const std::string& field,
+                                                                 const char* expected);
+/// Takes the field `env`.
+[[nodiscard]] std::map<std::string, std::string> take_env(Json& root);
 
 }  // namespace mayfly::json_fields

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "request/json_fields.hpp"
@@ -39,38 +37,6 @@ Tool take_tool(Json& value, const std::string& field) {
   check_object(value, field, {"name", "description"});
   return {.name = take_text(value["name"], field + ".name"),
           .description = take_optional_text(value, "description", field + ".")};
-}
-
-std::map<std::string, std::string> take_env(Json& root) {
-  if (!root.contains("env")) return {};
-  Json& object = root["env"];
-  if (!object.is_object()) refuse_type("env", "an object", object);
-  std::map<std::string, std::string> env;
-  for (const auto& item : object.items()) {
-    env[item.key()] = take_text(item.value(), "env." + printable(item.key(), 100));
-  }
-  return env;
-}
-
-// Accepts any spelling of a whole number, such as 1000.0 or 1e3. `largest` only guards against
-// overflow; check_request compares the value with the policy.
-std::optional<std::int64_t> read_whole(const Json& root, const std::string& field,
-                                       const char* expected, std::int64_t largest) {
-  const Json& value = member(root, field);
-  if (value.is_null()) return std::nullopt;
-  if (!value.is_number()) refuse_type(field, expected, value);
-  const auto number = value.get<double>();
-  if (number < 0 || number > static_cast<double>(largest) || number != std::floor(number)) {
-    refuse(field, expected, dump(value));
-  }
-  return value.get<std::int64_t>();
-}
-
-std::optional<std::chrono::milliseconds> read_time(const Json& root, const std::string& field,
-                                                   const char* expected) {
-  const auto millis = read_whole(root, field, expected, INT32_MAX);
-  if (!millis) return std::nullopt;
-  return std::chrono::milliseconds(*millis);
 }
 
 }  // namespace

@@ -46,6 +46,11 @@ void Metrics::count_grade(const std::string& policy, const Grade& grade) {
   ++grades_[labels];
 }
 
+void Metrics::count_process(const std::string& policy) {
+  const std::lock_guard lock(mutex_);
+  ++processes_[label("policy", policy)];
+}
+
 void Metrics::count_error(const std::string& code) {
   const std::lock_guard lock(mutex_);
   ++errors_[label("code", code)];
@@ -57,6 +62,7 @@ std::string Metrics::text() const {
   std::string text =
       metric("mayfly_runs_total", "counter", "Runs that gave a result.", runs_) +
       metric("mayfly_grades_total", "counter", "Solutions that got a grade.", grades_) +
+      metric("mayfly_processes_total", "counter", "Processes started in sessions.", processes_) +
       metric("mayfly_errors_total", "counter", "Requests that were refused or failed.", errors_) +
       metric(name, "histogram", "From a run's admission to its result.", {});
   for (std::size_t at = 0; at < bounds.size(); ++at) {

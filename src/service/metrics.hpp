@@ -18,6 +18,7 @@ class Metrics {
  public:
   void count_run(const std::string& policy, const Result& result, Clock::duration taken);
   void count_grade(const std::string& policy, const Grade& grade);
+  void count_process(const std::string& policy);
   void count_error(const std::string& code);
   [[nodiscard]] std::string text() const;
 
@@ -29,6 +30,7 @@ class Metrics {
   mutable std::mutex mutex_;
   std::map<std::string, std::int64_t> runs_;
   std::map<std::string, std::int64_t> grades_;
+  std::map<std::string, std::int64_t> processes_;
   std::map<std::string, std::int64_t> errors_;
   std::array<std::int64_t, bounds.size()> buckets_{};
   std::int64_t count_ = 0;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "base/time.hpp"
 #include "mayfly/policy.hpp"
 #include "mayfly/session.hpp"
+#include "service/claim.hpp"
 #include "service/key_file.hpp"
 
 namespace mayfly::service {
@@ -76,6 +78,7 @@ class OpenSession {
   friend class Service;
   friend class RunTicket;
   friend class FileTicket;
+  friend class ProcessTicket;
 
   Session session_;
   const Policy policy_;
@@ -92,6 +95,8 @@ class OpenSession {
   Gate one_operation_{1};
   mutable std::mutex mutex_;
   std::shared_ptr<Attachment> attachment_;
+  /// The memory for its processes' output. It is set aside when the first one starts.
+  std::optional<Claim> process_room_;
 };
 
 using SessionHandle = std::shared_ptr<OpenSession>;

@@ -173,15 +173,18 @@ Expected<SessionTurn> Service::take_run_turn(const Caller& caller, const Session
 }
 
 // A waiting call holds its protocol's thread and connection, so each key may have only so many.
+Expected<Claim> Service::claim_waiting_place(const Caller& caller) {
+  if (auto place = session_waiters_.try_claim(caller.key.name)) return std::move(*place);
+  return fail_retryable(
+      "queue_full",
+      fmt::format("this key has {} calls that wait for its sessions", session_waiters_.per_owner()),
+      "Wait for the sessions' runs to end, or follow fewer processes.");
+}
+
 Expected<Gate::Turn> Service::wait_at(Gate& gate, const Caller& caller) {
   if (Gate::Turn turn = gate.try_enter()) return turn;
-  const auto place = session_waiters_.try_claim(caller.key.name);
-  if (!place) {
-    return fail_retryable("queue_full",
-                          fmt::format("this key has {} calls that wait for its sessions",
-                                      session_waiters_.per_owner()),
-                          "Wait for the sessions' runs to end.");
-  }
+  const auto place = claim_waiting_place(caller);
+  if (!place) return failure(place);
   if (Gate::Turn turn = gate.enter(caller.stop)) return turn;
   return cancelled();
 }

@@ -17,6 +17,7 @@
 #include "service/key_ring.hpp"
 #include "service/metrics.hpp"
 #include "service/pending_tool_calls.hpp"
+#include "service/process_ticket.hpp"
 #include "service/quota.hpp"
 #include "service/runners.hpp"
 #include "service/session_registry.hpp"
@@ -41,7 +42,7 @@ struct ServiceOptions {
   std::size_t max_waiting = 256;
   Millis max_wait = 2min;
   std::size_t max_sessions_per_key = 16;
-  /// How many of a key's calls may wait for a busy session.
+  /// How many of a key's calls may wait for a busy session or for a process.
   std::size_t max_session_waiters_per_key = 256;
   std::int64_t max_memory = INT64_MAX;
   /// The bytes of bodies and replies that are held at once.
@@ -156,6 +157,16 @@ class Service {
   /// The key's live sessions, the newest first.
   [[nodiscard]] std::vector<SessionHandle> sessions_of(const Key& key);
 
+  // A session's processes. These calls wait for no run, and fail as the other admissions do.
+
+  /// Starting counts as a run.
+  [[nodiscard]] Expected<ProcessInfo> start_process(Caller& caller, const SessionHandle& session,
+                                                    const ProcessRequest& request);
+  /// Any other call counts as a file call.
+  [[nodiscard]] Expected<ProcessTicket> admit_process_call(Caller& caller,
+                                                           const SessionHandle& session,
+                                                           ProcessCall call);
+
   // Containers, which container/ builds from these calls.
 
   /// The runner of one of the service's policies, whether or not keys may use it.
@@ -200,6 +211,8 @@ class Service {
                                                     const SessionHandle& session,
                                                     WhenBusy when_busy);
   [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
+  [[nodiscard]] Expected<Claim> claim_waiting_place(const Caller& caller);
+  [[nodiscard]] Expected<void> reserve_process_room(OpenSession& session);
   void line_up(const std::shared_ptr<BackgroundJob>& job);
   void run_in_background(BackgroundJob& job);
   void run_as_series(BackgroundJob& leader,

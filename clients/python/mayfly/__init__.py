@@ -7,6 +7,7 @@
 
 from ._client import Client, Session
 from ._grades import Case, CaseResult, Checker, Grade
+from ._processes import Process, ProcessInfo, ProcessOutput, ProcessResult
 from ._results import FileInfo, GuestException, MayflyError, Output, Result, SessionInfo
 from ._runner import SecurePythonRunner
 
@@ -20,6 +21,10 @@ __all__ = [
     "GuestException",
     "MayflyError",
     "Output",
+    "Process",
+    "ProcessInfo",
+    "ProcessOutput",
+    "ProcessResult",
     "Result",
     "SecurePythonRunner",
     "Session",

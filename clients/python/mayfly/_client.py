@@ -8,11 +8,12 @@ import json
 import os
 import re
 import urllib.parse
-from typing import Any, Generator, Iterable, Iterator, Literal, Mapping, Sequence
+from typing import Any, Generator, Iterable, Literal, Mapping, Sequence
 
 from ._grades import Case, Checker, Grade, grade_from
-from ._http import Server
+from ._http import Server, as_bytes, encode, read_events
 from ._local import local_server
+from ._processes import Process, ProcessInfo, process_info_from
 from ._results import (
     FileInfo,
     MayflyError,
@@ -26,15 +27,6 @@ from ._results import (
 from ._tools import Tool, Toolbox
 
 
-def encode(fields: Mapping[str, Any]) -> bytes:
-    """Encodes a request body, leaving out the fields that are None."""
-    return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
-
-
-def as_bytes(content: bytes | str) -> bytes:
-    return content.encode() if isinstance(content, str) else content
-
-
 def as_milliseconds(seconds: float | None) -> int | None:
     return None if seconds is None else round(seconds * 1000)
 
@@ -44,19 +36,6 @@ def file_entries(files: Mapping[str, bytes | str] | None) -> list[dict[str, str]
         {"path": path, "content_base64": base64.b64encode(as_bytes(content)).decode()}
         for path, content in (files or {}).items()
     ]
-
-
-def read_events(lines: Iterable[bytes]) -> Iterator[tuple[str, Any]]:
-    """Yields the name and the JSON data of each server-sent event."""
-    name = ""
-    for line in lines:
-        if not line.endswith(b"\n"):
-            return  # The connection broke inside this line.
-        field, _, value = line.partition(b": ")
-        if field == b"event":
-            name = value.decode().strip()
-        elif field == b"data":
-            yield name, json.loads(value)
 
 
 class Runs:
@@ -195,7 +174,7 @@ class Session(Runs):
         return f"{self._path}/files/{urllib.parse.quote(path)}"
 
     def put_file(self, path: str, content: bytes | str) -> None:
-        self._server.call("PUT", self._file(path), as_bytes(content))
+        self._server.call("PUT", self._file(path), as_bytes(content), "application/octet-stream")
 
     def get_file(self, path: str) -> bytes:
         return self._server.call("GET", self._file(path))
@@ -206,6 +185,47 @@ class Session(Runs):
     def list_files(self) -> list[FileInfo]:
         listed = json.loads(self._server.call("GET", self._path + "/files"))["files"]
         return [FileInfo(file["path"], file["type"], file["size"]) for file in listed]
+
+    def start_process(
+        self,
+        command: str | Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        directory: str | None = None,
+        stdin: bool = False,
+        terminal: bool | tuple[int, int] = False,
+        timeout: float | None = None,
+        network: bool | None = None,
+    ) -> Process:
+        """Starts a program beside the session's runs, and returns without waiting for it.
+
+        `command` is a program and its arguments, or one string for Bash. With `stdin=True`, its
+        stdin stays open for `Process.write`. `terminal` is True, or its (rows, columns). `timeout`
+        is in seconds; without it, the process may run until the session ends.
+        """
+        size = None if isinstance(terminal, bool) else dict(zip(("rows", "columns"), terminal))
+        body = self._body(
+            command=["bash", "-c", command] if isinstance(command, str) else list(command),
+            env=dict(env or {}),
+            directory=directory,
+            stdin=stdin,
+            terminal=size or terminal,
+            timeout_ms=as_milliseconds(timeout),
+            network=network,
+        )
+        started = json.loads(self._server.call("POST", self._path + "/processes", body))
+        return self.process(started["id"])
+
+    def process(self, id: str) -> Process:
+        """Returns a process by its `id`, such as one that another client has started."""
+        if not str(id).isdecimal():
+            raise ValueError(f"{id!r:.120} is not a process's id; give the `id` of a process")
+        return Process(self._server, self._path, str(id))
+
+    def list_processes(self) -> list[ProcessInfo]:
+        """Returns the processes that run and the latest that have ended, the oldest first."""
+        listed = json.loads(self._server.call("GET", self._path + "/processes"))["processes"]
+        return [process_info_from(process) for process in listed]
 
     def close(self) -> None:
         """Ends the session. It is not an error if the session has already ended."""

@@ -6,9 +6,31 @@ import contextlib
 import http.client
 import json
 import urllib.parse
-from typing import Iterator
+from typing import Any, Iterable, Iterator, Mapping
 
 from ._results import MayflyError, error_from
+
+
+def encode(fields: Mapping[str, Any]) -> bytes:
+    """Encodes a request body, leaving out the fields that are None."""
+    return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def read_events(lines: Iterable[bytes]) -> Iterator[tuple[str, Any]]:
+    """Yields the name and the JSON data of each server-sent event."""
+    name = ""
+    for line in lines:
+        if not line.endswith(b"\n"):
+            return  # The connection broke inside this line.
+        field, _, value = line.partition(b": ")
+        if field == b"event":
+            name = value.decode().strip()
+        elif field == b"data":
+            yield name, json.loads(value)
 
 
 class Server:
@@ -26,13 +48,17 @@ class Server:
 
     @contextlib.contextmanager
     def open(
-        self, method: str, path: str, body: bytes | None = None, accept: str = "*/*"
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        accept: str = "*/*",
+        content_type: str = "application/json",
     ) -> Iterator[http.client.HTTPResponse]:
         """Yields a successful reply, or raises MayflyError.
 
         Leaving the block early closes the connection, which cancels a run.
         """
-        content_type = "application/octet-stream" if method == "PUT" else "application/json"
         try:
             with contextlib.closing(self.connect()) as connection:
                 connection.request(
@@ -53,8 +79,14 @@ class Server:
                 retryable=True,
             ) from error
 
-    def call(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        with self.open(method, path, body) as reply:
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        with self.open(method, path, body, content_type=content_type) as reply:
             return reply.read()
 
 

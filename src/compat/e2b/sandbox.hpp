@@ -3,10 +3,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <stop_token>
 #include <string>
 
 #include "base/json.hpp"
+#include "compat/e2b/command_table.hpp"
 #include "compat/translation.hpp"
 
 namespace mayfly::compat::e2b {
@@ -20,10 +20,6 @@ struct SandboxState : service::Attachment {
     std::string directory = home_folder;
     int executions = 0;
   };
-  struct Command {
-    Json config;
-    std::stop_source kill;
-  };
 
   // These do not change once the state is attached.
   std::string token;
@@ -31,10 +27,10 @@ struct SandboxState : service::Attachment {
   Fields metadata;
   bool network = true;
 
+  CommandTable commands;
+
   std::mutex mutex;  ///< Guards the fields below.
   std::map<std::string, Context> contexts{{default_context, Context()}};
-  std::map<int, Command> commands;  ///< By a process id that mayfly makes up.
-  int last_pid = 1000;
 };
 
 /// A session that was opened through E2B's API.
