@@ -192,6 +192,18 @@ def test_tools_contexts_and_a_restart_work(backend):
         assert session.run("cat d/f; echo ${x-gone}", **in_bash)["stdout"] == "1\ngone\n"
 
 
+@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+def test_a_terminal_works_side_by_side_with_a_run(backend):
+    with Server(backend, "--pool=0") as server:
+        session = server.session()
+        command = ["bash", "-c", "read -r name; cat $name; stty size"]
+        assert session.call("POST", "/processes", {"command": command, "terminal": True}).status == 201
+        session.run("open('f', 'w').write('shared')")
+        session.call("POST", "/processes/1/stdin", b"f\n")
+        events = server.call("GET", session.path + "/processes/1", Accept="text/event-stream").body
+    assert all(text in events for text in ("shared", "24 80", '"status":"ok"')), events
+
+
 def test_nothing_passes_between_pooled_runs(backend):
     with Server(backend, "--pool=2") as server, ThreadPoolExecutor(2) as callers:
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))

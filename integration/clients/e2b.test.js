@@ -76,12 +76,30 @@ test("commands", async () => {
   await assert.rejects(commands.run("exit 3"), (error) => error instanceof CommandExitError && error.exitCode === 3);
   await assert.rejects(commands.run("sleep 30", { timeoutMs: 500 }), TimeoutError);
   await assert.rejects(commands.run("id", { user: "root" }), /does not support the user/);
-  await assert.rejects(commands.run("cat", { stdin: true }), /does not support/);
+  await assert.rejects(commands.run("true", { cwd: "nowhere" }), /enter the folder \/home\/user\/nowhere/);
+  const long = await commands.run(`a='${"é".repeat(100_000)}'; echo \${#a} $# $(echo x y)`);
+  assert.equal(long.stdout, "100000 0 x y\n");
   const handle = await commands.run("sleep 30", { background: true });
   assert.deepEqual((await commands.list()).map((process) => process.pid), [handle.pid]);
   assert.equal(await handle.kill(), true);
   await assert.rejects(handle.wait(), CommandExitError);
   assert.deepEqual([await commands.kill(handle.pid), (await commands.run("pwd")).stdout], [false, "/home/user\n"]);
+});
+
+test("commands and terminals run side by side, and outlive their client", async () => {
+  const { commands, pty } = await BaseSandbox.connect(sandbox.sandboxId);
+  const first = await commands.run("read line; echo $$ $line", { background: true, stdin: true });
+  await first.disconnect();
+  let shown = "";
+  const terminal = await pty.create({ cols: 80, rows: 24, onData: (bytes) => { shown += Buffer.from(bytes); } });
+  assert.equal((await sandbox.runCode("1 + 1")).text, "2");
+  const second = await commands.connect(first.pid);
+  await commands.sendStdin(first.pid, "hello\n");
+  assert.equal((await second.wait()).stdout, `${first.pid} hello\n`);
+  await pty.resize(terminal.pid, { cols: 100, rows: 30 });
+  await pty.sendInput(terminal.pid, Buffer.from("stty size; exit\n"));
+  await terminal.wait();
+  assert.match(shown, /30 100/);
 });
 
 test("sandboxes are listed, timed and killed, by their own key alone", async () => {
