@@ -4,6 +4,7 @@
 #include <future>
 
 #include "runner/process_checks.hpp"
+#include "runner/session_parts.hpp"
 #include "service_support.hpp"
 
 namespace mayfly {
@@ -142,6 +143,26 @@ TEST_F(SessionWithProcesses, AWriteThatNobodyReadsCanBeStopped) {
   EXPECT_EQ(error_code(write.get()), "cancelled");
 }
 
+TEST_F(SessionWithProcesses, AWriteThatNobodyReadsSaysHowFarItCame) {
+  open("limits: {timeout: 200ms}");
+  const int id = start({.command = {"wait go", "cat"}, .open_stdin = true});
+  EXPECT_THAT(problem(session->write_stdin(id, std::string(mib, 'x'))),
+              HasSubstr("262144 of the 1048576 bytes were written"));
+  ASSERT_TRUE(session->close_stdin(id));
+  host.open_gate("go");
+  EXPECT_EQ(wait(id).output_size, 262144);
+}
+
+TEST_F(SessionWithProcesses, ARestartKeepsWhatOneWroteWhileAnotherCallHadTheTurn) {
+  open("", {.restart = true});
+  {
+    const auto turn = SessionParts::of(*session).sandbox.take_turn({});
+    wait(start({.command = {"write f kept"}}));
+  }
+  ASSERT_TRUE(session->run({.code = "oom"})->restarted);
+  EXPECT_EQ(session->get_file("f").value_or("lost"), "kept");
+}
+
 TEST_F(SessionWithProcesses, ThePolicysScanAndVariablesHold) {
   open("scan: reject");
   const auto refusal = [&](const ProcessRequest& request) {
@@ -149,6 +170,7 @@ TEST_F(SessionWithProcesses, ThePolicysScanAndVariablesHold) {
   };
   EXPECT_THAT(refusal({.command = {"bash", "-c", "ls"}}), HasSubstr("the scan refuses"));
   EXPECT_THAT(refusal({.command = {"python3", "-c", "eval('1')"}}), HasSubstr("the scan refuses"));
+  EXPECT_THAT(refusal({.command = {"./python3", "-c", "id"}}), HasSubstr("the scan refuses"));
   const std::vector<std::string> harmless{"python3", "-c", "1"};
   EXPECT_THAT(refusal({.command = harmless, .env = {{"LD_PRELOAD", "x"}}}), HasSubstr("load code"));
   EXPECT_THAT(refusal({.command = harmless, .env = {{"HOME", "/"}}}), HasSubstr("may not set"));

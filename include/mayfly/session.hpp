@@ -106,7 +106,8 @@ class Session {
   /// request ends only the wait.
   [[nodiscard]] Expected<ProcessInfo> wait_for_process(int id, const OutputCallback& on_output = {},
                                                        const std::stop_token& stop = {});
-  /// Waits while the process does not read, as a pipe does. Fails with "stdin_closed".
+  /// Waits while the process does not read, as a pipe does. Fails with "stdin_closed", or with
+  /// "stdin_blocked" once it has read nothing for the policy's timeout.
   [[nodiscard]] Expected<void> write_stdin(int id, std::string_view bytes,
                                            const std::stop_token& stop = {});
   /// These three do nothing to a process that has ended. A signal goes to the process's group.

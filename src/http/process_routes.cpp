@@ -160,7 +160,7 @@ Expected<Response> get_process(Service& service, Exchange& exchange) {
   if (wants_events(exchange)) {
     return answer_for_process(service, ProcessCall::waiting, stream_output, exchange);
   }
-  return answer_for_process(service, ProcessCall::brief, describe_process, exchange);
+  return answer_for_process(service, ProcessCall::describing, describe_process, exchange);
 }
 
 }  // namespace
@@ -181,10 +181,10 @@ std::vector<Route> process_routes(Service& service) {
       {"POST", all, Body::json, std::bind_front(start_process, std::ref(service))},
       {"GET", all, Body::none, std::bind_front(list_processes, std::ref(service))},
       {"GET", one, Body::none, std::bind_front(get_process, std::ref(service))},
-      for_process("DELETE", "", Body::none, ProcessCall::brief, kill_process),
+      for_process("DELETE", "", Body::none, ProcessCall::acting, kill_process),
       for_process("POST", "/stdin", Body::any, ProcessCall::waiting, send_stdin),
-      for_process("POST", "/signal", Body::json, ProcessCall::brief, send_signal),
-      for_process("POST", "/resize", Body::json, ProcessCall::brief, resize_terminal),
+      for_process("POST", "/signal", Body::json, ProcessCall::acting, send_signal),
+      for_process("POST", "/resize", Body::json, ProcessCall::acting, resize_terminal),
   };
 }
 

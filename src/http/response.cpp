@@ -45,7 +45,7 @@ unsigned status_for(const Error& error) {
       {"rate_limited", 429},       {"too_many_sessions", 429},
       {"checker_failed", 422},     {"unsupported", 501},
       {"process_not_found", 404},  {"stdin_closed", 409},
-      {"too_many_processes", 429}};
+      {"stdin_blocked", 409},      {"too_many_processes", 429}};
   const auto known = statuses.find(error.code);
   // Any other error is a failure of this server, which another node or a later try may not have.
   return known == statuses.end() ? 503 : known->second;

@@ -39,7 +39,10 @@ Expected<void> LimitedProcess::start(const Command& command, const std::stop_tok
     const bool awaits_pid = command.settings.reports_pid && status.pid == 0 && !status.exit;
     if (status.has_started && !awaits_pid) return {};
     if (end == WaitEnd::stopped) return cancelled();
-    if (end != WaitEnd::satisfied || status.exit || Clock::now() >= deadline) return sandbox_lost();
+    if (end != WaitEnd::satisfied || status.exit || Clock::now() >= deadline) {
+      sandbox_.abandon();
+      return sandbox_lost();
+    }
   }
 }
 

@@ -39,8 +39,9 @@ class LimitedProcess {
 
   /// It is 0 if the sandbox has reported none.
   [[nodiscard]] int pid() const { return process_->status().pid; }
-  [[nodiscard]] Expected<void> write(std::string_view bytes, const std::stop_token& stop) {
-    return process_->write(bytes, stop);
+  [[nodiscard]] Expected<void> write(std::string_view bytes, const std::stop_token& stop,
+                                     Deadline deadline = Deadline::max()) {
+    return process_->write(bytes, stop, deadline);
   }
   void close_stdin() { process_->close_stdin(); }
   void resize(const wire::TerminalSize& size) { process_->resize(size); }

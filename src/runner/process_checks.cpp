@@ -70,6 +70,11 @@ Expected<std::vector<Finding>> check_process(const ProcessRequest& request,
   if (const auto checked = check_process_fields(request); !checked) return failure(checked);
   const auto checked = check_request(run_resembling(request, session), policy, /*in_session=*/true);
   if (!checked) return failure(checked);
+  // A guest can put any program at a path that ends in "python3", so such a command is no code that
+  // the scan could vouch for.
+  if (policy.scan == ScanMode::reject && contains(request.command.front(), "/")) {
+    return scan_command({join(request.command, " ")}, policy);
+  }
   return scan_command(request.command, policy);
 }
 

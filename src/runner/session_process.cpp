@@ -8,6 +8,7 @@
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
+#include "base/scope_exit.hpp"
 #include "runner/command_line.hpp"
 #include "runner/execution.hpp"
 #include "runner/process_checks.hpp"
@@ -63,6 +64,8 @@ Expected<void> SessionProcess::record_start(const ProcessRequest& request, const
   Json record = audit::start_record(run_id_, recorded, pipeline.policy());
   record["session"] = session_.session_id;
   record["process"] = id_;
+  record["directory"] = run.directory;
+  if (has_terminal_) record["terminal"] = true;
   return pipeline.record(std::move(record));
 }
 
@@ -199,12 +202,27 @@ Expected<void> SessionProcess::write(std::string_view bytes, const std::stop_tok
   if (!turn) return cancelled();
   const std::shared_ptr<Running> held = running();
   if (!held) return stdin_closed();
+  session_.sandbox.activity().begin_use();
+  const ScopeExit leave([this] { session_.sandbox.activity().end_use(); });
+  for (std::size_t taken = 0; taken < bytes.size(); taken += wire::chunk_size) {
+    const auto written = write_piece(held->process, bytes.substr(taken, wire::chunk_size), stop);
+    if (written) continue;
+    if (session_.sandbox.has_ended()) return Failure(session_.sandbox.ended_error());
+    Error error = written.error();
+    if (taken > 0 || error.code == "stdin_blocked") {
+      error.message += fmt::format("; {} of the {} bytes were written", taken, bytes.size());
+    }
+    return Failure(error);
+  }
+  return {};
+}
+
+Expected<void> SessionProcess::write_piece(LimitedProcess& process, std::string_view piece,
+                                           const std::stop_token& stop) {
   // What is typed into a terminal is code, and what goes down a pipe is data.
-  const Json input = has_terminal_ ? audit::excerpt(bytes) : audit::digest(bytes);
+  const Json input = has_terminal_ ? audit::excerpt(piece) : audit::digest(piece);
   if (auto logged = record_action("stdin", input); !logged) return logged;
-  auto written = held->process.write(bytes, stop);
-  if (!written && session_.sandbox.has_ended()) return Failure(session_.sandbox.ended_error());
-  return written;
+  return process.write(piece, stop, Clock::now() + session_.pipeline.spec().limits.timeout);
 }
 
 Expected<void> SessionProcess::close_stdin() {

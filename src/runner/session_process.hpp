@@ -59,6 +59,8 @@ class SessionProcess {
   [[nodiscard]] Expected<void> record_action(const char* action, const Json& details);
   [[nodiscard]] Expected<void> spawn(const ProcessRequest& request, const Request& run,
                                      const std::stop_token& stop);
+  [[nodiscard]] Expected<void> write_piece(LimitedProcess& process, std::string_view piece,
+                                           const std::stop_token& stop);
   void keep_output(Stream stream, std::string_view bytes);
   [[nodiscard]] std::optional<std::string> find_passed_deadline();
   void follow();

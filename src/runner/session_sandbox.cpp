@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/fail.hpp"
 
 namespace mayfly {
@@ -34,10 +36,14 @@ SessionSandbox::Turn::Turn(SessionSandbox& owner, const std::stop_token& stop)
       on_end_(owner.end_token(), [this] { stop_.request_stop(); }) {}
 
 SessionSandbox::Turn::~Turn() {
-  if (live_ && !live_->is_sound()) lose_sandbox("its sandbox died, or its code would not stop");
-  // The sandbox must be gone by the time that the session's runner is let go.
-  live_.reset();
-  owner_.end_turn();
+  while (true) {
+    if (live_ && !live_->is_sound()) lose_sandbox("its sandbox died, or its code would not stop");
+    // The sandbox must be gone by the time that the session's runner is let go.
+    live_.reset();
+    if (owner_.end_turn_unless_save_is_due()) return;
+    live_ = owner_.current();
+    if (live_) save_workspace();
+  }
 }
 
 // A caller that hangs up must not cut this short, because the supervisor sends each change once.
@@ -93,6 +99,7 @@ void SessionSandbox::Share::move_to_background() {
   const std::lock_guard lock(owner_.mutex_);
   earlier_overruns_ = owner_.overruns_;
   ++owner_.background_shares_;
+  owner_.had_background_share_ = true;
   owner_.foreground_.end_use();
 }
 
@@ -106,12 +113,11 @@ void SessionSandbox::Share::save_workspace() {
   if (!owner_.options_.restart) return;
   {
     const std::lock_guard lock(owner_.mutex_);
-    if (owner_.is_lent_ || owner_.live_ != live_ || !owner_.reason_.empty()) return;
+    owner_.is_save_due_ = true;
+    if (owner_.is_lent_) return;
     owner_.begin_turn();
   }
-  Turn turn(owner_, {});
-  turn.live_ = live_;
-  turn.save_workspace();
+  const Turn saves_as_it_ends(owner_, {});
 }
 
 SessionSandbox::SessionSandbox(std::shared_ptr<KernelSandbox> first,
@@ -222,12 +228,14 @@ void SessionSandbox::begin_turn() {
   foreground_.begin_use();
 }
 
-void SessionSandbox::end_turn() {
+bool SessionSandbox::end_turn_unless_save_is_due() {
   const std::lock_guard lock(mutex_);
+  if (std::exchange(is_save_due_, false)) return false;
   is_lent_ = false;
   activity_.end_use();
   foreground_.end_use();
   changed_.notify_all();
+  return true;
 }
 
 void SessionSandbox::end(const std::string& reason) {
@@ -285,9 +293,10 @@ std::optional<std::string> SessionSandbox::check_background_cpu() {
   failed_samples_ = 0;
 
   background_.add({Clock::now(), *cpu_time, foreground_.used_time()});
-  if (background_.total_millis() <= to_millis(options_.background_cpu)) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  if (background_shares_ == 0) return "its " + describe_overrun(options_);
+  const bool had_process = std::exchange(had_background_share_, background_shares_ > 0);
+  if (background_.total_millis() <= to_millis(options_.background_cpu)) return std::nullopt;
+  if (!had_process) return "its " + describe_overrun(options_);
   // Processes are the likely cause, and ending them costs the caller less than the session would.
   // Each has passed the caller's rate, so this gives no caller CPU time without bound.
   ++overruns_;

@@ -71,7 +71,7 @@ class SessionSandbox {
     void move_to_background();
     /// Gives a reason once the background work has passed its limit with this share in it.
     [[nodiscard]] std::optional<std::string> find_reason_to_stop() const;
-    /// Like Turn::save_workspace. It does nothing while a call has the turn.
+    /// Like Turn::save_workspace. If a call has the turn, it is done as that turn ends.
     void save_workspace();
 
    private:
@@ -124,7 +124,7 @@ class SessionSandbox {
   [[nodiscard]] Expected<std::shared_ptr<KernelSandbox>> restart(const std::stop_token& stop);
   /// The caller holds the mutex.
   void begin_turn();
-  void end_turn();
+  [[nodiscard]] bool end_turn_unless_save_is_due();
   void watch();
   void release_sandbox();
 
@@ -153,9 +153,11 @@ class SessionSandbox {
   bool is_loss_reported_ = true;
   bool is_lent_ = false;
   std::uint64_t turns_ = 0;
+  bool is_save_due_ = false;
   int shares_ = 0;
   int background_shares_ = 0;
-  std::uint64_t overruns_ = 0;  // how often the shares in the background were told to stop
+  bool had_background_share_ = false;  // at any time since the last sample of the CPU time
+  std::uint64_t overruns_ = 0;         // how often the shares in the background were told to stop
 
   UseClock activity_;
   UseClock foreground_;  // The turns use it, and the shares that are not in the background.

@@ -272,15 +272,20 @@ Expected<wire::Exit> Process::wait(const std::stop_token& stop) {
   return *status_.exit;
 }
 
-Expected<void> Process::write(std::string_view bytes, const std::stop_token& stop) {
+Expected<void> Process::write(std::string_view bytes, const std::stop_token& stop,
+                              Deadline deadline) {
   const std::lock_guard one_writer(writer_);
   Channel::Lock lock = channel_.lock();
   const auto has_sent = [this] { return unsent_input_.empty() || stdin_is_closed_; };
   const auto send_rest = [&]() -> Expected<void> {
     while (!has_sent()) {
-      const WaitEnd end = step(lock, has_sent, {.stop = stop});
+      const WaitEnd end = step(lock, has_sent, {deadline, stop});
       if (end == WaitEnd::stopped) return cancelled();
       if (end == WaitEnd::lost) return sandbox_lost();
+      if (!has_sent() && Clock::now() >= deadline) {
+        return fail("stdin_blocked", "the process does not read its stdin",
+                    "Send the rest once it reads again.");
+      }
     }
     return {};
   };

@@ -39,8 +39,10 @@ class Process {
   Process& operator=(const Process&) = delete;
 
   /// Waits until the bytes are on their way to stdin. Fails with "stdin_closed" if the process has
-  /// closed its stdin or has ended.
-  [[nodiscard]] Expected<void> write(std::string_view bytes, const std::stop_token& stop);
+  /// closed its stdin or has ended, and with "stdin_blocked" at the deadline. Up to
+  /// wire::chunk_size bytes go whole or not at all.
+  [[nodiscard]] Expected<void> write(std::string_view bytes, const std::stop_token& stop,
+                                     Deadline deadline = Deadline::max());
   /// Closes stdin after what has been written.
   void close_stdin();
   /// Signals the process's group. It does nothing once the process has ended.

@@ -93,6 +93,8 @@ class OpenSession {
   /// A run or a file call holds this before it joins the queue. A session therefore has at most one
   /// place in the queue, and a call that waits behind a run holds no slot and no reply bytes.
   Gate one_operation_{1};
+  /// A process's start holds this before it joins the queue, so that starts take one slot at most.
+  Gate one_start_{1};
   mutable std::mutex mutex_;
   std::shared_ptr<Attachment> attachment_;
   /// The memory for its processes' output. It is set aside when the first one starts.

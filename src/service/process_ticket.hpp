@@ -13,9 +13,10 @@ class Service;
 
 /// What a call about a session's processes is going to do. That decides what it holds.
 enum class ProcessCall {
-  brief,    ///< It returns at once, with one process at most.
-  listing,  ///< It returns at once, with all of them.
-  waiting,  ///< It waits for output, or for room in a process's stdin.
+  acting,      ///< It returns at once, with nothing.
+  describing,  ///< It returns at once, with one process.
+  listing,     ///< It returns at once, with all of them.
+  waiting,     ///< It waits for output, or for room in a process's stdin.
 };
 
 /// The right to work on one session's processes. It holds neither a slot nor the session's turn.

@@ -21,6 +21,11 @@ Bytes process_room_of(const OpenSession& session) {
   return room_for_processes(spec_of(session.policy()).limits);
 }
 
+std::int64_t reply_size_of(ProcessCall call, const OpenSession& session) {
+  if (call == ProcessCall::acting) return 0;
+  return call == ProcessCall::listing ? process_room_of(session).count : process_call_reply;
+}
+
 }  // namespace
 
 Expected<ProcessOutput> ProcessTicket::read(int id, std::int64_t offset, Millis patience) {
@@ -50,6 +55,8 @@ Expected<ProcessInfo> Service::start_process(Caller& caller, const SessionHandle
   if (!checked) return refuse(caller, for_log, checked.error());
   const auto reserved = reserve_process_room(*session);
   if (!reserved) return refuse(caller, for_log, reserved.error());
+  const auto turn = wait_at(session->one_start_, caller);
+  if (!turn) return refuse(caller, for_log, turn.error());
   // The slot is held only for the start. A process that waits for input must not keep runs out.
   const auto slot = admission_.admit(caller, session->end_user(), Allowance::runs, Cost{});
   if (!slot) return refuse(caller, for_log, slot.error());
@@ -83,9 +90,7 @@ Expected<ProcessTicket> Service::admit_process_call(Caller& caller, const Sessio
   Expected<Claim> place;
   if (call == ProcessCall::waiting) place = claim_waiting_place(caller);
   if (!place) return refuse(caller, for_log, place.error());
-  const bool is_listing = call == ProcessCall::listing;
-  const Cost cost{.needs_slot = false,
-                  .reply_bytes = is_listing ? process_room_of(*session).count : process_call_reply};
+  const Cost cost{.needs_slot = false, .reply_bytes = reply_size_of(call, *session)};
   const auto admitted = admission_.admit(caller, session->end_user(), Allowance::file_calls, cost);
   if (!admitted) return refuse(caller, for_log, admitted.error());
   return ProcessTicket(*this, caller, session, std::move(*place));

@@ -129,9 +129,9 @@ std::vector<SandboxRoute> process_routes() {
           {"POST", "/process.Process/Connect", connect_to_command},
           {"POST", "/process.Process/List", list_commands},
           {"POST", "/process.Process/SendInput", act_on_command<send_command_input, waiting>},
-          {"POST", "/process.Process/CloseStdin", act_on_command<close_command_stdin, brief>},
-          {"POST", "/process.Process/SendSignal", act_on_command<signal_command, brief>},
-          {"POST", "/process.Process/Update", act_on_command<update_command, brief>},
+          {"POST", "/process.Process/CloseStdin", act_on_command<close_command_stdin, acting>},
+          {"POST", "/process.Process/SendSignal", act_on_command<signal_command, acting>},
+          {"POST", "/process.Process/Update", act_on_command<update_command, acting>},
           {"POST", "/process.Process/{}", refuse_call}};
 }
 

@@ -29,7 +29,7 @@ bool is_one_plain_frame(std::string_view body) {
 std::string_view code_of(const Error& error) {
   // To E2B's clients, this code means that the sandbox is gone.
   if (error.code == "session_ended") return "unavailable";
-  if (error.code == "stdin_closed") return "failed_precondition";
+  if (error.code.starts_with("stdin_")) return "failed_precondition";
   static const std::map<unsigned, std::string_view> by_status{
       {400, "invalid_argument"},   {401, "unauthenticated"}, {403, "permission_denied"},
       {404, "not_found"},          {409, "already_exists"},  {413, "invalid_argument"},
