@@ -116,7 +116,12 @@ test("sandboxes are listed, timed and killed, by their own key alone", async () 
   await assert.rejects(BaseSandbox.connect(other.sandboxId, stranger), NotFoundError);
   await assert.rejects(BaseSandbox.create({ apiKey: "wrong" }), { name: "AuthenticationError" });
   await assert.rejects(BaseSandbox.create("no-such-template"), /no policy/);
-  await assert.rejects(other.pause(), /does not support/);
+  await assert.rejects(other.createSnapshot(), /does not support/);
+  await other.files.write("kept", "signed");
+  assert.deepEqual([await other.pause(), await other.pause(), await other.isRunning()], [true, false, false]);
+  await other.connect({ timeoutMs: 60_000 });
+  const url = await other.downloadUrl("kept", { useSignatureExpiration: 60 });
+  assert.equal(await (await fetch(url)).text(), "signed");
 
   const info = await other.getInfo();
   assert.deepEqual([Math.round((info.endAt - info.startedAt) / 20_000), info.memoryMB], [3, 1024]);

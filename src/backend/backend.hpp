@@ -34,6 +34,12 @@ enum class OomCheck {
   query_and_wait,  ///< Ask the engine, and give a late report a moment to arrive.
 };
 
+/// A sandbox's memory, as its cgroup counts it.
+struct MemoryUse {
+  Bytes total{};
+  Bytes cache{};  ///< The part of the total that the kernel can drop and read again.
+};
+
 /// Owns one started sandbox and the byte stream to its supervisor. The destructor has the sandbox
 /// removed, and does not wait for that. A lease must not outlive its Backend.
 ///
@@ -64,6 +70,9 @@ class Lease {
   /// Returns the CPU time of the whole sandbox, as the host counts it. It may take a second.
   [[nodiscard]] virtual Expected<std::chrono::nanoseconds> cpu_time(
       const std::stop_token& stop) = 0;
+  /// Returns the memory as it was at the last `cpu_time`, or later. It does not wait. It returns
+  /// nothing on a host that does not count it.
+  [[nodiscard]] virtual std::optional<MemoryUse> memory_use() const { return std::nullopt; }
 
   /// Says that the supervisor is sound and will exit when the stream closes, which is cheaper
   /// than a kill. The sandbox is still removed by force if it does not exit.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
@@ -45,6 +46,15 @@ class Gate {
     std::unique_lock lock(mutex_);
     const bool has_place = place_freed_.wait(lock, stop, [&] { return free_places_ > 0; });
     if (!has_place) return {};
+    --free_places_;
+    return Turn(this);
+  }
+
+  /// Like `enter`, and the turn is also empty if no place is free by the deadline.
+  [[nodiscard]] Turn enter_until(std::chrono::steady_clock::time_point deadline,
+                                 const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    if (!place_freed_.wait_until(lock, stop, deadline, [&] { return free_places_ > 0; })) return {};
     --free_places_;
     return Turn(this);
   }

@@ -52,13 +52,15 @@ CLI::Validator size_between(Bytes least, Bytes most) {
                    fmt::format("a size from {} to {}", format_size(least), format_size(most)));
 }
 
-CLI::Validator time_up_to_a_day() {
-  const auto is_in_range = [](const std::string& text) {
+CLI::Validator time_up_to(std::chrono::hours most) {
+  const auto is_in_range = [most](const std::string& text) {
     const auto time = parse_duration(text);
-    return time && *time >= 1ms && *time <= 24h;
+    return time && *time >= 1ms && *time <= most;
   };
-  return accepting(is_in_range, "a time from 1ms to 24h, such as 5m");
+  return accepting(is_in_range, fmt::format("a time from 1ms to {}h, such as 5m", most.count()));
 }
+
+CLI::Validator time_up_to_a_day() { return time_up_to(24h); }
 
 CLI::Validator rate() {
   const auto is_rate = [](const std::string& text) {
@@ -117,6 +119,10 @@ Expected<void> check_flags(const ServeFlags& flags, Bytes largest_memory) {
       {"--session-idle", flags.session_idle, time_up_to_a_day()},
       {"--session-max-age", flags.session_max_age, time_up_to_a_day()},
       {"--session-cpu", flags.session_cpu, time_up_to_a_day()},
+      {"--max-paused", flags.max_paused, whole_number(0, 10'000)},
+      {"--paused-max-age", flags.paused_max_age, time_up_to(30 * 24h)},
+      {"--paused-total-size", flags.paused_total_size, size_between({mib}, {1024 * gib})},
+      {"--paused-key-size", flags.paused_key_size, size_between({mib}, {1024 * gib})},
       {"--node-name", flags.node_name, node_name()},
       {"--max-memory", flags.max_memory, size_between(largest_memory, {mib * gib})},
       {"--queue", flags.queue, whole_number(0, 10'000)},
@@ -221,8 +227,18 @@ Expected<void> add_docker_sockets(const ServeFlags& flags, ServeSettings& settin
 // Guests mostly wait or are brief, so more of them run at once than there are cores.
 std::size_t default_max_running() { return std::max(8U, 2 * std::thread::hardware_concurrency()); }
 
-std::int64_t default_max_memory() {
-  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) * 3 / 4;
+std::int64_t host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+std::int64_t default_max_memory() { return host_memory() * 3 / 4; }
+
+service::PauseLimits read_pause_limits(const ServeFlags& flags) {
+  const std::int64_t total =
+      flags.paused_total_size ? to_bytes(*flags.paused_total_size) : host_memory() / 8;
+  const std::int64_t usual_share = flags.keys ? total / 4 : total;
+  return {.per_key = to_count(flags.max_paused),
+          .key_size = {flags.paused_key_size ? to_bytes(*flags.paused_key_size) : usual_share},
+          .total_size = {total},
+          .max_age = to_time(flags.paused_max_age)};
 }
 
 // One caller can fill every running slot and have at least four bodies on their way. With keys,
@@ -253,6 +269,7 @@ void read_service_options(const ServeFlags& flags, service::ServiceOptions& opti
   options.max_running = flags.max_running ? to_count(*flags.max_running) : default_max_running();
   options.max_waiting = to_count(flags.queue);
   options.max_sessions_per_key = to_count(flags.max_sessions);
+  options.pause = read_pause_limits(flags);
   options.max_memory = flags.max_memory ? to_bytes(*flags.max_memory) : default_max_memory();
 }
 

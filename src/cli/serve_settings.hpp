@@ -28,6 +28,10 @@ struct ServeFlags {
   std::string session_idle = "5m";
   std::string session_max_age = "1h";
   std::string session_cpu = "10s";
+  std::string max_paused = "100";
+  std::string paused_max_age = "24h";
+  std::optional<std::string> paused_key_size;
+  std::optional<std::string> paused_total_size;
   std::optional<std::string> max_running;
   std::optional<std::string> max_memory;
   std::optional<std::string> max_in_flight;

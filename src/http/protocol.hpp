@@ -37,6 +37,8 @@ struct Protocol {
   std::function<Expected<service::Key>(const Exchange&)> token_owner{};
   /// The header of that token. The protocol's clients may leave it out of some calls.
   std::string token_header{};
+  /// A request that has this in its query shows a signature made with the token, and no token.
+  std::string signature_parameter{};
   /// If this is set, callers without a key are let in, and share a key of this name.
   std::string open_as{};
 };

@@ -196,7 +196,9 @@ Expected<Key> Router::key_from_secret(const Exchange& exchange, const Protocol& 
 }
 
 Expected<Key> Router::key_from_token(const Exchange& exchange, const Protocol& protocol) {
-  if (require_tokens_ && !exchange.headers.contains(protocol.token_header)) {
+  const bool shows_token = exchange.headers.contains(protocol.token_header) ||
+                           exchange.query.contains(protocol.signature_parameter);
+  if (require_tokens_ && !shows_token) {
     return fail("unauthorized", "this server requires the sandbox's access token with every call",
                 fmt::format("Send it in the header {}.", protocol.token_header));
   }

@@ -11,6 +11,7 @@
 #include "runner/background_meter.hpp"
 #include "runner/session_group.hpp"
 #include "runner/session_start.hpp"
+#include "runner/usage_meter.hpp"
 #include "runner/use_clock.hpp"
 #include "runner/workspace_copy.hpp"
 
@@ -111,6 +112,7 @@ class SessionSandbox {
   [[nodiscard]] std::stop_token end_token() const { return ended_.get_token(); }
   /// The error "session_ended", with the reason.
   [[nodiscard]] Error ended_error() const;
+  [[nodiscard]] UsageMeter& usage() { return usage_; }
 
  private:
   /// Each of these two gives a reason to end the session, if there is one.
@@ -143,6 +145,8 @@ class SessionSandbox {
   std::weak_ptr<KernelSandbox> sampled_;
   BackgroundMeter background_;
   int failed_samples_ = 0;
+
+  UsageMeter usage_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -23,6 +23,16 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
 
+std::int64_t size_of_all_names(const CollectedFiles& part) {
+  std::int64_t size = 0;
+  for (const CollectedFile& file : part.files) size += size_of_names(file);
+  for (const OmittedFile& file : part.omitted) size += std::ssize(file.path) + entry_overhead;
+  for (const std::string& path : part.removed) size += std::ssize(path) + entry_overhead;
+  return size;
+}
+
+}  // namespace
+
 // A link's target takes a page of its own unless it is short.
 std::int64_t size_in_workspace(const CollectedFile& file) {
   constexpr std::size_t max_inline_target = 127;
@@ -34,16 +44,6 @@ std::int64_t size_of_names(const CollectedFile& file) {
   return std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
 }
 
-std::int64_t size_of_names(const CollectedFiles& part) {
-  std::int64_t size = 0;
-  for (const CollectedFile& file : part.files) size += size_of_names(file);
-  for (const OmittedFile& file : part.omitted) size += std::ssize(file.path) + entry_overhead;
-  for (const std::string& path : part.removed) size += std::ssize(path) + entry_overhead;
-  return size;
-}
-
-}  // namespace
-
 Expected<CollectedFiles> WorkspaceCopy::fetch_news(Sandbox& sandbox,
                                                    const std::stop_token& stop) const {
   CollectedFiles news;
@@ -54,7 +54,7 @@ Expected<CollectedFiles> WorkspaceCopy::fetch_news(Sandbox& sandbox,
     auto part = sandbox.collect_news(room, stop);
     if (!part) return part;
     for (const CollectedFile& file : part->files) room.count -= std::ssize(file.content);
-    names += size_of_names(*part);
+    names += size_of_all_names(*part);
     const std::size_t count = part->files.size() + part->omitted.size() + part->removed.size();
     move_to_end(part->files, news.files);
     move_to_end(part->omitted, news.omitted);

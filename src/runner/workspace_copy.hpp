@@ -9,6 +9,11 @@
 
 namespace mayfly {
 
+/// What an entry takes of a scratch folder's size.
+[[nodiscard]] std::int64_t size_in_workspace(const CollectedFile& file);
+/// About what an entry takes of the host's memory, beside its content.
+[[nodiscard]] std::int64_t size_of_names(const CollectedFile& file);
+
 /// The host's copy of a session's workspace, from which a new sandbox can go on. It holds no more
 /// than the workspace's size and a fixed room for names, whatever the sandbox sends. One thread
 /// uses it at a time.

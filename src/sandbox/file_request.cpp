@@ -19,7 +19,7 @@ constexpr auto request_timeout = 60s;
 
 Bytes returned_bytes_limit(const Access& access) {
   const bool returns_files = access.kind == Access::get || access.kind == Access::get_tree ||
-                             access.kind == Access::get_news;
+                             access.kind == Access::get_news || access.kind == Access::get_part;
   return {returns_files ? access.limit : 0};
 }
 

@@ -73,6 +73,12 @@ struct Snapshot {
   }
 };
 
+/// How full a sandbox's scratch folders are, all together.
+struct DiskUse {
+  Bytes used{};  ///< This is the supervisor's word.
+  Bytes size{};
+};
+
 /// How long a supervisor has to hand over that many bytes of files.
 [[nodiscard]] inline std::chrono::seconds time_to_collect(Bytes size) {
   return std::chrono::seconds(5 + size.count / (4 * mib));

@@ -160,6 +160,22 @@ Expected<void> Sandbox::restore(std::span<const Upload> files, const std::stop_t
   return request({.kind = Access::restore}, files, stop);
 }
 
+Expected<void> Sandbox::freeze(const std::stop_token& stop) {
+  return request({.kind = Access::freeze}, {}, stop);
+}
+
+Expected<void> Sandbox::thaw(const std::stop_token& stop) {
+  return request({.kind = Access::thaw}, {}, stop);
+}
+
+Expected<CollectedFiles> Sandbox::collect_part(const std::string& folder, Bytes limit,
+                                               const std::stop_token& stop) {
+  const Access access{.kind = Access::get_part, .path = folder, .limit = limit.count};
+  auto reply = request_files(channel_, access, {}, stop);
+  if (!reply) return failure(reply);
+  return std::move(reply->collected);
+}
+
 Expected<std::string> Sandbox::read_file(const std::string& path, Bytes limit,
                                          const std::stop_token& stop) {
   auto reply =

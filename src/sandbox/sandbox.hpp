@@ -62,6 +62,16 @@ class Sandbox {
   /// Puts files of which the host has a copy, so that they are no news.
   [[nodiscard]] Expected<void> restore(std::span<const Upload> files, const std::stop_token& stop);
 
+  /// Stops every process until `thaw`. Meanwhile, no file can be changed and no program started.
+  [[nodiscard]] Expected<void> freeze(const std::stop_token& stop);
+  [[nodiscard]] Expected<void> thaw(const std::stop_token& stop);
+  /// Collects all that is below a folder of a frozen sandbox. Where that is wire::max_files
+  /// entries, the next call gives the next part.
+  [[nodiscard]] Expected<CollectedFiles> collect_part(const std::string& folder, Bytes limit,
+                                                      const std::stop_token& stop);
+  /// Gives nothing if the supervisor does not answer in time, which does not lose the sandbox.
+  [[nodiscard]] std::optional<DiskUse> disk_use(const WaitLimits& limits);
+
   /// These work on single paths, which are relative to the workspace or absolute.
   [[nodiscard]] Expected<std::string> read_file(const std::string& path, Bytes limit,
                                                 const std::stop_token& stop);

@@ -45,6 +45,7 @@ Service::Service(std::vector<Runner> runners, const ServiceOptions& options)
       admission_(admission_limits(options)),
       session_waiters_(options.max_session_waiters_per_key),
       refusals_(std::make_unique<Refusals>(options.audit_file)),
+      pause_space_(options.pause),
       sessions_(options.max_sessions_per_key),
       workers_(options.max_running) {
   if (options.key_file) keys_.emplace(*options.key_file);
@@ -245,8 +246,6 @@ Expected<SessionHandle> Service::find_session(const Key& key, const std::string&
   return sessions_.find(key, id);
 }
 
-SessionHandle Service::find_any_session(const std::string& id) { return sessions_.find_any(id); }
-
 std::vector<SessionHandle> Service::sessions_of(const Key& key) { return sessions_.owned_by(key); }
 
 Failure Service::refuse(Caller& caller, const Request& request, const Error& error) {
@@ -276,7 +275,7 @@ std::string Service::metrics() {
          metric("mayfly_pool_ready", "gauge", "Sandboxes that wait for code.", pooled) +
          gauge("mayfly_running", "Runs under way.", queue.running()) +
          gauge("mayfly_queued", "Requests that wait for their turn.", queue.waiting()) +
-         gauge("mayfly_sessions", "Open sessions.", sessions_.size()) +
+         gauge("mayfly_sessions", "Open sessions.", sessions_.size()) + pause_space_.metrics() +
          gauge("mayfly_in_flight_bytes", "Bytes held or set aside for bodies and results.",
                bytes_in_flight);
 }

@@ -16,6 +16,7 @@
 #include "service/caller.hpp"
 #include "service/key_ring.hpp"
 #include "service/metrics.hpp"
+#include "service/pause_space.hpp"
 #include "service/pending_tool_calls.hpp"
 #include "service/process_ticket.hpp"
 #include "service/quota.hpp"
@@ -24,10 +25,19 @@
 #include "service/ticket.hpp"
 #include "service/workers.hpp"
 
+namespace mayfly {
+class UsageHistory;
+}
+
 namespace mayfly::service {
 
 class Refusals;
 struct BackgroundJob;
+
+/// The files of a session that was paused. It takes a part of its key's room until it is destroyed.
+struct PausedSession;
+using PausedHandle = std::shared_ptr<const PausedSession>;
+enum class PauseCause { request, timeout };
 
 struct ServiceOptions {
   /// With a key file, every caller needs a key, and each key has its own share of the limits.
@@ -51,6 +61,7 @@ struct ServiceOptions {
   bool has_local_users = false;
   /// The policies that only such callers may use.
   std::vector<std::string> private_policies{};
+  PauseLimits pause{};
 };
 
 /// A policy that a key may use.
@@ -151,11 +162,32 @@ class Service {
                                                      SessionOptions options);
   /// Fails with "session_ended", also for another key's session.
   [[nodiscard]] Expected<SessionHandle> find_session(const Key& key, const std::string& id);
-  /// Finds a live session of any key, or returns null. This is for a protocol that authenticates a
-  /// call by a token in the session's attachment.
-  [[nodiscard]] SessionHandle find_any_session(const std::string& id);
   /// The key's live sessions, the newest first.
   [[nodiscard]] std::vector<SessionHandle> sessions_of(const Key& key);
+
+  /// Has the session's CPU, memory and disk sampled from now on, by its own watching thread.
+  static void record_usage(OpenSession& session, std::shared_ptr<UsageHistory> history);
+  /// Waits at a gate of a session, as one of the key's bounded number of waiting calls. Fails with
+  /// "queue_full" or "cancelled".
+  [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
+
+  // Pausing. The caller of these functions records their failures.
+
+  [[nodiscard]] const PauseLimits& pause_limits() const { return pause_space_.limits(); }
+  /// Waits a limited time for the session's run, and then in the queue. A pause on request counts
+  /// as a file call. It also fails with "pause_refused".
+  [[nodiscard]] Expected<Ticket> admit_pause(Caller& caller, const SessionHandle& session,
+                                             PauseCause cause);
+  /// Copies the session's files, and ends it. After "pause_refused", the session goes on as it was.
+  /// `settings_size` is charged with the files, for what the protocol keeps of the session.
+  [[nodiscard]] Expected<PausedHandle> pause_session(Ticket ticket, PauseCause cause,
+                                                     Bytes settings_size);
+  /// Opens a session that has the paused files. It fails as `open_session` does, or with
+  /// "resume_failed".
+  [[nodiscard]] Expected<SessionHandle> resume_session(Caller& caller, const PausedSession& paused,
+                                                       const SessionOptions& options);
+  /// Logs that a paused session will never be resumed.
+  void record_discard(const PausedSession& paused, const std::string& reason);
 
   // A session's processes. These calls wait for no run, and fail as the other admissions do.
 
@@ -210,7 +242,6 @@ class Service {
   [[nodiscard]] Expected<SessionTurn> take_run_turn(const Caller& caller,
                                                     const SessionHandle& session,
                                                     WhenBusy when_busy);
-  [[nodiscard]] Expected<Gate::Turn> wait_at(Gate& gate, const Caller& caller);
   [[nodiscard]] Expected<Claim> claim_waiting_place(const Caller& caller);
   [[nodiscard]] Expected<void> reserve_process_room(OpenSession& session);
   void line_up(const std::shared_ptr<BackgroundJob>& job);
@@ -228,6 +259,7 @@ class Service {
   Metrics metrics_;
   std::unique_ptr<Refusals> refusals_;
   PendingToolCalls tool_calls_;
+  PauseSpace pause_space_;
   SessionRegistry sessions_;
   std::stop_source destroying_;
   Workers workers_;

@@ -45,12 +45,6 @@ Expected<SessionHandle> SessionRegistry::find(const Key& key, const std::string&
   return session;
 }
 
-SessionHandle SessionRegistry::find_any(const std::string& id) {
-  SessionHandle session = look_up(id);
-  if (session && session->check_alive()) return session;
-  return nullptr;
-}
-
 std::vector<SessionHandle> SessionRegistry::owned_by(const Key& key) {
   std::vector<SessionHandle> owned;
   for (const SessionHandle& session : all()) {

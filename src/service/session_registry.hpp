@@ -28,8 +28,6 @@ class SessionRegistry {
 
   /// Fails with "session_ended". Another key's session looks like one that never existed.
   [[nodiscard]] Expected<SessionHandle> find(const Key& key, const std::string& id);
-  /// Finds a live session of any key. Returns null if there is none.
-  [[nodiscard]] SessionHandle find_any(const std::string& id);
   /// The key's live sessions, the newest first.
   [[nodiscard]] std::vector<SessionHandle> owned_by(const Key& key);
   [[nodiscard]] std::size_t size() const;

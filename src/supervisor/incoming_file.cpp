@@ -46,6 +46,15 @@ int create_folder(const FileHeader& header) {
   return chmod(header.path.c_str(), permissions) == 0 ? 0 : errno;
 }
 
+int set_mode_and_time(const FileHeader& header) {
+  const char* path = header.path.c_str();
+  const timespec modified{.tv_sec = header.modified_seconds, .tv_nsec = 0};
+  const std::array times{modified, modified};
+  if (utimensat(AT_FDCWD, path, times.data(), AT_SYMLINK_NOFOLLOW) != 0) return errno;
+  if (S_ISLNK(header.mode)) return 0;
+  return chmod(path, header.mode & ALLPERMS) == 0 ? 0 : errno;
+}
+
 }  // namespace
 
 int IncomingFile::create(wire::Id id, const FileHeader& header) {
@@ -53,6 +62,7 @@ int IncomingFile::create(wire::Id id, const FileHeader& header) {
   id_ = id;
   header_ = header;
   bytes_left_ = header.size;
+  if (header.placement == FileHeader::existing) return set_mode_and_time(header);
   if (const int error = make_parents(header.path); error != 0) return error;
   if (S_ISDIR(header.mode)) return create_folder(header);
   if (S_ISLNK(header.mode)) {

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -142,6 +143,16 @@ int empty_scratch_folders() {
     if (const int error = empty_scratch_folder(scratch); error != 0) return error;
   }
   return 0;
+}
+
+wire::Number bytes_in_scratch_folders() {
+  wire::Number bytes = 0;
+  for (const AdoptedFolder& scratch : adopted_folders()) {
+    struct statvfs mount {};
+    if (statvfs(scratch.path.c_str(), &mount) != 0) continue;
+    bytes += static_cast<wire::Number>((mount.f_blocks - mount.f_bfree) * mount.f_frsize);
+  }
+  return bytes;
 }
 
 }  // namespace mayfly::supervisor

@@ -13,4 +13,6 @@ void adopt_scratch_folders(const std::vector<wire::Scratch>& folders);
 /// Removes all that was put into the scratch folders since then. Returns 0, or an errno.
 [[nodiscard]] int empty_scratch_folders();
 
+[[nodiscard]] wire::Number bytes_in_scratch_folders();
+
 }  // namespace mayfly::supervisor

@@ -10,12 +10,14 @@
 #include "base/kernel_files.hpp"
 #include "supervisor/deadline.hpp"
 #include "supervisor/file_access.hpp"
+#include "supervisor/freeze.hpp"
 #include "supervisor/incoming_file.hpp"
 #include "supervisor/ipc.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/listeners.hpp"
 #include "supervisor/process_table.hpp"
 #include "supervisor/resolver.hpp"
+#include "supervisor/scratch.hpp"
 #include "supervisor/survey.hpp"
 #include "supervisor/workspace_news.hpp"
 #include "wire/tunnels.hpp"
@@ -127,6 +129,7 @@ class Supervisor {
   }
 
   std::optional<wire::Fault> receive_for_id(const Frame& frame) {
+    if (freeze_.refuses(frame)) return wire::Fault{.name = "", .error = EBUSY};
     switch (frame.type) {
       case Type::file:
         return file_fault(incoming_.create(frame.id, message_in<wire::FileHeader>(frame)));
@@ -183,6 +186,14 @@ class Supervisor {
       news_.send({link_, id}, access.limit);
       return std::nullopt;
     }
+    if (Freeze::handles(access)) {
+      freeze_.serve(access, {link_, id});
+      return std::nullopt;
+    }
+    if (access.kind == wire::Access::get_usage) {
+      link_.send({Type::usage, id, wire::encode(wire::Usage{bytes_in_scratch_folders()})});
+      return std::nullopt;
+    }
     if (access.kind == wire::Access::restore) news_.mark_as_sent();
     if (access.kind == wire::Access::reset) {
       processes_.end_all_but_template();
@@ -219,6 +230,7 @@ class Supervisor {
   wire::Hello hello_ = inspect_confinement();
   Fd proxy_listener_;
   wire::Tunnels tunnels_{[this](const Frame& frame) { link_.send(frame); }};
+  Freeze freeze_;
   IncomingFile incoming_;
   WorkspaceNews news_;
   ProcessTable processes_{link_, !hello_.gvisor};

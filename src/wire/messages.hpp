@@ -146,6 +146,13 @@ struct Access {
     get_news,
     /// Like `put`, and takes the workspace as it then is for what the host already has.
     restore,
+    /// Stops every process, and refuses to write files or start programs until `thaw`.
+    freeze,
+    /// Like `get_tree` with the caches, in a frozen sandbox. After an answer with wire::max_files
+    /// entries, the next request gets the next part.
+    get_part,
+    thaw,
+    get_usage,  ///< The whole answer is one `usage` frame.
   };
   Number kind = put;
   std::string path{};
@@ -171,6 +178,7 @@ struct FileHeader {
     direct,     ///< In place, which is quickest.
     atomic,     ///< A file of that name stays as it is until the new one is whole.
     temporary,  ///< Like `atomic`, and `withdraw` brings the earlier file back.
+    existing,   ///< Nothing is written. The entry that is there gets the exact mode and time.
   };
   std::string path;
   Number size = 0;
@@ -188,6 +196,12 @@ struct Omitted {
   Number size = 0;
   std::string reason;
   auto fields() { return std::tie(path, size, reason); }
+};
+
+/// How full the scratch folders are, all together.
+struct Usage {
+  Number disk_used = 0;
+  auto fields() { return std::tie(disk_used); }
 };
 
 /// The host's answer to one tool call, which the supervisor passes on to the caller as it is.

@@ -96,6 +96,10 @@ class FakeLease : public Lease {
     return read_state(host_, &FakeState::cpu_time);
   }
 
+  [[nodiscard]] std::optional<MemoryUse> memory_use() const override {
+    return MemoryUse{.total = {30 * mib}, .cache = {10 * mib}};
+  }
+
   void expect_clean_exit() override {
     host_.change([this](FakeState& state) { state.clean_exits.insert(id_); });
   }

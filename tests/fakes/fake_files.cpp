@@ -98,6 +98,23 @@ int FakeFiles::list(const Access& access, const Send& send) const {
   return 0;
 }
 
+// It sends every file in one part, and no folders.
+int FakeFiles::get_part(const Access& access, const Send& send) const {
+  wire::Number room = access.limit;
+  for (const auto& [path, content] : files_) {
+    if (!is_within(path, access.path)) continue;
+    const std::string name = path.substr(access.path.size() + 1);
+    room -= std::ssize(content);
+    if (room < 0) {
+      send(Type::omitted, wire::encode(wire::Omitted{name, std::ssize(content), "too_large"}));
+    } else {
+      send_file(name, content, send);
+    }
+  }
+  send(Type::done, wire::encode(wire::Count{}));
+  return 0;
+}
+
 int FakeFiles::move(const std::string& from, const std::string& to) {
   Contents moved;
   for (const auto& [path, content] : files_) {
@@ -116,6 +133,12 @@ int FakeFiles::serve(const Access& access, const Send& send) {
     send_changes(std::exchange(host_copy_, workspace()), {.changes_limit = access.limit}, send);
     return 0;
   }
+  if (access.kind == Access::get_usage) {
+    wire::Usage usage;
+    for (const auto& [name, content] : files_) usage.disk_used += std::ssize(content);
+    send(Type::usage, wire::encode(usage));
+    return 0;
+  }
   if (access.kind == Access::restore) host_copy_ = workspace();
   const std::string path = absolute(access.path);
   const bool exists = files_.contains(path) || folders_.contains(path);
@@ -128,6 +151,7 @@ int FakeFiles::serve(const Access& access, const Send& send) {
   if (access.kind == Access::make_folder) add_parents(path + "/");
   if (access.kind == Access::move) error = move(path, absolute(access.target));
   if (access.kind == Access::reset) files_.clear();
+  if (access.kind == Access::get_part) return get_part(access, send);
   if (access.kind == Access::get_tree) {
     for (const auto& [name, content] : files_) {
       if (is_within(name, path)) send_file(name.substr(path.size() + 1), content, send);

@@ -32,6 +32,7 @@ class FakeFiles {
  private:
   int get(const wire::Access& access, const Send& send) const;
   int list(const wire::Access& access, const Send& send) const;
+  int get_part(const wire::Access& access, const Send& send) const;
   int move(const std::string& from, const std::string& to);
   void add_parents(const std::string& path);
 

@@ -65,6 +65,7 @@ struct FakeState {
   std::set<std::string> open_gates;
   std::set<std::string> closed_gates;
   std::chrono::nanoseconds cpu_time{};  ///< What each sandbox has used.
+  std::chrono::milliseconds time_to_freeze{};
 
   std::vector<FakeLaunch> launches;
   std::vector<FakeRun> runs;
@@ -72,6 +73,7 @@ struct FakeState {
   std::set<std::string> killed_for_memory;
   std::set<std::string> clean_exits;  ///< The sandboxes that were expected to exit by themselves.
   int blocked_at_gates = 0;
+  int freezes = 0;
 };
 
 /// Holds a FakeState for many threads.

@@ -130,6 +130,7 @@ void FakeSupervisor::receive_file(const Frame& frame) {
     incoming_content_ += frame.payload;
   }
   if (std::ssize(incoming_content_) < incoming_.size) return;
+  if (incoming_.placement == wire::FileHeader::existing) return;
   last_file_content_ = incoming_content_;
   if (incoming_.placement == wire::FileHeader::temporary) temporary_path_ = incoming_.path;
   const int error = files_.write(incoming_.path, incoming_content_);
@@ -142,6 +143,10 @@ void FakeSupervisor::withdraw_temporary() {
 }
 
 void FakeSupervisor::serve_request(wire::Id id, const wire::Access& access) {
+  if (access.kind == wire::Access::freeze) {
+    host_.change([](FakeState& state) { ++state.freezes; });
+    std::this_thread::sleep_for(host_.state().time_to_freeze);
+  }
   if (access.kind == wire::Access::reset) {
     for (const auto& [process_id, process] : processes_) process->kill_and_wait();
     if (host_.state().has_ipc_objects) return fault(id, {.name = "", .error = EBUSY});

@@ -154,12 +154,26 @@ Expected<std::chrono::nanoseconds> Container::cpu_time(const std::stop_token& st
       "measure the container",
       {.path = "/containers/" + name_ + "/stats?stream=0&one-shot=1", .stop = stop});
   if (!stats) return failure(stats);
+  const Json& memory = member(*stats, "memory_stats");
+  const auto bytes_in = [](const Json& object, const char* name) {
+    const Json& value = member(object, name);
+    return value.is_number_unsigned() ? value.get<std::int64_t>() : 0;
+  };
+  const Json& details = member(memory, "stats");
+  memory_bytes_ = bytes_in(memory, "usage");
+  cache_bytes_ = bytes_in(details, "active_file") + bytes_in(details, "inactive_file");
+
   const Json& used = member(member(member(*stats, "cpu_stats"), "cpu_usage"), "total_usage");
   if (!used.is_number_unsigned() || used == 0) {
     return fail("limit_unenforceable", "the engine reports no CPU time for the sandbox",
                 "Run `mayfly doctor`.");
   }
   return std::chrono::nanoseconds(used.get<std::int64_t>());
+}
+
+std::optional<MemoryUse> Container::memory_use() const {
+  if (memory_bytes_ == 0) return std::nullopt;
+  return MemoryUse{.total = {memory_bytes_}, .cache = {cache_bytes_}};
 }
 
 Expected<MemoryKill> Container::killed_for_memory(OomCheck check) {

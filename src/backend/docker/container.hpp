@@ -34,6 +34,7 @@ class Container : public Lease {
   [[nodiscard]] std::string diagnostics() const override { return chunks_.errors(); }
   [[nodiscard]] Expected<MemoryKill> killed_for_memory(OomCheck check) override;
   [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
+  [[nodiscard]] std::optional<MemoryUse> memory_use() const override;
   void expect_clean_exit() override { state_ = ContainerState::exiting; }
 
  private:
@@ -47,6 +48,8 @@ class Container : public Lease {
   SandboxSpec spec_;
   std::atomic<ContainerState> state_ = ContainerState::absent;
   std::atomic<bool> stream_ended_ = false;
+  std::atomic<std::int64_t> memory_bytes_ = 0;  // It is 0 unless the engine has told.
+  std::atomic<std::int64_t> cache_bytes_ = 0;
   std::unique_ptr<Connection> stream_;
   Chunks chunks_;
 };

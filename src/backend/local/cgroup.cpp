@@ -26,6 +26,8 @@ constexpr const char* v2_hierarchy = "";
 constexpr ControlFile memory_limit_file{"memory", "memory.limit_in_bytes", "memory.max"};
 constexpr ControlFile swap_limit_file{"memory", "memory.memsw.limit_in_bytes", "memory.swap.max"};
 constexpr ControlFile memory_events_file{"memory", "memory.oom_control", "memory.events"};
+constexpr ControlFile memory_usage_file{"memory", "memory.usage_in_bytes", "memory.current"};
+constexpr ControlFile memory_details_file{"memory", "memory.stat", "memory.stat"};
 constexpr ControlFile cpu_quota_file{"cpu", "cpu.cfs_quota_us", "cpu.max"};
 constexpr ControlFile cpu_usage_file{"cpuacct", "cpuacct.usage", "cpu.stat"};
 constexpr ControlFile task_limit_file{"pids", "pids.max", "pids.max"};
@@ -270,6 +272,16 @@ std::optional<std::chrono::nanoseconds> Cgroups::cpu_time(const std::string& nam
   const auto nanos = parse_whole(trim(read_small_file(path)));
   if (!nanos) return std::nullopt;
   return std::chrono::nanoseconds(*nanos);
+}
+
+std::optional<MemoryUse> Cgroups::memory_use(const std::string& name) const {
+  if (!can_enforce(Limit::memory)) return std::nullopt;
+  const auto total = parse_whole(trim(read_small_file(path_of(memory_usage_file, name))));
+  if (!total) return std::nullopt;
+  const std::string details = path_of(memory_details_file, name);
+  const std::int64_t cache =
+      read_counter(details, "active_file") + read_counter(details, "inactive_file");
+  return MemoryUse{.total = {*total}, .cache = {std::max<std::int64_t>(cache, 0)}};
 }
 
 }  // namespace mayfly::local

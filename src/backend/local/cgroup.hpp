@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/backend.hpp"
 #include "backend/local/cgroup_limits.hpp"
 #include "mayfly/error.hpp"
 
@@ -40,9 +41,10 @@ class Cgroups {
 
   [[nodiscard]] Expected<void> create(const std::string& name, const CgroupLimits& limits) const;
   void kill_all(const std::string& name) const;
-  /// These two return nothing if the cgroup does not tell.
+  /// These three return nothing if the cgroup does not tell.
   [[nodiscard]] std::optional<bool> saw_memory_kill(const std::string& name) const;
   [[nodiscard]] std::optional<std::chrono::nanoseconds> cpu_time(const std::string& name) const;
+  [[nodiscard]] std::optional<MemoryUse> memory_use(const std::string& name) const;
 
   /// A controller's file, which has a different name on each version.
   struct ControlFile {

@@ -144,4 +144,8 @@ Expected<std::chrono::nanoseconds> LocalLease::cpu_time(const std::stop_token& /
               "Mount the cpuacct controller.");
 }
 
+std::optional<MemoryUse> LocalLease::memory_use() const {
+  return shared_.cgroups->memory_use(name_);
+}
+
 }  // namespace mayfly::local

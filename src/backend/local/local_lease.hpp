@@ -44,6 +44,7 @@ class LocalLease : public Lease {
   [[nodiscard]] std::string diagnostics() const override;
   [[nodiscard]] Expected<MemoryKill> killed_for_memory(OomCheck check) override;
   [[nodiscard]] Expected<std::chrono::nanoseconds> cpu_time(const std::stop_token& stop) override;
+  [[nodiscard]] std::optional<MemoryUse> memory_use() const override;
   void expect_clean_exit() override {}
 
  private:

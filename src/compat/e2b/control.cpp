@@ -1,63 +1,28 @@
-// The calls that create, find and end sandboxes.
+// The calls that create, pause, resume and end sandboxes.
 
-#include <algorithm>
+#include "compat/e2b/control.hpp"
+
 #include <cmath>
 #include <functional>
 #include <utility>
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "compat/e2b/routes.hpp"
 #include "compat/reader.hpp"
-#include "http/query.hpp"
 
 namespace mayfly::compat::e2b {
 namespace {
 
-constexpr double default_timeout_seconds = 300;
-constexpr std::int64_t default_page_size = 100;
-constexpr std::size_t max_metadata = 64 * kib;
 constexpr std::size_t token_bytes = 24;
 // Clients choose their features by this version. It makes them upload with multipart, and name no
 // user.
 constexpr const char* envd_version = "0.4.0";
 
-Json identity_json(const Sandbox& sandbox) {
-  return {{"sandboxID", sandbox.session->id()},
-          {"templateID", sandbox.state->template_id},
-          {"clientID", "mayfly"},
-          {"envdVersion", envd_version}};
-}
-
-Json credentials_json(const Sandbox& sandbox) {
+Response credentials_reply(const Lifecycle& sandbox, unsigned status) {
   Json body = identity_json(sandbox);
-  body["envdAccessToken"] = sandbox.state->token;
-  return body;
-}
-
-std::string wall_clock_time(Deadline time) {
-  return timestamp(std::chrono::system_clock::now() + (time - Clock::now()));
-}
-
-Json details_json(const Sandbox& sandbox) {
-  const Policy& policy = sandbox.session->policy();
-  Json body = identity_json(sandbox);
-  body.update({{"startedAt", wall_clock_time(sandbox.session->opened_at())},
-               {"endAt", wall_clock_time(sandbox.session->ends_at())},
-               {"state", "running"},
-               {"cpuCount", std::llround(std::ceil(policy.cpus()))},
-               {"memoryMB", policy.memory_bytes() / mib},
-               {"diskSizeMB", policy.workspace_bytes() / mib},
-               {"metadata", sandbox.state->metadata}});
-  return body;
-}
-
-// The time at which a sandbox ends if it is to last that much longer, within its maximum age.
-Deadline end_after(Service& service, const Sandbox& sandbox, double seconds) {
-  const Millis max_age = service.session_defaults().max_age;
-  const Deadline wanted = Clock::now() + clamp_time(seconds, max_age).value_or(0ms);
-  return std::min(wanted, sandbox.session->opened_at() + max_age);
+  body["envdAccessToken"] = sandbox.settings().token;
+  return json_reply(body, status);
 }
 
 // A client sends every feature's field, with a value that means "off" unless the user set it.
@@ -68,10 +33,44 @@ bool asks_for_feature(Json value) {
 }
 
 Expected<void> check_features(const Json& body) {
-  for (const char* name : {"autoPause", "autoResume", "mcp", "iam", "volumeMounts", "network"}) {
+  for (const char* name : {"mcp", "iam", "volumeMounts", "network"}) {
     if (asks_for_feature(member(body, name))) return unsupported(name);
   }
   return {};
+}
+
+bool read_auto_resume(const Json& body, Reader& reader) {
+  if (!reader.has("autoResume")) return false;
+  const Json& value = member(body, "autoResume");
+  const Json& enabled = value.is_object() ? member(value, "enabled") : value;
+  if (!enabled.is_boolean() && !enabled.is_null())
+    reader.reject("autoResume", R"(must be {"enabled": true} or {"enabled": false})");
+  return enabled == true;
+}
+
+Expected<SandboxSettings> take_settings(Service& service, Exchange& exchange) {
+  const auto body = take_object(exchange);
+  if (!body) return failure(body);
+  const auto supported = check_features(*body);
+  if (!supported) return failure(supported);
+
+  Reader reader(*body);
+  SandboxSettings settings{
+      .token = random_hex(token_bytes),
+      .template_id = reader.required_text("templateID"),
+      .metadata = reader.text_map("metadata"),
+      .session = service.session_defaults(),
+      .timeout_seconds = reader.number("timeout").value_or(default_timeout_seconds),
+      .network = reader.flag("allow_internet_access").value_or(true),
+      .auto_pause = reader.flag("autoPause").value_or(false),
+      .auto_resume = read_auto_resume(*body, reader)};
+  // A sandbox lasts until its timeout, whether it is used or not.
+  settings.session.idle_timeout = settings.session.max_age;
+  settings.session.env = reader.text_map("envVars");
+  if (dump(settings.metadata).size() > max_metadata)
+    reader.reject("metadata", "must have at most 64KiB");
+  if (const auto read = reader.outcome(); !read) return failure(read);
+  return settings;
 }
 
 // E2B's own templates stand for the key's default policy. Any other template names a policy.
@@ -82,154 +81,89 @@ Expected<Policy> policy_for_template(Service& service, const service::Key& key,
   return service.find_policy(key, template_id);
 }
 
-Expected<Response> create(Service& service, Exchange& exchange) {
-  const auto body = take_object(exchange);
-  if (!body) return failure(body);
-  const auto supported = check_features(*body);
-  if (!supported) return failure(supported);
-
-  Reader reader(*body);
-  const auto state = std::make_shared<SandboxState>();
-  state->token = random_hex(token_bytes);
-  state->template_id = reader.required_text("templateID");
-  state->metadata = reader.text_map("metadata");
-  SessionOptions options = service.session_defaults();
-  // A sandbox lasts until its timeout, whether it is used or not.
-  options.idle_timeout = options.max_age;
-  options.env = reader.text_map("envVars");
-  state->network = reader.flag("allow_internet_access").value_or(true);
-  const double timeout = reader.number("timeout").value_or(default_timeout_seconds);
-  if (dump(state->metadata).size() > max_metadata)
-    reader.reject("metadata", "must have at most 64KiB");
-  if (const auto read = reader.outcome(); !read) return failure(read);
-
-  const auto policy = policy_for_template(service, exchange.key(), state->template_id);
+Expected<Response> create(Service& service, SandboxTable& table, Exchange& exchange) {
+  auto settings = take_settings(service, exchange);
+  if (!settings) return failure(settings);
+  const auto policy = policy_for_template(service, exchange.key(), settings->template_id);
   if (!policy) return failure(policy);
-  const auto session = service.open_session(*exchange.caller, policy->name(), options);
+  const auto session = service.open_session(*exchange.caller, policy->name(), settings->session);
   if (!session) return failure(session);
-  const Sandbox sandbox{.session = *session, .state = state};
-  sandbox.session->set_ends_at(end_after(service, sandbox, timeout));
-  sandbox.session->attach(state);
-  return json_reply(credentials_json(sandbox), 201);
+  const auto sandbox = std::make_shared<Lifecycle>(service, *session, std::move(*settings));
+  table.add(sandbox);
+  return credentials_reply(*sandbox, 201);
 }
 
-// The filter is a query inside the query, and the clients encode its names and values twice.
-bool has_metadata(const Sandbox& sandbox, const std::string& filter) {
-  const auto decode = [](std::string_view text) {
-    return http::decode_query_part(http::decode_query_part(text));
-  };
-  for (const std::string_view pair : split(filter, '&')) {
-    if (pair.empty()) continue;
-    const std::size_t equals = pair.find('=');
-    const std::string name = decode(pair.substr(0, equals));
-    const std::string value = equals == std::string::npos ? "" : decode(pair.substr(equals + 1));
-    const auto found = sandbox.state->metadata.find(name);
-    if (found == sandbox.state->metadata.end() || found->second != value) return false;
-  }
-  return true;
-}
-
-bool matches_filters(const Sandbox& sandbox, const Fields& query) {
-  const std::string states = field(query, "state");
-  if (!states.empty() && !contains(states, "running")) return false;
-  const std::string template_id = field(query, "template");
-  if (!template_id.empty() && template_id != sandbox.state->template_id) return false;
-  // The clients send this time in UTC, so it can be compared as text.
-  if (wall_clock_time(sandbox.session->opened_at()) < field(query, "startedAfter")) return false;
-  return has_metadata(sandbox, field(query, "metadata"));
-}
-
-// A sandbox's place in a listing. That of a page's last sandbox is the token for the next page.
-std::int64_t position_of(const Sandbox& sandbox) {
-  return sandbox.session->opened_at().time_since_epoch().count();
-}
-
-// The sandboxes that the query selects, in its order and from its page onwards.
-std::vector<Sandbox> select_sandboxes(Service& service, const Exchange& exchange) {
-  const bool ascending = field(exchange.query, "order") == "asc";
-  const auto last_seen = parse_whole(field(exchange.query, "nextToken"));
-  std::vector<Sandbox> selected;
-  for (const SessionHandle& session : service.sessions_of(exchange.key())) {
-    const Sandbox sandbox{.session = session, .state = session->attachment<SandboxState>()};
-    if (!sandbox.state || !matches_filters(sandbox, exchange.query)) continue;
-    if (last_seen && ascending && position_of(sandbox) <= *last_seen) continue;
-    if (last_seen && !ascending && position_of(sandbox) >= *last_seen) continue;
-    selected.push_back(sandbox);
-  }
-  if (ascending) std::reverse(selected.begin(), selected.end());
-  return selected;
-}
-
-Expected<Response> list_sandboxes(Service& service, Exchange& exchange) {
-  if (http::is_shared(exchange.key())) {
-    return fail("forbidden",
-                "callers with no key may not list sandboxes, since they would see each other's",
-                "Send a key.");
-  }
-  const auto limit = parse_whole(field(exchange.query, "limit")).value_or(default_page_size);
-  const auto page_size = static_cast<std::size_t>(std::max<std::int64_t>(limit, 1));
-  std::vector<Sandbox> sandboxes = select_sandboxes(service, exchange);
-  Response response;
-  if (sandboxes.size() > page_size) {
-    sandboxes.resize(page_size);
-    response.headers["X-Next-Token"] = std::to_string(position_of(sandboxes.back()));
-  }
-  // Metadata can make a page large.
-  const auto reserved = service.reserve_reply(
-      *exchange.caller, static_cast<std::int64_t>(sandboxes.size() * max_metadata));
-  if (!reserved) return failure(reserved);
-  Json page = Json::array();
-  for (const Sandbox& sandbox : sandboxes) page.push_back(details_json(sandbox));
-  response.body = dump(page);
-  return response;
-}
-
-Expected<Sandbox> sandbox_in_path(Service& service, const Exchange& exchange) {
-  return find_own_sandbox(service, exchange.key(), exchange.parameters.at(0));
-}
-
-Expected<Response> show(Service& service, Exchange& exchange) {
-  const auto sandbox = sandbox_in_path(service, exchange);
-  if (!sandbox) return failure(sandbox);
-  return json_reply(details_json(*sandbox));
-}
-
-Expected<Response> kill_sandbox(Service& service, Exchange& exchange) {
-  const auto sandbox = sandbox_in_path(service, exchange);
-  if (!sandbox) return failure(sandbox);
-  sandbox->session->close();
+Expected<Response> kill_sandbox(Exchange& /*exchange*/, Lifecycle& sandbox) {
+  sandbox.end("it was killed");
   return http::no_content();
 }
 
-// Returns the body's `timeout` in seconds, if it has one.
-Expected<std::optional<double>> take_timeout(Exchange& exchange) {
+// The body of any of the calls that change a sandbox's life.
+struct LifeChange {
+  std::optional<double> timeout_seconds;
+  std::optional<bool> auto_pause;
+  std::optional<bool> memory;
+};
+
+Expected<LifeChange> take_life_change(Exchange& exchange) {
   const auto body = take_object(exchange);
   if (!body) return failure(body);
   Reader reader(*body);
-  const std::optional<double> seconds = reader.number("timeout");
+  const LifeChange change{.timeout_seconds = reader.number("timeout"),
+                          .auto_pause = reader.flag("autoPause"),
+                          .memory = reader.flag("memory")};
   if (const auto read = reader.outcome(); !read) return failure(read);
-  return seconds;
+  return change;
 }
 
-Expected<Response> set_timeout(Service& service, Exchange& exchange) {
-  const auto sandbox = sandbox_in_path(service, exchange);
-  if (!sandbox) return failure(sandbox);
-  const auto timeout = take_timeout(exchange);
-  if (!timeout) return failure(timeout);
-  if (!timeout->has_value()) return fail("invalid_request", "timeout is required", "");
-  sandbox->session->set_ends_at(end_after(service, *sandbox, **timeout));
+Expected<Response> set_timeout(Exchange& exchange, Lifecycle& sandbox) {
+  const auto change = take_life_change(exchange);
+  if (!change) return failure(change);
+  if (!change->timeout_seconds) return fail("invalid_request", "timeout is required", "");
+  const auto set = sandbox.set_timeout(*exchange.caller, *change->timeout_seconds);
+  if (!set) return failure(set);
+  return http::no_content();
+}
+
+Expected<Response> pause_sandbox(Exchange& exchange, Lifecycle& sandbox) {
+  const auto change = take_life_change(exchange);
+  if (!change) return failure(change);
+  // No pause keeps the memory. But in E2B, no call wakes a sandbox that was paused without it.
+  const auto wake = change->memory == false ? Lifecycle::Wake::no : Lifecycle::Wake::if_enabled;
+  const auto paused = sandbox.pause(*exchange.caller, wake);
+  if (!paused) return failure(paused);
   return http::no_content();
 }
 
 // Connecting can lengthen a sandbox's life, but cannot shorten it.
-Expected<Response> reconnect(Service& service, Exchange& exchange) {
-  const auto sandbox = sandbox_in_path(service, exchange);
+Expected<Response> reconnect(Exchange& exchange, Lifecycle& sandbox) {
+  const auto change = take_life_change(exchange);
+  if (!change) return failure(change);
+  const double seconds = change->timeout_seconds.value_or(default_timeout_seconds);
+  const auto resumed = sandbox.connect(*exchange.caller, seconds);
+  if (!resumed) return failure(resumed);
+  return credentials_reply(sandbox, *resumed ? 201 : 200);
+}
+
+// Older clients call this in place of `connect`.
+Expected<Response> resume_sandbox(Exchange& exchange, Lifecycle& sandbox) {
+  const auto change = take_life_change(exchange);
+  if (!change) return failure(change);
+  const double seconds = change->timeout_seconds.value_or(default_timeout_seconds);
+  const auto resumed = sandbox.connect(*exchange.caller, seconds);
+  if (!resumed) return failure(resumed);
+  if (!*resumed) return fail("already_running", "the sandbox is already running", "");
+  if (change->auto_pause) sandbox.set_auto_pause(*change->auto_pause);
+  return credentials_reply(sandbox, 201);
+}
+
+using SandboxCall = std::function<Expected<Response>(Exchange&, Lifecycle&)>;
+
+Expected<Response> answer_for_sandbox(const SandboxTable& table, const SandboxCall& call,
+                                      Exchange& exchange) {
+  const auto sandbox = table.find(exchange.key(), exchange.parameters.at(0));
   if (!sandbox) return failure(sandbox);
-  const auto timeout = take_timeout(exchange);
-  if (!timeout) return failure(timeout);
-  const Deadline wanted = end_after(service, *sandbox, timeout->value_or(default_timeout_seconds));
-  sandbox->session->set_ends_at(std::max(sandbox->session->ends_at(), wanted));
-  return json_reply(credentials_json(*sandbox));
+  return call(exchange, **sandbox);
 }
 
 Expected<Response> refuse_action(Exchange& exchange) {
@@ -240,23 +174,45 @@ Expected<Response> refuse_path(Exchange& exchange) { return unsupported(quote(ex
 
 }  // namespace
 
-std::vector<Route> control_routes(Service& service) {
+Json identity_json(const Lifecycle& sandbox) {
+  return {{"sandboxID", sandbox.id()},
+          {"templateID", sandbox.settings().template_id},
+          {"clientID", "mayfly"},
+          {"envdVersion", envd_version}};
+}
+
+std::int64_t cpu_count(const Lifecycle& sandbox) {
+  return std::llround(std::ceil(sandbox.policy().cpus()));
+}
+
+std::vector<Route> control_routes(Service& service, const std::shared_ptr<SandboxTable>& table) {
   using Body = Route::Body;
-  const auto with_service = [&](auto answer) { return std::bind_front(answer, std::ref(service)); };
-  std::vector<Route> routes;
+  const auto with_table = [&service, &table](auto answer) {
+    return
+        [&service, table, answer](Exchange& exchange) { return answer(service, *table, exchange); };
+  };
+  const auto with_sandbox = [&table](const SandboxCall& call) {
+    return [table, call](Exchange& exchange) { return answer_for_sandbox(*table, call, exchange); };
+  };
+  const SandboxCall metrics = std::bind_front(show_metrics, std::ref(service));
+
+  std::vector<Route> routes{{"GET", "/sandboxes/metrics", Body::none, refuse_path}};
   for (const std::string prefix : {"/sandboxes", "/v2/sandboxes"}) {
-    routes.push_back({"POST", prefix, Body::json, with_service(create)});
-    routes.push_back({"GET", prefix, Body::none, with_service(list_sandboxes)});
-    routes.push_back({"GET", prefix + "/{}", Body::none, with_service(show)});
-    routes.push_back({"DELETE", prefix + "/{}", Body::none, with_service(kill_sandbox)});
-    routes.push_back({"POST", prefix + "/{}/connect", Body::json, with_service(reconnect)});
-    routes.push_back({"POST", prefix + "/{}/timeout", Body::json, with_service(set_timeout)});
+    routes.push_back({"POST", prefix, Body::json, with_table(create)});
+    routes.push_back({"GET", prefix, Body::none, with_table(list_sandboxes)});
+    routes.push_back({"GET", prefix + "/{}", Body::none, with_sandbox(show_sandbox)});
+    routes.push_back({"DELETE", prefix + "/{}", Body::none, with_sandbox(kill_sandbox)});
+    routes.push_back({"GET", prefix + "/{}/metrics", Body::none, with_sandbox(metrics)});
+    routes.push_back({"POST", prefix + "/{}/connect", Body::json, with_sandbox(reconnect)});
+    routes.push_back({"POST", prefix + "/{}/timeout", Body::json, with_sandbox(set_timeout)});
+    routes.push_back({"POST", prefix + "/{}/pause", Body::json, with_sandbox(pause_sandbox)});
+    routes.push_back({"POST", prefix + "/{}/resume", Body::json, with_sandbox(resume_sandbox)});
     for (const char* method : {"GET", "POST", "PUT"})
       routes.push_back({method, prefix + "/{}/{*}", Body::any, refuse_action});
   }
-  for (const char* method : {"GET", "POST", "DELETE"}) {
-    for (const char* pattern :
-         {"/templates{*}", "/{}/templates{*}", "/volumes{*}", "/snapshots{*}"})
+  for (const char* method : {"GET", "POST", "PUT", "PATCH", "DELETE"}) {
+    for (const char* pattern : {"/templates{*}", "/{}/templates{*}", "/volumes{*}",
+                                "/volumecontent{*}", "/snapshots{*}", "/secrets{*}"})
       routes.push_back({method, pattern, Body::any, refuse_path});
   }
   return routes;

@@ -29,8 +29,12 @@ Expected<Response> download(Service& service, Exchange& exchange, const Sandbox&
 Expected<Response> upload(Service& service, Exchange& exchange, const Sandbox& sandbox) {
   auto files = http::take_form_files(exchange);
   if (!files) return failure(files);
+  // A signed URL allows one path, so no part may name another.
+  if (files->size() > 1 && !field(exchange.query, "path").empty())
+    return fail("invalid_request", "the URL names one path, but the form has several files",
+                "Send one file, or leave the path out.");
   // The query can name a single file. Several files are named by their parts.
-  if (files->size() == 1 && exchange.query.contains("path"))
+  if (files->size() == 1 && !field(exchange.query, "path").empty())
     files->front().filename = field(exchange.query, "path");
 
   auto ticket = service.admit_file_call(*exchange.caller, sandbox.session);

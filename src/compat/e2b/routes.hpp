@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -7,8 +8,11 @@
 
 namespace mayfly::compat::e2b {
 
-/// The calls that create, find and end sandboxes. They show a key.
-[[nodiscard]] std::vector<Route> control_routes(Service& service);
+class SandboxTable;
+
+/// The calls that create, find, pause and end sandboxes. They show a key.
+[[nodiscard]] std::vector<Route> control_routes(Service& service,
+                                                const std::shared_ptr<SandboxTable>& table);
 
 /// A call into one sandbox. It names the sandbox in a header, and shows the sandbox's token.
 struct SandboxRoute {

@@ -8,10 +8,6 @@
 namespace mayfly::compat::e2b {
 namespace {
 
-Failure sandbox_not_found() {
-  return fail("session_ended", "the sandbox was not found: it has ended, or is another key's", "");
-}
-
 std::string shell_quote(const std::string& text) {
   std::string quoted = "'";
   for (const char letter : text) {
@@ -25,21 +21,6 @@ std::string shell_quote(const std::string& text) {
 }
 
 }  // namespace
-
-Expected<Sandbox> find_sandbox(Service& service, const std::string& id) {
-  SessionHandle session = service.find_any_session(id);
-  if (!session) return sandbox_not_found();
-  auto state = session->attachment<SandboxState>();
-  if (!state) return sandbox_not_found();
-  return Sandbox{.session = std::move(session), .state = std::move(state)};
-}
-
-Expected<Sandbox> find_own_sandbox(Service& service, const service::Key& key,
-                                   const std::string& id) {
-  auto sandbox = find_sandbox(service, id);
-  if (sandbox && !sandbox->session->is_owned_by(key)) return sandbox_not_found();
-  return sandbox;
-}
 
 std::string absolute_path(const std::string& path) {
   std::string_view from_home = path;
