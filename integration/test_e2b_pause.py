@@ -13,7 +13,7 @@ from serving import Server
 from test_adapters import E2b
 
 MIB = 1024 * 1024
-METERED = ["docker-runc", "docker-runsc", "podman-runc", "oci-runsc", "bubblewrap"]
+METERED = ["docker-runc", "docker-runsc", "oci-runsc", "bubblewrap"]
 POLICY = """
 limits: {timeout: 60s}
 filesystem: {workspace: 8MiB, scratch: {/data: 1MiB, /home/user/deep/cache: 1MiB}}

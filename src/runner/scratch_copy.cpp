@@ -39,7 +39,7 @@ Failure explain_unkept_file(const std::string& folder, const OmittedFile& file, 
   const std::string path = quote(folder + "/" + file.path);
   if (file.reason == "name_not_utf8")
     return cannot_keep(fmt::format("the name {} is not UTF-8", path), "Rename or remove it.");
-  return cannot_keep(path + " cannot be read", "Remove it.");
+  return cannot_keep(fmt::format("{} cannot be copied ({})", path, file.reason), "Remove it.");
 }
 
 // A scratch folder that is inside another is copied as a part of that one.

@@ -292,8 +292,9 @@ std::optional<std::string> SessionSandbox::check_background_cpu() {
   }
   failed_samples_ = 0;
 
-  background_.add({Clock::now(), *cpu_time, foreground_.used_time()});
-  usage_.take_reading(live->sandbox(), *cpu_time, end_token());
+  const BackgroundMeter::Sample sample{Clock::now(), *cpu_time, foreground_.used_time()};
+  background_.add(sample);
+  usage_.add(sample, live->sandbox(), end_token());
   const std::lock_guard lock(mutex_);
   const bool had_process = std::exchange(had_background_share_, background_shares_ > 0);
   if (background_.total_millis() <= to_millis(options_.background_cpu)) return std::nullopt;
