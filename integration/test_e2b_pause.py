@@ -114,19 +114,24 @@ def test_a_refused_pause_leaves_the_sandbox_as_it_was(server):
 
 
 @pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
-def test_a_file_that_a_process_keeps_moving_is_kept_once(server):
+def test_the_copy_shows_one_moment_of_a_process_that_keeps_writing(server):
     sandbox = Sandbox(server)
-    mover = "import os\nwhile True: os.rename('a/ball', 'z/ball'); os.rename('z/ball', 'a/ball')"
+    # The files are copied in the order of their names, and the large one takes a while.
+    writer = (
+        "import time\n"
+        "files = [open(name, 'wb', 0) for name in 'az']\n"
+        "while True: time.sleep(0.0002); [file.write(b'x') for file in files]"
+    )
     sandbox.output(
         "import os, subprocess, time\n"
-        "for name in 'amz': os.mkdir(name)\n"
-        "for n in range(1500): open(f'm/{n}', 'w').close()\n"
-        "open('a/ball', 'w').close()\n"
-        f"subprocess.Popen(['python3', '-c', {mover!r}]); time.sleep(0.3)"
+        "open('m', 'wb').write(bytes(7 << 20))\n"
+        f"subprocess.Popen(['python3', '-c', {writer!r}])\n"
+        "while not os.path.exists('z'): time.sleep(0.01)"
     )
     assert sandbox.control("POST", "/pause").status == 204
     assert sandbox.control("POST", "/connect").status == 201
-    assert sandbox.output("import glob; print(len(glob.glob('*/ball')))") == "1\n"
+    lead = sandbox.output("from os.path import getsize; print(getsize('a') - getsize('z'))")
+    assert int(lead) in (0, 1)
 
 
 @pytest.mark.slow
