@@ -1,6 +1,6 @@
 #include "compat/e2b/signed_url.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
@@ -19,10 +19,11 @@ Failure expired_signature() { return fail("unauthorized", "signature is already 
 // A signature is "v1_" and a SHA-256 in base64. This gives the hash in hexadecimal digits.
 std::string hash_in_signature(std::string_view signature) {
   constexpr std::string_view version = "v1_";
-  if (!signature.starts_with(version)) return "";
+  if (!signature.starts_with(version) || signature.size() > max_signed_text) return "";
   const std::string bytes = from_base64(signature.substr(version.size())).value_or("");
-  const std::vector<unsigned char> numbers(bytes.begin(), bytes.end());
-  return fmt::format("{:02x}", fmt::join(numbers, ""));
+  std::string digits;
+  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
 }
 
 }  // namespace
