@@ -11,7 +11,9 @@
 #include "runner/execution.hpp"
 #include "runner/tool_broker.hpp"
 #include "runner/workspace_copy.hpp"
+#include "sandbox/folder_watcher.hpp"
 #include "targets.hpp"
+#include "wire/metadata.hpp"
 
 namespace mayfly::fuzz {
 namespace {
@@ -137,6 +139,23 @@ void play_workspace_copy(std::string_view bytes) {
   require(is_utf8(copy.describe_omissions()), "a warning is text");
 }
 
+// The watcher has the id 1, the wait for its events 2, and the two requests after that 3 and 4.
+void play_watcher(std::string_view bytes) {
+  const auto sandbox =
+      std::make_shared<Sandbox>(recording_of("bash", bytes), small_policy().network);
+  const auto watcher = FolderWatcher::start(sandbox, {.path = "/in"}, {});
+  if (!watcher || !(*watcher)->await_events({})) return;
+  for (const FileEvent& event :
+       (*watcher)->take_events(small_limit, {}).value_or(std::vector<FileEvent>())) {
+    require(event.name == "." || is_workspace_path(event.name), "an event is in its folder");
+    require(event.kind <= wire::FileEvent::attributes_changed, "an event has a known kind");
+  }
+  for (const FileDetails& entry :
+       sandbox->describe("/in", 1, {}).value_or(std::vector<FileDetails>())) {
+    require(wire::is_valid_metadata(entry.metadata), "the host bounds a file's metadata");
+  }
+}
+
 void play_tunnels(std::string_view bytes) {
   wire::Tunnels tunnels([](const wire::Frame& /*frame*/) {}, [] { return Fd(dup(STDERR_FILENO)); });
   wire::FrameReader reader(wire::max_guest_frame);
@@ -154,6 +173,7 @@ void guest_frames(std::string_view bytes) {
   play_run("c", bytes);
   play_requests(bytes);
   play_workspace_copy(bytes);
+  play_watcher(bytes);
   play_tunnels(bytes);
 }
 

@@ -53,7 +53,7 @@ def test_junk_on_its_descriptors_is_no_frame(mayfly):
 def test_a_forged_file_cannot_leave_out(runsc):
     def forge(path):
         code = EVERY_FD + f"""
-header = struct.pack('<q', {len(path)}) + {path!r} + bytes(40)
+header = struct.pack('<q', {len(path)}) + {path!r} + bytes(48)
 to_host(frame('exit', bytes(40)) + frame('file', header) + frame('done', bytes(8)))
 import time; time.sleep(5)
 """

@@ -110,6 +110,48 @@ TEST(E2b, MovesFilesInAndOut) {
   EXPECT_EQ(sandbox.post(call + "Stat", {{"path", "empty"}}).json()["code"], "not_found");
 }
 
+TEST(E2b, ListsDepthFirst) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  ASSERT_EQ(sandbox.upload({{"a/z", ""}, {"a.txt", ""}, {"b", ""}}).status, 200);
+  const Json listing = sandbox.post("/filesystem.Filesystem/ListDir", {{"depth", 2}}).json();
+  std::vector<std::string> names;
+  for (const Json& entry : listing["entries"]) names.push_back(entry["name"]);
+  EXPECT_THAT(names, testing::ElementsAre("a", "z", "a.txt", "b"));
+}
+
+TEST(E2b, ASessionHasOnlySoManyWatchers) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  const std::string call = "/filesystem.Filesystem/";
+  Json last;
+  for (int count = 0; count < 32; ++count)
+    last = sandbox.post(call + "CreateWatcher", {{"path", "~"}}).json();
+  EXPECT_THAT(sandbox.post(call + "CreateWatcher", {{"path", "~"}}).body, HasSubstr("32 watchers"));
+  EXPECT_EQ(server.audit_events("file").size(), 32);
+  EXPECT_EQ(sandbox.post(call + "GetWatcherEvents", last).body, R"({"events":[]})");
+  EXPECT_EQ(SandboxClient(server).post(call + "GetWatcherEvents", last).status, 404);
+  EXPECT_EQ(sandbox.post(call + "RemoveWatcher", last).status, 200);
+  EXPECT_EQ(sandbox.post(call + "GetWatcherEvents", last).status, 404);
+  EXPECT_EQ(sandbox.post(call + "CreateWatcher", {{"path", "~"}}).status, 200);
+}
+
+TEST(E2b, AStreamingWatcherHoldsOnlyAPlaceForAWaitingCall) {
+  TestServer server({.service = {.max_running = 1, .max_session_waiters_per_key = 1}});
+  const SandboxClient sandbox(server);
+  const auto watch = [&] {
+    return sandbox.send("POST", "/filesystem.Filesystem/WatchDir", connect::frame({{"path", "~"}}),
+                        connect::stream_type);
+  };
+  const Fd stream = watch();
+  ASSERT_TRUE(becomes_true([&] { return server.audit_events("file").size() == 1; }));
+  ASSERT_TRUE(server.metric_becomes("mayfly_running", 0));
+  EXPECT_EQ(sandbox.upload({{"a", "1"}}).status, 200);
+  EXPECT_THAT(TestServer::receive(watch()).body, HasSubstr("1 calls that wait"));
+  server.service.stop_accepting();
+  EXPECT_THAT(TestServer::receive(stream).body, HasSubstr("shutting down"));
+}
+
 TEST(E2b, EveryFileCallPassesTheRate) {
   TestServer server({.service = {.user_rate = service::parse_rate("1/h")}});
   const SandboxClient sandbox(server);
@@ -117,6 +159,9 @@ TEST(E2b, EveryFileCallPassesTheRate) {
   EXPECT_EQ(sandbox.upload({{"a", "1"}}).status, 429);
   EXPECT_EQ(sandbox.get("/files?path=a").status, 429);
   EXPECT_EQ(sandbox.post("/filesystem.Filesystem/Stat", {{"path", "a"}}).status, 429);
+  for (const std::string call : {"CreateWatcher", "GetWatcherEvents", "RemoveWatcher"}) {
+    EXPECT_EQ(sandbox.post("/filesystem.Filesystem/" + call, {{"watcherId", "w"}}).status, 429);
+  }
 }
 
 TEST(E2b, RunsListsAndKillsCommands) {

@@ -20,5 +20,19 @@ TEST(FileReceiver, RefusesWhatAnHonestSupervisorWouldNotSend) {
   EXPECT_EQ(files.take().files.size(), 1);
 }
 
+TEST(FileReceiver, KeepsMetadataWithinItsLimit) {
+  FileReceiver files({10});
+  const auto open = [&](const wire::Texts& metadata) {
+    const wire::FileHeader header{.path = "a", .metadata = metadata};
+    return files.receive({wire::Type::file, 1, wire::encode(header)});
+  };
+  EXPECT_FALSE(open({"key"}));
+  EXPECT_FALSE(open({"", "value"}));
+  EXPECT_FALSE(open({"key", std::string(4096, 'x')}));
+  EXPECT_TRUE(open({"key", "value"}));
+  const Snapshot snapshot{files.take().files};
+  EXPECT_EQ(snapshot.uploads().at(0).metadata, (wire::Texts{"key", "value"}));
+}
+
 }  // namespace
 }  // namespace mayfly

@@ -66,7 +66,6 @@ test("files", async () => {
   assert.deepEqual([await files.exists("made"), await files.exists("data")], [false, true]);
   await assert.rejects(files.read("made/b"), /no file/);
   await assert.rejects(files.write("/etc/x", "1"), /Read-only|Permission denied/);
-  await assert.rejects(files.watchDir("data", () => {}), /does not support/);
 });
 
 test("commands", async () => {
@@ -130,4 +129,35 @@ test("sandboxes are listed, timed and killed, by their own key alone", async () 
   await new Promise((resolve) => setTimeout(resolve, 1500));
   assert.deepEqual([await other.isRunning(), await other.kill()], [false, false]);
   await assert.rejects(other.commands.run("true"));
+});
+
+test("a watcher sees uploads, and what running code does", async () => {
+  const { files } = sandbox;
+  await files.makeDir("watched/sub");
+  const seen = [];
+  let sawFolder;
+  const folder = new Promise((resolve) => { sawFolder = resolve; });
+  const handle = await files.watchDir("watched", (event) => {
+    seen.push([event.type, event.name, event.entry.path]);
+    if (event.name === "made") sawFolder();
+  }, { recursive: true, includeEntry: true, allowNetworkMounts: true });
+  await files.write("watched/sub/a", "1");
+  await sandbox.runCode("import os; os.mkdir('/home/user/watched/made')");
+  await folder;
+  await handle.stop();
+  const upload = ["create", "chmod", "write"].map((type) => [type, "sub/a", "/home/user/watched/sub/a"]);
+  assert.deepEqual(seen, [...upload, ["create", "made", "/home/user/watched/made"]]);
+  await assert.rejects(files.watchDir("absent", () => {}), NotFoundError);
+});
+
+test("a file keeps its metadata until it is replaced", async () => {
+  const { files } = sandbox;
+  const metadata = { author: "me", purpose: "a test" };
+  assert.deepEqual((await files.write("tagged/a", "text", { metadata, gzip: true })).metadata, metadata);
+  assert.deepEqual((await files.rename("tagged/a", "tagged/b")).metadata, metadata);
+  assert.deepEqual((await files.list("tagged")).map((entry) => entry.metadata), [metadata]);
+  assert.equal(await files.read("tagged/b"), "text");
+  await files.write("tagged/b", "", { gzip: true });
+  const replaced = await files.getInfo("tagged/b");
+  assert.deepEqual([replaced.size, replaced.metadata], [0, undefined]);
 });

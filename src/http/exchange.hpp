@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -26,6 +27,8 @@ struct Exchange {
   Fields query;
   Fields headers;
   std::string body;
+  /// The server's limit for a body. A route that decompresses one applies it again.
+  std::int64_t max_body = 0;
   /// The parts of the path that the route's pattern leaves open.
   std::vector<std::string> parameters;
 

@@ -197,6 +197,7 @@ class Server::Impl {
     exchange.socket = state.socket;
     exchange.method = method;
     exchange.path = path;
+    exchange.max_body = limits_.max_body;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, add_header, &exchange.headers);
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &exchange.query);
     exchange.hung_up = watchdog_.hung_up(state.socket);

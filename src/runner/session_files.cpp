@@ -12,6 +12,7 @@
 #include "request/limits.hpp"
 #include "sandbox/errors.hpp"
 #include "scan/scan.hpp"
+#include "wire/metadata.hpp"
 
 namespace mayfly {
 namespace {
@@ -35,6 +36,23 @@ Expected<void> check_upload(const File& file, const PolicySpec& policy) {
   if (findings.empty()) return {};
   return fail("file_refused", "the scan refuses the file: " + describe(findings.front()),
               findings.front().fix);
+}
+
+Expected<void> check_metadata(const wire::Texts& metadata) {
+  if (wire::is_valid_metadata(metadata)) return {};
+  return fail(
+      "invalid_request", "the file's metadata is too large, or has an empty key",
+      fmt::format("Send keys of 1 to {} bytes, and at most {} bytes in all. Each key counts "
+                  "{} bytes more than it has.",
+                  wire::max_metadata_key, wire::max_metadata_size, wire::metadata_prefix.size()));
+}
+
+// Like a variable's value, a value of the metadata may be a secret.
+Json upload_details(const File& file, const wire::Texts& metadata) {
+  Json details = audit::digest(file.content);
+  for (std::size_t at = 0; at < metadata.size(); at += 2)
+    details["metadata"].push_back(metadata[at]);
+  return details;
 }
 
 Expected<void> check_move(const std::string& from, const std::string& to,
@@ -84,10 +102,15 @@ Expected<void> SessionFiles::change(const char* action, const std::string& path,
                        });
 }
 
-Expected<void> SessionFiles::put(const File& file, const std::stop_token& stop) {
+Expected<void> SessionFiles::put(const File& file, const std::stop_token& stop,
+                                 const wire::Texts& metadata) {
   if (auto checked = check_upload(file, pipeline_.spec()); !checked) return checked;
-  const std::array uploads{Upload{file.path, file.content, wire::FileHeader::atomic}};
-  return change("put", file.path, audit::digest(file.content), stop,
+  if (auto checked = check_metadata(metadata); !checked) return checked;
+  const std::array uploads{Upload{.path = file.path,
+                                  .content = file.content,
+                                  .placement = wire::FileHeader::atomic,
+                                  .metadata = metadata}};
+  return change("put", file.path, upload_details(file, metadata), stop,
                 [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
                   return sandbox.put(uploads, turn_stop);
                 });
@@ -115,6 +138,26 @@ Expected<std::vector<FileInfo>> SessionFiles::list(const std::string& path, int 
                                         [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
                                           return sandbox.list(path, std::max(depth, 0), turn_stop);
                                         });
+}
+
+Expected<std::vector<FileDetails>> SessionFiles::describe(const std::string& path, int depth,
+                                                          const std::stop_token& stop) {
+  if (const auto checked = check_path(path); !checked) return failure(checked);
+  const auto ask = [&](Sandbox& sandbox, const std::stop_token& turn_stop) {
+    return sandbox.describe(path, depth, turn_stop);
+  };
+  return in_turn<std::vector<FileDetails>>(Effect::reads, stop, ask);
+}
+
+Expected<std::string> SessionFiles::watch(const WatchRequest& request,
+                                          const std::stop_token& stop) {
+  if (const auto checked = check_path(request.path); !checked) return failure(checked);
+  const auto turn = sandbox_.take_turn(stop);
+  if (!turn) return failure(turn);
+  if (const auto has_room = watchers_.check_room(); !has_room) return failure(has_room);
+  const auto logged = record("watch", request.path, {{"recursive", request.is_recursive}});
+  if (!logged) return failure(logged);
+  return watchers_.start(**turn, request);
 }
 
 Expected<void> SessionFiles::remove(const std::string& path, const std::stop_token& stop) {

@@ -20,6 +20,8 @@ class KernelSandbox {
   KernelSandbox& operator=(const KernelSandbox&) = delete;
 
   [[nodiscard]] Sandbox& sandbox() const { return *sandbox_; }
+  /// For a user that must not keep the sandbox from being removed.
+  [[nodiscard]] std::weak_ptr<Sandbox> weak_sandbox() const { return sandbox_; }
   /// Null in a session whose language is not Python.
   [[nodiscard]] const Process* kernel() const { return kernel_.get(); }
   /// Whether the sandbox was started ahead.

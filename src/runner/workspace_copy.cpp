@@ -13,6 +13,7 @@ namespace {
 constexpr std::int64_t room_for_names = 16 * mib;
 // About what an entry costs, beside the bytes of its content and its names.
 constexpr std::int64_t entry_overhead = 200;
+constexpr std::int64_t text_overhead = sizeof(std::string);
 // A supervisor looks at 50,000 entries. All may be new and as many may be gone, and this is room
 // for those if their names are of a usual length.
 constexpr std::int64_t room_for_new_names = 2 * room_for_names;
@@ -41,7 +42,9 @@ std::int64_t size_in_workspace(const CollectedFile& file) {
 }
 
 std::int64_t size_of_names(const CollectedFile& file) {
-  return std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
+  std::int64_t size = std::ssize(file.path) + std::ssize(file.link_target) + entry_overhead;
+  for (const std::string& text : file.metadata) size += std::ssize(text) + text_overhead;
+  return size;
 }
 
 Expected<CollectedFiles> WorkspaceCopy::fetch_news(Sandbox& sandbox,

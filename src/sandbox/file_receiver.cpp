@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "request/limits.hpp"
 #include "wire/messages.hpp"
+#include "wire/metadata.hpp"
 
 namespace mayfly {
 namespace {
@@ -37,13 +38,15 @@ bool FileReceiver::start_file(std::string_view payload) {
   if (!header || !is_workspace_path(header->path)) return false;
   if (header->size > bytes_left_ || header->link_target.size() > wire::max_path) return false;
   if (paths_.size() >= wire::max_files || paths_.contains(header->path)) return false;
+  if (!wire::is_valid_metadata(header->metadata)) return false;
   paths_.insert(header->path);
   bytes_left_ -= header->size;
   incoming_size_ = static_cast<std::size_t>(header->size);
   incoming_ = CollectedFile{.path = header->path,
                             .mode = static_cast<std::uint16_t>(header->mode),
                             .link_target = header->link_target,
-                            .modified_seconds = clamp_file_time(header->modified_seconds)};
+                            .modified_seconds = clamp_file_time(header->modified_seconds),
+                            .metadata = header->metadata};
   incoming_->content.reserve(incoming_size_);
   // An empty file is whole already.
   return append({});

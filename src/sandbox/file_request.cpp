@@ -1,12 +1,14 @@
 #include "sandbox/file_request.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/scope_exit.hpp"
 #include "request/limits.hpp"
 #include "sandbox/errors.hpp"
 #include "sandbox/file_receiver.hpp"
 #include "sandbox/upload.hpp"
+#include "wire/metadata.hpp"
 
 namespace mayfly {
 namespace {
@@ -30,6 +32,29 @@ bool belongs_to_listing(const std::string& path, const std::string& folder) {
   return path.starts_with(folder) && is_sandbox_path(path);
 }
 
+bool has_valid_details(const wire::Entry& entry) {
+  return entry.link_target.size() <= wire::max_link_target &&
+         wire::is_valid_metadata(entry.metadata);
+}
+
+FileDetails details_of(wire::Entry entry) {
+  const std::chrono::seconds modified(clamp_file_time(entry.modified_seconds));
+  return {.info = {std::move(entry.path), entry.size, static_cast<std::uint16_t>(entry.mode),
+                   std::chrono::sys_seconds(modified)},
+          .link_target = std::move(entry.link_target),
+          .target_mode = static_cast<std::uint16_t>(entry.target_mode),
+          .metadata = std::move(entry.metadata)};
+}
+
+FileEvent event_in_folder(wire::FileEvent sent, const std::string& folder) {
+  FileEvent event{.kind = static_cast<wire::FileEvent::Kind>(sent.kind), .name = sent.entry.path};
+  if (sent.entry.mode == 0) return event;
+  sent.entry.path = folder;
+  if (event.name != ".") sent.entry.path = std::filesystem::path(folder) / event.name;
+  event.entry = details_of(std::move(sent.entry));
+  return event;
+}
+
 // Gathers the frames that answer one request.
 class ReplyReceiver {
  public:
@@ -39,6 +64,7 @@ class ReplyReceiver {
   bool receive(const wire::Frame& frame) {
     if (is_complete()) return false;
     if (frame.type == Type::entry) return add_entry(frame.payload);
+    if (frame.type == Type::file_event) return add_event(frame.payload);
     if (frame.type != Type::fault) return files_.receive(frame);
     fault_ = wire::decode<wire::Fault>(frame.payload);
     return fault_.has_value();
@@ -46,22 +72,38 @@ class ReplyReceiver {
 
   [[nodiscard]] bool is_complete() const { return files_.is_done() || fault_; }
   [[nodiscard]] const std::optional<wire::Fault>& fault() const { return fault_; }
-  [[nodiscard]] FileReply take() { return {files_.take(), std::move(listing_)}; }
+  [[nodiscard]] FileReply take(wire::Id id) {
+    return {files_.take(), std::move(listing_), std::move(events_), id};
+  }
 
  private:
   bool add_entry(std::string_view payload) {
-    const auto entry = wire::decode<wire::Entry>(payload);
+    auto entry = wire::decode<wire::Entry>(payload);
     if (!entry || listing_.size() >= wire::max_listed) return false;
     if (!belongs_to_listing(entry->path, access_.path)) return false;
-    const std::chrono::seconds modified(clamp_file_time(entry->modified_seconds));
-    listing_.push_back({entry->path, entry->size, static_cast<std::uint16_t>(entry->mode),
-                        std::chrono::sys_seconds(modified)});
+    listing_size_ += payload.size();
+    if (listing_size_ > wire::max_listing_size || !has_valid_details(*entry)) return false;
+    listing_.push_back(details_of(std::move(*entry)));
+    return true;
+  }
+
+  bool add_event(std::string_view payload) {
+    events_size_ += std::ssize(payload);
+    if (access_.kind != Access::get_events || events_size_ > access_.limit) return false;
+    auto event = wire::decode<wire::FileEvent>(payload);
+    if (!event || event->kind > wire::FileEvent::attributes_changed) return false;
+    if (event->entry.path != "." && !is_workspace_path(event->entry.path)) return false;
+    if (events_.size() >= wire::max_queued_events || !has_valid_details(event->entry)) return false;
+    events_.push_back(event_in_folder(std::move(*event), access_.path));
     return true;
   }
 
   const Access& access_;
   FileReceiver files_;
-  std::vector<FileInfo> listing_;
+  std::vector<FileDetails> listing_;
+  std::size_t listing_size_ = 0;
+  std::vector<FileEvent> events_;
+  std::int64_t events_size_ = 0;
   std::optional<wire::Fault> fault_;
 };
 
@@ -93,7 +135,7 @@ Expected<FileReply> request_files(Channel& channel, const Access& access,
   if (reply.fault()) return explain_file_fault(*reply.fault(), access);
   channel.close(id);
   is_closed = true;
-  return reply.take();
+  return reply.take(id);
 }
 
 }  // namespace mayfly

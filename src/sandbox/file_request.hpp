@@ -6,13 +6,16 @@
 
 #include "mayfly/session.hpp"
 #include "sandbox/channel.hpp"
+#include "sandbox/file_details.hpp"
 #include "sandbox/files.hpp"
 
 namespace mayfly {
 
 struct FileReply {
-  CollectedFiles collected;       ///< What `get` and `get_tree` give.
-  std::vector<FileInfo> listing;  ///< What `list` gives.
+  CollectedFiles collected;          ///< What `get` and `get_tree` give.
+  std::vector<FileDetails> listing;  ///< What `list` and `describe` give.
+  std::vector<FileEvent> events;     ///< What `get_events` gives.
+  wire::Id id = wire::sandbox_id;    ///< The id that the request had.
 };
 
 /// Sends the uploads and then the request, and waits for the reply. If the supervisor does not

@@ -23,6 +23,7 @@ struct Upload {
   std::uint32_t mode = 0;
   std::string link_target{};
   std::uint32_t modified_seconds = 0;  ///< A regular file's time. 0 means the present time.
+  wire::Texts metadata{};              ///< See wire/metadata.hpp.
 };
 
 /// A file, folder or symbolic link that came out of a sandbox. Its path has been checked to be
@@ -33,6 +34,7 @@ struct CollectedFile {
   std::uint32_t mode = 0;
   std::string link_target{};
   std::uint32_t modified_seconds = 0;
+  wire::Texts metadata{};  ///< A run's changed files and the workspace's news come without it.
 };
 
 /// Returns the nearest time that a file can have on its way into or out of a sandbox.
@@ -67,7 +69,8 @@ struct Snapshot {
       all.push_back({.path = file.path,
                      .content = file.content,
                      .mode = file.mode,
-                     .link_target = file.link_target});
+                     .link_target = file.link_target,
+                     .metadata = file.metadata});
     }
     return all;
   }

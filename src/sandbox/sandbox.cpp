@@ -190,6 +190,16 @@ Expected<std::vector<FileInfo>> Sandbox::list(const std::string& path, int depth
   auto reply =
       request_files(channel_, {.kind = Access::list, .path = path, .limit = depth}, {}, stop);
   if (!reply) return failure(reply);
+  std::vector<FileInfo> listing;
+  for (FileDetails& entry : reply->listing) listing.push_back(std::move(entry.info));
+  return listing;
+}
+
+Expected<std::vector<FileDetails>> Sandbox::describe(const std::string& path, int depth,
+                                                     const std::stop_token& stop) {
+  auto reply =
+      request_files(channel_, {.kind = Access::describe, .path = path, .limit = depth}, {}, stop);
+  if (!reply) return failure(reply);
   return std::move(reply->listing);
 }
 

@@ -13,6 +13,7 @@
 #include "mayfly/session.hpp"
 #include "sandbox/channel.hpp"
 #include "sandbox/command.hpp"
+#include "sandbox/file_details.hpp"
 #include "sandbox/files.hpp"
 #include "sandbox/process.hpp"
 
@@ -77,6 +78,10 @@ class Sandbox {
                                                 const std::stop_token& stop);
   [[nodiscard]] Expected<std::vector<FileInfo>> list(const std::string& path, int depth,
                                                      const std::stop_token& stop);
+  /// Like `list`, with the caches and each entry's details. At depth 0 it does not follow a link,
+  /// and at any other the path must lead to a folder.
+  [[nodiscard]] Expected<std::vector<FileDetails>> describe(const std::string& path, int depth,
+                                                            const std::stop_token& stop);
   [[nodiscard]] Expected<void> remove(const std::string& path, const std::stop_token& stop);
   [[nodiscard]] Expected<void> move(const std::string& from, const std::string& to,
                                     const std::stop_token& stop);
@@ -108,6 +113,8 @@ class Sandbox {
   [[nodiscard]] egress::Proxy* proxy() const { return proxy_.get(); }
 
  private:
+  friend class FolderWatcher;
+
   [[nodiscard]] std::unique_ptr<Process> take_interpreter_for(const Command& command);
   [[nodiscard]] Expected<void> request(const wire::Access& access, std::span<const Upload> uploads,
                                        const std::stop_token& stop);

@@ -179,7 +179,7 @@ Expected<Claim> Service::claim_waiting_place(const Caller& caller) {
   return fail_retryable(
       "queue_full",
       fmt::format("this key has {} calls that wait for its sessions", session_waiters_.per_owner()),
-      "Wait for the sessions' runs to end, or follow fewer processes.");
+      "Wait for the sessions' runs to end, or follow fewer processes and folders.");
 }
 
 Expected<Gate::Turn> Service::wait_at(Gate& gate, const Caller& caller) {

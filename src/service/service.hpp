@@ -23,6 +23,7 @@
 #include "service/runners.hpp"
 #include "service/session_registry.hpp"
 #include "service/ticket.hpp"
+#include "service/watcher_ticket.hpp"
 #include "service/workers.hpp"
 
 namespace mayfly {
@@ -139,6 +140,15 @@ class Service {
   [[nodiscard]] Expected<GradeTicket> admit_grade(Caller& caller, GradeRequest request);
   /// Waits for the session's run first.
   [[nodiscard]] Expected<FileTicket> admit_file_call(Caller& caller, const SessionHandle& session);
+  /// Admits a call about a watcher that FileTicket::watch has started. It counts as a file call,
+  /// but waits for no run.
+  [[nodiscard]] Expected<WatcherTicket> admit_watcher_call(Caller& caller,
+                                                           const SessionHandle& session,
+                                                           std::string watcher);
+  /// Starts a watcher that ends with its ticket. All of that counts as one file call.
+  [[nodiscard]] Expected<WatcherTicket> admit_watch_stream(Caller& caller,
+                                                           const SessionHandle& session,
+                                                           const WatchRequest& request);
   /// Waits for room in the key's share, for a large reply that needs no sandbox.
   [[nodiscard]] Expected<void> reserve_reply(Caller& caller, std::int64_t bytes);
 

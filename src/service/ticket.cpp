@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "runner/grader.hpp"
 #include "runner/series.hpp"
+#include "runner/session_parts.hpp"
 
 namespace mayfly::service {
 
@@ -103,12 +104,20 @@ Expected<std::string> FileTicket::read(const std::string& path) {
   return session().get_file(path, ticket_.caller.stop);
 }
 
-Expected<void> FileTicket::write(const File& file) {
-  return session().put_file(file, ticket_.caller.stop);
+Expected<void> FileTicket::write(const File& file, const wire::Texts& metadata) {
+  return SessionParts::of(session()).files.put(file, ticket_.caller.stop, metadata);
 }
 
 Expected<std::vector<FileInfo>> FileTicket::list(const std::string& path, int depth) {
   return session().list_files(path, depth, ticket_.caller.stop);
+}
+
+Expected<std::vector<FileDetails>> FileTicket::describe(const std::string& path, int depth) {
+  return SessionParts::of(session()).files.describe(path, depth, ticket_.caller.stop);
+}
+
+Expected<std::string> FileTicket::watch(const WatchRequest& request) {
+  return SessionParts::of(session()).files.watch(request, ticket_.caller.stop);
 }
 
 Expected<void> FileTicket::remove(const std::string& path) {

@@ -12,12 +12,15 @@
 #include "service/claim.hpp"
 #include "service/metrics.hpp"
 #include "service/open_session.hpp"
+#include "wire/messages.hpp"
 
 // Tickets are the only way to a sandbox, and only Service makes them. A ticket is used by one
 // thread at a time. The service and the ticket's Caller must outlive it.
 namespace mayfly {
 class Series;
-}
+struct FileDetails;
+struct WatchRequest;
+}  // namespace mayfly
 
 namespace mayfly::service {
 
@@ -100,8 +103,12 @@ class FileTicket {
   /// Reserves the file's size from the key's share before it reads. That can wait in the queue, and
   /// fail as admission does.
   [[nodiscard]] Expected<std::string> read(const std::string& path);
-  [[nodiscard]] Expected<void> write(const File& file);
+  [[nodiscard]] Expected<void> write(const File& file, const wire::Texts& metadata = {});
   [[nodiscard]] Expected<std::vector<FileInfo>> list(const std::string& path, int depth);
+  /// See Sandbox::describe.
+  [[nodiscard]] Expected<std::vector<FileDetails>> describe(const std::string& path, int depth);
+  /// Starts a watcher, and returns its id. It lasts until it is removed, or the session ends.
+  [[nodiscard]] Expected<std::string> watch(const WatchRequest& request);
   [[nodiscard]] Expected<void> remove(const std::string& path);
   [[nodiscard]] Expected<void> move(const std::string& from, const std::string& to);
   [[nodiscard]] Expected<void> make_folder(const std::string& path);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/fd.hpp"
+#include "supervisor/file_details.hpp"
 
 namespace mayfly::supervisor {
 namespace {
@@ -26,6 +27,13 @@ bool send_link(const Replies& replies, const std::string& path, wire::FileHeader
   header.link_target.assign(target.data(), static_cast<std::size_t>(size));
   replies.send(Type::file, wire::encode(header));
   return true;
+}
+
+// Returns false if the entry has more metadata than a header may carry.
+bool add_metadata(const std::string& path, wire::FileHeader& header) {
+  if (!S_ISREG(header.mode) && !S_ISDIR(header.mode)) return true;
+  if ((header.mode & S_IRUSR) == 0) chmod(path.c_str(), S_ISDIR(header.mode) ? 0700 : 0400);
+  return read_metadata(path, header.metadata);
 }
 
 }  // namespace
@@ -49,6 +57,7 @@ const char* FileSender::try_send(const std::string& path, const std::string& nam
   wire::FileHeader header{.path = name,
                           .mode = status.st_mode,
                           .modified_seconds = std::max<wire::Number>(status.st_mtim.tv_sec, 0)};
+  if (metadata_ == Metadata::send && !add_metadata(path, header)) return "large_metadata";
   if (S_ISREG(status.st_mode)) {
     if (status.st_size > bytes_left_) return "too_large";
     header.size = status.st_size;

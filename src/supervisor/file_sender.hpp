@@ -15,8 +15,11 @@ namespace mayfly::supervisor {
 /// Sends many files to the host within the limits on their number and size, and names the rest.
 class FileSender {
  public:
-  FileSender(Replies replies, wire::Number byte_limit)
-      : replies_(replies), bytes_left_(byte_limit) {}
+  /// Looking for a file's metadata costs a system call.
+  enum class Metadata { skip, send };
+
+  FileSender(Replies replies, wire::Number byte_limit, Metadata metadata = Metadata::send)
+      : replies_(replies), bytes_left_(byte_limit), metadata_(metadata) {}
 
   /// Sends the file, folder or link at `path` under the given name.
   void send(const std::string& path, const std::string& name, const struct stat& status);
@@ -29,6 +32,7 @@ class FileSender {
 
   Replies replies_;
   wire::Number bytes_left_;
+  Metadata metadata_;
   std::size_t sent_ = 0;
   std::size_t omitted_ = 0;
   wire::Number unlisted_ = 0;

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "base/write_all.hpp"
+#include "supervisor/file_details.hpp"
 #include "supervisor/files.hpp"
 
 namespace mayfly::supervisor {
@@ -43,7 +44,10 @@ Fd create_file(const std::string& path, int flags) {
 int create_folder(const FileHeader& header) {
   const mode_t permissions = (header.mode & permission_bits) | S_IRWXU;
   if (mkdir(header.path.c_str(), permissions) != 0 && errno != EEXIST) return errno;
-  return chmod(header.path.c_str(), permissions) == 0 ? 0 : errno;
+  if (chmod(header.path.c_str(), permissions) != 0) return errno;
+  if (header.metadata.empty()) return 0;
+  const Fd folder(open(header.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder ? write_metadata(folder.get(), header.metadata) : errno;
 }
 
 int set_mode_and_time(const FileHeader& header) {
@@ -70,6 +74,7 @@ int IncomingFile::create(wire::Id id, const FileHeader& header) {
     return symlink(header.link_target.c_str(), header.path.c_str()) == 0 ? 0 : errno;
   }
   if (const int error = open_regular_file(); error != 0) return error;
+  if (const int error = write_metadata(file_.get(), header.metadata); error != 0) return error;
   if (header.mode != 0) fchmod(file_.get(), header.mode & permission_bits);
   return bytes_left_ == 0 ? finish() : 0;
 }

@@ -9,6 +9,7 @@
 
 #include "base/kernel_files.hpp"
 #include "supervisor/deadline.hpp"
+#include "supervisor/describe.hpp"
 #include "supervisor/file_access.hpp"
 #include "supervisor/freeze.hpp"
 #include "supervisor/incoming_file.hpp"
@@ -19,6 +20,7 @@
 #include "supervisor/resolver.hpp"
 #include "supervisor/scratch.hpp"
 #include "supervisor/survey.hpp"
+#include "supervisor/watchers.hpp"
 #include "supervisor/workspace_news.hpp"
 #include "wire/tunnels.hpp"
 
@@ -64,6 +66,7 @@ class Supervisor {
     processes_.watch(polls);
     polls.add(ended_children_.get(), POLLIN, [this] { reap(); });
     polls.add(resolver_.fd(), POLLIN, [this] { resolver_.answer_one(); });
+    watchers_.add_to(polls);
     if (tunnels_.size() < wire::max_tunnels) {
       polls.add(proxy_listener_.get(), POLLIN, [this] { accept_tunnel(); });
     }
@@ -132,7 +135,7 @@ class Supervisor {
     if (freeze_.refuses(frame)) return wire::Fault{.name = "", .error = EBUSY};
     switch (frame.type) {
       case Type::file:
-        return file_fault(incoming_.create(frame.id, message_in<wire::FileHeader>(frame)));
+        return receive_file(frame.id, message_in<wire::FileHeader>(frame));
       case Type::file_data:
         return file_fault(incoming_.append(frame.payload));
       case Type::access:
@@ -181,7 +184,14 @@ class Supervisor {
     }
   }
 
+  std::optional<wire::Fault> receive_file(wire::Id id, const wire::FileHeader& header) {
+    watchers_.expect_upload(header);
+    return file_fault(incoming_.create(id, header));
+  }
+
   std::optional<wire::Fault> serve_file_request(wire::Id id, const wire::Access& access) {
+    if (Watchers::handles(access)) return watchers_.serve(id, access);
+    if (access.kind == wire::Access::describe) return describe(access, {link_, id});
     if (access.kind == wire::Access::get_news) {
       news_.send({link_, id}, access.limit);
       return std::nullopt;
@@ -213,6 +223,7 @@ class Supervisor {
   void forget(wire::Id id) {
     processes_.forget(id);
     incoming_.abandon(id);
+    watchers_.forget(id);
   }
 
   // Further frames with this id may be on their way. They are ignored until the host's `forget`.
@@ -233,6 +244,7 @@ class Supervisor {
   Freeze freeze_;
   IncomingFile incoming_;
   WorkspaceNews news_;
+  Watchers watchers_{link_};
   ProcessTable processes_{link_, !hello_.gvisor};
   std::set<wire::Id> faulted_;
   std::array<char, wire::chunk_size> buffer_{};

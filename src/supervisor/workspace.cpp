@@ -60,7 +60,7 @@ wire::Number WorkspaceChanges::visit_files(const Visitor& visit) const {
 }
 
 void WorkspaceChanges::send(const Replies& replies, wire::Number byte_limit) {
-  FileSender sender(replies, byte_limit);
+  FileSender sender(replies, byte_limit, FileSender::Metadata::skip);
   const wire::Number unreached = visit_files([&](const std::string& path, struct stat& status) {
     const auto earlier = before_.extract(path);
     if (!earlier || earlier.mapped() != stamp_of(status)) sender.send(path, path, status);

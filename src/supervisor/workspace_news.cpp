@@ -48,7 +48,7 @@ void WorkspaceNews::send_entry(const Difference& entry, const Replies& replies,
 
 void WorkspaceNews::send(const Replies& replies, wire::Number byte_limit) {
   if (!is_sending_) find_differences();
-  FileSender sender(replies, byte_limit);
+  FileSender sender(replies, byte_limit, FileSender::Metadata::skip);
   std::size_t count = 0;
   while (count < wire::max_files && !unsent_.empty()) {
     send_entry(unsent_.front(), replies, sender);

@@ -31,8 +31,18 @@ constexpr std::size_t output_frame_overhead = 64;
 /// The most files that one run or request returns.
 constexpr std::size_t max_files = 1000;
 constexpr std::size_t max_path = 1024;
+/// The most bytes of the path that a described link leads to. This is the kernel's own limit.
+constexpr std::size_t max_link_target = 4096;
 /// The most entries that one listing has.
 constexpr std::size_t max_listed = 10'000;
+/// The most bytes that the payloads of one listing have together.
+constexpr std::size_t max_listing_size = std::size_t{16} * 1024 * 1024;
+
+/// The most folders that a sandbox's watchers watch together.
+constexpr std::size_t max_watched_folders = 8192;
+/// The most events that wait for the host in one watcher, and the most bytes of their payloads.
+constexpr std::size_t max_queued_events = 10'000;
+constexpr std::size_t max_queued_event_bytes = std::size_t{2} * 1024 * 1024;
 
 /// The most tool calls that a supervisor passes on before one of them has been answered.
 constexpr std::size_t max_open_tool_calls = 8;

@@ -137,7 +137,14 @@ struct Access {
     remove,
     make_folder,
     move,
-    get_tree,  ///< Sends all that is below a folder, with paths relative to it.
+    /// Like `list`, with the caches and with each entry's details. With 0 levels, a link is not
+    /// followed. With more, the path must lead to a folder.
+    describe,
+    /// Starts a watcher, which has this request's id and lasts until the `forget` of that id.
+    watch,
+    get_events,    ///< Takes a watcher's oldest events, up to `limit` bytes of them.
+    await_events,  ///< Is answered once the watcher has events or has failed, and takes none.
+    get_tree,      ///< Sends all that is below a folder, with paths relative to it.
     /// Kills every process but a template, and empties the scratch folders. It fails with EBUSY if
     /// an IPC object is left.
     reset,
@@ -158,8 +165,14 @@ struct Access {
   std::string path{};
   std::string target{};  ///< Where `move` moves to.
   Number limit = 0;      ///< The most bytes for `get` and `get_tree`, and levels for `list`.
-  bool includes_caches = false;  ///< If false, `get_tree` leaves `__pycache__` out.
-  auto fields() { return std::tie(kind, path, target, limit, includes_caches); }
+  bool includes_caches = false;    ///< If false, `get_tree` leaves `__pycache__` out.
+  bool is_recursive = false;       ///< `watch` also watches every folder below the path.
+  bool describes_entries = false;  ///< The events of this `watch` have their entries' details.
+  Number watcher = 0;              ///< The id for `get_events` and `await_events`.
+  auto fields() {
+    return std::tie(kind, path, target, limit, includes_caches, is_recursive, describes_entries,
+                    watcher);
+  }
 };
 
 /// One line of a listing.
@@ -168,7 +181,23 @@ struct Entry {
   Number size = 0;
   Number mode = 0;
   Number modified_seconds = 0;
-  auto fields() { return std::tie(path, size, mode, modified_seconds); }
+  // The rest are the details, which `list` leaves out.
+  std::string link_target{};  ///< Where a link leads in the end. Empty if it leads nowhere.
+  Number target_mode = 0;     ///< The mode of what is there.
+  Texts metadata{};           ///< See wire/metadata.hpp.
+  auto fields() {
+    return std::tie(path, size, mode, modified_seconds, link_target, target_mode, metadata);
+  }
+};
+
+/// A change that a watcher has seen.
+struct FileEvent {
+  enum Kind : Number { created, written, removed, renamed, attributes_changed };
+  Number kind = created;
+  /// Its path is relative to the watched folder, which itself is ".". Its mode is 0 unless the
+  /// entry is described.
+  Entry entry{};
+  auto fields() { return std::tuple_cat(std::tie(kind), entry.fields()); }
 };
 
 /// Announces a file. Its `size` bytes follow in `file_data` frames.
@@ -187,7 +216,10 @@ struct FileHeader {
   Number mode = 0;
   std::string link_target{};    ///< It is set for a symbolic link.
   Number modified_seconds = 0;  ///< A regular file that arrives with 0 gets the present time.
-  auto fields() { return std::tie(path, size, placement, mode, link_target, modified_seconds); }
+  Texts metadata{};             ///< See wire/metadata.hpp.
+  auto fields() {
+    return std::tie(path, size, placement, mode, link_target, modified_seconds, metadata);
+  }
 };
 
 /// A file that is not sent.

@@ -139,14 +139,19 @@ int FakeFiles::serve(const Access& access, const Send& send) {
     send(Type::usage, wire::encode(usage));
     return 0;
   }
+  // A fake watcher never sees an event.
+  if (access.kind == Access::await_events) return 0;
   if (access.kind == Access::restore) host_copy_ = workspace();
   const std::string path = absolute(access.path);
   const bool exists = files_.contains(path) || folders_.contains(path);
   if (access.kind == Access::make_folder && exists) return EEXIST;
   if (access.kind != Access::make_folder && !exists) return ENOENT;
+  const bool needs_folder =
+      access.kind == Access::watch || (access.kind == Access::describe && access.limit > 0);
+  if (needs_folder && !folders_.contains(path)) return ENOTDIR;
   int error = 0;
   if (access.kind == Access::get) error = get(access, send);
-  if (access.kind == Access::list) error = list(access, send);
+  if (access.kind == Access::list || access.kind == Access::describe) error = list(access, send);
   if (access.kind == Access::remove) remove(path);
   if (access.kind == Access::make_folder) add_parents(path + "/");
   if (access.kind == Access::move) error = move(path, absolute(access.target));

@@ -46,7 +46,7 @@ Failure cannot_decompress(const char* cause) {
 
 bool is_compressed(std::string_view bytes) { return compression_of(bytes) != nullptr; }
 
-Expected<std::string> decompress(std::string_view bytes, Bytes limit) {
+Expected<std::string> decompress(std::string_view bytes, Bytes limit, const ClaimRoom& claim_room) {
   const Compression* compression = compression_of(bytes);
   if (compression == nullptr || compression->library_version() == nullptr) {
     return cannot_decompress("this host's libarchive lacks its compression");
@@ -71,6 +71,10 @@ Expected<std::string> decompress(std::string_view bytes, Bytes limit) {
     const int status = archive_read_data_block(reader.get(), &block, &size, &offset);
     if (status == ARCHIVE_EOF) break;
     if (status != ARCHIVE_OK) return cannot_decompress(archive_error_string(reader.get()));
+    if (claim_room) {
+      const auto claimed = claim_room({static_cast<std::int64_t>(size)});
+      if (!claimed) return failure(claimed);
+    }
     plain.append(static_cast<const char*>(block), size);
   }
   return plain;

@@ -15,9 +15,8 @@ namespace mayfly::compat::e2b {
 namespace {
 
 constexpr std::size_t token_bytes = 24;
-// Clients choose their features by this version. It makes them upload with multipart, and name no
-// user.
-constexpr const char* envd_version = "0.4.0";
+// Clients choose their features by this version. It is the first with all the options of a watcher.
+constexpr const char* envd_version = "0.6.4";
 
 Response credentials_reply(const Lifecycle& sandbox, unsigned status) {
   Json body = identity_json(sandbox);

@@ -1,13 +1,14 @@
 // A sandbox's files: their bytes at /files, and everything else as Connect calls.
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "base/text.hpp"
+#include "compat/e2b/file_json.hpp"
 #include "compat/e2b/routes.hpp"
+#include "compat/e2b/upload_request.hpp"
+#include "compat/e2b/watchers.hpp"
 #include "compat/reader.hpp"
-#include "http/multipart.hpp"
 
 namespace mayfly::compat::e2b {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 using service::FileTicket;
 
 constexpr double max_list_depth = 1000;
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 Expected<Response> download(Service& service, Exchange& exchange, const Sandbox& sandbox) {
   auto ticket = service.admit_file_call(*exchange.caller, sandbox.session);
@@ -27,51 +26,21 @@ Expected<Response> download(Service& service, Exchange& exchange, const Sandbox&
 }
 
 Expected<Response> upload(Service& service, Exchange& exchange, const Sandbox& sandbox) {
-  auto files = http::take_form_files(exchange);
-  if (!files) return failure(files);
-  // A signed URL allows one path, so no part may name another.
-  if (files->size() > 1 && !field(exchange.query, "path").empty())
-    return fail("invalid_request", "the URL names one path, but the form has several files",
-                "Send one file, or leave the path out.");
-  // The query can name a single file. Several files are named by their parts.
-  if (files->size() == 1 && !field(exchange.query, "path").empty())
-    files->front().filename = field(exchange.query, "path");
-
+  const auto metadata = read_metadata_headers(exchange);
+  if (!metadata) return failure(metadata);
+  // The ticket comes first, because decompressing the body is work too.
   auto ticket = service.admit_file_call(*exchange.caller, sandbox.session);
   if (!ticket) return failure(ticket);
+  const auto files = take_uploaded_files(exchange);
+  if (!files) return failure(files);
+
   Json entries = Json::array();
-  for (http::FormFile& file : *files) {
-    const std::string path = absolute_path(file.filename);
-    const auto written = ticket->write({.path = path, .content = std::move(file.content)});
+  for (const File& file : *files) {
+    const auto written = ticket->write(file, *metadata);
     if (!written) return failure(written);
-    entries.push_back({{"name", base_name(path)}, {"path", path}, {"type", "file"}});
+    entries.push_back(written_file_json(file.path, *metadata));
   }
   return json_reply(entries);
-}
-
-// Formats a mode as Go does, such as "drwxr-xr-x".
-std::string format_mode(std::uint32_t mode) {
-  std::string text = "-rwxrwxrwx";
-  if (S_ISDIR(mode)) text[0] = 'd';
-  if (S_ISLNK(mode)) text[0] = 'L';
-  std::uint32_t permission = S_IRUSR;
-  for (std::size_t at = 1; at < text.size(); ++at) {
-    if ((mode & permission) == 0) text[at] = '-';
-    permission >>= 1U;
-  }
-  return text;
-}
-
-Json entry_json(const FileInfo& file) {
-  return {{"name", base_name(file.path)},
-          {"path", file.path},
-          {"type", S_ISDIR(file.mode) ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE"},
-          {"size", std::to_string(file.size)},
-          {"mode", file.mode & 0777U},
-          {"permissions", format_mode(file.mode)},
-          {"owner", "user"},
-          {"group", "user"},
-          {"modifiedTime", timestamp(file.modified)}};
 }
 
 // The arguments of any of the Connect calls. The paths are absolute.
@@ -82,17 +51,16 @@ struct Arguments {
   int depth = 1;
 };
 
-// A listing has the path itself if that is a file, or if the depth is 0.
-bool is_only_itself(const std::vector<FileInfo>& listing, const std::string& path) {
-  return listing.size() == 1 && listing.front().path == path;
+// In this order, what a folder holds comes right after the folder.
+bool precedes_depth_first(const FileDetails& left, const FileDetails& right) {
+  const auto rank = [](unsigned char letter) { return letter == '/' ? 0 : letter; };
+  return std::ranges::lexicographical_compare(left.info.path, right.info.path, {}, rank, rank);
 }
 
-Failure not_a_directory() { return fail("invalid_request", "the path is not a directory", ""); }
-
 Expected<Json> describe(FileTicket& ticket, const std::string& path) {
-  const auto listing = ticket.list(path, 0);
+  const auto listing = ticket.describe(path, 0);
   if (!listing) return failure(listing);
-  if (!is_only_itself(*listing, path)) return not_a_directory();
+  if (listing->empty()) return fail("file_not_found", "the file was not found", "");
   return Json{{"entry", entry_json(listing->front())}};
 }
 
@@ -119,11 +87,11 @@ Expected<Json> remove_file(FileTicket& ticket, const Arguments& arguments) {
 }
 
 Expected<Json> list_folder(FileTicket& ticket, const Arguments& arguments) {
-  const auto listing = ticket.list(arguments.path, arguments.depth);
+  auto listing = ticket.describe(arguments.path, arguments.depth);
   if (!listing) return failure(listing);
-  if (is_only_itself(*listing, arguments.path)) return not_a_directory();
+  std::ranges::sort(*listing, precedes_depth_first);
   Json entries = Json::array();
-  for (const FileInfo& file : *listing) entries.push_back(entry_json(file));
+  for (const FileDetails& file : *listing) entries.push_back(entry_json(file));
   return Json{{"entries", std::move(entries)}};
 }
 
@@ -148,7 +116,7 @@ Expected<Response> call_filesystem(Service& service, Exchange& exchange, const S
                                                      {"Remove", remove_file},
                                                      {"ListDir", list_folder}};
   const auto method = methods.find(exchange.parameters.at(0));
-  if (method == methods.end()) return unsupported("watching files");
+  if (method == methods.end()) return unsupported("the call " + quote(exchange.parameters.at(0)));
   const auto arguments = take_arguments(exchange);
   if (!arguments) return failure(arguments);
   auto ticket = service.admit_file_call(*exchange.caller, sandbox.session);
@@ -165,7 +133,9 @@ std::vector<SandboxRoute> file_routes() {
 }
 
 std::vector<SandboxRoute> filesystem_routes() {
-  return {{"POST", "/filesystem.Filesystem/{}", call_filesystem}};
+  std::vector<SandboxRoute> routes = watcher_routes();
+  routes.push_back({"POST", "/filesystem.Filesystem/{}", call_filesystem});
+  return routes;
 }
 
 }  // namespace mayfly::compat::e2b
