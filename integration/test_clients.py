@@ -42,7 +42,7 @@ def test_e2b(engine, data_analysis, tmp_path):
     with Server(
         mayfly, "--compat=all", "--keys=keys.json", "--pool=0", policy=NO_PRELOAD
     ) as server:
-        assert "pass 9" in node(
+        assert "pass 10" in node(
             mayfly,
             "--test",
             "--test-force-exit",

@@ -59,12 +59,17 @@ Expected<Ticket> Service::admit_pause(Caller& caller, const SessionHandle& sessi
         fmt::format("the sandbox has a run that did not end within {}", format_duration(max_wait)),
         "Pause it when the run has ended.");
   }
+  // A frozen sandbox would refuse a process's start in a way that costs the sandbox.
+  auto process_start = wait_at(session->one_start_, caller);
+  if (!process_start) return failure(process_start);
   const std::string& end_user = session->end_user();
   auto slot = cause == PauseCause::request
                   ? admission_.admit(caller, end_user, Allowance::file_calls, Cost{})
                   : admission_.queue().enter(queue_entry(caller, end_user, Cost{}), caller.stop);
   if (!slot) return failure(slot);
-  SessionTurn turn{.session = session, .operation = std::move(operation)};
+  SessionTurn turn{.session = session,
+                   .operation = std::move(operation),
+                   .process_start = std::move(*process_start)};
   return Ticket{admission_, caller, std::move(turn), std::move(*slot)};
 }
 

@@ -30,6 +30,7 @@ struct SessionTurn {
   SessionHandle session{};
   Gate::Turn run{};
   Gate::Turn operation{};
+  Gate::Turn process_start{};  ///< Only a pause holds this too.
 };
 
 /// What every admitted operation holds, until the ticket is destroyed.
