@@ -352,13 +352,11 @@ def test_judge0_encodings_and_refusals(server):
         judge(server, "1", "fields=nope").status == 400
         and server.call("GET", "/submissions/absent").status == 404
     )
-    assert [language["id"] for language in server.call("GET", "/languages").body] == [
-        46,
-        50,
-        54,
-        63,
-        71,
-    ]
+    languages = server.call("GET", "/languages").body
+    assert {language["id"] for language in languages} >= {46, 50, 52, 54, 63, 71}
+    assert {language["name"] for language in languages} == {
+        "Bash", "C", "C++", "JavaScript", "Python"
+    }
 
 
 def test_judge0_caps_a_batchs_reply(server):

@@ -128,6 +128,40 @@ TEST(Judge0, FetchingARecordNeedsRoomInTheKeysShare) {
   EXPECT_EQ(server.get(path).status, 200);
 }
 
+TEST(Judge0, DescribesItselfWithThePolicysLimits) {
+  TestServer server(
+      {.policy = policy_of("limits: {timeout: 2500ms, memory: 64MiB, processes: 9}")});
+  EXPECT_EQ(server.get("/about").json()["version"], "1.13.1");
+  Json config = server.get("/config_info").json();
+  EXPECT_EQ(config["max_wall_time_limit"], 2.5);
+  EXPECT_EQ(config["max_memory_limit"], 65536);
+  EXPECT_EQ(config["max_processes_and_or_threads"], 9);
+  EXPECT_EQ(config["allow_enable_network"], false);
+  const Json largest{{"wall_time_limit", config["max_wall_time_limit"]},
+                     {"cpu_time_limit", config["max_cpu_time_limit"]},
+                     {"memory_limit", config["max_memory_limit"]},
+                     {"number_of_runs", config["max_number_of_runs"]}};
+  EXPECT_EQ(judge0(server, "out 1", largest).status, 201);
+  EXPECT_EQ(server.get("/config_info", "").status, 401);
+}
+
+TEST(Judge0, KnowsEachEditionsIdsForThePolicysLanguages) {
+  TestServer server;
+  for (const int id : {52, 54, 105}) {
+    Json reply = judge0(server, "compile-error no", {{"language_id", id}}).json();
+    EXPECT_EQ(reply["status"]["description"], "Compilation Error") << id;
+  }
+  EXPECT_EQ(server.get("/languages/52").json()["source_file"], "main.cpp");
+  EXPECT_EQ(judge0(server, "x", {{"language_id", 62}}).status, 422);
+
+  EXPECT_EQ(server.get("/extra-ce/about").json()["version"], "1.13.1-extra");
+  EXPECT_THAT(server.get("/extra-ce/languages").body, HasSubstr(R"("id":10,)"));
+  EXPECT_THAT(server.get("/languages").body, testing::Not(HasSubstr(R"("id":10,)")));
+  const Json python{{"source_code", "out 1"}, {"language_id", 10}};
+  EXPECT_EQ(server.post("/extra-ce/submissions?wait=true", python).json()["stdout"], "1\n");
+  EXPECT_EQ(server.get("/extra-ce/about", "").status, 401);
+}
+
 TEST(SandboxFusion, FetchesWrittenAndUnchangedFiles) {
   TestServer server;
   const Json files{{"files", {{"./in", to_base64("a")}, {"gone", ""}}},

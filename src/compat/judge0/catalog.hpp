@@ -14,9 +14,16 @@ struct Language {
   const char* display_name;
 };
 
-/// Those of Judge0's languages that the policy has.
+/// Judge0 comes in two editions, whose languages have different ids.
+enum class Edition { ce, extra_ce };
+[[nodiscard]] Edition edition_of(const Language& language);
+
+/// The ids, of both editions, for the languages that the policy has. Judge0 has an id for each
+/// version of a language. Here they all mean the policy's version.
 [[nodiscard]] std::vector<Language> languages_of(const Policy& policy);
 [[nodiscard]] Json language_json(const Language& language);
+/// Adds the file and the commands that the policy sets for the language.
+[[nodiscard]] Json language_details_json(const Language& language, const Policy& policy);
 
 enum StatusId {
   in_queue = 1,

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "compat/adapters.hpp"
 #include "compat/judge0/catalog.hpp"
+#include "compat/judge0/self_description.hpp"
 #include "compat/judge0/store.hpp"
 #include "compat/judge0/submission.hpp"
 #include "compat/judge0/verdict.hpp"
@@ -21,7 +22,6 @@ namespace {
 
 using service::RunTicket;
 
-constexpr std::size_t max_batch = 20;
 constexpr std::int64_t max_batch_reply = 32 * mib;
 constexpr const char* not_utf8 =
     "some attributes cannot be converted to UTF-8, use base64_encoded=true query parameter";
@@ -54,7 +54,8 @@ Json judge(Store& store, const std::string& token, const Expectation& expected,
 
 class Judge0 {
  public:
-  explicit Judge0(Service& service) : service_(service) {}
+  Judge0(Service& service, Edition edition, std::shared_ptr<Store> store)
+      : service_(service), edition_(edition), store_(std::move(store)) {}
 
   Expected<Response> create(Exchange& exchange) {
     const auto view = read_view(exchange.query);
@@ -155,11 +156,20 @@ class Judge0 {
     const std::string wanted = exchange.parameters.empty() ? "" : exchange.parameters.front();
     Json list = Json::array();
     for (const Language& language : languages_of(*policy)) {
-      if (wanted == std::to_string(language.id)) return json_reply(language_json(language));
-      list.push_back(language_json(language));
+      if (wanted == std::to_string(language.id))
+        return json_reply(language_details_json(language, *policy));
+      if (edition_of(language) == edition_) list.push_back(language_json(language));
     }
     if (wanted.empty() || wanted == "all") return json_reply(list);
     return fail("not_found", "there is no language " + quote(wanted), "See /languages.");
+  }
+
+  Response about(Exchange& /*exchange*/) const { return json_reply(about_json(edition_)); }
+
+  Expected<Response> config_info(Exchange& exchange) {
+    const auto policy = service_.default_policy(exchange.key());
+    if (!policy) return failure(policy);
+    return json_reply(config_json(*policy));
   }
 
  private:
@@ -241,8 +251,9 @@ class Judge0 {
   }
 
   Service& service_;
+  const Edition edition_;
   // Background runs share the store, because they can outlive the routes.
-  const std::shared_ptr<Store> store_ = std::make_shared<Store>(Store::Limits());
+  const std::shared_ptr<Store> store_;
 };
 
 Response list_statuses(Exchange& /*exchange*/) {
@@ -265,9 +276,9 @@ std::string read_secret(const Exchange& exchange) {
   return field(exchange.query, "X-Auth-Token");
 }
 
-Protocol make_protocol(Service& service) {
+Protocol make_protocol(Service& service, Edition edition, std::shared_ptr<Store> store) {
   using Body = Route::Body;
-  const auto adapter = std::make_shared<Judge0>(service);
+  const auto adapter = std::make_shared<Judge0>(service, edition, std::move(store));
   const auto call = [&](auto method) { return std::bind_front(method, adapter); };
   return {.routes = {{"POST", "/submissions", Body::any, call(&Judge0::create)},
                      {"POST", "/submissions/", Body::any, call(&Judge0::create)},
@@ -277,8 +288,8 @@ Protocol make_protocol(Service& service) {
                      {"GET", "/languages", Body::none, call(&Judge0::list_languages)},
                      {"GET", "/languages/{}", Body::none, call(&Judge0::list_languages)},
                      {"GET", "/statuses", Body::none, list_statuses},
-                     {"GET", "/about", Body::none, refuse_route},
-                     {"GET", "/config_info", Body::none, refuse_route},
+                     {"GET", "/about", Body::none, call(&Judge0::about)},
+                     {"GET", "/config_info", Body::none, call(&Judge0::config_info)},
                      {"GET", "/system_info", Body::none, refuse_route},
                      {"GET", "/workers", Body::none, refuse_route},
                      {"POST", "/authenticate", Body::any, authenticate}},
@@ -292,7 +303,12 @@ Protocol make_protocol(Service& service) {
 namespace mayfly::compat {
 
 std::vector<Protocol> judge0_protocols(Service& service) {
-  return {judge0::make_protocol(service)};
+  using namespace judge0;
+  const auto store = std::make_shared<Store>(Store::Limits());
+  // A client learns the edition from /about, so each edition needs a base URL of its own.
+  Protocol extra_ce = make_protocol(service, Edition::extra_ce, store);
+  for (Route& route : extra_ce.routes) route.pattern.insert(0, "/extra-ce");
+  return {make_protocol(service, Edition::ce, store), std::move(extra_ce)};
 }
 
 }  // namespace mayfly::compat
