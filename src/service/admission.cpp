@@ -48,7 +48,12 @@ Cost cost_of_single_run(const Policy& policy) {
 }
 
 Queue::Entry queue_entry(Caller& caller, const std::string& end_user, const Cost& cost) {
-  return {.key = caller.key.name, .end_user = end_user, .cost = cost, .account = &caller.account};
+  return {.key = caller.key.name,
+          .end_user = end_user,
+          .cost = cost,
+          .account = &caller.account,
+          .max_wait = caller.max_wait,
+          .needs_core = caller.needs_core};
 }
 
 }  // namespace mayfly::service

@@ -28,6 +28,10 @@ struct Caller {
   bool failure_recorded = false;
   /// After a "rate_limited" refusal, how long the caller must wait.
   std::optional<std::chrono::seconds> retry_after;
+  /// How long the request may wait in the queue, in place of the service's limit.
+  std::optional<std::chrono::milliseconds> max_wait;
+  /// Whether the request must not be slowed by its end user's other runs. See Queue::Entry.
+  bool needs_core = false;
 };
 
 }  // namespace mayfly::service

@@ -13,7 +13,8 @@ Expected<Claim> Queue::enter(const Entry& entry, const std::stop_token& stop) {
   admit_waiters();
   evict_if_full();
   const auto is_decided = [&] { return waiter->claim.has_value() || waiter->evicted; };
-  const bool decided = waiter->changed.wait_for(lock, stop, limits_.wait, is_decided);
+  const Millis max_wait = entry.max_wait.value_or(limits_.wait);
+  const bool decided = waiter->changed.wait_for(lock, stop, max_wait, is_decided);
   if (waiter->claim) return std::move(*waiter->claim);
 
   if (!decided) evict(waiter);
@@ -64,10 +65,17 @@ std::size_t Queue::waiting() const {
   return waiters_.size();
 }
 
+bool Queue::was_crowded_since(Deadline start) const {
+  const std::lock_guard lock(mutex_);
+  return running_ > limits_.cores || crowded_until_ >= start;
+}
+
 Queue::WaiterPtr Queue::line_up(const Entry& entry) {
   auto waiter = std::make_shared<Waiter>();
   waiter->owner.key = keys_.try_emplace(entry.key).first;
   waiter->owner.user = users_.try_emplace(entry.key + '\0' + entry.end_user).first;
+  waiter->owner.needs_core = entry.needs_core && entry.cost.needs_slot;
+  if (waiter->owner.needs_core) ++waiter->owner.user->second.needing_core;
   waiter->cost = entry.cost;
   waiter->account = entry.account;
   ++waiter->owner.key->second.waiting;
@@ -85,6 +93,7 @@ void Queue::leave_line(const WaiterPtr& waiter) {
 }
 
 void Queue::evict(const WaiterPtr& waiter) {
+  if (waiter->owner.needs_core) --waiter->owner.user->second.needing_core;
   leave_line(waiter);
   waiter->evicted = true;
   waiter->changed.notify_one();
@@ -136,11 +145,10 @@ void Queue::admit(const WaiterPtr& waiter) {
 }
 
 Queue::WaiterPtr Queue::next_to_admit() const {
-  const bool has_free_slot = running_ < limits_.running;
   WaiterPtr first;
   WaiterPtr first_without_memory;
   for (const WaiterPtr& waiter : waiters_) {
-    if (waiter->cost.needs_slot && !has_free_slot) continue;
+    if (waiter->cost.needs_slot && !slot_fits(*waiter)) continue;
     if (!reply_fits(*waiter)) continue;
     if (goes_before(*waiter, first)) first = waiter;
     if (waiter->cost.memory == 0 && goes_before(*waiter, first_without_memory))
@@ -150,6 +158,12 @@ Queue::WaiterPtr Queue::next_to_admit() const {
   // sandboxes could starve a large one.
   if (first && !memory_fits(first->cost.memory)) return first_without_memory;
   return first;
+}
+
+bool Queue::slot_fits(const Waiter& waiter) const {
+  const Tally& user = waiter.owner.user->second;
+  if (user.needing_core > 0 && user.running >= limits_.cores) return false;
+  return running_ < limits_.running;
 }
 
 bool Queue::memory_fits(std::int64_t memory) const {
@@ -175,6 +189,8 @@ bool Queue::goes_before(const Waiter& waiter, const WaiterPtr& other) {
 
 void Queue::release_slot(const Owner& owner, std::int64_t memory) {
   const std::lock_guard lock(mutex_);
+  if (running_ > limits_.cores) crowded_until_ = Clock::now();
+  if (owner.needs_core) --owner.user->second.needing_core;
   --running_;
   running_memory_ -= memory;
   --owner.key->second.running;

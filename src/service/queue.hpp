@@ -42,6 +42,7 @@ class Queue {
     std::size_t waiting = 0;
     Millis wait{};
     std::int64_t memory = INT64_MAX;
+    std::size_t cores = 1;
   };
 
   struct Entry {
@@ -50,6 +51,11 @@ class Queue {
     Cost cost{};
     /// Where `cost.reply_bytes` is reserved. It may be null if that is zero.
     Budget::Account* account = nullptr;
+    /// Replaces `Limits::wait`.
+    std::optional<Millis> max_wait{};
+    /// While such an entry waits or runs, its end user runs at most one operation for each core.
+    /// This holds no other key or end user back.
+    bool needs_core = false;
   };
 
   explicit Queue(const Limits& limits) : limits_(limits) {}
@@ -70,6 +76,8 @@ class Queue {
 
   [[nodiscard]] std::size_t running() const;
   [[nodiscard]] std::size_t waiting() const;
+  /// Whether more operations than there are cores have run at once, at or after that time.
+  [[nodiscard]] bool was_crowded_since(Deadline start) const;
 
  private:
   /// The operations of one key, or of one end user.
@@ -77,11 +85,13 @@ class Queue {
     std::size_t running = 0;
     std::size_t waiting = 0;
     std::uint64_t last_turn = 0;
+    std::size_t needing_core = 0;  ///< Counts those that wait and those that run.
   };
   using Tallies = std::map<std::string, Tally>;
   struct Owner {
     Tallies::iterator key;
     Tallies::iterator user;
+    bool needs_core = false;
   };
   struct Waiter {
     Owner owner;
@@ -103,6 +113,7 @@ class Queue {
   void admit_waiters();
   void admit(const WaiterPtr& waiter);
   [[nodiscard]] WaiterPtr next_to_admit() const;
+  [[nodiscard]] bool slot_fits(const Waiter& waiter) const;
   [[nodiscard]] bool memory_fits(std::int64_t memory) const;
   void forget_if_idle(const Owner& owner);
 
@@ -120,6 +131,7 @@ class Queue {
   std::int64_t running_memory_ = 0;
   std::int64_t reserved_memory_ = 0;
   std::uint64_t turns_ = 0;
+  Deadline crowded_until_ = Deadline::min();
 };
 
 }  // namespace mayfly::service

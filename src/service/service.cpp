@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <thread>
 #include <utility>
 
 #include "base/crypto.hpp"
@@ -19,12 +21,14 @@ constexpr std::int64_t file_call_reply = 64 * kib;
 
 Admission::Limits admission_limits(const ServiceOptions& options) {
   const bool is_shared = options.key_file || options.has_local_users;
+  const std::size_t host_cores = std::max(1U, std::thread::hardware_concurrency());
   return {.user_rate = options.user_rate,
           .key_rate = options.key_rate,
           .queue = {.running = options.max_running,
                     .waiting = options.max_waiting,
                     .wait = options.max_wait,
-                    .memory = options.max_memory},
+                    .memory = options.max_memory,
+                    .cores = options.cores.value_or(host_cores)},
           .bytes = options.max_in_flight,
           .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
 }

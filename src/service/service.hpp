@@ -63,6 +63,8 @@ struct ServiceOptions {
   /// The policies that only such callers may use.
   std::vector<std::string> private_policies{};
   PauseLimits pause{};
+  /// How many runs the host can give a core each. The default is all the cores that it has.
+  std::optional<std::size_t> cores{};
 };
 
 /// A policy that a key may use.
@@ -233,6 +235,10 @@ class Service {
   void record_failure(Caller& caller, const Error& error);
   /// Counts the refusal of a request that showed no valid key. This writes nothing.
   void count_unauthenticated(const Error& error);
+  /// Whether runs have had to share the cores, at or after that time.
+  [[nodiscard]] bool was_crowded_since(Deadline start) {
+    return admission_.queue().was_crowded_since(start);
+  }
   /// The metrics in Prometheus's text format.
   [[nodiscard]] std::string metrics();
   /// Succeeds if the service accepts work and every runner is ready.

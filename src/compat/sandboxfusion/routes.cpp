@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <future>
+#include <memory>
 #include <set>
+#include <system_error>
 #include <utility>
 
 #include "base/crypto.hpp"
@@ -14,6 +17,7 @@
 #include "base/units.hpp"
 #include "compat/adapters.hpp"
 #include "compat/reader.hpp"
+#include "compat/sandboxfusion/overload.hpp"
 #include "compat/sandboxfusion/reply.hpp"
 #include "compat/sandboxfusion/submit.hpp"
 #include "compat/translation.hpp"
@@ -21,13 +25,15 @@
 namespace mayfly::compat::sandboxfusion {
 namespace {
 
-constexpr double default_run_seconds = 10;
+// SandboxFusion's default for both the compile step and the run.
+constexpr double default_seconds = 10;
 
 // A request, with what is needed to answer its `fetch_files`.
 struct RunCode {
   Request request;
   std::set<std::string> wanted;     // The names as the client wrote them.
   std::vector<File> wanted_inputs;  // A result leaves out the files that the run did not change.
+  TimePlan time;
 };
 
 Response sandboxfusion_refusal(const Error& error) {
@@ -69,9 +75,12 @@ Expected<RunCode> read_call(const Json& body, const Policy& policy) {
   request.code = reader.required_text("code");
   request.language = reader.required_text("language");
   request.stdin_data = reader.text("stdin");
-  const double run_seconds = reader.number("run_timeout").value_or(default_run_seconds);
+  const double run_seconds = reader.number("run_timeout").value_or(default_seconds);
   request.timeout = clamp_time(run_seconds, policy.timeout());
-  request.compile_timeout = clamp_time(reader.number("compile_timeout"), policy.compile_timeout());
+  const std::optional<double> compile_seconds = reader.number("compile_timeout");
+  request.compile_timeout = clamp_time(compile_seconds, policy.compile_timeout());
+  call.time = plan_time(compile_seconds.value_or(default_seconds) + run_seconds,
+                        longest_run(request, policy));
   if (request.language.empty()) reader.reject("language", "must not be empty");
   if (!request.timeout) reader.reject("run_timeout", "must be greater than 0");
   const double mebibytes = reader.number("memory_limit_MB").value_or(0);
@@ -103,16 +112,84 @@ Json sandboxfusion_reply(const Result& result, const RunCode& call) {
   return body;
 }
 
-Expected<Response> run_code(Service& service, Exchange& exchange) {
+// How a call ended.
+struct CallOutcome {
+  Expected<Json> reply;
+  bool was_starved = false;
+};
+
+CallOutcome run_call(Service& service, service::Caller& caller, RunCode call) {
+  auto ticket = service.admit_run(caller, std::move(call.request));
+  if (!ticket) return {.reply = failure(ticket)};
+  const Deadline start = Clock::now();
+  const auto result = std::move(*ticket).run();
+  if (!result) return {.reply = failure(result)};
+  return {.reply = sandboxfusion_reply(*result, call),
+          .was_starved = may_have_lacked_cpu(*result) && service.was_crowded_since(start)};
+}
+
+// Gives the call a thread of its own, so that the connection's thread can keep the client waiting.
+Expected<std::future<CallOutcome>> start_call(Service& service, service::Caller& caller,
+                                              RunCode call) try {
+  return std::async(std::launch::async, run_call, std::ref(service), std::ref(caller),
+                    std::move(call));
+} catch (const std::system_error& cause) {
+  return fail_retryable("start_failed", fmt::format("cannot start a thread: {}", cause.what()),
+                        "Try again shortly.");
+}
+
+// A client's timeout is for each read, and JSON may start with white space. So this reply sends
+// spaces until the call has ended. Its status is sent first, and is 200 even if the call fails.
+Response reply_after_spaces(std::future<CallOutcome> pending) {
+  static constexpr Millis space_interval = 2s;
+  Response response;
+  response.next_piece = [call = std::make_shared<std::future<CallOutcome>>(
+                             std::move(pending))]() -> std::optional<std::string> {
+    if (!call->valid()) return std::nullopt;
+    if (call->wait_for(space_interval) != std::future_status::ready) return " ";
+    const Expected<Json> reply = call->get().reply;
+    return dump(reply ? *reply : reply_body("SandboxError", error_text(reply.error())));
+  };
+  return response;
+}
+
+Failure starved() {
+  return fail_retryable("overloaded", "the code ran out of time while other runs shared its core",
+                        "Send the request again, and it gets a core of its own.");
+}
+
+// overload.hpp explains why a request that is sent again is treated differently.
+Expected<Response> answer_call(Service& service, Exchange& exchange, bool is_retry) {
+  const Deadline arrived = Clock::now();
   const auto body = take_object(exchange);
   if (!body) return failure(body);
   const auto policy = service.default_policy(exchange.key());
   if (!policy) return failure(policy);
   auto call = read_call(*body, *policy);
   if (!call) return failure(call);
-  const auto result = service.run(*exchange.caller, std::move(call->request));
-  if (!result) return failure(result);
-  return json_reply(sandboxfusion_reply(*result, *call));
+
+  const TimePlan time = call->time;
+  service::Caller& caller = *exchange.caller;
+  caller.max_wait = is_retry ? max_retry_wait : time.max_wait;
+  caller.needs_core = is_retry;
+  auto pending = start_call(service, caller, std::move(*call));
+  if (!pending) return failure(pending);
+  if (pending->wait_until(arrived + time.answer_within) != std::future_status::ready)
+    return reply_after_spaces(std::move(*pending));
+
+  const CallOutcome outcome = pending->get();
+  if (!outcome.reply) return failure(outcome.reply);
+  if (outcome.was_starved && !is_retry) return starved();
+  return json_reply(*outcome.reply);
+}
+
+Expected<Response> run_code(Service& service, const std::shared_ptr<RefusedRequests>& refused,
+                            Exchange& exchange) {
+  const std::string& key = exchange.key().name;
+  const std::string hash = sha256(exchange.body);
+  auto response = answer_call(service, exchange, refused->contains(key, hash));
+  if (!response && response.error().retryable) refused->add(key, hash);
+  return response;
 }
 
 Response ping(Exchange& /*exchange*/) { return json_reply("pong"); }
@@ -125,8 +202,9 @@ namespace mayfly::compat {
 std::vector<Protocol> sandboxfusion_protocols(Service& service) {
   using namespace sandboxfusion;
   using Body = Route::Body;
+  const auto refused = std::make_shared<RefusedRequests>();
   std::vector<Route> routes{
-      {"POST", "/run_code", Body::any, std::bind_front(run_code, std::ref(service))},
+      {"POST", "/run_code", Body::any, std::bind_front(run_code, std::ref(service), refused)},
       {"POST", "/submit", Body::any, std::bind_front(submit, std::ref(service))},
       {"GET", "/v1/ping", Body::none, ping}};
   return {Protocol{.routes = std::move(routes), .refusal = sandboxfusion_refusal}};
