@@ -63,9 +63,9 @@ TEST(SandboxFusionOverload, ARetryThatHangsUpLeavesTheQueue) {
   EXPECT_TRUE(server.metric_becomes("mayfly_queued", 0));
 }
 
-TEST(SandboxFusionOverload, ATimeoutOnASharedCoreCountsOnlyAfterARunOnAWholeOne) {
+TEST(SandboxFusionOverload, ARunThatTimedOutOnASharedCoreGetsAWholeOneAndMoreTime) {
   TestServer server({.service = {.max_running = 4, .cores = 1}});
-  const HttpRequest starved = timed_call("cpu 50\nwait never", 0.2);
+  const HttpRequest starved = timed_call("cpu 150\nwait slow\nout right", 0.2);
   const auto status_of_run = [](const HttpReply& reply) {
     return text_of(reply.json()["run_result"]["status"]);
   };
@@ -80,12 +80,27 @@ TEST(SandboxFusionOverload, ATimeoutOnASharedCoreCountsOnlyAfterARunOnAWholeOne)
   ASSERT_TRUE(server.metric_becomes("mayfly_queued", 1));
   EXPECT_EQ(server.call(impatient_call("out 1", "bob")).status, 200);
   server.host.open_gate("go");
-  EXPECT_EQ(status_of_run(TestServer::receive(retry)), "TimeLimitExceeded");
+  std::this_thread::sleep_for(300ms);
+  server.host.open_gate("slow");
+  EXPECT_EQ(TestServer::receive(retry).json()["run_result"]["stdout"], "right\n");
 
   // The key has all of its slots again.
   const Fd first = server.send(timed_call("wait never", 10));
   const Fd second = server.send(timed_call("wait never", 10));
   EXPECT_TRUE(server.metric_becomes("mayfly_running", 2));
+}
+
+TEST(SandboxFusionOverload, ARetryStillTimesOutIfItSpinsOrSleepsTooLong) {
+  TestServer server({.service = {.max_running = 1, .max_waiting = 0}});
+  const std::vector<HttpRequest> calls{timed_call("cpu 51", 0.05),
+                                       timed_call("cpu 0\nsleep 100", 0.05)};
+  const Fd busy = server.send(timed_call("wait go", 10));
+  ASSERT_TRUE(server.metric_becomes("mayfly_running", 1));
+  for (const HttpRequest& call : calls) ASSERT_EQ(server.call(call).status, 504);
+  server.host.open_gate("go");
+  ASSERT_EQ(TestServer::receive(busy).status, 200);
+  for (const HttpRequest& call : calls)
+    EXPECT_EQ(server.call(call).json()["run_result"]["status"], "TimeLimitExceeded") << call.body;
 }
 
 TEST(SandboxFusionOverload, RefusalsAreRememberedForALimitedTimeAndNumber) {

@@ -45,6 +45,18 @@ bool may_have_lacked_cpu(const Result& result) {
          result.cpu_ms < whole_core_share * result.wall_ms;
 }
 
+void count_cpu_time_only(Request& request, const Policy& policy) {
+  const Millis timeout = request.timeout.value_or(policy.timeout());
+  request.cpu_time = Millis(std::llround(to_millis(timeout) * std::max(policy.cpus(), 1.0)));
+  request.timeout = policy.timeout();
+  request.compile_timeout = policy.compile_timeout();
+}
+
+bool overslept(const Result& result, Millis timeout) {
+  if (result.stopped_compiling) return false;
+  return result.wall_ms > to_millis(timeout) && result.cpu_ms <= sleeping_share * result.wall_ms;
+}
+
 void RefusedRequests::add(const std::string& key, const std::string& hash, Deadline now) {
   const std::lock_guard lock(mutex_);
   std::deque<Refusal>& refusals = by_key_[key];

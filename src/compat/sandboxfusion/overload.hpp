@@ -36,6 +36,13 @@ struct TimePlan {
 /// Whether a step timed out that was at work, and yet had much less than a whole core.
 [[nodiscard]] bool may_have_lacked_cpu(const Result& result);
 
+/// Other programs on the host can slow even a run that has a core of its own. This makes the
+/// request's timeout one of CPU time, and gives its steps all the wall time that the policy allows.
+void count_cpu_time_only(Request& request, const Policy& policy);
+/// Whether a program slept past the timeout that its client asked for. It has then timed out,
+/// even if `count_cpu_time_only` let it finish.
+[[nodiscard]] bool overslept(const Result& result, Millis timeout);
+
 /// Remembers the requests that were told to come again, by the hash of their body. Each key has its
 /// own list, from which the oldest are dropped. Thread-safe.
 class RefusedRequests {

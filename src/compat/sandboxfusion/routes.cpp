@@ -34,6 +34,8 @@ struct RunCode {
   std::set<std::string> wanted;     // The names as the client wrote them.
   std::vector<File> wanted_inputs;  // A result leaves out the files that the run did not change.
   TimePlan time;
+  /// The timeout that the client asked for, if the request has been given a longer one.
+  std::optional<Millis> asked_timeout;
 };
 
 Response sandboxfusion_refusal(const Error& error) {
@@ -122,8 +124,10 @@ CallOutcome run_call(Service& service, service::Caller& caller, RunCode call) {
   auto ticket = service.admit_run(caller, std::move(call.request));
   if (!ticket) return {.reply = failure(ticket)};
   const Deadline start = Clock::now();
-  const auto result = std::move(*ticket).run();
+  auto result = std::move(*ticket).run();
   if (!result) return {.reply = failure(result)};
+  if (call.asked_timeout && overslept(*result, *call.asked_timeout))
+    result->status = Status::timeout;
   return {.reply = sandboxfusion_reply(*result, call),
           .was_starved = may_have_lacked_cpu(*result) && service.was_crowded_since(start)};
 }
@@ -170,8 +174,13 @@ Expected<Response> answer_call(Service& service, Exchange& exchange, bool is_ret
 
   const TimePlan time = call->time;
   service::Caller& caller = *exchange.caller;
-  caller.max_wait = is_retry ? max_retry_wait : time.max_wait;
-  caller.needs_core = is_retry;
+  caller.max_wait = time.max_wait;
+  if (is_retry) {
+    caller.max_wait = max_retry_wait;
+    caller.needs_core = true;
+    call->asked_timeout = call->request.timeout;
+    count_cpu_time_only(call->request, *policy);
+  }
   auto pending = start_call(service, caller, std::move(*call));
   if (!pending) return failure(pending);
   if (pending->wait_until(arrived + time.answer_within) != std::future_status::ready)
