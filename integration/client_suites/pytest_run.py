@@ -49,9 +49,10 @@ def environment_of(suite: Suite, folder: Path, key: str, work: Path) -> dict[str
     if suite.sdk:
         declare_sdk_version(folder / suite.sdk, site)
     paths = [*(folder / source for source in suite.sources), site, PLUGINS]
+    bytecode = Path(os.environ["MAYFLY_CACHE"]).absolute() / "client-bytecode"
     return {"PATH": "/usr/bin:/bin", "HOME": str(work), "LANG": "C.UTF-8",
             "PYTHONPATH": os.pathsep.join(map(str, paths)),
-            "PYTHONPYCACHEPREFIX": str(work.parent / "bytecode"), **suite.variables(key)}
+            "PYTHONPYCACHEPREFIX": str(bytecode), **suite.variables(key)}
 
 
 def arguments_of(suite: Suite, expectations: Expectations, outcomes: Path) -> list[str]:

@@ -91,7 +91,7 @@ SUITES = {suite.name: suite for suite in [
           sources=("smolagents/src", SDK, INTERPRETER),
           modules=(*SDK_MODULES, "docker", "dotenv", "huggingface_hub", "jinja2", "PIL",
                    "requests"),
-          variables=smolagents_variables, sdk=SDK),
+          variables=smolagents_variables, sdk=SDK, workers=2),
     Suite("openai-agents", "openai-agents-python", str(CHECKS / "openai_example.py"),
           sources=("openai-agents-python/src", SDK, INTERPRETER),
           modules=(*SDK_MODULES, "griffe", "mcp", "openai", "pydantic", "requests", "websockets"),
