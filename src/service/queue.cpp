@@ -67,8 +67,10 @@ std::size_t Queue::waiting() const {
 
 bool Queue::was_crowded_since(Deadline start) const {
   const std::lock_guard lock(mutex_);
-  return running_ > limits_.cores || crowded_until_ >= start;
+  return is_crowded() || crowded_until_ >= start;
 }
+
+bool Queue::is_crowded() const { return running_ + waiters_.size() > limits_.cores; }
 
 Queue::WaiterPtr Queue::line_up(const Entry& entry) {
   auto waiter = std::make_shared<Waiter>();
@@ -189,7 +191,7 @@ bool Queue::goes_before(const Waiter& waiter, const WaiterPtr& other) {
 
 void Queue::release_slot(const Owner& owner, std::int64_t memory) {
   const std::lock_guard lock(mutex_);
-  if (running_ > limits_.cores) crowded_until_ = Clock::now();
+  if (is_crowded()) crowded_until_ = Clock::now();
   if (owner.needs_core) --owner.user->second.needing_core;
   --running_;
   running_memory_ -= memory;

@@ -76,7 +76,7 @@ class Queue {
 
   [[nodiscard]] std::size_t running() const;
   [[nodiscard]] std::size_t waiting() const;
-  /// Whether more operations than there are cores have run at once, at or after that time.
+  /// Whether the operations that ran or waited have outnumbered the cores, at or after that time.
   [[nodiscard]] bool was_crowded_since(Deadline start) const;
 
  private:
@@ -113,6 +113,7 @@ class Queue {
   void admit_waiters();
   void admit(const WaiterPtr& waiter);
   [[nodiscard]] WaiterPtr next_to_admit() const;
+  [[nodiscard]] bool is_crowded() const;
   [[nodiscard]] bool slot_fits(const Waiter& waiter) const;
   [[nodiscard]] bool memory_fits(std::int64_t memory) const;
   void forget_if_idle(const Owner& owner);

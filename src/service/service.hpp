@@ -235,7 +235,7 @@ class Service {
   void record_failure(Caller& caller, const Error& error);
   /// Counts the refusal of a request that showed no valid key. This writes nothing.
   void count_unauthenticated(const Error& error);
-  /// Whether runs have had to share the cores, at or after that time.
+  /// Whether the service has had more work than cores, at or after that time.
   [[nodiscard]] bool was_crowded_since(Deadline start) {
     return admission_.queue().was_crowded_since(start);
   }

@@ -34,7 +34,7 @@ struct RunCode {
   std::set<std::string> wanted;     // The names as the client wrote them.
   std::vector<File> wanted_inputs;  // A result leaves out the files that the run did not change.
   TimePlan time;
-  /// The timeout that the client asked for, if the request has been given a longer one.
+  // The timeout that the client asked for, if the request has been given a longer one.
   std::optional<Millis> asked_timeout;
 };
 
@@ -158,7 +158,8 @@ Response reply_after_spaces(std::future<CallOutcome> pending) {
 }
 
 Failure starved() {
-  return fail_retryable("overloaded", "the code ran out of time while other runs shared its core",
+  return fail_retryable("overloaded",
+                        "the code ran out of time on a busy server, with less than a whole core",
                         "Send the request again, and it gets a core of its own.");
 }
 
