@@ -226,7 +226,8 @@ def test_a_bubblewrap_that_is_too_old_is_named(on_backend):
 
 def test_no_shipped_file_names_an_image_of_docker_hubs_mayfly():
     # mayfly itself never pulls such a name, and scripts/build-image makes them for it.
-    made_here = {"mayfly/python", "mayfly/node", "mayfly/gcc", "mayfly/data-analysis"}
+    made_here = {"mayfly/python", "mayfly/node", "mayfly/gcc", "mayfly/data-analysis",
+                 "mayfly/code-interpreter"}
     patterns = ["*.md", "docs/*.md", "action.yml", ".github/**/*.yml", "packaging/**/*"]
     patterns += ["scripts/package", "scripts/test-install"]
     files = [path for pattern in patterns for path in ROOT.glob(pattern) if path.is_file()]

@@ -152,7 +152,8 @@ Expected<Image> pull_image(Engine& engine, const std::vector<std::string>& names
 
 std::string offline_fix(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    for (const std::string recipe : {"python", "node", "gcc", "data-analysis"}) {
+    for (const std::string recipe :
+         {"python", "node", "gcc", "data-analysis", "code-interpreter"}) {
       if (name == "mayfly/" + recipe)
         return fmt::format(" With only Debian's packages in reach, run `scripts/build-image {}`.",
                            recipe);
