@@ -9,7 +9,7 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import EMULATED, ROOT, RUNTIMES, STOCK, Engine, Mayfly, slow_on
+from harness import EMULATED, NODE, ROOT, RUNTIMES, STOCK, Engine, Mayfly, need, slow_on
 from web_site import Site
 
 # What scripts/cgroup-v2 has made ready for its guest.
@@ -155,6 +155,18 @@ def data_analysis(engine):
     """The shipped policy's text, to put in one that names a runtime."""
     engine.build_image("data-analysis")
     return (ROOT / "policies/data-analysis.yaml").read_text().replace("version: 1", "")
+
+
+@pytest.fixture(scope="session")
+def newer_node(engine):
+    """The name of an image with Python and the tests' own Node.js, which is newer than Debian's."""
+    prefix = Path(shutil.which(NODE) or "").parent.parent
+    need((prefix / "conda-meta").is_dir(), "Node.js 22 from conda-forge")
+    container = engine.docker("create", "mayfly/python", "true")
+    engine.docker("cp", prefix, f"{container}:/opt/node")
+    engine.docker("commit", "--change=ENV PATH=/usr/bin:/bin:/opt/node/bin", container, "newer-node")
+    engine.docker("rm", container)
+    return "newer-node"
 
 
 @pytest.fixture

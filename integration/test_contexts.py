@@ -176,7 +176,7 @@ def test_exit_and_traps_in_bash_end_only_the_run(bash):
     assert bash("x=100; sleep 60", timeout_ms=300)["status"] == "timeout"
     result = bash('false; echo "$x ${y-none}"\nmissing')
     assert (result["exit_code"], result["stdout"]) == (127, "2 none\n")
-    assert result["stderr"] == "/workspace/main.sh: line 2: missing: command not found\n"
+    assert result["stderr"] == "./main.sh: line 2: missing: command not found\n"
 
 
 def test_each_bash_run_has_its_own_input_arguments_and_variables(bash):

@@ -43,7 +43,8 @@ threading.Thread(target=lambda: (time.sleep(0.1), print("thread"))).start()
 
 def test_a_traceback_has_no_frame_of_ours(mayfly):
     assert mayfly.run("raise ValueError('x')")["stderr"] == (
-        'Traceback (most recent call last):\n  File "/workspace/main.py", line 1, in <module>\n'
+        'Traceback (most recent call last):\n'
+        '  File "/home/user/.mayfly-code/main.py", line 1, in <module>\n'
         "    raise ValueError('x')\nValueError: x\n"
     )
 

@@ -172,10 +172,10 @@ def test_a_file_that_does_not_fit_leaves_the_old_one(mayfly):
         session = server.session(language="bash")
         assert session.call("PUT", "/files/a", b"1" * 600_000).status == 204
         assert session.call("PUT", "/files/a", b"2" * 600_000).status == 413
-        assert session.run("head -c 1 a; ls -A")["stdout"] == "1a\nmain.sh\n"
+        assert session.run("head -c 1 a; ls -A")["stdout"] == "1a\n"
         assert session.run("print(open('a').read(2))", language="python")["stdout"] == "11\n"
         assert "No space" in session.run("cat a a > b")["stderr"]
-        assert session.run("rm b && ls -A")["stdout"] == "a\nmain.sh\n"
+        assert session.run("rm b && ls -A")["stdout"] == "a\n"
 
 
 def test_another_language_keeps_its_files(runc):

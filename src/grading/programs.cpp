@@ -19,7 +19,6 @@ sys.path[0] = "{volume}/python"
 from _mayfly import grading
 grading.run("{answer}", grading.{function}, "{solution}", {arguments})
 )";
-constexpr const char* staged_python_solution = ".mayfly-solution.py";
 
 // supervisor/node/grading.js provides the two functions. The solution may export its function
 // without declaring it.
@@ -79,13 +78,14 @@ void write_python(const Case& given, std::string_view solution, CaseProgram& pro
   const bool is_call = form_of(given) == Form::call;
   File data = is_call ? File{private_path("arguments.json"), given.arguments}
                       : File{private_path("test.py"), test_text(given)};
+  File staged_solution{private_path("solution.py"), std::string(solution)};
   std::string arguments = fmt::format("\"{}\"", data.path);
   if (is_call) arguments += fmt::format(", \"{}\"", given.call);
   program.source = fmt::format(
       python_main, fmt::arg("volume", wire::volume_path), fmt::arg("answer", program.answer_path),
       fmt::arg("function", is_call ? "run_call" : "run_test"),
-      fmt::arg("solution", staged_python_solution), fmt::arg("arguments", arguments));
-  program.files = {std::move(data), {staged_python_solution, std::string(solution)}};
+      fmt::arg("solution", staged_solution.path), fmt::arg("arguments", arguments));
+  program.files = {std::move(data), std::move(staged_solution)};
 }
 
 void write_javascript_call(const Case& given, std::string_view solution, CaseProgram& program) {

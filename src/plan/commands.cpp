@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "plan/code_file.hpp"
 #include "plan/sandbox_spec.hpp"
 #include "policy/runtime_traits.hpp"
 #include "policy/wasi.hpp"
@@ -63,6 +64,11 @@ Commands commands_for(const PolicySpec& policy, const Language& language) {
   if (!policy.env.contains("TMPDIR")) commands.compile_env["TMPDIR"] = home_folder;
   commands.runs_module = runs_modules(policy);
   if (commands.runs_module) commands.run = wasi::with_variables(commands.run, policy.env);
+  // Python starts before its code is known, so its command always names the same place.
+  if (code_reader_of(commands) == CodeReader::python) {
+    commands.code_file = std::filesystem::path(code_folder) / language.file;
+    commands.run.back() = commands.code_file;
+  }
   return commands;
 }
 

@@ -107,7 +107,7 @@ Json language_schema() {
   return keys({
       {"image", about("The first that is present, else the first is pulled.",
                       one_or_more(text(R"(\w[\w./:@-]*)")))},
-      {"file", about("The code's file in /workspace.", text(R"(\w[\w.-]*)"))},
+      {"file", about("The name of the code's file.", text(R"(\w[\w.-]*)"))},
       {"compile", about("A command that runs first.", list(scalar()))},
       {"run", about("The command, found on the image's PATH.", list(scalar()))},
       {"preload",

@@ -65,12 +65,12 @@ Expected<void> check_env(const Request& request, const PolicySpec& policy) {
   return {};
 }
 
-Expected<void> check_file_paths(const Request& request, const std::string& code_file) {
+Expected<void> check_file_paths(const Request& request) {
   if (request.files.size() > wire::max_files) {
     return invalid(fmt::format("files has more than {} entries", wire::max_files),
                    "Send an archive.");
   }
-  std::set<std::string_view> paths{code_file};
+  std::set<std::string_view> paths;
   for (const File& file : request.files) {
     if (!is_workspace_path(file.path) || !is_utf8(file.path)) {
       return invalid(fmt::format("files: the path {} is not inside the workspace, or is malformed",
@@ -79,8 +79,7 @@ Expected<void> check_file_paths(const Request& request, const std::string& code_
                      "'.' or '..' part.");
     }
     if (paths.contains(file.path)) {
-      return invalid(fmt::format("files: the path {} is taken by {}", quote(file.path),
-                                 file.path == code_file ? "the code" : "another file"),
+      return invalid(fmt::format("files: the path {} is taken by another file", quote(file.path)),
                      "Give it another name.");
     }
     paths.insert(file.path);
@@ -240,8 +239,7 @@ Expected<void> check_request(const Request& request, const PolicySpec& policy, b
   if (auto checked = check_for_wasi(request, policy, language); !checked) return checked;
   if (auto checked = check_arguments(request.args, request.env); !checked) return checked;
   if (auto checked = check_env(request, policy); !checked) return checked;
-  const std::string& code_file = policy.languages.at(language).file;
-  if (auto checked = check_file_paths(request, code_file); !checked) return checked;
+  if (auto checked = check_file_paths(request); !checked) return checked;
   return check_total_size(request, policy);
 }
 

@@ -6,6 +6,7 @@
 #include "policy/wasi.hpp"
 #include "request/limits.hpp"
 #include "request/source.hpp"
+#include "runner/code_placement.hpp"
 #include "runner/tool_broker.hpp"
 #include "runner/tool_checks.hpp"
 #include "scan/scan.hpp"
@@ -60,6 +61,9 @@ Pipeline::Pipeline(Policy policy, const std::string& audit_file)
 
 Expected<void> Pipeline::check(const Request& request, bool in_session) const {
   if (auto checked = check_request(request, spec(), in_session); !checked) return checked;
+  const Language& language = spec().languages.at(find_language(spec(), request.language));
+  if (auto checked = check_room_for_code(request, commands_for(spec(), language)); !checked)
+    return checked;
   return check_tools(request, spec());
 }
 

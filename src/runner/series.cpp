@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "plan/code_file.hpp"
 #include "sandbox/startup.hpp"
 
 namespace mayfly {
@@ -21,15 +22,6 @@ workspace, sys.path[0] = sys.path[0], "{}/python"
 from _mayfly import forks
 forks.serve(workspace)
 )";
-
-// A template is itself the main file, so no module such as pytest may run that file.
-bool runs_python_script(const Commands& commands) {
-  const auto is_other_mode = [](const std::string& word) {
-    return word.starts_with("-m") || word.starts_with("-c");
-  };
-  return commands.uses_bootstrap && commands.run.back() == commands.code_file &&
-         std::ranges::none_of(commands.run, is_other_mode);
-}
 
 // Such a guest can change more than a reset undoes.
 bool can_be_made_clean(const SandboxSpec& spec) {
@@ -125,7 +117,7 @@ void Series::release_sandbox() {
 
 RunOutcome Series::run_in_sandbox(const Job& job, const Extras& extras, Result& result) {
   has_clean_end_ = false;
-  RunSteps steps = series_steps(job);
+  RunSteps steps = series_steps(job, extras.files);
   Command& run = steps.run;
   if (build_) {
     steps.compile.reset();
@@ -145,7 +137,7 @@ RunOutcome Series::run_in_sandbox(const Job& job, const Extras& extras, Result& 
   make_stdin_a_file(run, sandbox.spec());
   result.warm = loan_->warm();
   const RunContext context{.memory_in_use = sandbox.interpreter_memory(),
-                           .on_compiled = [&] { return save_build(job, result); }};
+                           .on_compiled = [&] { return save_build(job, run, result); }};
   RunOutcome outcome = execute(sandbox, job, steps, context, result);
   has_clean_end_ = outcome.status.has_value();
   last_wall_ms_ = result.stopped_compiling ? 0 : result.wall_ms;
@@ -156,15 +148,16 @@ RunOutcome Series::run_in_sandbox(const Job& job, const Extras& extras, Result& 
 }
 
 // The files stay on the host, where no run can change them for a later one.
-Expected<void> Series::save_build(const Job& job, const Result& result) {
+Expected<void> Series::save_build(const Job& job, const Command& run, const Result& result) {
   if (runs_ == 1) return {};
   Sandbox& sandbox = loan_->sandbox();
   const Mounts& mounts = sandbox.spec().mounts;
   auto saved = sandbox.snapshot(mounts.size_of(workspace_folder), job.stop);
   if (!saved) return failure(saved);
-  // A policy may have its compiler put the program into another folder, such as /tmp.
+  // The program may be in another folder: that of the code, or one that the policy names.
+  const wire::Texts& argv = std::get<wire::Spawn>(run.program).argv;
   for (const ScratchFolder& folder : mounts.scratch) {
-    if (folder.path == workspace_folder || !is_named_in(job.commands.run, folder.path)) continue;
+    if (folder.path == workspace_folder || !is_named_in(argv, folder.path)) continue;
     auto collected = sandbox.collect({.folder = folder.path, .limit = folder.size}, job.stop);
     if (!collected) return failure(collected);
     for (CollectedFile& file : collected->files) {
@@ -185,7 +178,9 @@ bool Series::has_template_for(const Job& job, const Command& run) {
   template_.reset();
   // The waiting interpreter's stdin is a pipe, and a new one's start would count as the run's time.
   const bool is_wanted = runs_ > 1 || !run.stdin_data.empty();
-  if (!is_wanted || !can_fork_ || !runs_python_script(job.commands)) return false;
+  // A template is itself the main file, so no module such as pytest may run that file.
+  const bool runs_python_script = code_reader_of(job.commands) == CodeReader::python;
+  if (!is_wanted || !can_fork_ || !runs_python_script) return false;
 
   Command command{
       .program = run.program,
@@ -194,7 +189,7 @@ bool Series::has_template_for(const Job& job, const Command& run) {
   // A variable such as PYTHONPATH may name files that Python looks for as it starts.
   if (!job.request.env.empty()) command.files = run.files;
   const std::string main_program = fmt::format(template_main, wire::volume_path);
-  command.files.push_back({job.commands.code_file, main_program});
+  command.files.push_back({job.commands.code_file, main_program, wire::FileHeader::atomic});
   Sandbox& sandbox = loan_->sandbox();
   auto started = sandbox.exec(command, {}, job.stop);
   can_fork_ = started && wait_until_ready(**started, sandbox, job.stop);

@@ -57,7 +57,7 @@ class Series {
   [[nodiscard]] bool make_clean(const std::stop_token& stop);
   [[nodiscard]] Expected<void> take_sandbox(const Job& job);
   [[nodiscard]] RunOutcome run_in_sandbox(const Job& job, const Extras& extras, Result& result);
-  [[nodiscard]] Expected<void> save_build(const Job& job, const Result& result);
+  [[nodiscard]] Expected<void> save_build(const Job& job, const Command& run, const Result& result);
   [[nodiscard]] bool has_template_for(const Job& job, const Command& run);
 
   const RunnerParts parts_;

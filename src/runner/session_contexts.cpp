@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/fail.hpp"
+#include "plan/code_file.hpp"
 
 namespace mayfly {
 namespace {
@@ -19,8 +19,7 @@ Keeper keeper_of(const Commands& commands) {
   const bool runs_code_file = std::ranges::count(commands.run, commands.code_file) > 0;
   if (!runs_code_file || !commands.compile.empty()) return Keeper::nothing;
   if (commands.is_node && commands.syntax == Syntax::javascript) return Keeper::node;
-  const bool is_bash = std::filesystem::path(commands.run.front()).filename() == "bash";
-  return is_bash ? Keeper::bash : Keeper::nothing;
+  return code_reader_of(commands) == CodeReader::bash ? Keeper::bash : Keeper::nothing;
 }
 
 Expected<void> SessionContexts::check_room_for(const std::string& name) const {

@@ -7,6 +7,7 @@
 #include "base/crypto.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "runner/code_placement.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly {
@@ -50,10 +51,6 @@ std::vector<std::string> tool_names(const Request& request) {
   return names;
 }
 
-std::string directory_of(const Request& request) {
-  return request.directory.empty() ? "/workspace" : request.directory;
-}
-
 // Puts other arguments in the place of the code's file, which the command must have.
 void replace_code_file(wire::Texts& argv, const Job& job, const wire::Texts& replacement) {
   const auto place = argv.erase(std::ranges::find(argv, job.commands.code_file));
@@ -61,37 +58,63 @@ void replace_code_file(wire::Texts& argv, const Job& job, const wire::Texts& rep
 }
 
 // The files go in with the first step.
-RunSteps program_steps(const Job& job, std::vector<Upload> files, const Environment& env) {
+RunSteps program_steps(const Job& job, CodePlacement code, std::vector<Upload> files,
+                       const Environment& env) {
   const Request& request = job.request;
-  RunSteps steps{.compile = std::nullopt, .run = run_step(job), .stop_rules = {}};
+  const Commands& commands = code.commands;
+  RunSteps steps{.compile = std::nullopt,
+                 .run = run_step(job),
+                 .stop_rules = {},
+                 .changed_source = std::move(code.changed_source)};
+  files.insert(files.end(), code.files.begin(), code.files.end());
 
-  CommandLine line = run_command(job.commands, env);
-  if (job.commands.is_node && !request.tools.empty()) {
+  CommandLine line = run_command(commands, env);
+  line.env.insert(line.env.end(), code.run_env.begin(), code.run_env.end());
+  if (commands.is_node && !request.tools.empty()) {
     line.env.push_back("_MAYFLY_TOOLS=" + join(tool_names(request), " "));
   }
-  if (job.commands.uses_bootstrap) {
+  if (commands.uses_bootstrap) {
     steps.run.settings.args = request.args;
   } else {
     line.argv.insert(line.argv.end(), request.args.begin(), request.args.end());
   }
   steps.run.program = wire::Spawn{.argv = std::move(line.argv),
                                   .env = std::move(line.env),
-                                  .directory = request.directory,
-                                  .uses_bootstrap = job.commands.uses_bootstrap,
-                                  .preload = job.commands.preload,
-                                  .is_node = job.commands.is_node};
-  if (job.commands.compile.empty()) {
+                                  .directory = code.run_directory,
+                                  .uses_bootstrap = commands.uses_bootstrap,
+                                  .preload = commands.preload,
+                                  .is_node = commands.is_node};
+  if (commands.compile.empty()) {
     steps.run.files = std::move(files);
     return steps;
   }
 
-  CommandLine compiler = compile_command(job.commands, env);
+  CommandLine compiler = compile_command(commands, env);
   steps.compile = Command{.program = wire::Spawn{.argv = std::move(compiler.argv),
                                                  .env = std::move(compiler.env),
-                                                 .directory = request.directory,
-                                                 .next_program = job.commands.run.front()},
+                                                 .directory = code.compile_directory,
+                                                 .next_program = commands.run.front()},
                           .files = std::move(files)};
   steps.run.follows_guest_code = true;
+  return steps;
+}
+
+// The steps of a program that has its sandbox to itself.
+RunSteps sole_program_steps(const Job& job, CodePlacement code) {
+  RunSteps steps = program_steps(job, std::move(code), uploads_of(job, wire::FileHeader::direct),
+                                 job.request.env);
+  if (steps.compile) steps.compile->settings.ends_all = true;
+  steps.run.settings.ends_all = true;
+  steps.stop_rules = {.grace = single_run_grace};
+  return steps;
+}
+
+RunSteps steps_in_session(const Job& job, CodePlacement code, const Environment& session_env) {
+  Environment env = job.request.env;
+  env.insert(session_env.begin(), session_env.end());
+  RunSteps steps =
+      program_steps(job, std::move(code), uploads_of(job, wire::FileHeader::atomic), env);
+  steps.stop_rules = {.grace = session_grace, .keeps_sandbox = true};
   return steps;
 }
 
@@ -100,36 +123,20 @@ RunSteps program_steps(const Job& job, std::vector<Upload> files, const Environm
 Millis timeout_of(const Job& job) { return job.request.timeout.value_or(job.limits.timeout); }
 
 RunSteps single_run_steps(const Job& job) {
-  std::vector<Upload> files = uploads_of(job, wire::FileHeader::direct);
-  files.push_back({job.commands.code_file, job.source});
-  RunSteps steps = program_steps(job, std::move(files), job.request.env);
-  if (steps.compile) steps.compile->settings.ends_all = true;
-  steps.run.settings.ends_all = true;
-  steps.run.settings.ignored_file = job.commands.code_file;
+  RunSteps steps = sole_program_steps(job, place_code(job));
   steps.run.sandbox_lifetime =
       std::chrono::ceil<std::chrono::seconds>(timeout_of(job) + time_to_collect(job.limits.files));
-  steps.stop_rules = {.grace = single_run_grace};
   return steps;
 }
 
-RunSteps series_steps(const Job& job) {
-  RunSteps steps = single_run_steps(job);
+RunSteps series_steps(const Job& job, std::span<const Upload> case_files) {
+  RunSteps steps = sole_program_steps(job, place_code(job, case_files));
   steps.run.settings.returns_changes = false;
-  steps.run.sandbox_lifetime.reset();
   return steps;
 }
 
-RunSteps session_program_steps(const Job& job, const Environment& session_env) {
-  const std::string& directory = job.request.directory;
-  const std::string code_path =
-      directory.empty() ? job.commands.code_file : directory + "/" + job.commands.code_file;
-  std::vector<Upload> files = uploads_of(job, wire::FileHeader::atomic);
-  files.push_back({code_path, job.source, wire::FileHeader::temporary});
-  Environment env = job.request.env;
-  env.insert(session_env.begin(), session_env.end());
-  RunSteps steps = program_steps(job, std::move(files), env);
-  steps.stop_rules = {.grace = session_grace, .keeps_sandbox = true};
-  return steps;
+RunSteps session_program_steps(const Job& job) {
+  return steps_in_session(job, place_session_code(job), {});
 }
 
 RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts dropped_contexts) {
@@ -179,13 +186,12 @@ RunSteps node_cell_steps(const Job& job, const Environment& session_env, bool is
 
 RunSteps bash_context_steps(const Job& job, const Environment& session_env, bool is_new_context) {
   const Request& request = job.request;
-  RunSteps steps = session_program_steps(job, session_env);
+  RunSteps steps = steps_in_session(job, place_session_code(job), session_env);
   auto& shell = std::get<wire::Spawn>(steps.run.program);
-  // The code's path is absolute, because the context may be in another folder by then.
   replace_code_file(
       shell.argv, job,
       {"-c", fmt::format(R"(source {}/bash/context.sh; source "$0")", wire::volume_path),
-       directory_of(request) + "/" + job.commands.code_file});
+       "./" + job.commands.code_file});
 
   std::vector<std::string> run_variables;
   for (const auto& [name, value] : request.env) run_variables.push_back(name);

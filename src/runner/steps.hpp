@@ -1,7 +1,9 @@
 #pragma once
 
 #include <csignal>
+#include <memory>
 #include <optional>
+#include <span>
 
 #include "base/time.hpp"
 #include "runner/job.hpp"
@@ -27,16 +29,19 @@ struct RunSteps {
   std::optional<Command> compile;
   Command run;
   StopRules stop_rules;
+  /// The text that the code's upload refers to, where that is not the job's source.
+  std::shared_ptr<const std::string> changed_source{};
 };
 
 /// The steps in a sandbox that serves only this run.
 [[nodiscard]] RunSteps single_run_steps(const Job& job);
 
 /// The same in a sandbox that goes on to run the program again. No files come back.
-[[nodiscard]] RunSteps series_steps(const Job& job);
+/// `case_files` are the files that the caller adds for this run.
+[[nodiscard]] RunSteps series_steps(const Job& job, std::span<const Upload> case_files);
 
 /// The steps of a program in a session. Other processes live on, and the code's file is temporary.
-[[nodiscard]] RunSteps session_program_steps(const Job& job, const Environment& session_env = {});
+[[nodiscard]] RunSteps session_program_steps(const Job& job);
 
 /// The steps of Python code in a session's kernel, which first drops the given contexts.
 [[nodiscard]] RunSteps cell_steps(const Job& job, const Environment& session_env,

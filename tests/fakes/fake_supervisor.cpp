@@ -4,8 +4,10 @@
 
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 #include "base/text.hpp"
+#include "plan/code_file.hpp"
 
 namespace mayfly {
 namespace {
@@ -173,7 +175,11 @@ void FakeSupervisor::receive_spawn(wire::Id id, wire::Spawn spawn) {
   }
 }
 
-std::string FakeSupervisor::main_file() const { return files_.read(spec_.commands.code_file); }
+std::string FakeSupervisor::main_file() const {
+  const std::string& file = spec_.commands.code_file;
+  const std::string in_own_folder = files_.read(std::filesystem::path(code_folder) / file);
+  return in_own_folder.empty() ? files_.read(file) : in_own_folder;
+}
 
 void FakeSupervisor::start_program(wire::Id id) {
   const wire::Spawn spawn = *pending_[id].spawn;
@@ -187,6 +193,9 @@ void FakeSupervisor::start_program(wire::Id id) {
   }
   FakeRun run{sandbox_id_, last_file_content_, spawn.argv, spawn.env, spawn.directory};
   if (settings.ends_all && !main_file().empty()) run.code = main_file();
+  const std::string bash_prefix =
+      std::string(". ") + std::string(wire::volume_path) + "/bash/enter.sh; ";
+  if (run.code.starts_with(bash_prefix)) run.code.erase(0, bash_prefix.size());
   run.argv.insert(run.argv.end(), settings.args.begin(), settings.args.end());
   if (spawn.argv.front() == "script" || settings.reports_pid) run.code = join(spawn.argv, "\n");
   start(id, std::move(run), /*is_compiler=*/!spawn.next_program.empty());

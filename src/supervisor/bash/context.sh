@@ -3,7 +3,13 @@
 #
 # Each run is a new shell, which sources this file and then the run's code. So `exit` and `set -e`
 # end only that run. This file loads the state, and has the shell save it as it exits.
-# runner/steps.cpp sets the three variables that are read here.
+# runner/steps.cpp sets the variables that are read here.
+
+# The shell starts in the folder of the code's file, and returns there to open that file.
+_mayfly_code_folder=$PWD
+_mayfly_enter=${BASH_SOURCE[0]%/*}/enter.sh
+# shellcheck disable=SC1090  # The linter checks that file by itself.
+source "$_mayfly_enter"
 
 _mayfly_file=$_MAYFLY_STATE_FILE
 _mayfly_is_new=$_MAYFLY_NEW_CONTEXT
@@ -83,6 +89,9 @@ _mayfly_write_state() {
 _mayfly_save() {
   local _mayfly_status=$? -
   set +eu +o posix
+  # After a syntax error in its first line, the code has not left its folder.
+  # shellcheck disable=SC1090
+  if [[ -v _MAYFLY_DIRECTORY ]]; then source "$_mayfly_enter"; fi
   if ! _mayfly_write_state; then
     : >|"$_mayfly_file"
     builtin echo "mayfly: /dev/shm is full, so this context's variables are lost" >&9
@@ -130,3 +139,7 @@ trap() {
 
 # shellcheck disable=SC2064
 builtin trap -- "$_mayfly_on_exit" EXIT
+
+_MAYFLY_DIRECTORY=$PWD
+_mayfly_oldpwd=${OLDPWD-}
+builtin cd -- "$_mayfly_code_folder" || builtin exit 126

@@ -9,6 +9,7 @@ const MODULE_SYNTAX = [
   "Unexpected token 'export'",
   "Cannot use 'import.meta' outside a module",
 ];
+const COMMON_JS_NAMES = ['module', 'exports', 'require', '__filename', '__dirname'];
 
 function hideThisFile() {
   const others = process.env.NODE_OPTIONS.replace(`--require=${__filename}`, '').trim();
@@ -35,16 +36,23 @@ function blockOnWrites(name) {
   });
 }
 
-function syntaxErrorOf(source) {
+function syntaxErrorOf(source, parameters = []) {
   try {
-    require('vm').compileFunction(source);
+    require('vm').compileFunction(source, parameters);
     return undefined;
   } catch (error) {
     return error.message;
   }
 }
 
+// Only a module may declare a variable that CommonJS provides.
+function redeclaresCommonJs(source) {
+  if (!new RegExp(`\\b(const|let) (${COMMON_JS_NAMES.join('|')})\\b`).test(source)) return false;
+  return syntaxErrorOf(source, COMMON_JS_NAMES) !== syntaxErrorOf(source);
+}
+
 function isModule(source) {
+  if (redeclaresCommonJs(source)) return true;
   if (!/\b(import|export|await)\b/.test(source)) return false;
   const error = syntaxErrorOf(source);
   if (error === undefined) return false;
@@ -54,11 +62,25 @@ function isModule(source) {
   return inFunction === undefined || (inFunction !== error && /import|export/.test(inFunction));
 }
 
-function importAsModule(path) {
-  const url = require('url').pathToFileURL(path).href;
-  const hook = `export const load = (url, context, next) =>
-    next(url, url === ${JSON.stringify(url)} ? { ...context, format: 'module' } : context);`;
-  Module.register(`data:text/javascript,${encodeURIComponent(hook)}`);
+// Makes Node's loader take the source for the module at the URL, whether or not a file is there.
+function provideModule(url, source) {
+  const found = { url, format: 'module', shortCircuit: true };
+  if (Module.registerHooks !== undefined) {
+    Module.registerHooks({
+      resolve: (name, context, next) => (name === url ? found : next(name, context)),
+      load: (name, context, next) => (name === url ? { ...found, source } : next(name, context)),
+    });
+    return;
+  }
+  const hooks = `let found;
+    export const initialize = (data) => { found = data; };
+    export const resolve = (name, context, next) => (name === found.url ? found : next(name, context));
+    export const load = resolve;`;
+  Module.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data: { ...found, source } });
+}
+
+function importAsModule(url, source) {
+  provideModule(url, source);
   // As in Node itself, a top-level `await` that never settles gives the exit code 13.
   const reportUnsettled = () => {
     process.exitCode ??= 13;
@@ -67,14 +89,33 @@ function importAsModule(path) {
   import(url).then(() => process.off('beforeExit', reportUnsettled));
 }
 
-function chooseHowToLoadMain(caseForm) {
+// Returns the function that runs the source as the CommonJS module at the path.
+function scriptRunner(path, source, isMain) {
+  const script = new Module(isMain ? '.' : path);
+  script.filename = path;
+  script.path = require('path').dirname(path);
+  script.paths = Module._nodeModulePaths(script.path);
+  if (isMain) process.mainModule = script;
+  // A bound function adds no frame to a stack trace.
+  return script._compile.bind(script, source, path, 'commonjs');
+}
+
+// `codeFile` is set if the code is not at the path that the command names, but runs under that name.
+function chooseHowToLoadMain(caseForm, codeFile) {
+  const fs = require('fs');
   const path = process.argv[1];
-  // From version 22, Node finds out by itself that main.js is a module.
-  const needsHelp = parseInt(process.versions.node, 10) < 22 && Module.register !== undefined;
+  // From version 22, Node finds out by itself that a file is a module.
+  const needsHelp = codeFile !== undefined || parseInt(process.versions.node, 10) < 22;
   if (!needsHelp && caseForm !== 'call') return;
-  if (!path?.endsWith('.js') || !require('fs').existsSync(path)) return;
-  if (isModule(require('fs').readFileSync(path, 'utf8'))) {
-    if (needsHelp) Module.runMain = () => importAsModule(path);
+  if (!path?.endsWith('.js') || !fs.existsSync(codeFile ?? path)) return;
+  const source = fs.readFileSync(codeFile ?? path, 'utf8');
+  if (Module.register !== undefined && isModule(source)) {
+    // A user's file of the same name must stay a module of its own.
+    const suffix = codeFile !== undefined && fs.existsSync(path) ? '?code' : '';
+    const url = require('url').pathToFileURL(path).href + suffix;
+    if (needsHelp) Module.runMain = () => importAsModule(url, source);
+  } else if (codeFile !== undefined) {
+    Module.runMain = scriptRunner(path, source, caseForm !== 'call');
   } else if (caseForm === 'call') {
     // Loaded like this, the solution's `if (require.main === module)` block does not run.
     Module.runMain = () => require(path);
@@ -87,10 +128,12 @@ if (process.env.NODE_OPTIONS?.includes(__filename)) {
   delete process.env._MAYFLY_CASE;
   const toolNames = process.env._MAYFLY_TOOLS;
   delete process.env._MAYFLY_TOOLS;
+  const codeFile = process.env._MAYFLY_CODE_FILE;
+  delete process.env._MAYFLY_CODE_FILE;
   hideThisFile();
   blockOnWrites('stdout');
   blockOnWrites('stderr');
   if (caseForm) require('./grading.js');
   if (toolNames) require('./tools.js').offer(toolNames.split(' '));
-  chooseHowToLoadMain(caseForm);
+  chooseHowToLoadMain(caseForm, codeFile);
 }

@@ -119,6 +119,31 @@ def prepare_for_inline_code() -> None:
     vars(sys)["_mayfly_run"] = load_helper("command").run
 
 
+def move_script_to_working_directory(frame: "Any") -> None:
+    """Makes a script in mayfly's own folder behave as one in the working directory."""
+    script = sys.argv[0]
+    sys.argv[0] = os.path.basename(script)
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = os.getcwd()
+    # A link leads to a file in the working directory. runner/code_placement.cpp says when.
+    if os.path.islink(script):
+        path = os.readlink(script)
+        frame.f_globals["__file__"] = path
+        sys.modules["_imp"]._fix_co_filename(frame.f_code, path)
+
+
+def watch_for_script_start() -> None:
+    """Python sets sys.path[0] after this module has run, so only a tracer can change it in time."""
+    earlier_tracer = sys.gettrace()
+
+    def tracer(frame: "Any", event: str, argument: "Any") -> None:
+        if frame.f_code.co_filename == sys.argv[0]:
+            sys.settrace(earlier_tracer)
+            move_script_to_working_directory(frame)
+
+    sys.settrace(tracer)
+
+
 def main() -> None:
     hide_this_folder()
     preload = os.environ.pop("_MAYFLY_PRELOAD")
@@ -138,6 +163,8 @@ def main() -> None:
             prepare_for_inline_code()
         freeze_heap(gc)
         wait_for_arguments()
+        if "/.mayfly-code/" in sys.argv[0]:
+            watch_for_script_start()
 
 
 main()

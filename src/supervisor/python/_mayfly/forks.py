@@ -135,6 +135,9 @@ def serve(workspace: str) -> None:
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     variables = new_main_variables()
+    # As in sitecustomize.py, a link leads to a file in the workspace.
+    if os.path.islink(variables["__file__"]):
+        variables["__file__"] = os.readlink(variables["__file__"])
     with open(variables["__file__"], "rb") as file:
         source = file.read()
     try:

@@ -106,16 +106,23 @@ def compile_test(path: str) -> "Any":
     return compile(tree, path, "exec")
 
 
+def main_file() -> str:
+    path: str = vars(sys.modules["__main__"])["__file__"]
+    return os.path.abspath(path)
+
+
 def load_solution(staged_path: str, module_name: str) -> "dict[str, Any]":
     """Puts the solution in the place of the main file, runs it, and returns its variables."""
-    path = os.path.abspath(sys.argv[0])
-    os.replace(staged_path, path)
-    sys.path[0] = os.path.dirname(path)
+    path = main_file()
+    source = read(staged_path)
+    with open(path, "wb") as file:
+        file.write(source)
+    sys.path[0] = os.getcwd()
     module = type(sys)(module_name)
     module.__file__ = path
     vars(module)["__builtins__"] = sys.modules["builtins"]
     sys.modules[module_name] = module
-    exec(compile(read(path), path, "exec"), vars(module))
+    exec(compile(source, path, "exec"), vars(module))
     return vars(module)
 
 
@@ -136,13 +143,21 @@ def plain_value(value: "Any") -> "Any":
     raise TypeError("the call returned a %s, which JSON cannot hold" % type(value).__name__)
 
 
+def solution_module_name() -> str:
+    """The name of the code's file, unless a module of the request's has that name."""
+    file_name = os.path.basename(main_file())
+    name = os.path.splitext(file_name)[0]
+    is_in_workspace = os.path.dirname(main_file()) == os.getcwd()
+    is_taken = os.path.isdir(name) or (not is_in_workspace and os.path.exists(file_name))
+    return "__solution__" if is_taken else name
+
+
 def run_call(staged_path: str, arguments_path: str, call: str) -> str:
     import json
 
     arguments = json.loads(read(arguments_path))
     # It is loaded as an import would, so its `if __name__ == "__main__":` block does not run.
-    module_name = os.path.splitext(os.path.basename(sys.argv[0]))[0]
-    function = find_function(load_solution(staged_path, module_name), call)
+    function = find_function(load_solution(staged_path, solution_module_name()), call)
     value = function(*arguments)
     if type(value).__name__ == "coroutine":
         value = __import__("asyncio").run(value)

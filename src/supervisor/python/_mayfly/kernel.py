@@ -139,8 +139,16 @@ def cpu_micros() -> int:
     return int(sum(usage.ru_utime + usage.ru_stime for usage in usages) * 1e6)
 
 
+def remove_main_file() -> None:
+    """Removes the file that has started the kernel, and its folder if that is mayfly's own."""
+    path = vars(sys.modules["__main__"])["__file__"]
+    os.remove(path)
+    if "/.mayfly-code/" in path:
+        os.rmdir(os.path.dirname(path))
+
+
 def main() -> None:
-    os.remove(sys.argv[0])
+    remove_main_file()
     sys.path[0] = ""
     vars(builtins)["display"] = display.display
     notebook.install()
@@ -155,6 +163,7 @@ def main() -> None:
         if cell.context not in contexts:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
         tools.offer(cell.has_tools)
+        display.wants_all_forms = cell.env.pop("MAYFLY_RESULT_FORMS", None) == "all"
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
         if os.getpid() != report.owner_pid:
