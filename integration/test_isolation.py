@@ -84,7 +84,7 @@ def test_nothing_of_the_host_is_visible(mayfly, tmp_path):
 import os
 print(os.path.exists({str(tmp_path)!r}), os.path.exists('/var/run/docker.sock'))
 print(b'hunter2' in open('/proc/self/environ', 'rb').read())
-print(*sorted(name for name in os.environ if not name.endswith('_THREADS')))
+print(*sorted(name for name in os.environ if not name.endswith('_THREADS') and name[:4] != 'PIP_'))
 """
     assert mayfly.output(code) == "False False\nFalse\nHOME HOSTNAME LANG PATH PYTHONUNBUFFERED\n"
 

@@ -9,6 +9,7 @@
 #include "egress/http_request.hpp"
 #include "egress/ledger.hpp"
 #include "egress/proxy.hpp"
+#include "egress/refusal_advice.hpp"
 #include "egress/tls_name.hpp"
 #include "policy/spec.hpp"
 #include "support.hpp"
@@ -74,6 +75,11 @@ TEST(Allowlist, RefusesInternalAddressesInEveryFormUnlessListed) {
     EXPECT_TRUE(allows_address(all, {address, 80})) << address;
   EXPECT_TRUE(allows_address(rules("'10.0.0.1:81'"), {"10.0.0.1", 81}));
   EXPECT_FALSE(allows_address(rules("'10.0.0.1:81'"), {"10.0.0.1", 80}));
+}
+
+TEST(RefusalAdvice, NamesThePypiPolicyOnlyForItsHosts) {
+  EXPECT_THAT(refusal_advice("pypi.org"), testing::HasSubstr("the pypi policy"));
+  EXPECT_EQ(refusal_advice("localhost"), "");
 }
 
 TEST(Ledger, BytesMoveOnlyDuringARunThatHasTheNetwork) {

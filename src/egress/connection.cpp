@@ -14,6 +14,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "egress/http_request.hpp"
+#include "egress/refusal_advice.hpp"
 #include "egress/sockets.hpp"
 #include "egress/tls_name.hpp"
 #include "policy/address.hpp"
@@ -113,7 +114,9 @@ class Connection {
 
   void refuse(const std::string& reason) {
     record_refusal(reason);
-    send_error(403, "Forbidden", fmt::format("{}: {}", to_string(decision_.destination), reason));
+    send_error(403, "Forbidden",
+               fmt::format("{}: {}{}", to_string(decision_.destination), reason,
+                           refusal_advice(decision_.destination.host)));
   }
 
   // Reads and parses one request head. A malformed or oversized head is answered with 400.

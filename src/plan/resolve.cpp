@@ -34,8 +34,27 @@ Failure runtime_missing(const PolicySpec& policy, const HostInfo& host) {
               host.runtime_advice);
 }
 
+// The defaults for every pip in the sandbox, however it is started. A policy or a request may set
+// others.
+Environment pip_environment(const Network& network) {
+  // With these, a plain `pip install` goes to the user site, even on Debian, and keeps no cache.
+  Environment env{{"PIP_BREAK_SYSTEM_PACKAGES", "1"},
+                  {"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
+                  {"PIP_NO_CACHE_DIR", "1"}};
+  if (!network.allow.empty()) {
+    // The first retry comes at once, and only then does pip show why the proxy has refused it.
+    env["PIP_RETRIES"] = "1";
+    return env;
+  }
+  env["PIP_RETRIES"] = "0";
+  // pip opens no connection for an index that is not a URL, and quotes it if a package is missing.
+  env["PIP_INDEX_URL"] = "none: this sandbox has no network, so use the pypi policy to install";
+  return env;
+}
+
 Environment environment_of(const PolicySpec& policy, const Commands& commands) {
   Environment env = guest_environment(policy);
+  env.merge(pip_environment(policy.network));
   // A module gets the policy's variables as arguments. Its engine is native code, and a variable
   // such as LD_PRELOAD must not reach it.
   if (commands.runs_module) {

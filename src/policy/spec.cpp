@@ -52,11 +52,7 @@ Environment guest_environment(const PolicySpec& spec) {
     for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
       env[name] = "http://127.0.0.1:" + std::to_string(proxy_port);
     for (const char* name : {"NO_PROXY", "no_proxy"}) env[name] = "localhost";
-    // With these, a plain `pip install` goes to the user site, even on Debian, and keeps no cache.
-    // The last one makes Node use the proxy.
-    for (const char* name : {"PIP_BREAK_SYSTEM_PACKAGES", "PIP_DISABLE_PIP_VERSION_CHECK",
-                             "PIP_NO_CACHE_DIR", "NODE_USE_ENV_PROXY"})
-      env[name] = "1";
+    env["NODE_USE_ENV_PROXY"] = "1";
   }
   for (const auto& [name, value] : spec.env) env[name] = value;
   return env;
