@@ -85,14 +85,44 @@ TEST(E2b, KeepsContextsWithTheirOwnFolder) {
   EXPECT_EQ(server.last_run().cell.value().directory, "/tmp");
   EXPECT_EQ(TestServer::receive(sandbox.send("DELETE", "/contexts/" + context, "")).status, 200);
   EXPECT_EQ(sandbox.post("/execute", {{"code", ""}, {"context_id", context}}).status, 404);
-  EXPECT_EQ(sandbox.get("/contexts").json().size(), 1);
+  EXPECT_EQ(sandbox.get("/contexts").json().size(), 2);
 }
 
-TEST(E2b, RunsOtherLanguagesAsProgramsOfTheirOwn) {
+TEST(E2b, ListsContextsInTheOrderOfTheirCreation) {
   TestServer server;
   const SandboxClient sandbox(server);
-  ASSERT_EQ(sandbox.post("/execute", {{"code", ""}, {"language", "bash"}}).status, 200);
-  EXPECT_EQ(server.last_run().argv, (std::vector<std::string>{"bash", "main.sh"}));
+  std::vector<std::string> made{"default", "default-javascript"};
+  for (const char* language : {"bash", "ts", "python", "js", "bash", "python"}) {
+    made.push_back(sandbox.post("/contexts", {{"language", language}}).json()["id"]);
+  }
+  const Json contexts = sandbox.get("/contexts").json();
+  std::vector<std::string> listed;
+  for (const Json& context : contexts) listed.push_back(context["id"]);
+  EXPECT_EQ(listed, made);
+  EXPECT_EQ(contexts[3]["language"], "typescript");
+  EXPECT_THAT(sandbox.post("/contexts", {{"language", "r"}}).body, HasSubstr("no language 'r'"));
+}
+
+TEST(E2b, BoundsTheNumberOfContexts) {
+  TestServer server;
+  const SandboxClient sandbox(server);
+  for (int count = 2; count < 64; ++count) {
+    ASSERT_EQ(sandbox.post("/contexts", Json::object()).status, 200);
+  }
+  EXPECT_THAT(sandbox.post("/contexts", Json::object()).body, HasSubstr("its 64 contexts"));
+  EXPECT_THAT(sandbox.post("/execute", {{"code", ""}, {"language", "bash"}}).body,
+              HasSubstr("its 64 contexts"));
+}
+
+TEST(E2b, ScansTypeScript) {
+  TestServer server({.policy = policy_of("scan: reject")});
+  const SandboxClient sandbox(server);
+  for (const char* code : {"const x: any = require('child_process')", "require!('child_process')",
+                           "require<any>('child_process')"}) {
+    EXPECT_THAT(sandbox.post("/execute", {{"code", code}, {"language", "ts"}}).body,
+                HasSubstr("PolicyError"));
+  }
+  EXPECT_THAT(server.host.state().runs, testing::IsEmpty());
 }
 
 TEST(E2b, MovesFilesInAndOut) {

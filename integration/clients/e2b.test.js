@@ -16,7 +16,7 @@ test("runCode keeps state, and gives logs, results and errors", async () => {
   assert.deepEqual([failed.error.name, failed.error.value], ["ZeroDivisionError", "division by zero"]);
   assert.deepEqual(failed.logs.stderr, ["w\n"]);
   await sandbox.runCode("os.environ['SHARED'] = 'mine'");
-  assert.equal((await sandbox.runCode("os.environ['SHARED']")).text, "'mine'");
+  assert.equal((await sandbox.runCode("os.environ['SHARED']")).text, "mine");
   assert.equal((await sandbox.runCode("exit(3)")).error.name, "SystemExit");
   assert.match((await sandbox.runCode("1", { language: "r" })).error.value, /no language 'r'/);
   assert.deepEqual((await sandbox.runCode("pwd; ls", { language: "bash" })).logs.stdout, ["/home/user\n"]);
@@ -41,14 +41,14 @@ test("contexts have their own variables and folder", async () => {
   const context = await sandbox.createCodeContext({ cwd: "/tmp" });
   const value = async (code) => (await sandbox.runCode(code, { context })).text;
   assert.equal(await value("import os; z = 1; 'x' in globals(), os.getcwd()"), "(False, '/tmp')");
-  assert.equal((await sandbox.listCodeContexts()).length, 2);
+  assert.equal((await sandbox.listCodeContexts()).length, 4);
   await sandbox.restartCodeContext(context);
   assert.equal(await value("'z' in globals()"), "False");
   await sandbox.removeCodeContext(context);
   await assert.rejects(value("1"), /not found/);
   const closed = await sandbox.createCodeContext({ cwd: "/data" });
   assert.match((await sandbox.runCode("1", { context: closed })).error.value, /\/data/);
-  await assert.rejects(sandbox.createCodeContext({ language: "javascript" }), /501/);
+  await assert.rejects(sandbox.createCodeContext({ language: "r" }), /400/);
 });
 
 test("files", async () => {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "request/other_forms.hpp"
 #include "request/result_json.hpp"
 
 namespace mayfly {
@@ -20,8 +21,8 @@ constexpr wire::Number max_texts = 32;
 constexpr std::size_t exception_texts = 4;
 
 bool is_known_form(const std::string& type, const std::string& content) {
-  static const std::set<std::string> text_types{"text/plain", "text/html", "text/markdown",
-                                                "text/latex", "image/svg+xml"};
+  static const std::set<std::string> text_types{"text/plain", "text/html",     "text/markdown",
+                                                "text/latex", "image/svg+xml", other_forms_type};
   return is_binary_form(type) || (text_types.contains(type) && is_utf8(content));
 }
 

@@ -103,6 +103,12 @@ class Scanner {
       if (name == "execve") report(rule::child_process, at);
     }
     if (tokens_.is(at + 1, "(") && loads_modules(at)) check_load_call(at);
+    if (is_typed_callee(at) && loads_modules(at)) report(rule::dynamic_import, at);
+  }
+
+  // In TypeScript, `f!(x)` and `f<T>(x)` are calls too.
+  [[nodiscard]] bool is_typed_callee(std::size_t at) const {
+    return tokens_.is(at + 1, "<") || (tokens_.is(at + 1, "!") && !tokens_.is(at + 2, "="));
   }
 
   // Checks a call such as require("fs"). Only a literal argument can be judged.

@@ -4,7 +4,9 @@
 #include <chrono>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "compat/translation.hpp"
+#include "request/other_forms.hpp"
 #include "request/result_json.hpp"
 
 namespace mayfly::compat::e2b {
@@ -22,14 +24,45 @@ std::string output_event(Stream stream, const std::string& text) {
                      {"timestamp", now.count()}});
 }
 
+// E2B gives a string's text without the quotes around it.
+std::string without_quotes(const std::string& text) {
+  const bool starts_with_quote = text.starts_with('\'') || text.starts_with('"');
+  if (text.size() < 2 || !starts_with_quote || text.back() != text.front()) return text;
+  return text.substr(1, text.size() - 2);
+}
+
+// Spreads what supervisor/python/_mayfly/other_forms.py has packed. Any guest can forge it, so it
+// is left out if it is malformed or past that file's limits.
+void add_other_forms(Json& event, const std::string& packed) {
+  constexpr std::size_t max_size = 2 * mib;
+  constexpr std::size_t max_values = 250'000;
+  static const Fields names{{"application/json", "json"},
+                            {"application/javascript", "javascript"},
+                            {"application/pdf", "pdf"},
+                            {"e2b/data", "data"}};
+  if (packed.size() > max_size) return;
+  auto forms = parse_json(packed, max_values);
+  if (!forms || !forms->is_object()) return;
+  for (const auto& [type, content] : forms->items()) {
+    Json& place = names.contains(type) ? event[names.at(type)] : event["extra"][type];
+    place = std::move(content);
+  }
+}
+
 std::string result_event(const Bundle& bundle) {
-  static const Fields names{{"text/plain", "text"},        {"text/html", "html"},
-                            {"text/markdown", "markdown"}, {"text/latex", "latex"},
-                            {"image/svg+xml", "svg"},      {"image/png", "png"},
-                            {"image/jpeg", "jpeg"}};
+  static const Fields names{{"text/html", "html"},   {"text/markdown", "markdown"},
+                            {"text/latex", "latex"}, {"image/svg+xml", "svg"},
+                            {"image/png", "png"},    {"image/jpeg", "jpeg"}};
   Json event{{"type", "result"}, {"is_main_result", bundle.is_value}};
-  for (const auto& [type, content] : bundle.forms)
-    event[field(names, type)] = form_text(type, content);
+  for (const auto& [type, content] : bundle.forms) {
+    if (type == other_forms_type) {
+      add_other_forms(event, content);
+    } else if (type == "text/plain") {
+      event["text"] = without_quotes(content);
+    } else {
+      event[field(names, type)] = form_text(type, content);
+    }
+  }
   return event_line(event);
 }
 
@@ -94,6 +127,8 @@ std::string RunEvents::on_end(const Expected<Result>& result) {
   }
   std::string events = output_event(Stream::out, held_stdout_);
   events += output_event(Stream::err, held_stderr_);
+  was_cut_short_ = !result && result.error().code == "session_ended";
+  if (was_cut_short_) return events;
   if (!result) return events + error_event("SandboxError", error_text(result.error()));
   for (const Bundle& bundle : result->results) events += result_event(bundle);
   events += failure_event(*result);

@@ -23,8 +23,11 @@ class RunEvents {
  public:
   [[nodiscard]] std::string on_output(Stream stream, const std::string& text);
   [[nodiscard]] std::string on_end(const Expected<Result>& result);
+  /// Whether the sandbox was killed or paused, or ran out of time, before the run could end.
+  [[nodiscard]] bool was_cut_short() const { return was_cut_short_; }
 
  private:
+  bool was_cut_short_ = false;
   std::string held_stdout_;
   std::string held_stderr_;
 };

@@ -108,7 +108,8 @@ function prepare(cell) {
   require('./tools.js').offer(cell.tools);
 }
 
-async function runCode(code, work) {
+async function runCode(source, syntax, work) {
+  const code = syntax === 'typescript' ? require('./typescript.js').toJavaScript(source) : source;
   const value = await evaluate(code, `cell-${cellCount}`);
   await work.finished();
   return value;
@@ -117,13 +118,14 @@ async function runCode(code, work) {
 // Returns the cell's exit code.
 async function run(cell) {
   prepare(cell);
-  const undoVariables = applyVariables(cell.env);
+  const { MAYFLY_SYNTAX: syntax, ...variables } = cell.env;
+  const undoVariables = applyVariables(variables);
   const work = new Work();
   const failure = new Promise((resolve, reject) => {
     fail = reject;
   });
   try {
-    const value = await Promise.race([failure, runCode(cell.code, work)]);
+    const value = await Promise.race([failure, runCode(cell.code, syntax, work)]);
     if (value !== undefined) report.sendValue(value);
     return Number(process.exitCode ?? 0);
   } catch (error) {

@@ -25,6 +25,9 @@ BINARY_TYPES = ("image/png", "image/jpeg")
 # IPython prints the values of these types as `repr` does.
 SIMPLE_TYPES = (bool, int, float, complex, str, bytes)
 
+# Whether the running cell has asked for the forms of other_forms.py too.
+wants_all_forms = False
+
 
 def represent(value: Any, method: str, **options: Any) -> Any:
     """Calls one of the value's _repr_*_ methods. Returns None if it is missing or fails."""
@@ -53,6 +56,11 @@ def pretty_printer() -> Callable[[Any], str]:
     return printer
 
 
+def add_other_forms(bundle: dict[str, Any], value: Any) -> None:
+    if wants_all_forms and bundle and type(value) not in SIMPLE_TYPES:
+        notebook.load("other_forms").add_to(bundle, value)
+
+
 def bundle_of(value: Any) -> dict[str, Any]:
     """Returns each representation of the value, by MIME type.
 
@@ -75,13 +83,14 @@ def bundle_of(value: Any) -> dict[str, Any]:
             bundle[mime_type] = represent(value, method)
     if is_figure(value):
         bundle["image/png"] = notebook.load("figures").draw(value)
+    add_other_forms(bundle, value)
     return bundle
 
 
 def content_for_host(mime_type: str, content: Any) -> str | bytes | None:
     """Returns None for a form that a result cannot have."""
     if mime_type not in BINARY_TYPES:
-        is_known = mime_type == "text/plain" or mime_type in REPR_METHODS
+        is_known = mime_type in ("text/plain", *REPR_METHODS) and mime_type != "application/json"
         return content if is_known and isinstance(content, str) else None
     if isinstance(content, str):
         # Jupyter's messages carry images in base64, so many objects offer them that way.
@@ -101,11 +110,21 @@ def with_json_as_text(bundle: dict[str, Any]) -> dict[str, Any]:
 
 def send(bundle: dict[str, Any], is_value: bool = False) -> None:
     """Adds a map from MIME type to content to the run's results."""
+    if not wants_all_forms:
+        bundle = with_json_as_text(bundle)
     forms = {}
-    for mime_type, offered in with_json_as_text(bundle).items():
+    others = {}
+    for mime_type, offered in bundle.items():
         content = content_for_host(mime_type, offered)
         if content is not None:
             forms[mime_type] = content
+        elif offered is not None:
+            others[mime_type] = offered
+    if wants_all_forms and others:
+        other_forms = notebook.load("other_forms")
+        packed = other_forms.encode(others)
+        if packed is not None:
+            forms[other_forms.MIME_TYPE] = packed
     if forms:
         report.send_bundle(forms, is_value)
 

@@ -38,6 +38,7 @@ class Formatter(DisplayFormatter):  # type: ignore[misc]
         for error in errors:
             if not bundle or not isinstance(error, Exception):
                 raise error
+        display.add_other_forms(bundle, value)
         return bundle, metadata
 
 
