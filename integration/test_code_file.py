@@ -7,7 +7,9 @@ import pytest
 from harness import SLOW_UNDER_RUNSC, Mayfly
 from serving import Server
 
-LIST_IN_C = '#include <stdlib.h>\n#include "word.h"\nint main() { return system(WORD "; cat main*"); }'
+LIST_IN_C = """#include <stdlib.h>
+#include "word.h"
+int main() { return system(WORD "; cat main*"); }"""
 
 
 @pytest.fixture(scope="module", params=SLOW_UNDER_RUNSC)
@@ -18,7 +20,7 @@ def server(request, engine, tmp_path_factory):
     policy = """languages:
       perl: {image: mayfly/python, file: main.pl, run: [perl, main.pl]}
       wrapped: {image: mayfly/python, file: main.sh, run: [sh, -c, 'bash main.sh']}"""
-    with Server(mayfly, "--pool=0", policy=policy) as started:
+    with Server(mayfly, "--pool=0", "--compat=piston", policy=policy) as started:
         yield started
 
 
@@ -54,6 +56,14 @@ def test_a_request_may_use_the_name_of_the_codes_file(server):
     mine = {"main.c": "source ", "main": "program ", "word.h": '#define WORD "ls -A"'}
     assert output(server, LIST_IN_C, "c", mine) == "main\nmain.c\nword.h\nprogram source "
     assert output(server, "print `cat main.pl`", "perl", {"main.pl": "mine"}) == "mine"
+
+
+@pytest.mark.parametrize("program, helper", [("main.py", "app.py"), ("app.py", "main.py")])
+def test_a_piston_program_has_its_files_under_their_own_names(server, program, helper):
+    code = f"import os, {helper[:-3]}; print(sorted(os.listdir())[-2:], open('{program}').read(6))"
+    given = [{"name": program, "content": code}, {"name": helper, "content": "print('helped')"}]
+    reply = server.call("POST", "/api/v2/execute", {"language": "python", "files": given})
+    assert reply.body["run"]["stdout"] == "helped\n['app.py', 'main.py'] import\n"
 
 
 def test_commands_that_need_the_name_refuse_such_a_file(server):

@@ -123,7 +123,7 @@ TEST_F(Grading, OnlyTheCheckersSandboxGetsTheAnswer) {
   EXPECT_EQ(runner.grade(request).value().cases.front().message, "secretmine");
   const std::vector<FakeRun> runs = host.state().runs;
   EXPECT_NE(runs.at(0).sandbox_id, runs.at(1).sandbox_id);
-  EXPECT_EQ(runs.at(0).files.size(), 1U);
+  EXPECT_THAT(runs.at(0).files, testing::IsEmpty());
 
   request.checker->code = "oom";
   EXPECT_EQ(error_code(runner.grade(request)), "checker_failed");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <cstring>
@@ -55,6 +56,13 @@ std::string decode_hex(Reader& reader, const std::string& hex) {
   return bytes;
 }
 
+// As in Piston, a program that has a name can be read or imported under it.
+void add_program_as_file(const std::string& name, Request& request) {
+  if (!is_workspace_path(name)) return;
+  if (std::ranges::find(request.files, name, &File::path) != request.files.end()) return;
+  request.files.push_back({.path = name, .content = request.code});
+}
+
 // The first text file is the program, and the others are its files.
 void read_files(Reader& reader, const Json& files, Request& request) {
   if (!files.is_array()) {
@@ -62,6 +70,7 @@ void read_files(Reader& reader, const Json& files, Request& request) {
     return;
   }
   bool has_code = false;
+  std::string program_name;
   for (std::size_t at = 0; at < files.size(); ++at) {
     const Json& given = member(files[at], "content");
     if (!given.is_string())
@@ -75,6 +84,7 @@ void read_files(Reader& reader, const Json& files, Request& request) {
     } else if (!has_code) {
       has_code = true;
       request.code = std::move(content);
+      program_name = text_of(member(files[at], "name"));
       continue;
     }
     std::string name = text_of(member(files[at], "name"));
@@ -82,6 +92,7 @@ void read_files(Reader& reader, const Json& files, Request& request) {
     request.files.push_back({.path = std::move(name), .content = std::move(content)});
   }
   if (!has_code) reader.reject("files", "must include at least one utf8 encoded file");
+  add_program_as_file(program_name, request);
 }
 
 // Piston documents an error for a limit above its own. The values -1 and 0 mean no limit.

@@ -25,9 +25,11 @@ std::string working_directory_of(const Request& request) {
   return request.directory.empty() ? workspace_folder : request.directory;
 }
 
-bool has_file_or_folder(const Request& request, const std::string& name) {
+// Whether the request has a folder of that name, or a file that is not the code itself.
+bool is_name_taken(const Request& request, const std::string& name) {
   return std::ranges::any_of(request.files, [&](const File& file) {
-    return file.path == name || file.path.starts_with(name + "/");
+    if (file.path == name) return file.content != request.code;
+    return file.path.starts_with(name + "/");
   });
 }
 
@@ -141,15 +143,14 @@ bool has_own_commands(const Commands& commands) {
 CodePlacement place_code(const Job& job, std::span<const Upload> case_files) {
   const bool is_wanted_in_workspace =
       has_own_commands(job.commands) || looks_for_own_file(job, case_files);
-  if (is_wanted_in_workspace && !has_file_or_folder(job.request, code_name_of(job.commands))) {
+  if (is_wanted_in_workspace && !is_name_taken(job.request, code_name_of(job.commands))) {
     return in_working_directory(job, FileHeader::direct);
   }
   return in_own_folder(job, code_folder, FileHeader::direct);
 }
 
 CodePlacement place_session_code(const Job& job) {
-  if (has_own_commands(job.commands) &&
-      !has_file_or_folder(job.request, code_name_of(job.commands))) {
+  if (has_own_commands(job.commands) && !is_name_taken(job.request, code_name_of(job.commands))) {
     return in_working_directory(job, FileHeader::temporary);
   }
   return in_own_folder(job, session_code_folder, FileHeader::temporary);
@@ -157,7 +158,7 @@ CodePlacement place_session_code(const Job& job) {
 
 Expected<void> check_room_for_code(const Request& request, const Commands& commands) {
   if (code_reader_of(commands) != CodeReader::unknown) return {};
-  if (!has_file_or_folder(request, commands.code_file)) return {};
+  if (!is_name_taken(request, commands.code_file)) return {};
   return fail("invalid_request",
               fmt::format("files: the path {} is taken by the code, which this language's commands "
                           "need in the workspace",

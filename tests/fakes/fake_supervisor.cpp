@@ -186,7 +186,10 @@ void FakeSupervisor::start_program(wire::Id id) {
   const wire::Begin settings = *pending_[id].settings;
   if (settings.becomes_kernel) {
     kernel_id_ = id;
-    if (!settings.becomes_template) files_.remove(spec_.commands.code_file);
+    if (!settings.becomes_template) {
+      files_.remove(spec_.commands.code_file);
+      files_.remove(code_folder);
+    }
     send(Type::started, id);
     send(Type::ready, id, wire::encode(wire::Ready{}));
     return;

@@ -91,7 +91,7 @@ function importAsModule(url, source) {
 
 // Returns the function that runs the source as the CommonJS module at the path.
 function scriptRunner(path, source, isMain) {
-  const script = new Module(isMain ? '.' : path);
+  const script = isMain ? new Module('.', null) : new Module(path, module);
   script.filename = path;
   script.path = require('path').dirname(path);
   script.paths = Module._nodeModulePaths(script.path);

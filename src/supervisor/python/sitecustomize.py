@@ -126,10 +126,15 @@ def move_script_to_working_directory(frame: "Any") -> None:
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.getcwd()
     # A link leads to a file in the working directory. runner/code_placement.cpp says when.
-    if os.path.islink(script):
-        path = os.readlink(script)
-        frame.f_globals["__file__"] = path
-        sys.modules["_imp"]._fix_co_filename(frame.f_code, path)
+    if not os.path.islink(script):
+        return
+    path = os.readlink(script)
+    frame.f_globals["__file__"] = path
+    sys.modules["_imp"]._fix_co_filename(frame.f_code, path)
+    if script in sys.path_importer_cache:
+        sys.path_importer_cache[path] = sys.path_importer_cache.pop(script)
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[-len(sys.argv)] = sys.argv[0]
 
 
 def watch_for_script_start() -> None:
