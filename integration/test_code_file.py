@@ -68,7 +68,7 @@ def test_a_piston_program_has_its_files_under_their_own_names(server, program, h
 
 def test_commands_that_need_the_name_refuse_such_a_file(server):
     assert output(server, "echo 1", "wrapped") == "1\n"
-    refused = server.post({"code": "", "language": "wrapped", "files": files({"main.sh": ""})})
+    refused = server.post({"code": ":", "language": "wrapped", "files": files({"main.sh": ""})})
     assert refused.status == 400 and "taken by the code" in str(refused.body)
 
 

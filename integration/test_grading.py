@@ -167,7 +167,7 @@ def test_a_program_is_compiled_once_even_if_its_sandbox_is_lost(grade):
 #include <string.h>
 #include <unistd.h>
 int main(int count, char** words) {
-  if (remove("main") != 0) return 1;
+  if (remove(words[0]) != 0) return 1;
   while (count > 1) write(-1, memset(malloc(1 << 20), 1, 1 << 20), 0);
   fprintf(stderr, __TIME__);
   sleep(1);
@@ -403,7 +403,7 @@ def test_a_checker_judges_in_a_sandbox_of_its_own(grade):
     checker = """
 import os, sys
 given, expected, actual = (open(path).read().split() for path in sys.argv[1:])
-assert not os.path.exists('/tmp/trace') and actual[1] == '1'
+assert not os.path.exists('/tmp/trace') and actual[1] == '0'
 if sorted(actual[0]) != sorted(expected[0]): sys.exit(f'{given[0]} gave no anagram')
 """
     cases = [{"stdin": "abc", "expected_stdout": "bca"}, {"stdin": "abd", "expected_stdout": "bca"}]

@@ -74,9 +74,11 @@ function provideModule(url, source) {
   }
   const hooks = `let found;
     export const initialize = (data) => { found = data; };
-    export const resolve = (name, context, next) => (name === found.url ? found : next(name, context));
+    export const resolve = (name, context, next) =>
+      name === found.url ? found : next(name, context);
     export const load = resolve;`;
-  Module.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data: { ...found, source } });
+  const data = { ...found, source };
+  Module.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data });
 }
 
 function importAsModule(url, source) {
@@ -100,7 +102,7 @@ function scriptRunner(path, source, isMain) {
   return script._compile.bind(script, source, path, 'commonjs');
 }
 
-// `codeFile` is set if the code is not at the path that the command names, but runs under that name.
+// `codeFile` is set if the code is not at the command's path, but runs under that name.
 function chooseHowToLoadMain(caseForm, codeFile) {
   const fs = require('fs');
   const path = process.argv[1];

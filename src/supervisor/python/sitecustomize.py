@@ -123,6 +123,8 @@ def move_script_to_working_directory(frame: "Any") -> None:
     """Makes a script in mayfly's own folder behave as one in the working directory."""
     script = sys.argv[0]
     sys.argv[0] = os.path.basename(script)
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[-len(sys.argv)] = sys.argv[0]
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.getcwd()
     # A link leads to a file in the working directory. runner/code_placement.cpp says when.
@@ -133,8 +135,6 @@ def move_script_to_working_directory(frame: "Any") -> None:
     sys.modules["_imp"]._fix_co_filename(frame.f_code, path)
     if script in sys.path_importer_cache:
         sys.path_importer_cache[path] = sys.path_importer_cache.pop(script)
-    if hasattr(sys, "orig_argv"):
-        sys.orig_argv[-len(sys.argv)] = sys.argv[0]
 
 
 def watch_for_script_start() -> None:
