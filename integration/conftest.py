@@ -164,7 +164,8 @@ def newer_node(engine):
     need((prefix / "conda-meta").is_dir(), "Node.js 22 from conda-forge")
     container = engine.docker("create", "mayfly/python", "true")
     engine.docker("cp", prefix, f"{container}:/opt/node")
-    with_node = "--change=ENV PATH=/usr/bin:/bin:/opt/node/bin"
+    # Its OpenSSL would look for settings at the path where it was installed.
+    with_node = "--change=ENV PATH=/usr/bin:/bin:/opt/node/bin OPENSSL_CONF=/dev/null"
     engine.docker("commit", with_node, container, "newer-node")
     engine.docker("rm", container)
     return "newer-node"

@@ -208,7 +208,7 @@ def test_nothing_passes_between_pooled_runs(backend):
     with Server(backend, "--pool=2") as server, ThreadPoolExecutor(2) as callers:
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
-    assert set(seen) == {"[[], ['.mayfly-code'], [], []] 2 False False"}
+    assert set(seen) == {"[[], [], ['.mayfly-code'], []] 2 False False"}
     assert len({number for line in dice for number in line.split()}) == 16
 
 

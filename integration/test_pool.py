@@ -44,7 +44,7 @@ def test_nothing_passes_between_200_runs(mayfly):
         with ThreadPoolExecutor(3) as callers:
             results = list(callers.map(server.run, [LEAVE_TRACES] * 200))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
-    assert set(seen) == {"[[], ['.mayfly-code'], [], []] 2 False False"}
+    assert set(seen) == {"[[], [], ['.mayfly-code'], []] 2 False False"}
     assert len({result["sandbox_id"] for result in results}) == 200
     assert len({number for line in dice for number in line.split()}) == 400
 

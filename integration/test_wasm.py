@@ -72,14 +72,14 @@ def test_a_module_is_text_base64_or_a_file(wasm):
 
 def test_a_module_sees_no_file_but_the_workspaces(wasm):
     paths = [
-        "main.c",
+        "given",
         "/usr/bin/clang",
         "../usr/bin/clang",
         "/proc/self/maps",
         "/.mayfly/supervisor",
     ]
     body = "".join(f'printf("%d", fopen("{path}", "r") != 0);' for path in paths)
-    assert run_c(wasm, body)["stdout"] == "10000"
+    assert run_c(wasm, body, files=[{"path": "given", "content": ""}])["stdout"] == "10000"
 
 
 def test_variables_reach_the_module_and_not_wasmer_or_clang(wasm):
