@@ -13,7 +13,7 @@ enum class Syntax { other, python, javascript, shell, c_or_cpp };
 
 /// How one language's code is compiled and run under a policy.
 struct Commands {
-  std::string code_file;             ///< The name under which the code is put into the workspace.
+  std::string code_file;             ///< The code's file, as the commands name it.
   std::vector<std::string> compile;  ///< Empty if the language has no compile step.
   std::vector<std::string> run;
   std::vector<std::string> preload;  ///< The Python modules to import before the code arrives.

@@ -45,7 +45,7 @@ std::string with_nul_after_each(const wire::Texts& texts) {
 void Process::begin(wire::Begin settings) {
   settings_ = std::move(settings);
   has_begun_ = true;
-  if (settings_.returns_changes) changes_.emplace(settings_.ignored_file);
+  if (settings_.returns_changes) changes_.emplace();
   if (settings_.offers_tools) tool_calls_.emplace();
   release_bootstrap();
 }

@@ -46,16 +46,15 @@ Stamp settled_stamp_of(const std::string& path, struct stat& status) {
   return stamp_of(status);
 }
 
-WorkspaceChanges::WorkspaceChanges(std::string ignored_file)
-    : ignored_file_(std::move(ignored_file)) {
+WorkspaceChanges::WorkspaceChanges() {
   visit_files([&](const std::string& path, struct stat& status) {
     before_[path] = settled_stamp_of(path, status);
   });
 }
 
-wire::Number WorkspaceChanges::visit_files(const Visitor& visit) const {
+wire::Number WorkspaceChanges::visit_files(const Visitor& visit) {
   return walk("", wire::max_path, [&](const std::string& path, struct stat& status) {
-    if (S_ISREG(status.st_mode) && path != ignored_file_) visit(path, status);
+    if (S_ISREG(status.st_mode)) visit(path, status);
   });
 }
 

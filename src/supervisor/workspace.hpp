@@ -24,16 +24,15 @@ struct Stamp {
 /// Finds the regular files of the workspace that have changed since it was made.
 class WorkspaceChanges {
  public:
-  explicit WorkspaceChanges(std::string ignored_file);
+  WorkspaceChanges();
 
   /// Sends the files that are new or changed, then the names of those that are gone, then `done`.
   void send(const Replies& replies, wire::Number byte_limit);
 
  private:
   /// Returns how many entries it could not reach.
-  wire::Number visit_files(const Visitor& visit) const;
+  static wire::Number visit_files(const Visitor& visit);
 
-  std::string ignored_file_;
   std::map<std::string, Stamp> before_;
 };
 

@@ -60,8 +60,7 @@ struct Begin {
   bool becomes_kernel = false;  ///< The process is the Python that runs a session's cells.
   /// The files that change in the workspace from now on are sent after the process's exit.
   bool returns_changes = false;
-  Number changes_limit = 0;    ///< The most bytes that those files may have together.
-  std::string ignored_file{};  ///< A file that is left out of the changes.
+  Number changes_limit = 0;  ///< The most bytes that those files may have together.
   /// If false, signals other than SIGKILL go to the process alone, and not to its group.
   bool signals_group = true;
   /// With `becomes_kernel`: the Python runs no code itself, but forks for each `fork` frame.
@@ -73,8 +72,8 @@ struct Begin {
   bool reports_pid = false;       ///< A `pid` frame follows once the program has started.
   auto fields() {
     return std::tie(args, cpu_micros, ends_all, takes_reports, becomes_kernel, returns_changes,
-                    changes_limit, ignored_file, signals_group, becomes_template, stdin_file,
-                    offers_tools, dropped_node_contexts, reports_pid);
+                    changes_limit, signals_group, becomes_template, stdin_file, offers_tools,
+                    dropped_node_contexts, reports_pid);
   }
 };
 

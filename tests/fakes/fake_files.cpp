@@ -171,7 +171,6 @@ void FakeFiles::send_changes(const Contents& before, const wire::Begin& settings
   const Contents after = workspace();
   wire::Number room = settings.changes_limit;
   for (const auto& [path, content] : after) {
-    if (path == settings.ignored_file) continue;
     if (before.contains(path) && before.at(path) == content) continue;
     if (std::ssize(content) > room) {
       send(Type::omitted, wire::encode(wire::Omitted{path, std::ssize(content), "too_large"}));
