@@ -196,8 +196,8 @@ def test_tools_contexts_and_a_restart_work(backend):
 def test_a_terminal_works_side_by_side_with_a_run(backend):
     with Server(backend, "--pool=0") as server:
         session = server.session()
-        command = ["bash", "-c", "read -r name; cat $name; stty size"]
-        assert session.call("POST", "/processes", {"command": command, "terminal": True}).status == 201
+        request = {"command": ["bash", "-c", "read name; cat $name; stty size"], "terminal": True}
+        assert session.call("POST", "/processes", request).status == 201
         session.run("open('f', 'w').write('shared')")
         session.call("POST", "/processes/1/stdin", b"f\n")
         events = server.call("GET", session.path + "/processes/1", Accept="text/event-stream").body
