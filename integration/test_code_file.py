@@ -72,6 +72,17 @@ def test_commands_that_need_the_name_refuse_such_a_file(server):
     assert refused.status == 400 and "taken by the code" in str(refused.body)
 
 
+def test_a_policys_own_commands_hide_no_file_of_a_session(server):
+    session = server.session()
+    assert session.run("echo 1", language="wrapped")["stdout"] == "1\n"
+    for name in "main.pl", "main.sh":
+        session.call("PUT", f"/files/{name}", b"mine")
+    assert session.run("print `cat main.pl`", language="perl")["stdout"] == "mine"
+    refused = session.call("POST", "/runs", {"code": ":", "language": "wrapped"})
+    assert refused.status == 400 and "taken by the code" in str(refused.body)
+    assert session.call("GET", "/files/main.sh").body == b"mine"
+
+
 def test_a_written_file_of_that_name_comes_back(server):
     for code in "open('main.py', 'w').write('new')", "open(__file__, 'w').write('new')":
         (file,) = server.run(code)["files"]

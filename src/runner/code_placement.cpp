@@ -25,6 +25,10 @@ std::string working_directory_of(const Request& request) {
   return request.directory.empty() ? workspace_folder : request.directory;
 }
 
+std::string path_in_working_directory(const Job& job) {
+  return std::filesystem::path(job.request.directory) / code_name_of(job.commands);
+}
+
 // Whether the request has a folder of that name, or a file that is not the code itself.
 bool is_name_taken(const Request& request, const std::string& name) {
   return std::ranges::any_of(request.files, [&](const File& file) {
@@ -71,7 +75,6 @@ CodePlacement with_policy_commands(const Job& job) {
 CodePlacement in_working_directory(const Job& job, FileHeader::Placement how) {
   CodePlacement placement = with_policy_commands(job);
   const std::string name = code_name_of(job.commands);
-  const std::string path = std::filesystem::path(job.request.directory) / name;
   if (code_reader_of(job.commands) == CodeReader::python) {
     // The waiting interpreter was started with its own path, and follows this link.
     placement.files.push_back({.path = job.commands.code_file,
@@ -79,7 +82,7 @@ CodePlacement in_working_directory(const Job& job, FileHeader::Placement how) {
                                .mode = S_IFLNK,
                                .link_target = working_directory_of(job.request) + "/" + name});
   }
-  placement.files.push_back({path, job.source, how});
+  placement.files.push_back({path_in_working_directory(job), job.source, how});
   return placement;
 }
 
@@ -138,6 +141,14 @@ bool has_own_commands(const Commands& commands) {
   return reader == CodeReader::other_interpreter || reader == CodeReader::unknown;
 }
 
+Failure code_needs_path(const Commands& commands) {
+  return fail("invalid_request",
+              fmt::format("the path {} is taken by the code, which this language's commands need "
+                          "in the working directory",
+                          quote(commands.code_file)),
+              "Give your file another name, or change the language's 'file' in the policy.");
+}
+
 }  // namespace
 
 CodePlacement place_code(const Job& job, std::span<const Upload> case_files) {
@@ -149,21 +160,23 @@ CodePlacement place_code(const Job& job, std::span<const Upload> case_files) {
   return in_own_folder(job, code_folder, FileHeader::direct);
 }
 
-CodePlacement place_session_code(const Job& job) {
-  if (has_own_commands(job.commands) && !is_name_taken(job.request, code_name_of(job.commands))) {
+std::string wanted_code_path(const Job& job) {
+  return has_own_commands(job.commands) ? path_in_working_directory(job) : "";
+}
+
+Expected<CodePlacement> place_session_code(const Job& job, bool is_path_in_use) {
+  const bool is_taken = is_path_in_use || is_name_taken(job.request, code_name_of(job.commands));
+  if (has_own_commands(job.commands) && !is_taken) {
     return in_working_directory(job, FileHeader::temporary);
   }
+  if (code_reader_of(job.commands) == CodeReader::unknown) return code_needs_path(job.commands);
   return in_own_folder(job, session_code_folder, FileHeader::temporary);
 }
 
 Expected<void> check_room_for_code(const Request& request, const Commands& commands) {
   if (code_reader_of(commands) != CodeReader::unknown) return {};
   if (!is_name_taken(request, commands.code_file)) return {};
-  return fail("invalid_request",
-              fmt::format("files: the path {} is taken by the code, which this language's commands "
-                          "need in the workspace",
-                          quote(commands.code_file)),
-              "Give the file another name, or change the language's 'file' in the policy.");
+  return code_needs_path(commands);
 }
 
 }  // namespace mayfly

@@ -28,8 +28,14 @@ struct CodePlacement {
 /// for its own file there, or the language's commands do. `case_files` are a case's own sources.
 [[nodiscard]] CodePlacement place_code(const Job& job, std::span<const Upload> case_files = {});
 
-/// Places the code of a program in a session, as a temporary file.
-[[nodiscard]] CodePlacement place_session_code(const Job& job);
+/// The path at which a policy's own commands expect the code, in the working directory. It is empty
+/// for the commands that mayfly knows.
+[[nodiscard]] std::string wanted_code_path(const Job& job);
+
+/// Places the code of a program in a session, as a temporary file. `is_path_in_use` says whether
+/// the session has a file at `wanted_code_path`. It fails if the commands can do with no other
+/// path.
+[[nodiscard]] Expected<CodePlacement> place_session_code(const Job& job, bool is_path_in_use);
 
 /// Fails if the code must be in the workspace, and a file of the request has its name.
 [[nodiscard]] Expected<void> check_room_for_code(const Request& request, const Commands& commands);

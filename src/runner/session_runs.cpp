@@ -4,8 +4,10 @@
 
 #include <utility>
 
+#include "base/fail.hpp"
 #include "base/text.hpp"
 #include "request/limits.hpp"
+#include "runner/code_placement.hpp"
 
 namespace mayfly {
 
@@ -27,8 +29,8 @@ Keeper SessionRuns::keeper_for(const Request& request, const PolicySpec& policy)
   return keeper_of(commands_for(policy, policy.languages.at(language)));
 }
 
-RunSteps SessionRuns::steps_for(Keeper keeper, const Job& job,
-                                const wire::Texts& dropped_in_python) const {
+Expected<RunSteps> SessionRuns::steps_for(Sandbox& sandbox, Keeper keeper, const Job& job,
+                                          const wire::Texts& dropped_in_python) const {
   const bool is_new_context = !contexts_.has(keeper, job.request.context);
   switch (keeper) {
     case Keeper::python:
@@ -40,7 +42,9 @@ RunSteps SessionRuns::steps_for(Keeper keeper, const Job& job,
     case Keeper::nothing:
       break;
   }
-  return session_program_steps(job);
+  const std::string code_path = wanted_code_path(job);
+  const bool is_in_use = !code_path.empty() && sandbox.list(code_path, 0, job.stop).has_value();
+  return session_program_steps(job, is_in_use);
 }
 
 RunOutcome SessionRuns::execute(const KernelSandbox& live, Keeper keeper, const Job& job,
@@ -49,7 +53,9 @@ RunOutcome SessionRuns::execute(const KernelSandbox& live, Keeper keeper, const 
   const bool is_python = keeper == Keeper::python;
   const wire::Texts dropped_in_python = is_python ? contexts_.to_drop(keeper) : wire::Texts();
   const wire::Texts dropped_in_node = contexts_.to_drop(Keeper::node);
-  RunSteps steps = steps_for(keeper, job, dropped_in_python);
+  auto planned = steps_for(live.sandbox(), keeper, job, dropped_in_python);
+  if (!planned) return {.status = failure(planned)};
+  RunSteps& steps = *planned;
   (steps.compile ? *steps.compile : steps.run).settings.dropped_node_contexts = dropped_in_node;
   // The context is added first, so that it can be forgotten while this run is under way.
   const bool was_known = contexts_.has(keeper, name);

@@ -26,8 +26,8 @@ class SessionRuns {
   [[nodiscard]] const SessionContexts& contexts() const { return contexts_; }
 
  private:
-  [[nodiscard]] RunSteps steps_for(Keeper keeper, const Job& job,
-                                   const wire::Texts& dropped_in_python) const;
+  [[nodiscard]] Expected<RunSteps> steps_for(Sandbox& sandbox, Keeper keeper, const Job& job,
+                                             const wire::Texts& dropped_in_python) const;
 
   const SessionOptions& options_;
   const bool has_python_kernel_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "base/fail.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "runner/code_placement.hpp"
@@ -135,8 +136,10 @@ RunSteps series_steps(const Job& job, std::span<const Upload> case_files) {
   return steps;
 }
 
-RunSteps session_program_steps(const Job& job) {
-  return steps_in_session(job, place_session_code(job), {});
+Expected<RunSteps> session_program_steps(const Job& job, bool is_code_path_in_use) {
+  auto code = place_session_code(job, is_code_path_in_use);
+  if (!code) return failure(code);
+  return steps_in_session(job, std::move(*code), {});
 }
 
 RunSteps cell_steps(const Job& job, const Environment& session_env, wire::Texts dropped_contexts) {
@@ -186,7 +189,9 @@ RunSteps node_cell_steps(const Job& job, const Environment& session_env, bool is
 
 RunSteps bash_context_steps(const Job& job, const Environment& session_env, bool is_new_context) {
   const Request& request = job.request;
-  RunSteps steps = steps_in_session(job, place_session_code(job), session_env);
+  // Bash's file is never in the working directory, so placing it cannot fail.
+  CodePlacement code = place_session_code(job, /*is_path_in_use=*/false).value();
+  RunSteps steps = steps_in_session(job, std::move(code), session_env);
   auto& shell = std::get<wire::Spawn>(steps.run.program);
   replace_code_file(
       shell.argv, job,

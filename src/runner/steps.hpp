@@ -41,7 +41,8 @@ struct RunSteps {
 [[nodiscard]] RunSteps series_steps(const Job& job, std::span<const Upload> case_files);
 
 /// The steps of a program in a session. Other processes live on, and the code's file is temporary.
-[[nodiscard]] RunSteps session_program_steps(const Job& job);
+/// `is_code_path_in_use` and the failure are those of place_session_code.
+[[nodiscard]] Expected<RunSteps> session_program_steps(const Job& job, bool is_code_path_in_use);
 
 /// The steps of Python code in a session's kernel, which first drops the given contexts.
 [[nodiscard]] RunSteps cell_steps(const Job& job, const Environment& session_env,

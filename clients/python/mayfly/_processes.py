@@ -99,8 +99,11 @@ class Process:
                 printed[piece.stream] += piece.data
             else:
                 ended = piece
-        texts = {stream: data.decode(errors="replace") for stream, data in printed.items()}
-        return ProcessResult(**vars(ended), **texts)
+        return ProcessResult(
+            **vars(ended),
+            stdout=printed["stdout"].decode(errors="replace"),
+            stderr=printed["stderr"].decode(errors="replace"),
+        )
 
     def write(self, data: bytes | str) -> None:
         """Writes to its stdin or its terminal. It waits while the process does not read."""

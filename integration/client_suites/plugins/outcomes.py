@@ -1,5 +1,6 @@
 """A pytest plugin that leaves tests out, and writes each test's outcome to a JSON file."""
 
+import gc
 import json
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -36,6 +37,11 @@ def pytest_runtest_logreport(report: Any) -> None:
     """A test has passed only if its set-up and its teardown have too."""
     if outcomes.get(report.nodeid, "passed") == "passed":
         outcomes[report.nodeid] = report.outcome
+
+
+def pytest_runtest_logfinish() -> None:
+    """A stream that a test has abandoned deadlocks httpcore if it is collected during a request."""
+    gc.collect()
 
 
 def pytest_sessionfinish(session: Any) -> None:
