@@ -235,6 +235,15 @@ TEST(E2bPause, AKillDuringAPauseOrAResumeLeavesNothing) {
   EXPECT_EQ(server.get("/v2/sandboxes").body, "[]");
 }
 
+TEST(E2bPause, OutlastsATimeoutThatComesWhileItCopies) {
+  TestServer server;
+  const SandboxOwner sandbox(server);
+  server.host.change([](FakeState& state) { state.time_to_freeze = 1500ms; });
+  ASSERT_EQ(sandbox.post("timeout", {{"timeout", 1}}).status, 204);
+  EXPECT_EQ(sandbox.post("pause").status, 204);
+  EXPECT_EQ(sandbox.state(), "paused");
+}
+
 TEST(E2bAutoPause, WaitsForTheRunAndResumesOnACallWithTheToken) {
   TestServer server;
   const SandboxOwner sandbox(server, {{"autoPause", true}, {"autoResume", {{"enabled", true}}}});
@@ -351,6 +360,19 @@ TEST(E2bSignedUrl, OpensOneOperationOnOnePathOfOneSandbox) {
   const std::string log = contents(server.folder.path("audit.log"));
   EXPECT_THAT(log, testing::Not(HasSubstr("v1_")));
   EXPECT_THAT(log, testing::Not(HasSubstr(sandbox.token)));
+}
+
+TEST(E2bSignedUrl, ForOneOperationCannotBeReadAsAnother) {
+  TestServer server;
+  const SandboxOwner sandbox(server);
+  sandbox.run("write /home/user/secret hidden");
+  const std::string upload = sandbox.signed_url("secret:read:x", "write");
+  const std::string signature = upload.substr(upload.find("&signature"));
+  const HttpReply reply =
+      server.call({.path = "/files?path=secret&username=x:write:" + signature,
+                   .headers = {{"Authorization", "Basic " + to_base64("user:")}},
+                   .key = ""});
+  EXPECT_EQ(reply.status, 401);
 }
 
 TEST(E2bSignedUrl, IsChargedToItsKeyAndEndsWithIt) {

@@ -15,6 +15,7 @@
 namespace mayfly::container {
 namespace {
 
+constexpr Millis kill_grace = 2s;
 constexpr int signal_exit_base = 128;
 
 wire::Spawn spawn_of(const ProcessPlan& plan, const std::vector<ResourceLimit>& limits) {
@@ -60,7 +61,7 @@ GuestProcess::GuestProcess(const Context& context, const Blueprint& blueprint,
       live_(std::move(live)),
       streams_(std::move(streams)),
       id_(random_hex(16)),
-      process_(live_->sandbox(), context.spec().limits,
+      process_(live_->sandbox(), context.spec().limits, kill_grace,
                std::bind_front(&OutputLog::append, &streams_->output())) {
   result_.id = id_;
   describe_sandbox(live_->sandbox(), result_);

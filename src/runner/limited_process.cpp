@@ -12,13 +12,15 @@ namespace mayfly {
 namespace {
 
 constexpr Millis deadline_check_interval = 100ms;
-// A supervisor has this long to report a killed process's exit. Then the sandbox is given up.
-constexpr Millis kill_grace = 2s;
 
 }  // namespace
 
-LimitedProcess::LimitedProcess(Sandbox& sandbox, const Limits& limits, OutputCallback on_output)
-    : sandbox_(sandbox), limits_(limits), on_output_(std::move(on_output)) {
+LimitedProcess::LimitedProcess(Sandbox& sandbox, const Limits& limits, Millis kill_grace,
+                               OutputCallback on_output)
+    : sandbox_(sandbox),
+      limits_(limits),
+      kill_grace_(kill_grace),
+      on_output_(std::move(on_output)) {
   // A container may have asked for less memory than the policy gives.
   limits_.memory = sandbox.spec().limits.memory;
 }
@@ -83,7 +85,7 @@ std::optional<wire::Exit> LimitedProcess::wait_for_exit(const Deadlines& deadlin
     if (status.exit || end == WaitEnd::lost || end == WaitEnd::stopped) return status.exit;
     if (const auto reason = deadlines()) kill(*reason, Status::timeout);
     const std::lock_guard lock(mutex_);
-    if (killed_at_ && Clock::now() >= *killed_at_ + kill_grace) return std::nullopt;
+    if (killed_at_ && Clock::now() >= *killed_at_ + kill_grace_) return std::nullopt;
   }
 }
 

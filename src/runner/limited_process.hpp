@@ -29,7 +29,9 @@ class LimitedProcess {
   };
 
   /// `on_output` gets no more than `limits.output` of each stream. The sandbox must outlive this.
-  LimitedProcess(Sandbox& sandbox, const Limits& limits, OutputCallback on_output);
+  /// Its supervisor has `kill_grace` to report a killed process's exit.
+  LimitedProcess(Sandbox& sandbox, const Limits& limits, Millis kill_grace,
+                 OutputCallback on_output);
 
   /// Waits until the process has started, and until its pid is known if the command asks for that.
   [[nodiscard]] Expected<void> start(const Command& command, const std::stop_token& stop);
@@ -57,6 +59,7 @@ class LimitedProcess {
 
   Sandbox& sandbox_;
   Limits limits_;
+  const Millis kill_grace_;
   const OutputCallback on_output_;
   Deadline started_at_;
   std::unique_ptr<Process> process_;

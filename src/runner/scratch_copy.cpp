@@ -34,6 +34,12 @@ Failure too_many_to_keep(const std::string& folder) {
                      "Remove some, or pack them into an archive.");
 }
 
+Failure outgrows(const std::string& folder) {
+  return cannot_keep(
+      fmt::format("the hard links and sparse files of {} would not fit it as copies", folder),
+      "Remove some, or give that folder more room in the policy.");
+}
+
 Failure explain_unkept_file(const std::string& folder, const OmittedFile& file, Bytes room) {
   if (file.reason == "too_large") return too_large_to_keep(room);
   const std::string path = quote(folder + "/" + file.path);
@@ -80,29 +86,40 @@ Expected<ScratchCopy> ScratchCopy::take(Sandbox& sandbox, Bytes room, const std:
     return cannot_keep("the root is writable, and only the scratch folders can be copied",
                        "Use a policy with filesystem.read_only, and add to filesystem.scratch.");
   }
+  Bytes content;
+  for (const ScratchFolder& folder : mounts.scratch) content.count += folder.size.count;
+  const Bounds bounds{room, content, Clock::now() + startup_limit + time_to_collect(content)};
   ScratchCopy copy;
   for (const ScratchFolder& folder : mounts.scratch) {
     if (folder.path == shm_folder || !is_outermost_scratch_folder(folder.path, mounts)) continue;
-    const auto added = copy.add_folder(sandbox, folder.path, room, stop);
+    const auto added = copy.add_folder(sandbox, folder.path, bounds, stop);
     if (!added) return failure(added);
   }
   if (const auto fits = copy.check_fits_again(mounts); !fits) return failure(fits);
   return copy;
 }
 
-Expected<void> ScratchCopy::add_folder(Sandbox& sandbox, const std::string& folder, Bytes room,
-                                       const std::stop_token& stop) {
+Expected<void> ScratchCopy::add_folder(Sandbox& sandbox, const std::string& folder,
+                                       const Bounds& bounds, const std::stop_token& stop) {
+  const Bytes room = bounds.room;
   for (std::size_t seen = 0; seen <= max_entries_in_scratch_folder; seen += wire::max_files) {
-    auto part = sandbox.collect_part(folder, {room.count - size_.count}, stop);
+    if (Clock::now() >= bounds.deadline) {
+      return cannot_keep("copying them takes too long", "Remove some, or try again.");
+    }
+    const Bytes room_left{room.count - size_.count};
+    const Bytes content_left{bounds.content.count - content_size_.count};
+    auto part = sandbox.collect_part(folder, std::min(room_left, content_left), stop);
     if (!part) return failure(part);
     if (part->unlisted > 0) break;
     for (const OmittedFile& file : part->omitted) {
+      if (file.reason == "too_large" && content_left < room_left) return outgrows(folder);
       if (file.reason != "special") return explain_unkept_file(folder, file, room);
     }
     pipes_and_sockets_ += part->omitted.size();
     for (CollectedFile& file : part->files) {
       file.path = folder + "/" + file.path;
       if (leads_to_scratch_folder(file.path, sandbox.spec().mounts)) continue;
+      content_size_.count += std::ssize(file.content);
       size_.count += std::ssize(file.content) + size_of_names(file);
       snapshot_.files.push_back(std::move(file));
     }
@@ -123,11 +140,7 @@ Expected<void> ScratchCopy::check_fits_again(const Mounts& mounts) const {
       return is_at_or_below(file.path, scratch.path);
     });
     used[folder->path] += size_in_workspace(file);
-    if (used[folder->path] <= folder->size.count) continue;
-    return cannot_keep(
-        fmt::format("the hard links and sparse files of {} would take more than its {} as copies",
-                    folder->path, format_size(folder->size)),
-        "Remove some, or give that folder more room in the policy.");
+    if (used[folder->path] > folder->size.count) return outgrows(folder->path);
   }
   return {};
 }

@@ -26,12 +26,20 @@ class ScratchCopy {
   [[nodiscard]] std::size_t pipes_and_sockets() const { return pipes_and_sockets_; }
 
  private:
-  [[nodiscard]] Expected<void> add_folder(Sandbox& sandbox, const std::string& folder, Bytes room,
-                                          const std::stop_token& stop);
+  /// What the copying may take of the host.
+  struct Bounds {
+    Bytes room;
+    Bytes content;  ///< What the scratch folders can hold together.
+    Deadline deadline;
+  };
+
+  [[nodiscard]] Expected<void> add_folder(Sandbox& sandbox, const std::string& folder,
+                                          const Bounds& bounds, const std::stop_token& stop);
   [[nodiscard]] Expected<void> check_fits_again(const Mounts& mounts) const;
 
   Snapshot snapshot_;  // Its paths are absolute.
   Bytes size_;
+  Bytes content_size_;
   std::size_t pipes_and_sockets_ = 0;
 };
 

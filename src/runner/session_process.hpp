@@ -45,9 +45,13 @@ class SessionProcess {
  private:
   /// What the process holds of the sandbox. A call that uses it keeps it until it returns.
   struct Running {
+    // The supervisor may first have to finish sending a large file, as it does for a pause.
+    static constexpr Millis kill_grace = 15s;
+
     Running(std::unique_ptr<SessionSandbox::Share> its_share, const Limits& limits,
             OutputCallback on_output)
-        : share(std::move(its_share)), process(share->sandbox(), limits, std::move(on_output)) {}
+        : share(std::move(its_share)),
+          process(share->sandbox(), limits, kill_grace, std::move(on_output)) {}
 
     const std::unique_ptr<SessionSandbox::Share> share;
     LimitedProcess process;

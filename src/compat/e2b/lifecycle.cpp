@@ -157,6 +157,7 @@ Expected<bool> Lifecycle::resume(service::Caller& caller, double seconds) {
 void Lifecycle::finish_change() {
   const Lock lock(mutex_);
   is_changing_ = false;
+  if (running_ && !auto_pause_) running_->session->set_ends_at(ends_at_);
 }
 
 Expected<void> Lifecycle::pause(service::Caller& caller, Wake wake) {
@@ -178,6 +179,8 @@ Expected<void> Lifecycle::try_pause(service::Caller& caller, PauseCause cause, W
   lock.lock();
   const bool was_extended = cause == PauseCause::timeout && Clock::now() < ends_at_;
   is_changing_ = !was_extended;
+  // The timeout must not end the session while its files are on their way out.
+  if (is_changing_) sandbox.session->set_ends_at(Deadline::max());
   lock.unlock();
   if (was_extended) return {};
   const ScopeExit finish([this] { finish_change(); });

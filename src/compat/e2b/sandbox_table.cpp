@@ -17,8 +17,9 @@ SandboxTable::SandboxTable() : watcher_([this](const std::stop_token& stop) { wa
 
 SandboxTable::~SandboxTable() {
   watcher_.request_stop();
-  watcher_.join();
+  // This also ends each automatic pause, for which the thread waits.
   for (const LifecycleHandle& sandbox : all()) sandbox->end("the server stopped");
+  watcher_.join();
 }
 
 void SandboxTable::add(const LifecycleHandle& sandbox) {

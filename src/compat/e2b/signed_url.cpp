@@ -31,9 +31,11 @@ std::string hash_in_signature(std::string_view signature) {
 Expected<LifecycleHandle> find_signer(const SandboxTable& table, const Exchange& exchange) {
   if (exchange.path != "/files") return invalid_signature();
   const Fields& query = exchange.query;
+  // A name with colons could make the signed text of one path and operation pass for another's.
+  const std::string user = field(query, "username");
+  if (contains(user, ":")) return invalid_signature();
   const char* operation = exchange.method == "POST" ? "write" : "read";
-  const std::string before_token =
-      fmt::format("{}:{}:{}:", field(query, "path"), operation, field(query, "username"));
+  const std::string before_token = fmt::format("{}:{}:{}:", field(query, "path"), operation, user);
   const std::string after_token =
       query.contains(expiration_parameter) ? ":" + field(query, expiration_parameter) : "";
   if (before_token.size() + after_token.size() > max_signed_text) return invalid_signature();
