@@ -27,7 +27,7 @@ Expected<std::string> SessionWatchers::start(const SessionSandbox::Turn& turn,
   auto watcher =
       or_session_end(FolderWatcher::start(turn.live().weak_sandbox(), request, turn.stop()));
   if (!watcher) return failure(watcher);
-  const std::string id = "w" + random_hex(10);
+  std::string id = "w" + random_hex(10);
   const std::lock_guard lock(mutex_);
   watchers_.emplace(id, std::move(*watcher));
   return id;

@@ -38,7 +38,7 @@ Expected<void> put_files_back(const PausedSession& paused, Session& session,
                               const std::stop_token& stop) {
   const auto turn = SessionParts::of(session).sandbox.take_turn(stop);
   if (!turn) return failure(turn);
-  const auto restored = paused.files.restore((*turn)->live().sandbox(), (*turn)->stop());
+  auto restored = paused.files.restore((*turn)->live().sandbox(), (*turn)->stop());
   if (restored || stop.stop_requested()) return restored;
   return fail_retryable("resume_failed",
                         "the paused files could not be put back: " + restored.error().message,
