@@ -113,7 +113,8 @@ def test_the_guest_finds_the_same_surroundings(backend):
     backend.env["HOST_SECRET"] = "hunter2"
     assert backend.output(SURROUNDINGS).splitlines() == [
         "65534 65534 /workspace sandbox 0o22",
-        "HOME HOSTNAME LANG PATH PYTHONUNBUFFERED",
+        "HOME HOSTNAME LANG PATH PIP_BREAK_SYSTEM_PACKAGES PIP_DISABLE_PIP_VERSION_CHECK "
+        "PIP_INDEX_URL PIP_NO_CACHE_DIR PIP_RETRIES PYTHONUNBUFFERED",
         "127.0.0.1 ['lo']",
         "[64, 64, 16, 16]",
         "(4096, 4096) ['0', '1', '2', '3']",
