@@ -43,7 +43,8 @@ def test_processes_run_beside_runs_with_stdin_signals_and_terminals(mayfly):
         cat.close_stdin()
         assert b"".join(piece.data for piece in cat.output()) == data + data[:10]
 
-        shell = session.start_process(["bash"], terminal=(30, 100), env={"PS1": ""})
+        # Readline sets the size that it has just read at each prompt, which can undo a resize.
+        shell = session.start_process(["bash", "--noediting"], terminal=(30, 100))
         shell.write("stty size\n")
         read_until(shell, "30 100")
         shell.resize(10, 50)

@@ -36,7 +36,7 @@ Expected<Context> Contexts::create(const std::string& language, const std::strin
 }
 
 Expected<std::string> Contexts::default_for(const std::string& language) {
-  const std::string id = language == "python" ? "default" : "default-" + language;
+  std::string id = language == "python" ? "default" : "default-" + language;
   const std::lock_guard lock(mutex_);
   if (std::ranges::find(contexts_, id, &Context::id) != contexts_.end()) return id;
   const auto added =
