@@ -44,13 +44,14 @@ def test_processes_run_beside_runs_with_stdin_signals_and_terminals(mayfly):
         assert b"".join(piece.data for piece in cat.output()) == data + data[:10]
 
         # Readline sets the size that it has just read at each prompt, which can undo a resize.
-        shell = session.start_process(["bash", "--noediting"], terminal=(30, 100))
+        shell = session.start_process(["bash", "--noediting"], terminal=(30, 100), timeout=50)
         shell.write("stty size\n")
         read_until(shell, "30 100")
         shell.resize(10, 50)
         shell.write("stty size; (echo $((6 * 7)); exec sleep 60)\n")
         assert "10 50" in read_until(shell, "42\r\n")
-        shell.write("\x03")
+        # gVisor sends the signal and passes the byte on too, so that gets a line of its own.
+        shell.write("\x03\n")
         shell.write("exit 5\n")
         assert shell.wait().exit_code == 5
 
