@@ -48,11 +48,13 @@ def test_processes_run_beside_runs_with_stdin_signals_and_terminals(mayfly):
         shell.write("stty size\n")
         read_until(shell, "30 100")
         shell.resize(10, 50)
-        shell.write("stty size; (echo $((6 * 7)); exec sleep 60)\n")
+        # The job itself says that it is ready, since a shell can lose a signal just before an exec.
+        shell.write("stty size; python3 -c 'import time; print(6 * 7); time.sleep(60)'\n")
         assert "10 50" in read_until(shell, "42\r\n")
-        # gVisor sends the signal and passes the byte on too, so that gets a line of its own.
-        shell.write("\x03\n")
-        shell.write("exit 5\n")
+        shell.write("\x03")
+        read_until(shell, "KeyboardInterrupt")
+        # gVisor passes the byte on too, so the first line is no command.
+        shell.write("\nexit 5\n")
         assert shell.wait().exit_code == 5
 
         tree = session.start_process("sleep 987 & echo started; wait")
