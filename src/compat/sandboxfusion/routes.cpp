@@ -138,8 +138,7 @@ Expected<std::future<CallOutcome>> start_call(Service& service, service::Caller&
   return std::async(std::launch::async, run_call, std::ref(service), std::ref(caller),
                     std::move(call));
 } catch (const std::system_error& cause) {
-  return fail_retryable("start_failed", fmt::format("cannot start a thread: {}", cause.what()),
-                        "Try again shortly.");
+  return no_thread(cause);
 }
 
 // A client's timeout is for each read, and JSON may start with white space. So this reply sends
