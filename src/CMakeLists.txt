@@ -23,7 +23,7 @@ add_subdirectory(keeper)
 # The library's layers, from the bottom up. Each folder's CMakeLists.txt names the ones it uses.
 add_library(mayfly STATIC)
 add_library(mayfly::mayfly ALIAS mayfly)
-foreach(layer IN ITEMS base policy wire lint scan request plan grading audit egress backend sandbox runner)
+foreach(layer IN ITEMS base policy wire scan lint request plan grading audit egress backend sandbox runner)
   add_subdirectory(${layer})
   target_sources(mayfly PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
 endforeach()

@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "lint/check_file.hpp"
-#include "lint/interpolate.hpp"
 #include "lint/rules.hpp"
 #include "support.hpp"
 
@@ -183,8 +182,8 @@ std::string utf16_bytes(std::u16string_view text) {
 
 // Lists the messages for a file that was found in a folder.
 std::string messages_in_folder(const std::string& bytes) {
-  const auto report = check_file(bytes, "a.yaml", Selection::discovered, {});
-  if (!report) return "(skipped)";
+  const auto report = check_file({"a.yaml", Selection::discovered, bytes}, {});
+  if (report.value().outcome != Reading::Outcome::checked) return "(skipped)";
   std::vector<std::string> messages;
   for (const Entry& entry : report->entries) messages.push_back(entry.finding.message);
   return join(messages, "; ");
@@ -212,18 +211,15 @@ TEST(Lint, ReadsEveryPolicyThatTheLibraryOpens) {
 
 TEST(Lint, AFileThatDoesNotDecodeIsAFindingThatSaysSo) {
   const std::string lone_surrogate = utf16_bytes(std::u16string{0xD800, u'\n'});
-  for (const std::u16string start : {u"\uFEFFversion: 1\n# ", u"\uFEFFservices:\n  a: {}\n# "}) {
+  for (const std::u16string start :
+       {u"\uFEFFversion: 1\n# ", u"\uFEFFservices:\n  a:\n    image: b\n# "}) {
     const std::string bytes = utf16_bytes(start) + lone_surrogate;
     EXPECT_EQ(found(bytes), "invalid-file/e");
     EXPECT_THAT(messages_in_folder(bytes), HasSubstr("UTF-16"));
   }
   EXPECT_THAT(messages_in_folder("version: 1\n# caf\xE9\n"), HasSubstr("UTF-8"));
-  EXPECT_THAT(messages_in_folder("services:\n  a: {}\n# caf\xE9\n"), HasSubstr("UTF-8"));
+  EXPECT_THAT(messages_in_folder("services:\n  a:\n    image: b\n# caf\xE9\n"), HasSubstr("UTF-8"));
   EXPECT_EQ(messages_in_folder(utf16_bytes(u"\uFEFFjobs: ") + lone_surrogate), "(skipped)");
-}
-
-TEST(Lint, InterpolatesAsComposeDoesWithNothingSet) {
-  EXPECT_EQ(interpolate("${A:--b:c} ${A-${B:-d}} $$E ${F:?x} $G/"), "-b:c d $E ${?} ${?}/");
 }
 
 TEST(Lint, EveryRuleIsInTheDocs) {

@@ -44,6 +44,14 @@ Expected<std::string> read_to_end(int fd, const std::string& name, Bytes limit) 
   }
 }
 
+std::string read_start(const std::string& path, Bytes size) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::string bytes(static_cast<std::size_t>(size.count), '\0');
+  const ssize_t count = file ? read(file.get(), bytes.data(), bytes.size()) : 0;
+  bytes.resize(count > 0 ? static_cast<std::size_t>(count) : 0);
+  return bytes;
+}
+
 Failure unwritable(const std::string& path) {
   const std::string cause = errno_text(errno);
   return fail("unwritable_file", fmt::format("cannot write '{}': {}", printable(path), cause),

@@ -14,6 +14,9 @@ namespace mayfly {
 /// Like read_file, from a descriptor that stays open. The name appears in error messages.
 [[nodiscard]] Expected<std::string> read_to_end(int fd, const std::string& name, Bytes limit);
 
+/// Returns a file's first bytes, or an empty string if it cannot be read.
+[[nodiscard]] std::string read_start(const std::string& path, Bytes size);
+
 /// These two make the errors "unreadable_file" and "unwritable_file" from the current errno.
 [[nodiscard]] tl::unexpected<Error> unreadable(const std::string& name);
 [[nodiscard]] tl::unexpected<Error> unwritable(const std::string& path);

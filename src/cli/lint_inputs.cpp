@@ -9,69 +9,135 @@
 #include "backend/docker/engine.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "lint/model.hpp"
+#include "lint/paths.hpp"
+#include "lint/team/excludes.hpp"
 
 namespace mayfly::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_yaml_or_json_file(const fs::directory_entry& entry) {
-  const std::string extension = to_lower(entry.path().extension().string());
-  if (extension != ".yaml" && extension != ".yml" && extension != ".json") return false;
-  std::error_code ignored;
-  return entry.is_regular_file(ignored);
+// These hold other people's code.
+constexpr std::string_view unchecked_folders = ".git node_modules site-packages";
+
+bool may_be_checkable(const fs::path& file) {
+  // This is enough for a #! line.
+  constexpr Bytes start_size{256};
+  const std::string& path = file.native();
+  const std::string_view name = linter::file_name_of(path);
+  if (name == linter::config_file_name) return false;
+  if (name == ".env" || linter::has_yaml_or_json_name(path)) return true;
+  const std::string start = file.has_extension() ? "" : read_start(path, start_size);
+  return linter::script_kind(path, start).has_value();
 }
 
-// Returns the sorted paths of the YAML and JSON files below a folder.
-Expected<std::vector<std::string>> find_files(const std::string& folder) {
-  std::vector<std::string> files;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, error);
-  const fs::recursive_directory_iterator end;
-  while (!error && entry != end) {
-    const std::string name = entry->path().filename();
-    if (name == ".git" || name == "node_modules") entry.disable_recursion_pending();
-    if (is_yaml_or_json_file(*entry)) files.push_back(entry->path().lexically_normal());
-    entry.increment(error);
+class InputFinder {
+ public:
+  explicit InputFinder(const LintExclusions& exclusions) : exclusions_(exclusions) {}
+
+  void add(linter::Input input) { found_.inputs.push_back(std::move(input)); }
+
+  void add_named_file(const std::string& path) {
+    if (linter::file_name_of(path) == linter::config_file_name) return;
+    if (!leaves_out(path, /*named_folder=*/"")) add({.name = path});
   }
-  if (error) {
-    return fail("unreadable_file",
-                fmt::format("cannot read all of {}: {}", quote(folder), error.message()),
-                "Check its permissions.");
+
+  // A folder below the named one that cannot be listed becomes an input, and so a finding.
+  Expected<void> add_folder(const std::string& folder) {
+    const std::size_t first = found_.inputs.size();
+    if (const std::error_code error = walk(folder, folder)) {
+      return fail("unreadable_file",
+                  fmt::format("cannot read {}: {}", quote(folder), error.message()),
+                  "Check its permissions.");
+    }
+    const auto added = found_.inputs.begin() + static_cast<std::ptrdiff_t>(first);
+    std::ranges::sort(added, found_.inputs.end(), {}, &linter::Input::name);
+    return {};
   }
-  std::ranges::sort(files);
-  return files;
-}
+
+  LintInputs take() {
+    std::ranges::sort(found_.excluded);
+    return std::move(found_);
+  }
+
+ private:
+  std::error_code walk(const fs::path& folder, const std::string& named_folder) {
+    std::error_code error;
+    const fs::directory_iterator end;
+    for (fs::directory_iterator entry(folder, error); !error && entry != end;
+         entry.increment(error)) {
+      visit(*entry, named_folder);
+    }
+    return error;
+  }
+
+  void visit(const fs::directory_entry& entry, const std::string& named_folder) {
+    std::error_code ignored;
+    const bool is_folder = !entry.is_symlink(ignored) && entry.is_directory(ignored);
+    if (is_folder && is_one_of(entry.path().filename().native(), unchecked_folders)) return;
+    if (!is_folder && !(entry.is_regular_file(ignored) && may_be_checkable(entry.path()))) return;
+
+    linter::Input input{.name = entry.path().lexically_normal(),
+                        .selection = linter::Selection::discovered,
+                        .checked_folder = named_folder};
+    if (leaves_out(input.name, named_folder)) return;
+    if (is_folder) {
+      const std::error_code error = walk(entry.path(), named_folder);
+      if (!error) return;
+      input.listing_error = "the folder cannot be listed: " + error.message();
+    }
+    add(std::move(input));
+  }
+
+  bool leaves_out(const std::string& path, const std::string& named_folder) {
+    const bool by_config =
+        exclusions_.config != nullptr && is_excluded_by(*exclusions_.config, path);
+    if (!by_config && !matches_globs(path, named_folder)) return false;
+    found_.excluded.push_back(path);
+    return true;
+  }
+
+  [[nodiscard]] bool matches_globs(const std::string& path, const std::string& named_folder) const {
+    const std::vector<std::string>& globs = exclusions_.globs;
+    if (globs.empty()) return false;
+    if (linter::is_excluded(linter::relative_to(named_folder, path), globs)) return true;
+    // A bare name is not looked for in the folders above the named one.
+    return std::ranges::any_of(globs, [&](const std::string& glob) {
+      const bool is_path = glob.find('/') < glob.size() - 1 && !glob.starts_with("**/");
+      return is_path && (linter::is_excluded(path, {glob}) ||
+                         linter::is_excluded(linter::relative_to("", path), {glob}));
+    });
+  }
+
+  const LintExclusions& exclusions_;
+  LintInputs found_;
+};
 
 }  // namespace
 
-Expected<std::vector<LintInput>> find_inputs(const std::vector<std::string>& paths) {
-  std::vector<LintInput> inputs;
+Expected<LintInputs> find_inputs(const std::vector<std::string>& paths,
+                                 const LintExclusions& exclusions) {
+  InputFinder finder(exclusions);
   for (const std::string& path : paths) {
     std::error_code ignored;
     if (path == "-") {
       auto text = read_to_end(STDIN_FILENO, "standard input", linter::max_file_size);
       if (!text) return failure(text);
-      inputs.push_back({.name = "<stdin>", .text = std::move(*text)});
+      finder.add({.name = "<stdin>", .text = std::move(*text)});
     } else if (fs::is_directory(path, ignored)) {
-      auto files = find_files(path);
-      if (!files) return failure(files);
-      for (std::string& file : *files) {
-        inputs.push_back({.name = std::move(file), .selection = linter::Selection::discovered});
-      }
+      if (const auto added = finder.add_folder(path); !added) return failure(added);
     } else {
-      inputs.push_back({.name = path});
+      finder.add_named_file(path);
     }
   }
-  return inputs;
+  return finder.take();
 }
 
-Expected<std::vector<LintInput>> running_containers(const RunnerOptions& options) {
+Expected<std::vector<linter::Input>> running_containers(const RunnerOptions& options) {
   docker::Engine engine(options.engine_address, options.engine_timeout);
   const auto listed = engine.json("list containers", {.path = "/containers/json"});
   if (!listed) return failure(listed);
-  std::vector<LintInput> inputs;
+  std::vector<linter::Input> inputs;
   for (const Json& container : *listed) {
     const auto reply = engine.call(
         {.path = "/containers/" + docker::url_escape(text_of(member(container, "Id"))) + "/json"});

@@ -85,6 +85,15 @@ class Comparison {
     if (container_.privileged.value) {
       report_looser(container_.privileged.place, "privileged", "true", "false");
     }
+    for (const auto& [right, place] : container_.step_rights) {
+      // A hook that runs as root is allowed where the container itself may.
+      if (right.kind == StepRight::Kind::root && baseline_.user.uid == 0) continue;
+      report_looser(place, "more rights for its", right.step, "none");
+    }
+    for (const auto& [setting, place] : container_.unknown_settings) {
+      report_looser(place, "an unknown value for", setting, "none");
+    }
+    report_each("a provider", container_.host_programs);
     report_each("a device", container_.devices);
     report_each("a host namespace", container_.host_namespaces);
     report_each("confinement off for", container_.unconfined);

@@ -1,31 +1,26 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "lint/entry.hpp"
 #include "lint/read_model.hpp"
 #include "mayfly/lint.hpp"
 
 namespace mayfly::linter {
 
-/// A finding, with what a report shows beside it.
-struct Entry {
-  Finding finding;
-  std::string source_line{};    ///< It is empty if the line is very long or could show a secret.
-  std::string ignore_reason{};  ///< It is empty unless an inline ignore covers the finding.
-};
-
 struct FileReport {
-  std::vector<Entry> entries;  ///< They are sorted by place.
-  /// Whether the file has a Compose service that one of the options' globs matches.
+  Reading::Outcome outcome = Reading::Outcome::checked;
+  std::vector<Entry> entries{};  ///< They are sorted by place.
+  /// The files of the Compose project that the input belongs to.
+  std::vector<std::string> merged_files{};
+  /// Whether the input has a container that one of the options' globs matches.
   bool matched_service = false;
 };
 
-/// Applies every rule, and the options' baseline, to a file. It also reads the files that this one
-/// extends. Returns nullopt if the file is of no kind that the linter checks. It is thread-safe.
-[[nodiscard]] std::optional<FileReport> check_file(std::string_view bytes, const std::string& file,
-                                                   Selection selection, const LintOptions& options);
+/// Applies every rule, and the options' baseline, to a file or to the Compose project that it
+/// belongs to. It fails only if a file that the user named cannot be opened. It is thread-safe.
+[[nodiscard]] Expected<FileReport> check_file(const Input& input, const LintOptions& options,
+                                              const VariableSources& variables = {});
 
 }  // namespace mayfly::linter

@@ -43,6 +43,14 @@ void report_mounts(const Container& container, MountKind kind, const Report& rep
   }
 }
 
+// Reports each hook or build that has the right, with a message in which "{}" stands for the step.
+void report_steps(const Container& container, StepRight::Kind kind, const char* message,
+                  const Report& report, std::optional<Severity> severity = std::nullopt) {
+  for (const auto& [right, place] : container.step_rights) {
+    if (right.kind == kind) report(place, fmt::format(fmt::runtime(message), right.step), severity);
+  }
+}
+
 void report_allowed_hosts(const Container& container, Reach reach, const Report& report) {
   if (!container.policy) return;
   const std::vector<HostRule>& allow = container.policy->network.allow;
@@ -141,6 +149,7 @@ void metadata_allowlist(const Container& container, const Report& report) {
 
 void privileged(const Container& container, const Report& report) {
   if (container.privileged.value) report(container.privileged.place, "is privileged");
+  report_steps(container, StepRight::Kind::privileged, "has a privileged {}", report);
 }
 
 void device(const Container& container, const Report& report) {
@@ -149,6 +158,8 @@ void device(const Container& container, const Report& report) {
 
 void host_namespace(const Container& container, const Report& report) {
   report_each(container.host_namespaces, "shares the host's {} namespace", report);
+  report_steps(container, StepRight::Kind::host_network, "uses the host's network in its {}",
+               report, Severity::warning);
 }
 
 void network(const Container& container, const Report& report) {
@@ -172,6 +183,7 @@ void unsized_tmpfs(const Container& container, const Report& report) {
 void root_user(const Container& container, const Report& report) {
   const auto& [user, place] = container.user;
   if (is_root(user)) report(place, "runs as root");
+  report_steps(container, StepRight::Kind::root, "runs its {} as root", report);
   if (user.empty())
     report(place, "sets no user, so it runs as root unless its image names one", Severity::note);
 }
@@ -287,6 +299,9 @@ void unpinned_package(const Container& container, const Report& report) {
 
 void secret(const Container& container, const Report& report) {
   for (const auto& [variable, place] : container.env) {
+    // A secret from the linter's own environment is not written in any file.
+    const Substitution* const origin = place.substitution.get();
+    if (origin != nullptr && !origin->variable.empty() && origin->file.empty()) continue;
     if (is_secret(variable)) report(place, "has a secret in the variable " + quote(variable.name));
   }
 }
@@ -333,6 +348,20 @@ void sensitive_folder(const Container& container, const Report& report) {
     const std::string message = "allows binds of anything below " + quote(folders[index]);
     if (kind == MountKind::socket || kind == MountKind::system) report(place, message);
     if (kind == MountKind::credentials) report(place, message, Severity::warning);
+  }
+}
+
+void host_program(const Container& container, const Report& report) {
+  report_each(container.host_programs, "has Compose run the provider '{}' on the host", report);
+}
+
+void unknown_value(const Container& container, const Report& report) {
+  for (const auto& [setting, place] : container.unknown_settings) {
+    report(place, "gets " + setting + " from a value that is not known");
+  }
+  for (const auto& [port, place] : container.ports) {
+    if (!contains(port.address, unknown_text)) continue;
+    report(place, "gets the address of a published port from a value that is not known");
   }
 }
 

@@ -37,5 +37,9 @@ void conflicting_limits(const Container& container, const Report& report);
 void waived_limit(const Container& container, const Report& report);
 void wide_image_pattern(const Container& container, const Report& report);
 void sensitive_folder(const Container& container, const Report& report);
+void published_port(const Container& container, const Report& report);
+void exposed_service(const Container& container, const Report& report);
+void host_program(const Container& container, const Report& report);
+void unknown_value(const Container& container, const Report& report);
 
 }  // namespace mayfly::linter::check

@@ -7,18 +7,20 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "lint/paths.hpp"
 #include "policy/address.hpp"
 
 namespace mayfly::linter {
 namespace {
 
 // Spells a mount's source in one way, so that it can be compared with the lists below.
-std::string normalize_path(std::string path) {
+std::string normalize_source(const Mount& mount) {
+  std::string path = mount.source;
   std::ranges::replace(path, '\\', '/');
   path = std::filesystem::path(path).lexically_normal();
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   // From most project folders, four steps up reach the root.
-  if (path.starts_with("../../../../")) {
+  if (path.starts_with("../../../../") && !mount.is_inside_project) {
     constexpr std::string_view step_up = "../";
     path = "/" + path.substr(path.rfind(step_up) + step_up.size());
   }
@@ -35,11 +37,25 @@ bool is_within(std::string_view path, std::initializer_list<std::string_view> fo
   });
 }
 
+bool has_socket_name(std::string_view path) {
+  return is_one_of(file_name_of(path),
+                   "docker.sock docker.sock.raw docker.raw.sock containerd.sock podman.sock "
+                   "crio.sock docker_engine");
+}
+
+// A rootless engine keeps its socket in /run/user/ID, or in a folder of its own there.
+bool exposes_rootless_socket(std::string_view path) {
+  if (!is_within(path, {"/run/user"})) return false;
+  constexpr std::size_t parts_of_user_folder = 4;
+  const std::vector<std::string_view> parts = split(path, '/');
+  if (parts.size() <= parts_of_user_folder) return true;
+  return is_one_of(parts[parts_of_user_folder], "docker podman containerd containerd-rootless");
+}
+
 bool exposes_engine_socket(std::string_view path) {
-  constexpr std::string_view sockets =
-      "docker.sock docker.sock.raw containerd.sock podman.sock crio.sock docker_engine";
-  const std::string_view file_name = path.substr(path.rfind('/') + 1);
-  return is_one_of(file_name, sockets) || path == "/run" ||
+  // Docker Desktop's socket is in one of these two.
+  if (path.ends_with("/.docker/run") || path.ends_with("/.docker/desktop")) return true;
+  return has_socket_name(path) || path == "/run" || exposes_rootless_socket(path) ||
          is_within(path, {"/run/docker", "/run/containerd", "/run/podman", "/run/crio"});
 }
 
@@ -68,17 +84,38 @@ bool is_system_path(std::string_view path, bool read_only) {
 
 bool is_credential_store(std::string_view file_name) {
   return is_one_of(file_name,
-                   ".ssh .aws .kube .docker .gnupg .azure gcloud .netrc .git-credentials .npmrc "
+                   ".ssh .aws .kube .gnupg .azure gcloud .netrc .git-credentials .npmrc "
                    ".pypirc .vault-token");
 }
 
+bool is_absolute(std::string_view path) {
+  const bool has_windows_drive = contains(path, ":");
+  return path.starts_with('/') || path.starts_with('~') || has_windows_drive;
+}
+
+// Many projects keep their own Dockerfiles and settings in a folder of this name.
+bool is_docker_login(std::string_view path) {
+  if (path.ends_with(".docker/config.json")) return true;
+  return is_absolute(path) && std::ranges::count(split(path, '/'), ".docker") > 0;
+}
+
 bool holds_credentials(std::string_view path) {
+  if (is_docker_login(path)) return true;
   const std::vector<std::string_view> parts = split(path, '/');
   const bool is_under_homes = path.starts_with("/home/") || path.starts_with("/Users/");
   // "/home/NAME" has three parts, of which the first is empty.
   const bool is_home = path == "~" || (is_under_homes && parts.size() == 3);
   return is_home || std::ranges::any_of(parts, is_credential_store) ||
          is_within(path, {"/etc/kubernetes", "/etc/ssl/private", "/run/secrets"});
+}
+
+bool is_database_image(std::string_view image) {
+  const std::string_view last_part = file_name_of(image.substr(0, image.find('@')));
+  return is_one_of(last_part.substr(0, last_part.find(':')),
+                   "postgres postgresql postgis pgvector timescaledb mysql mariadb percona mongo "
+                   "mongodb redis valkey keydb memcached couchdb cassandra scylla elasticsearch "
+                   "opensearch clickhouse clickhouse-server cockroach etcd influxdb neo4j qdrant "
+                   "milvus weaviate");
 }
 
 // Whether anyone can get a name under the domain, as under "com", "co.uk" or "github.io".
@@ -97,14 +134,36 @@ bool is_public_suffix(std::string_view domain) {
 }  // namespace
 
 MountKind classify_mount(const Mount& mount) {
-  const std::string path = normalize_path(mount.source);
+  const std::string path = normalize_source(mount);
   if (exposes_engine_socket(path)) return MountKind::socket;
   if (is_harmless_file(path)) return MountKind::project;
+  // Whatever the source is called, a program that looks for the socket there expects an engine.
+  const bool is_mayfly_socket = file_name_of(path) == "mayfly.sock";
+  if (has_socket_name(mount.target) && !is_mayfly_socket) return MountKind::socket;
   if (is_system_path(path, mount.read_only)) return MountKind::system;
   if (holds_credentials(path)) return MountKind::credentials;
-  const bool has_windows_drive = contains(path, ":");
-  const bool is_absolute = path.starts_with('/') || path.starts_with('~') || has_windows_drive;
-  return is_absolute ? MountKind::host : MountKind::project;
+  return is_absolute(path) ? MountKind::host : MountKind::project;
+}
+
+bool is_on_every_interface(const Port& port) {
+  return port.address.empty() || port.address == "0.0.0.0" || port.address == "::";
+}
+
+std::string_view service_behind(const Port& port, const std::vector<Text>& images) {
+  // A wide range, such as one for media streams, has these ports in it only by chance.
+  constexpr int widest_range = 10;
+  const auto has_any = [&](std::initializer_list<int> numbers) {
+    if (port.last - port.first > widest_range) return false;
+    return std::ranges::any_of(
+        numbers, [&](int number) { return number >= port.first && number <= port.last; });
+  };
+  if (has_any({2375, 2376})) return "the engine's API";
+  // SQL Server, Oracle, etcd, MySQL, PostgreSQL, CouchDB, Qdrant, Redis, Neo4j, InfluxDB, ArangoDB,
+  // Cassandra, Elasticsearch, memcached, Milvus, CockroachDB, MongoDB and RethinkDB.
+  const bool is_database = has_any({1433, 1521, 2379, 3306, 5432, 5984, 6333, 6379, 7687, 8086,
+                                    8529, 9042, 9200, 11211, 19530, 26257, 27017, 28015});
+  const auto runs_database = [](const Text& image) { return is_database_image(image.value); };
+  return is_database || std::ranges::any_of(images, runs_database) ? "a database" : "";
 }
 
 Reach classify_host(const std::string& host) {

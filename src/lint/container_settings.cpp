@@ -1,9 +1,13 @@
 #include "lint/container_settings.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "base/text.hpp"
+#include "lint/numbers.hpp"
 #include "policy/runtime_traits.hpp"
 
 namespace mayfly::linter {
@@ -19,66 +23,154 @@ std::string normalize_capability(const std::string& text) {
   return name;
 }
 
-// "c:/data" could also mount the volume "c", so a forward slash counts only after a capital letter.
+// A single letter before a colon is always a drive, so no volume can have such a name.
 bool starts_with_windows_drive(std::string_view path) {
   if (path.size() < 3 || path[1] != ':') return false;
-  const bool has_capital = path[0] >= 'A' && path[0] <= 'Z';
-  return path[2] == '\\' || (path[2] == '/' && has_capital);
+  const bool is_letter = to_lower(path.substr(0, 1)) != to_upper(path.substr(0, 1));
+  return is_letter && (path[2] == '\\' || path[2] == '/');
+}
+
+// Removes the first field of "source:target:options" from the text, and returns it.
+std::string_view take_mount_field(std::string_view& text) {
+  const std::size_t colon = text.find(':', starts_with_windows_drive(text) ? 2 : 0);
+  const std::string_view field = text.substr(0, colon);
+  text.remove_prefix(colon == npos ? text.size() : colon + 1);
+  return field;
+}
+
+// Returns 0 for anything but a port's number.
+int parse_port(std::string_view text) {
+  constexpr std::int64_t max_port = 65535;
+  const std::int64_t number = parse_docker_number(trim(text)).value_or(0);
+  return number > 0 && number <= max_port ? static_cast<int>(number) : 0;
+}
+
+// Lists the folders that overlayfs's options name, as in "lowerdir=/a:/b,upperdir=/c".
+std::vector<std::string> overlay_folders(std::string_view options) {
+  std::vector<std::string> folders;
+  for (const std::string_view option : split(options, ',')) {
+    const std::size_t equals = option.find('=');
+    if (!is_one_of(trim(option.substr(0, equals)), "lowerdir upperdir workdir")) continue;
+    for (const std::string_view folder : split(option.substr(equals + 1), ':')) {
+      folders.emplace_back(folder);
+    }
+  }
+  return folders;
 }
 
 }  // namespace
 
-void add_security_option(const Value& option, Container& container) {
-  const std::string text = option.text();
+void add_unknown(std::string_view setting, const Place& place, Container& container) {
+  container.unknown_settings.push_back({fmt::format("its {} setting", quote(setting)), place});
+}
+
+void add_security_option(const Text& option, Container& container) {
+  const auto& [text, place] = option;
   const std::size_t separator = text.find_first_of("=:");
   const std::string name = text.substr(0, separator);
   const std::string value = separator == npos ? "true" : to_lower(text.substr(separator + 1));
+  if (contains(name, unknown_text) || value == unknown_text) {
+    add_unknown("security option", place, container);
+  }
   if (name == "no-new-privileges") {
-    const bool enabled = value == "true" || value == "1";
-    container.no_new_privileges = {enabled, option.place()};
+    container.no_new_privileges = {is_one_of(value, "true t 1"), place};
   }
   const bool disables_selinux = name == "label" && value == "disable";
-  if (value == "unconfined" || disables_selinux) {
-    container.unconfined.push_back({name, option.place()});
+  if (value == "unconfined" || disables_selinux) container.unconfined.push_back({name, place});
+}
+
+void add_capability(const Text& name, Container& container) {
+  if (contains(name.value, unknown_text)) {
+    add_unknown("added capability", name.place, container);
+  } else {
+    container.capabilities.push_back({normalize_capability(name.value), name.place});
   }
 }
 
-void add_capabilities(const Value& added, const Value& dropped, Container& container) {
-  for (const Value& name : added.items()) {
-    container.capabilities.push_back({normalize_capability(name.text()), name.place()});
-  }
-  if (!dropped) return;
-  container.drops_all_capabilities.place = dropped.place();
-  for (const Value& name : dropped.items()) {
-    if (normalize_capability(name.text()) == "ALL") container.drops_all_capabilities.value = true;
+void drop_capability(const Text& name, Container& container) {
+  if (container.drops_all_capabilities.value) return;
+  container.drops_all_capabilities = {normalize_capability(name.value) == "ALL", name.place};
+}
+
+void add_namespace(const Text& mode, const char* name, Container& container) {
+  if (mode.value == "host") container.host_namespaces.push_back({name, mode.place});
+  // Another container's namespace can be the host's.
+  if (mode.value == unknown_text || mode.value.starts_with("container:")) {
+    container.unknown_settings.push_back({fmt::format("its {} namespace", name), mode.place});
   }
 }
 
-void add_namespace(const Value& mode, const char* name, Container& container) {
-  if (mode.text() == "host") container.host_namespaces.push_back({name, mode.place()});
-}
-
-void add_variable(const Value& entry, Container& container) {
-  const std::string text = entry.text();
+void add_variable(const Text& entry, Container& container) {
+  const auto& [text, place] = entry;
   const std::size_t equals = text.find('=');
   if (equals == npos) return;
   container.env.push_back(
-      {Variable{.name = text.substr(0, equals), .value = text.substr(equals + 1)}, entry.place()});
+      {Variable{.name = text.substr(0, equals), .value = text.substr(equals + 1)}, place});
 }
 
-void add_bind(const Value& bind, Container& container) {
-  const std::string text = bind.text();
-  // A Windows drive has a colon of its own, which does not end the source.
-  const bool has_drive = starts_with_windows_drive(text);
-  const std::size_t source_end = text.find(':', has_drive ? 2 : 0);
-  // A target that stands alone is an anonymous volume.
-  const std::string source = source_end == npos ? "" : text.substr(0, source_end);
-  const std::string_view options = std::string_view(text).substr(text.rfind(':') + 1);
-  const bool read_only = std::ranges::count(split(options, ','), "ro") > 0;
+void add_port(const Text& mapping, Container& container) {
+  const std::string_view text = mapping.value;
+  if (text == unknown_text) {
+    add_unknown("published port", mapping.place, container);
+    return;
+  }
+  // An IPv6 address has colons of its own, so the fields are taken from the end.
+  const std::size_t last_colon = text.rfind(':');
+  const std::string_view host_side = last_colon == npos ? "" : text.substr(0, last_colon);
+  const std::size_t address_end = host_side.rfind(':');
+  const std::string_view address = address_end == npos ? "" : host_side.substr(0, address_end);
+  add_port(std::string(address), text.substr(last_colon + 1), mapping.place, container);
+}
 
-  const bool is_path = has_drive || source.find_first_of("/.~\\$") == 0 || contains(source, "/");
-  auto& mounts = is_path ? container.host_mounts : container.volumes;
-  mounts.push_back({Mount{source, read_only}, bind.place()});
+void add_port(std::string address, std::string_view container_port, const Place& place,
+              Container& container) {
+  if (address.starts_with('[') && address.ends_with(']')) {
+    address = address.substr(1, address.size() - 2);
+  }
+  const std::string_view without_protocol = container_port.substr(0, container_port.find('/'));
+  const std::vector<std::string_view> range = split(without_protocol, '-');
+  Port port{std::move(address), parse_port(range.front()), parse_port(range.back())};
+  container.ports.push_back({std::move(port), place});
+}
+
+Mount parse_mount(std::string_view text) {
+  const std::string_view first = take_mount_field(text);
+  if (text.empty()) return {.source = "", .target = std::string(first)};
+  const std::string_view second = take_mount_field(text);
+  Mount mount{.source = std::string(first), .target = std::string(second)};
+  for (const std::string_view option : split(text, ',')) {
+    if (option == "ro" || option == "rw") mount.read_only = option == "ro";
+  }
+  return mount;
+}
+
+bool is_host_path(std::string_view source) {
+  return starts_with_windows_drive(source) || source.find_first_of("/.~\\$") == 0 ||
+         contains(source, "/");
+}
+
+void add_bind(const Text& bind, Container& container) {
+  Mount mount = parse_mount(bind.value);
+  if (mount.source.empty() && mount.target.starts_with(unknown_text)) {
+    // The unknown part can hold a colon, and so a source.
+    add_unknown("volume", bind.place, container);
+    return;
+  }
+  auto& mounts = is_host_path(mount.source) ? container.host_mounts : container.volumes;
+  mounts.push_back({std::move(mount), bind.place});
+}
+
+std::vector<std::string> host_paths_of(const DriverOptions& volume) {
+  if (contains(volume.options, "bind")) return {volume.device};
+  if (volume.type == "overlay") return overlay_folders(volume.options);
+  if (volume.type == "proc") return {"/proc"};
+  if (is_one_of(volume.type, "sysfs cgroup cgroup2 debugfs tracefs")) return {"/sys"};
+  if (volume.type == "devtmpfs") return {"/dev"};
+  // A disk is a path, and a share on an SMB server starts with two slashes.
+  if (volume.device.starts_with('/') && !is_one_of(volume.type, "nfs nfs4 cifs smb3 tmpfs")) {
+    return {volume.device};
+  }
+  return {};
 }
 
 void add_tmpfs(const std::string& path, std::string_view options, const Place& place,
@@ -93,31 +185,19 @@ void add_tmpfs(const std::string& path, std::string_view options, const Place& p
   container.tmpfs.push_back({Tmpfs{path, size}, place});
 }
 
-void add_tmpfs_with_size(const std::string& path, const Value& size, const Place& place,
-                         Container& container) {
-  const std::string options = size ? "size=" + size.text() : "";
-  add_tmpfs(path, options, place, container);
-}
-
-void read_cpu_quota(const Value& quota, const Value& period, Container& container) {
+void set_cpu_quota(const Located<std::int64_t>& quota, std::int64_t period, Container& container) {
   constexpr std::int64_t default_period_us = 100'000;
-  Located<std::int64_t> quota_us;
-  Located<std::int64_t> period_us{default_period_us, {}};
-  quota.read_number(quota_us);
-  const bool period_is_number = period.text().find_first_not_of("0123456789") == npos;
-  if (period_is_number) period.read_number(period_us);
-  if (quota_us.value <= 0) return;
-
-  const bool would_overflow = quota_us.value > INT32_MAX;
-  const std::int64_t nano_cpus =
-      would_overflow ? unknown_limit : quota_us.value * nano_per_cpu / period_us.value;
-  container.nano_cpus = {nano_cpus, quota_us.place};
+  if (quota.value <= 0) return;
+  if (period <= 0) period = default_period_us;
+  const bool is_unknown = quota.value > INT32_MAX || period == unknown_limit;
+  container.nano_cpus = {is_unknown ? unknown_limit : quota.value * nano_per_cpu / period,
+                         quota.place};
 }
 
-void apply_nproc(const Value& nproc, Container& container) {
-  if (container.processes.value <= 0) return;
+void apply_nproc(const Located<std::int64_t>& nproc, Container& container) {
+  if (container.processes.value <= 0 || nproc.value == 0) return;
   const RuntimeTraits runtime = traits_of(container.runtimes.front().value);
-  if (runtime.is_gvisor()) nproc.read_number(container.processes);
+  if (runtime.is_gvisor()) container.processes = nproc;
 }
 
 }  // namespace mayfly::linter

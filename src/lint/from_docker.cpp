@@ -1,35 +1,78 @@
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
 #include "lint/container_settings.hpp"
+#include "lint/value.hpp"
 
 namespace mayfly::linter {
 namespace {
 
+// Reads an entry of HostConfig.Mounts.
 void read_mount(const Value& mount, Container& container) {
   const std::string type = mount["Type"].text();
-  // A volume of the local driver is really a bind mount if its device is a path.
-  const Value device = mount["VolumeOptions"]["DriverConfig"]["Options"]["device"];
-  const bool binds_device = device.text().starts_with('/');
-  const Value source = binds_device ? device : mount["Source"];
+  const std::string target = mount["Target"].text();
+  const Value source = mount["Source"];
   const Place place = source ? source.place() : mount.place();
   if (type == "tmpfs") {
-    const Value size = mount["TmpfsOptions"]["SizeBytes"];
-    add_tmpfs_with_size(mount["Target"].text(), size, place, container);
+    container.tmpfs.push_back({{target, mount["TmpfsOptions"]["SizeBytes"].size().value}, place});
     return;
   }
-  const bool is_on_host = type == "bind" || type == "npipe" || binds_device;
-  auto& mounts = is_on_host ? container.host_mounts : container.volumes;
-  mounts.push_back({Mount{source.text(), mount["ReadOnly"].is_true()}, place});
+  const bool read_only = mount["ReadOnly"].is_true();
+  const Value options = mount["VolumeOptions"]["DriverConfig"]["Options"];
+  const Value device = options["device"];
+  const auto paths = host_paths_of({options["type"].text(), device.text(), options["o"].text()});
+  for (const std::string& path : paths) {
+    container.host_mounts.push_back(
+        {{path, read_only, target}, (device ? device : options).place()});
+  }
+  if (!paths.empty()) return;
+  auto& mounts = type == "bind" || type == "npipe" ? container.host_mounts : container.volumes;
+  mounts.push_back({{source.text(), read_only, target}, place});
 }
 
 void read_host_config_mounts(const Value& host_config, Container& container) {
-  for (const Value& bind : host_config["Binds"].items()) add_bind(bind, container);
+  for (const Value& bind : host_config["Binds"].items()) add_bind(bind.located_text(), container);
   for (const Value& options : host_config["Tmpfs"].items()) {
-    add_tmpfs(options.key(), options.text(), options.place(), container);
+    add_tmpfs(std::string(options.key()), options.text(), options.place(), container);
   }
   for (const Value& mount : host_config["Mounts"].items()) read_mount(mount, container);
+}
+
+// `docker inspect` lists what is really mounted, including what came with --volumes-from.
+void read_inspected_mounts(const Value& mounts, Container& container) {
+  std::set<std::string> known_targets;
+  for (const auto& [mount, place] : container.host_mounts) known_targets.insert(mount.target);
+  for (const auto& [mount, place] : container.volumes) known_targets.insert(mount.target);
+  for (const Value& mount : mounts.items()) {
+    const std::string type = mount["Type"].text();
+    const std::string target = mount["Destination"].text();
+    const bool is_on_host = type == "bind" || type == "npipe";
+    const Value source = mount[is_on_host ? "Source" : "Name"];
+    if (!source || known_targets.contains(target)) continue;
+    auto& list = is_on_host ? container.host_mounts : container.volumes;
+    list.push_back({{source.text(), !mount["RW"].is_true(), target}, source.place()});
+  }
+}
+
+void read_published_ports(const Value& config, const Value& host_config, Container& container) {
+  const Value bindings = host_config["PortBindings"];
+  std::set<std::string_view> bound_ports;
+  for (const Value& port : bindings.items()) {
+    for (const Value& binding : port.items()) {
+      add_port(binding["HostIp"].text(), port.key(), binding.place(), container);
+      bound_ports.insert(port.key());
+    }
+  }
+  const Value publishes_all = host_config["PublishAllPorts"];
+  if (!publishes_all.is_true()) return;
+  const std::vector<Text> exposed = config["ExposedPorts"].keys();
+  for (const auto& [port, place] : exposed) {
+    if (!bound_ports.contains(port)) add_port("", port, place, container);
+  }
+  // The image can expose ports too.
+  if (exposed.empty()) add_port("", unknown_text, publishes_all.place(), container);
 }
 
 void read_host_config_limits(const Value& host_config, Container& container) {
@@ -38,34 +81,40 @@ void read_host_config_limits(const Value& host_config, Container& container) {
   host_config["ShmSize"].read_size(container.shm);
   host_config["PidsLimit"].read_number(container.processes);
   host_config["NanoCpus"].read_number(container.nano_cpus);
-  read_cpu_quota(host_config["CpuQuota"], host_config["CpuPeriod"], container);
+  set_cpu_quota(host_config["CpuQuota"].number(), host_config["CpuPeriod"].number().value,
+                container);
   for (const Value& ulimit : host_config["Ulimits"].items()) {
-    if (ulimit["Name"].text() == "nproc") apply_nproc(ulimit["Hard"], container);
+    if (ulimit["Name"].text() == "nproc") apply_nproc(ulimit["Hard"].number(), container);
   }
 }
 
 void read_host_config_namespaces(const Value& host_config, bool is_inspected,
                                  Container& container) {
-  add_namespace(host_config["NetworkMode"], "network", container);
-  add_namespace(host_config["PidMode"], "process", container);
-  add_namespace(host_config["IpcMode"], "IPC", container);
-  add_namespace(host_config["UTSMode"], "UTS", container);
-  add_namespace(host_config["UsernsMode"], "user", container);
+  add_namespace(host_config["NetworkMode"].located_text(), "network", container);
+  add_namespace(host_config["PidMode"].located_text(), "process", container);
+  add_namespace(host_config["IpcMode"].located_text(), "IPC", container);
+  add_namespace(host_config["UTSMode"].located_text(), "UTS", container);
+  add_namespace(host_config["UsernsMode"].located_text(), "user", container);
   // On cgroup v1 the engine reports "host" here for every container.
-  if (!is_inspected) add_namespace(host_config["CgroupnsMode"], "cgroup", container);
+  if (!is_inspected) add_namespace(host_config["CgroupnsMode"].located_text(), "cgroup", container);
 }
 
 void read_host_config_privileges(const Value& host_config, Container& container) {
   host_config["Privileged"].read(container.privileged);
   for (const Value& option : host_config["SecurityOpt"].items()) {
-    add_security_option(option, container);
+    add_security_option(option.located_text(), container);
   }
   // `--security-opt systempaths=unconfined` shows only as an empty list of masked paths.
   const Value masked_paths = host_config["MaskedPaths"];
   if (masked_paths.is_list() && masked_paths.items().empty()) {
     container.unconfined.push_back({"systempaths", masked_paths.place()});
   }
-  add_capabilities(host_config["CapAdd"], host_config["CapDrop"], container);
+  for (const Value& name : host_config["CapAdd"].items()) {
+    add_capability(name.located_text(), container);
+  }
+  const Value dropped = host_config["CapDrop"];
+  if (dropped) container.drops_all_capabilities.place = dropped.place();
+  for (const Value& name : dropped.items()) drop_capability(name.located_text(), container);
 }
 
 void read_host_config_devices(const Value& host_config, Container& container) {
@@ -102,23 +151,35 @@ Container read_container(const Value& root) {
   if (config["NetworkDisabled"].is_true()) container.network.value = "none";
   config["User"].read(container.user);
   if (const Value image = config["Image"]) container.images.push_back(image.located_text());
-  for (const Value& entry : config["Env"].items()) add_variable(entry, container);
+  for (const Value& entry : config["Env"].items()) add_variable(entry.located_text(), container);
   read_host_config_namespaces(host_config, is_inspected, container);
   read_host_config_privileges(host_config, container);
   read_host_config_devices(host_config, container);
   read_host_config_mounts(host_config, container);
+  if (const Value mounts = root["Mounts"]; is_inspected && mounts) {
+    read_inspected_mounts(mounts, container);
+  } else {
+    for (const Value& source : host_config["VolumesFrom"].items()) {
+      add_unknown("VolumesFrom", source.place(), container);
+    }
+  }
+  read_published_ports(config, host_config, container);
   read_host_config_limits(host_config, container);
   return container;
 }
 
 }  // namespace
 
-Model from_docker(const yaml::Node& root, const std::string& file) {
+Model from_docker(const std::vector<yaml::NodePtr>& documents, const std::string& file) {
   Model model;
-  const Value::File source{file, Value::Dialect::docker, model};
-  const Value top(source, &root, "the file");
-  const std::vector<Value> containers = top.is_list() ? top.items() : std::vector{top};
-  for (const Value& container : containers) model.containers.push_back(read_container(container));
+  const TreeFile source{file};
+  for (const yaml::NodePtr& document : documents) {
+    const Tree tree = to_tree(*document, source);
+    const Value top(tree, model, Value::Keys::any_case);
+    for (const Value& container : top.is_list() ? top.items() : std::vector{top}) {
+      model.containers.push_back(read_container(container));
+    }
+  }
   return model;
 }
 

@@ -1,145 +1,161 @@
 #include "lint/read_model.hpp"
 
-#include <algorithm>
-#include <vector>
+#include <utility>
 
-#include "base/stored_text.hpp"
+#include "base/fail.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "lint/compose/default_files.hpp"
+#include "lint/paths.hpp"
 #include "policy/load.hpp"
 
 namespace mayfly::linter {
 namespace {
 
-using Kind = yaml::Node::Kind;
+using Outcome = Reading::Outcome;
 
-bool has_key(const yaml::Node& map, std::string_view key) {
-  return yaml::find(map, key) != nullptr;
+Reading invalid_file(const std::string& file, const Problem& problem) {
+  Reading reading;
+  reading.model.problems.push_back({problem, Place{file, problem.at}});
+  return reading;
 }
 
-bool is_docker_container(const yaml::Node& node) {
-  if (has_key(node, "HostConfig")) return true;
-  const yaml::Node* image = yaml::find(node, "Image");
-  return image != nullptr && image->kind == Kind::scalar;
+Reading unchecked_file(const std::string& file, const std::string& reason, std::string fix) {
+  Reading reading;
+  Unchecked unchecked{"it is not checked: " + reason, std::move(fix)};
+  reading.model.unchecked.push_back({std::move(unchecked), Place{file, Position{}}});
+  return reading;
 }
 
-// `docker inspect` prints a list of containers, and a create body is a single one.
-bool is_docker_file(const yaml::Node& root) {
-  return is_docker_container(root.items.empty() ? root : *root.items.front());
-}
-
-bool is_compose_file(const yaml::Node& root, Selection selection) {
-  const yaml::Node* services = yaml::find(root, "services");
-  if (services == nullptr || services->kind != Kind::map) return false;
-  if (selection == Selection::named) return true;
-  return std::ranges::any_of(services->entries, [](const yaml::Entry& service) {
-    return service.value->kind == Kind::map;
-  });
-}
-
-// Lists the top-level keys of a policy, apart from `version`.
-const std::vector<std::string>& policy_keys() {
-  static const std::vector<std::string> keys{
-      "extends", "runtime", "user",       "limits", "filesystem", "capabilities", "network",
-      "env",     "scan",    "scan_allow", "waive",  "languages",  "own_kernel"};
-  return keys;
-}
-
-// Whether a key suggests a policy: it is a policy's key, or a misspelling that starts like one.
-bool resembles_policy_key(const yaml::Entry& entry) {
-  constexpr std::size_t prefix_size = 3;
-  const std::string& key = entry.key->text;
-  // These two are too common in other tools' files to count.
-  if (key == "users" || key == "env") return false;
-  return nearest(key, policy_keys()).starts_with(key.substr(0, prefix_size));
-}
-
-bool is_policy_file(const yaml::Node& root, Selection selection) {
-  std::ptrdiff_t known_keys = 0;
-  std::ptrdiff_t other_keys = 0;
-  for (const yaml::Entry& entry : root.entries) {
-    const std::string& key = entry.key->text;
-    if (std::ranges::count(policy_keys(), key) > 0) {
-      ++known_keys;
-    } else if (key != "version") {
-      ++other_keys;
-    }
+// Says what becomes of a file that is too large, or that may not be opened.
+Expected<Reading> unreadable_input(const Input& input, const Error& error) {
+  constexpr Bytes start_size{64 * kib};
+  const bool is_named = input.selection == Selection::named;
+  const bool is_too_large = error.code == "too_large";
+  if (is_named && !is_too_large) return Failure(error);
+  const std::string start = read_start(input.name, start_size);
+  const bool is_script = script_kind(input.name, start).has_value();
+  if (is_named || (!is_script && looks_checkable(input.name, start))) {
+    return invalid_file(input.name, {Position{}, error.message, error.fix});
   }
-  const bool is_named = selection == Selection::named;
-  const yaml::Node* version = yaml::find(root, "version");
-  if (version == nullptr) {
-    return known_keys > 0 && other_keys == 0 && (is_named || has_key(root, "limits"));
+  if (is_too_large && !is_script) return Reading{Outcome::foreign};
+  return unchecked_file(input.name, error.message, error.fix + " Or leave it out with --exclude.");
+}
+
+Reading read_script(const SourceFile& file, FileKind kind, Selection selection) {
+  const Outcome if_empty = selection == Selection::named ? Outcome::checked : Outcome::unrelated;
+  const Expected<std::string> text = to_utf8(file.bytes());
+  if (!text) {
+    const bool may_start_containers =
+        contains(file.bytes(), "docker") || contains(file.bytes(), "podman");
+    if (!may_start_containers && selection == Selection::discovered) return {Outcome::unrelated};
+    return unchecked_file(file.name(), text.error().message, text.error().fix);
   }
-  if (version->text != "1") return other_keys == 0 && (is_named || known_keys > 0);
-  if (is_named || other_keys == 0) return true;
-  // Other tools' files have `version: 1` too, so at least half of the keys must suggest a policy.
-  const auto resembling_keys = std::ranges::count_if(root.entries, resembles_policy_key);
-  return 2 * resembling_keys >= known_keys + other_keys;
+  Model model =
+      kind == FileKind::shell ? from_shell(*text, file.name()) : from_python(*text, file.name());
+  const bool is_empty = model.containers.empty() && model.unchecked.empty();
+  return {is_empty ? if_empty : Outcome::checked, std::move(model)};
 }
 
-// Tells from a file's name and text whether it was meant as one of the kinds that are checked.
-bool looks_checkable(const std::string& file, const std::string& text) {
-  const std::string file_name = file.substr(file.rfind('/') + 1);
-  if (contains(file_name, "compose") || contains(text, "\"HostConfig\"")) return true;
-  const std::string lines = "\n" + text;
-  if (contains(lines, "\nversion: 1\n") || contains(lines, "\nversion: 1\r")) return true;
-  // Templates and files of several documents have `services` too, and belong to other tools.
-  return contains(lines, "\nservices:") && !contains(text, "{{") && !contains(text, "\n---");
-}
-
-// Keeps only a file's ASCII characters, which is enough to recognise one that cannot be decoded.
-std::string ascii_only(std::string_view bytes) {
-  std::string ascii(bytes);
-  std::erase_if(ascii, [](unsigned char byte) { return byte == 0 || byte >= 0x80; });
-  return ascii;
-}
-
-Model invalid_file(const std::string& file, const Problem& problem) {
-  Model model;
-  model.problems.push_back({problem, Place{file, problem.at}});
-  return model;
-}
-
-// JSON is valid YAML, except for its escapes of UTF-16 surrogates. Each is replaced by an escape of
-// the same length, so that columns stay right.
-void replace_surrogate_escapes(std::string& json) {
-  constexpr std::string_view replacement = "\\ufffd";
-  std::size_t backslash = json.find('\\');
-  while (backslash != std::string::npos && backslash + replacement.size() <= json.size()) {
-    const std::string start = to_lower(json.substr(backslash, 4));
-    const bool is_surrogate = start >= "\\ud8" && start <= "\\udf";
-    if (is_surrogate) json.replace(backslash, replacement.size(), replacement);
-    // The escaped character is skipped, because it may be another backslash.
-    backslash = json.find('\\', backslash + 2);
+Reading read_policy(const SourceFile& file) {
+  if (std::ssize(file.bytes()) > max_policy_size.count) {
+    return invalid_file(file.name(),
+                        {Position{}, "a policy may be at most 1MiB", "Make it smaller."});
   }
+  // Unlike a Compose file, a policy has one document.
+  const auto root = yaml::parse_stored(file.bytes());
+  if (!root) return invalid_file(file.name(), root.error());
+  return {Outcome::checked, from_policy(**root, file.name())};
+}
+
+ComposeProject project_without_files(const Input& input, const VariableSources& variables) {
+  return {.files = {},
+          .checked_folder = input.checked_folder ? *input.checked_folder
+                                                 : work_tree_or_self(folder_of(input.name)),
+          .variables = variables,
+          .may_be_fragment = input.selection == Selection::discovered};
+}
+
+// COMPOSE_FILE in a `.env` can name a project whose files are all elsewhere.
+Reading read_listed_project(const Input& input, const VariableSources& variables,
+                            Sources& sources) {
+  ComposeProject project = project_without_files(input, variables);
+  project.start_folder = folder_of(input.name);
+  project.files = listed_compose_files(*project.start_folder, project.checked_folder, sources);
+  if (!project.files.empty()) return {Outcome::checked, from_compose(project, sources)};
+  return {input.selection == Selection::named ? Outcome::foreign : Outcome::unrelated};
+}
+
+Reading read_project_of(SourceFile& file, const Input& input, const VariableSources& variables,
+                        Sources& sources) {
+  ComposeProject project = project_without_files(input, variables);
+  project.files = files_merged_with(file, project.checked_folder, sources);
+  const std::string folder = folder_of(input.name);
+  if (project.files.size() > 1 &&
+      normal_path(folder + ".env") != normal_path(folder_of(project.files.front()) + ".env")) {
+    project.start_folder = folder;
+  }
+  return {Outcome::checked, from_compose(project, sources)};
+}
+
+Reading read_yaml_or_json(SourceFile& file, const Input& input, const VariableSources& variables,
+                          Sources& sources) {
+  const SourceFile::Documents& documents = file.documents();
+  if (!documents) {
+    const bool is_ours =
+        input.selection == Selection::named || looks_checkable(file.name(), file.bytes());
+    return is_ours ? invalid_file(file.name(), documents.error()) : Reading{Outcome::foreign};
+  }
+  switch (kind_of_documents(*documents, file.name(), input.selection)) {
+    case FileKind::policy:
+      return read_policy(file);
+    case FileKind::compose:
+      return read_project_of(file, input, variables, sources);
+    case FileKind::docker:
+      return {Outcome::checked, from_docker(*documents, file.name())};
+    case FileKind::old_compose:
+      return invalid_file(file.name(), {documents->front()->at,
+                                        "it has no 'services', so Compose no longer reads it",
+                                        "Move the services under the key 'services'."});
+    default:
+      return {Outcome::foreign};
+  }
+}
+
+// A named file can be a pipe, as in `mayfly lint <(docker compose config)`.
+Expected<SourceFile*> open_input(const Input& input, Sources& sources) {
+  if (input.text) return &sources.add(input.name, *input.text);
+  auto bytes = read_file(input.name, max_file_size);
+  if (!bytes) return failure(bytes);
+  return &sources.add(input.name, std::move(*bytes));
 }
 
 }  // namespace
 
-std::optional<Model> read_model(std::string_view bytes, const std::string& file,
-                                Selection selection) {
-  const bool is_named = selection == Selection::named;
-  // Any file may turn out to be a policy, so all are decoded as the library decodes a policy.
-  auto text = decode_stored_text(bytes);
-  if (!text) {
-    if (!is_named && !looks_checkable(file, ascii_only(bytes))) return std::nullopt;
-    return invalid_file(file, {Position{}, text.error().message, text.error().fix});
+Expected<Reading> read_model(const Input& input, const VariableSources& variables,
+                             Sources& sources) {
+  if (input.listing_error) {
+    return unchecked_file(input.name, *input.listing_error,
+                          "Check its permissions, or leave it out with --exclude.");
   }
-  const std::string_view content = trim(*text);
-  if (content.starts_with('[') || content.starts_with('{')) replace_surrogate_escapes(*text);
-  const auto parsed = yaml::parse(*text);
-  if (!parsed) {
-    if (!is_named && !looks_checkable(file, *text)) return std::nullopt;
-    return invalid_file(file, parsed.error());
+  const bool is_env_file = file_name_of(input.name) == ".env";
+  if (is_env_file && input.selection == Selection::discovered) {
+    return read_listed_project(input, variables, sources);
   }
+  const Expected<SourceFile*> opened = open_input(input, sources);
+  if (!opened) return unreadable_input(input, opened.error());
+  SourceFile& file = **opened;
 
-  const yaml::Node& root = **parsed;
-  if (is_docker_file(root)) return from_docker(root, file);
-  if (is_compose_file(root, selection)) return from_compose(root, file);
-  if (!is_policy_file(root, selection)) return std::nullopt;
-  if (std::ssize(bytes) > max_policy_size.count) {
-    return invalid_file(file, {Position{}, "a policy may be at most 1MiB", "Make it smaller."});
+  if (!input.compose_files.empty()) {
+    ComposeProject project = project_without_files(input, variables);
+    project.files = input.compose_files;
+    return Reading{Outcome::checked, from_compose(project, sources)};
   }
-  return from_policy(root, file);
+  if (is_env_file) return read_listed_project(input, variables, sources);
+  if (const auto kind = script_kind(file.name(), file.bytes())) {
+    return read_script(file, *kind, input.selection);
+  }
+  return read_yaml_or_json(file, input, variables, sources);
 }
 
 }  // namespace mayfly::linter

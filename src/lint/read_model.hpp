@@ -2,24 +2,44 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
+#include "lint/compose/project.hpp"
+#include "lint/file_kind.hpp"
 #include "lint/model.hpp"
+#include "lint/sources.hpp"
 
 namespace mayfly::linter {
 
-/// How the linter came to a file.
-enum class Selection {
-  /// The user named the file. If it is broken, that is a finding.
-  named,
-  /// The file was found in a folder, among other tools' files. If it is broken, that is a finding
-  /// only if it looks like a kind of file that the linter checks.
-  discovered,
+/// Something for the linter to check.
+struct Input {
+  std::string name;
+  Selection selection = Selection::named;
+  /// The input's bytes. If this is unset, `name` is a file that has not been read yet.
+  std::optional<std::string> text{};
+  /// The folder that no include may leave. If this is unset, it is the file's git work tree, or
+  /// else the file's own folder.
+  std::optional<std::string> checked_folder{};
+  /// If there are any, exactly these Compose files are merged. The first is `name`.
+  std::vector<std::string> compose_files{};
+  /// If this is set, the input is a folder that could not be listed, for this reason.
+  std::optional<std::string> listing_error{};
 };
 
-/// Works out whether the bytes are a policy, a Compose file or a Docker configuration, and reads
-/// them as that. Returns nullopt for any other kind of file.
-[[nodiscard]] std::optional<Model> read_model(std::string_view bytes, const std::string& file,
-                                              Selection selection);
+struct Reading {
+  enum class Outcome {
+    checked,
+    foreign,    ///< It is another tool's YAML or JSON.
+    unrelated,  ///< It is a script or an env file that was found in a folder and starts nothing.
+  };
+
+  Outcome outcome = Outcome::checked;
+  Model model{};
+};
+
+/// Works out what kind of file the input is, and reads it as that. It fails only if a file that the
+/// user named cannot be opened.
+[[nodiscard]] Expected<Reading> read_model(const Input& input, const VariableSources& variables,
+                                           Sources& sources);
 
 }  // namespace mayfly::linter

@@ -13,7 +13,7 @@ using enum Severity;
 
 // A rule's id never changes, so a new rule goes at the end. The columns are the fields of Rule: id,
 // name, severity in a policy, severity elsewhere, why, fix, references and check.
-constexpr std::array<Rule, 35> table{{
+constexpr std::array<Rule, 40> table{{
     {"MF000", "invalid-file", error, error,
      "The file cannot be read as what it seems to be, so it cannot be checked in full.",
      "Correct the file.", "", nullptr},
@@ -129,11 +129,53 @@ constexpr std::array<Rule, 35> table{{
      "For a home or credential folder it is a warning.",
      "List a folder that holds only the guests' work, such as /srv/work.", "",
      check::sensitive_folder},
+    {"MF035", "published-port", warning, warning,
+     "Whoever can reach the host can reach the port. Docker's rules come before those of a "
+     "firewall "
+     "such as ufw.",
+     "Publish it on one address, as in 127.0.0.1:8080:80.", "CIS 5.14", check::published_port},
+    {"MF036", "exposed-service", error, error,
+     "An engine's API gives root on its host, and a database is seldom fit to face the internet.",
+     "Remove the port, as other services reach it without; or publish it on 127.0.0.1.",
+     "CIS 5.14, OWASP 1", check::exposed_service},
+    {"MF037", "host-program", error, error,
+     "A provider is a program that Compose runs on the host, outside any container.",
+     "Remove it, or run what it provides as a service.", "", check::host_program},
+    {"MF038", "not-checked", warning, warning,
+     "Lint did not read this part, so it can hold anything. For a service's env_file it is a note.",
+     "Check that part on its own.", "", nullptr},
+    {"MF039", "unknown-value", warning, warning,
+     "Lint cannot see this value, and it can be one that opens the container to the host.",
+     "Write the value out, or give its variable a default.", "", check::unknown_value},
+}};
+
+struct MissingSetting {
+  decltype(Rule::check) check;
+  std::string_view setting;
+};
+
+constexpr std::array<MissingSetting, 7> missing_settings{{
+    {check::writable_root, "read_only"},
+    {check::capabilities_kept, "cap_drop"},
+    {check::new_privileges, "no-new-privileges"},
+    {check::no_memory_limit, "a memory limit"},
+    {check::no_cpu_limit, "a CPU limit"},
+    {check::no_process_limit, "a process limit"},
+    {check::swap, "a swap limit"},
 }};
 
 }  // namespace
 
 std::span<const Rule> rules() { return table; }
+
+bool can_be_ignored(const Rule& rule) {
+  return rule.check != nullptr || rule.name == unchecked_rule;
+}
+
+std::string_view missing_setting(const Rule& rule) {
+  const auto* found = std::ranges::find(missing_settings, rule.check, &MissingSetting::check);
+  return found == missing_settings.end() ? "" : found->setting;
+}
 
 const Rule* find_rule(std::string_view id_or_name) {
   const std::string id = to_upper(id_or_name);

@@ -36,22 +36,28 @@ struct Rule {
   std::string_view id;
   std::string_view name;
   Severity in_policy;     ///< The severity in a mayfly policy.
-  Severity in_container;  ///< The severity in a Compose file or a Docker configuration.
+  Severity in_container;  ///< The severity everywhere else.
   std::string_view why;
   std::string_view fix;
   std::string_view references;  ///< Sections of the CIS benchmark and of OWASP's cheat sheet.
-  /// This is null for invalid-file, looser-than-baseline and bad-ignore. check_file reports those
-  /// itself, and no inline ignore covers them.
+  /// This is null for invalid-file, looser-than-baseline, bad-ignore and not-checked, which are not
+  /// about one container alone.
   void (*check)(const Container&, const Report&);
 };
 
 [[nodiscard]] std::span<const Rule> rules();
 /// Looks a rule up by its id or its name. Returns nullptr if there is none.
 [[nodiscard]] const Rule* find_rule(std::string_view id_or_name);
+/// Whether an inline comment can accept the rule's findings.
+[[nodiscard]] bool can_be_ignored(const Rule& rule);
+/// For a rule about missing hardening, returns what a container lacks, such as "read_only". For any
+/// other rule, it returns an empty string.
+[[nodiscard]] std::string_view missing_setting(const Rule& rule);
 
 constexpr std::string_view invalid_file_rule = "invalid-file";
 constexpr std::string_view baseline_rule = "looser-than-baseline";
 constexpr std::string_view bad_ignore_rule = "bad-ignore";
+constexpr std::string_view unchecked_rule = "not-checked";
 constexpr std::string_view secret_rule = "secret-in-env";
 
 }  // namespace mayfly::linter

@@ -17,9 +17,9 @@ bool has_digit(std::string_view text) {
 bool is_secret_name(std::string_view name) {
   // An ending that starts with "_" must be a whole word, so that BYPASS does not match _PASS.
   static constexpr auto endings = std::to_array<std::string_view>(
-      {"PASSWORD", "PASSWD", "_PASS", "_PWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "_API_KEY",
-       "_SECRET_KEY", "_SECRET_KEY_BASE", "_ACCESS_KEY", "_PRIVATE_KEY", "_ENCRYPTION_KEY",
-       "_SIGNING_KEY", "_MASTER_KEY", "_CREDENTIALS"});
+      {"PASSWORD", "PASSWD", "_PASS", "_PWD", "_PW", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY",
+       "_API_KEY", "_SECRET_KEY", "_SECRET_KEY_BASE", "_ACCESS_KEY", "_PRIVATE_KEY",
+       "_ENCRYPTION_KEY", "_SIGNING_KEY", "_MASTER_KEY", "_CREDENTIALS"});
   const std::string_view without_number = name.substr(0, name.find_last_not_of("_0123456789") + 1);
   const std::string upper = "_" + to_upper(without_number);
   return std::ranges::any_of(endings,
@@ -72,7 +72,19 @@ bool is_harmless_value(std::string_view name, std::string_view value) {
 bool is_generated_key(std::string_view name, std::string_view value) {
   constexpr std::size_t min_key_size = 16;
   if (!name.ends_with("_KEY") || contains(name, "PUB") || contains(name, "GPG")) return false;
+  // Laravel marks its key in this way.
+  if (value.starts_with("base64:")) return value.size() >= min_key_size;
   return value.size() >= min_key_size && has_digit(value) && is_word(value, "-_+/=");
+}
+
+// A password such as "postgres" or "123" is also the name of an image or a part of a size.
+bool is_plain_word(std::string_view value) {
+  constexpr std::size_t max_short_size = 4;
+  constexpr std::size_t max_word_size = 13;
+  if (value.size() <= max_short_size) return true;
+  const bool has_only_letters =
+      value.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string_view::npos;
+  return has_only_letters && value.size() <= max_word_size;
 }
 
 }  // namespace
@@ -94,17 +106,28 @@ bool is_secret(const Variable& variable) {
 }
 
 bool may_show_secret(std::string_view line) {
-  // Only the end of a name matters, and the bound keeps the work linear in the line's length.
-  constexpr std::size_t max_name_size = 40;
-  std::size_t separator = line.find_first_of("=:", 1);
-  while (separator != std::string_view::npos) {
-    const std::size_t name_size = std::min(separator, max_name_size);
-    std::string_view name = line.substr(separator - name_size, name_size);
-    if (name.ends_with('"') || name.ends_with('\'')) name.remove_suffix(1);
-    if (is_secret_name(trim(name))) return true;
-    separator = line.find_first_of("=:", separator + 1);
-  }
-  return has_secret_shape(line);
+  static constexpr auto hints = std::to_array<std::string_view>(
+      {"pass", "pw", "secret", "token", "key", "auth", "credential"});
+  const std::string lower = to_lower(line);
+  const auto is_in_line = [&](std::string_view hint) { return contains(lower, hint); };
+  return std::ranges::any_of(hints, is_in_line) || has_secret_shape(line);
+}
+
+void KnownSecrets::add(const std::string& value) {
+  if (values_.size() <= max_values) values_.insert(value);
+}
+
+bool KnownSecrets::appear_in_line(std::string_view line) const {
+  if (values_.size() > max_values) return true;
+  return std::ranges::any_of(values_,
+                             [&](const std::string& value) { return contains(line, value); });
+}
+
+bool KnownSecrets::appear_in_message(std::string_view message) const {
+  if (values_.size() > max_values) return contains(message, "'");
+  return std::ranges::any_of(values_, [&](const std::string& value) {
+    return contains(message, value) && !is_plain_word(value);
+  });
 }
 
 }  // namespace mayfly::linter

@@ -2,70 +2,79 @@
 
 #include <fmt/core.h>
 
+#include <optional>
 #include <utility>
 
 #include "base/text.hpp"
-#include "lint/interpolate.hpp"
+#include "lint/numbers.hpp"
 
 namespace mayfly::linter {
 namespace {
 
-using Kind = yaml::Node::Kind;
-
-bool is_present(const yaml::Node* node) {
-  return node != nullptr && node->kind != Kind::null && node->tag != "!reset";
+const Tree* unless_null(const Tree* tree) {
+  return tree != nullptr && tree->kind != Tree::Kind::null ? tree : nullptr;
 }
 
-bool keys_match(Value::Dialect dialect, std::string_view written, std::string_view wanted) {
+bool keys_match(Value::Keys keys, std::string_view written, std::string_view wanted) {
   if (written.size() != wanted.size()) return false;
   if (written == wanted) return true;
-  return dialect == Value::Dialect::docker && to_lower(written) == to_lower(wanted);
+  return keys == Value::Keys::any_case && to_lower(written) == to_lower(wanted);
 }
 
 }  // namespace
 
-Value::Value(const File& file, const yaml::Node* node, std::string key)
-    : file_(&file), node_(is_present(node) ? node : nullptr), key_(std::move(key)) {}
+Value::Value(const Tree& tree, Model& model, Keys keys)
+    : tree_(unless_null(&tree)), model_(&model), keys_(keys), key_(tree.key) {}
+
+Value Value::child(const Tree* tree) const {
+  Value value = *this;
+  value.tree_ = unless_null(tree);
+  if (tree != nullptr && is_map()) value.key_ = tree->key;
+  return value;
+}
 
 Value Value::operator[](std::string_view key) const {
-  const yaml::Node* found = nullptr;
+  const Tree* found = nullptr;
   if (is_map()) {
     // If a key is written in several cases, Docker takes the last one.
-    for (const yaml::Entry& entry : node_->entries) {
-      if (keys_match(file_->dialect, entry.key->text, key)) found = entry.value.get();
+    for (const Tree& entry : tree_->children) {
+      if (keys_match(keys_, entry.key, key)) found = &entry;
     }
-  } else if (node_ != nullptr) {
+  } else if (tree_ != nullptr) {
     report_expected("a map");
   }
-  return {*file_, found, std::string(key)};
+  return child(found);
 }
 
 std::vector<Value> Value::items() const {
+  if (tree_ == nullptr) return {};
+  if (tree_->is_scalar()) return {*this};
   std::vector<Value> values;
-  if (node_ == nullptr) return values;
-  if (node_->kind == Kind::scalar) values.push_back(*this);
-  for (const yaml::NodePtr& item : node_->items) values.emplace_back(*file_, item.get(), key_);
-  for (const yaml::Entry& entry : node_->entries) {
-    values.emplace_back(*file_, entry.value.get(), entry.key->text);
+  values.reserve(tree_->children.size());
+  for (const Tree& item : tree_->children) {
+    if (const Value value = child(&item)) values.push_back(value);
   }
-  std::erase_if(values, [](const Value& value) { return !value; });
   return values;
 }
 
-std::vector<std::string> Value::names() const {
-  std::vector<std::string> found;
-  if (is_map()) {
-    for (const yaml::Entry& entry : node_->entries) found.push_back(entry.key->text);
-  } else {
-    for (const Value& item : items()) found.push_back(item.text());
+std::vector<Text> Value::keys() const {
+  std::vector<Text> found;
+  if (!is_map()) return found;
+  for (const Tree& entry : tree_->children) {
+    found.push_back({entry.key, Place{entry.file->name, entry.key_at, entry.substitution}});
   }
   return found;
 }
 
 std::string Value::text() const {
-  if (node_ == nullptr) return "";
-  if (node_->kind != Kind::scalar) report_expected("text");
-  return file_->dialect == Dialect::compose ? interpolate(node_->text) : node_->text;
+  if (tree_ == nullptr) return "";
+  if (!tree_->is_scalar()) report_expected("text");
+  return tree_->text;
+}
+
+Text Value::located_text() const {
+  if (tree_ == nullptr) return {};
+  return {text(), place()};
 }
 
 bool Value::is_true() const {
@@ -77,25 +86,18 @@ bool Value::is_true() const {
 }
 
 void Value::read(Located<bool>& target) const {
-  if (node_ != nullptr) target = {is_true(), place()};
+  if (tree_ != nullptr) target = {is_true(), place()};
 }
 
-void Value::read(Located<std::string>& target) const {
-  if (node_ != nullptr) target = located_text();
+void Value::read(Text& target) const {
+  if (tree_ != nullptr) target = located_text();
 }
 
 template <class Parse>
 void Value::read_limit(Located<std::int64_t>& target, const char* expected, Parse parse) const {
   const std::string written = text();
   if (written.empty()) return;
-  std::optional<std::int64_t> limit;
-  if (contains(written, unknown_text)) {
-    limit = unknown_limit;
-  } else if (written == "-1") {
-    limit = -1;
-  } else {
-    limit = parse(written);
-  }
+  const std::optional<std::int64_t> limit = parse(written);
   if (!limit) {
     report_expected(expected);
     return;
@@ -107,24 +109,31 @@ void Value::read_limit(Located<std::int64_t>& target, const char* expected, Pars
 
 void Value::read_number(Located<std::int64_t>& target, std::int64_t scale) const {
   read_limit(target, "a number",
-             [scale](std::string_view written) { return parse_scaled(written, scale); });
+             [scale](std::string_view written) { return parse_docker_number(written, scale); });
 }
 
 void Value::read_size(Located<std::int64_t>& target) const {
   read_limit(target, "a size such as 512m", parse_docker_size);
 }
 
-void Value::report_expected(const std::string& expected) const {
-  Problem problem{.at = node_->at,
-                  .message = fmt::format("{} must be {}", quote(key_), expected),
-                  .fix = "Write " + expected + "."};
-  file_->model.problems.push_back({std::move(problem), place()});
+Located<std::int64_t> Value::number() const {
+  Located<std::int64_t> found;
+  read_number(found);
+  return found;
 }
 
-std::optional<std::int64_t> parse_docker_size(std::string_view text) {
-  if (const auto size = parse_size(text)) return size->count;
-  if (text.ends_with('b') || text.ends_with('B')) text.remove_suffix(1);
-  return parse_scaled(trim(text), 1);
+Located<std::int64_t> Value::size() const {
+  Located<std::int64_t> found;
+  read_size(found);
+  return found;
+}
+
+void Value::report_expected(const std::string& expected) const {
+  const std::string name = key_.empty() ? "the file" : quote(key_);
+  Problem problem{.at = tree_->at,
+                  .message = fmt::format("{} must be {}", name, expected),
+                  .fix = "Write " + expected + "."};
+  model_->problems.push_back({std::move(problem), place()});
 }
 
 }  // namespace mayfly::linter

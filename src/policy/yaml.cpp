@@ -27,6 +27,7 @@ constexpr std::size_t max_alias_bytes = 4 * mib;
 // Each node counts as this many bytes towards that limit, on top of its text.
 constexpr std::size_t node_weight = 16;
 constexpr std::size_t max_open_brackets = 1000;
+constexpr int max_documents = 10'000;
 
 // The event handler throws this to stop yaml-cpp's parser.
 struct Refusal : std::runtime_error {
@@ -90,7 +91,11 @@ class Builder : public YAML::EventHandler {
     return {mark.line + 1, static_cast<int>(counted_.characters) + 1};
   }
 
-  void OnDocumentStart(const YAML::Mark& mark) override { document_start_ = position(mark); }
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    document_start_ = position(mark);
+    // Each document numbers its anchors anew.
+    anchors_.clear();
+  }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     finish(begin(Kind::null, mark, "", anchor));
@@ -235,16 +240,44 @@ class Builder : public YAML::EventHandler {
   std::size_t alias_bytes_ = 0;
 };
 
-}  // namespace
-
-const Node* find(const Node& map, std::string_view key) {
-  for (const Entry& entry : map.entries) {
-    if (entry.key->text == key) return entry.value.get();
+NodePtr read_only_document(YAML::Parser& parser, Builder& builder) {
+  if (!parser.HandleNextDocument(builder)) return std::make_shared<const Node>();
+  NodePtr root = builder.take();
+  if (parser.HandleNextDocument(builder)) {
+    // One empty document may follow, as it does after a closing "---".
+    const bool second_is_empty = builder.take()->kind == Kind::null;
+    const bool has_more_input = static_cast<bool>(parser);
+    if (!second_is_empty || has_more_input) {
+      throw Refusal(builder.document_start(), "a second document starts here",
+                    "Keep one YAML document in a file.");
+    }
   }
-  return nullptr;
+  return root;
 }
 
-tl::expected<NodePtr, Problem> parse(std::string_view text) {
+std::vector<NodePtr> read_all_documents(YAML::Parser& parser, Builder& builder) {
+  std::vector<NodePtr> documents;
+  Position previous_start{0, 0};
+  for (int count = 1; parser.HandleNextDocument(builder); ++count) {
+    const Position start = builder.document_start();
+    // At a stray comma, yaml-cpp gives empty documents for ever without moving on.
+    if (start.line == previous_start.line && start.column == previous_start.column) {
+      throw Refusal(start, "invalid YAML: nothing can start with this character", "Remove it.");
+    }
+    if (count > max_documents) {
+      throw Refusal(start, "it has more than 10,000 documents", "Split the file.");
+    }
+    previous_start = start;
+    NodePtr root = builder.take();
+    if (root->kind != Kind::null) documents.push_back(std::move(root));
+  }
+  return documents;
+}
+
+// Checks the text, lets `read` take documents from a parser, and turns exceptions into a Problem.
+template <class Result>
+tl::expected<Result, Problem> run_parser(std::string_view text,
+                                         Result (*read)(YAML::Parser&, Builder&)) {
   Builder builder(text);
   try {
     check_bytes(text);
@@ -253,18 +286,7 @@ tl::expected<NodePtr, Problem> parse(std::string_view text) {
     // comment line appended, it reports an error.
     std::istringstream stream(std::string(text) + "\n#");
     YAML::Parser parser(stream);
-    if (!parser.HandleNextDocument(builder)) return std::make_shared<const Node>();
-    NodePtr root = builder.take();
-    if (parser.HandleNextDocument(builder)) {
-      // One empty document may follow, as it does after a closing "---".
-      const bool second_is_empty = builder.take()->kind == Kind::null;
-      const bool has_more_input = static_cast<bool>(parser);
-      if (!second_is_empty || has_more_input) {
-        throw Refusal(builder.document_start(), "a second document starts here",
-                      "Keep one YAML document in a file.");
-      }
-    }
-    return root;
+    return read(parser, builder);
   } catch (const Refusal& refusal) {
     const std::string fix = with_no_break_space_hint(refusal.fix, text);
     return tl::unexpected(Problem{refusal.at, refusal.what(), fix});
@@ -277,6 +299,23 @@ tl::expected<NodePtr, Problem> parse(std::string_view text) {
         with_no_break_space_hint("Indent with spaces, and close every quote and bracket.", text);
     return tl::unexpected(Problem{at, "invalid YAML: " + printable(error.msg), fix});
   }
+}
+
+}  // namespace
+
+const Node* find(const Node& map, std::string_view key) {
+  for (const Entry& entry : map.entries) {
+    if (entry.key->text == key) return entry.value.get();
+  }
+  return nullptr;
+}
+
+tl::expected<NodePtr, Problem> parse(std::string_view text) {
+  return run_parser(text, read_only_document);
+}
+
+tl::expected<std::vector<NodePtr>, Problem> parse_documents(std::string_view text) {
+  return run_parser(text, read_all_documents);
 }
 
 tl::expected<NodePtr, Problem> parse_stored(std::string_view bytes) {

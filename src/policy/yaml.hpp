@@ -51,6 +51,10 @@ struct Node {
 /// second document, invalid UTF-8, NUL, nesting past 32 levels and aliases that add over 4 MiB.
 [[nodiscard]] tl::expected<NodePtr, Problem> parse(std::string_view text);
 
+/// Like parse, for a text of up to 10,000 documents. Empty documents are left out, and the limit on
+/// aliases holds for all documents together.
+[[nodiscard]] tl::expected<std::vector<NodePtr>, Problem> parse_documents(std::string_view text);
+
 /// Like parse, for the bytes of a policy file, which decode_stored_text decodes first.
 [[nodiscard]] tl::expected<NodePtr, Problem> parse_stored(std::string_view bytes);
 

@@ -1,21 +1,21 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "lint/check_file.hpp"
+#include "lint/report/summary.hpp"
 #include "lint/rules.hpp"
 
 namespace mayfly::linter {
 
-/// The result of linting any number of files.
-struct Summary {
-  std::vector<std::string> checked;  ///< The names of the files that were checked.
-  std::vector<Entry> findings;
-  std::vector<Entry> suppressed;  ///< The findings that an inline ignore covers.
+struct TextOptions {
+  /// Findings that are this severe fail the run, so none of them is left out.
+  Severity fail_on = Severity::error;
+  /// Whether each finding is shown in full, as an error is.
+  bool verbose = false;
 };
 
-[[nodiscard]] std::string as_text(const Summary& summary);
+/// Lists errors first and in full. Warnings take a line each, and notes are only counted.
+[[nodiscard]] std::string as_text(const Summary& summary, const TextOptions& options);
 [[nodiscard]] std::string as_json(const Summary& summary);
 [[nodiscard]] std::string as_sarif(const Summary& summary);
 /// Formats the findings as GitHub Actions' annotations.

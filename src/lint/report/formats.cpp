@@ -1,11 +1,13 @@
-#include "lint/formats.hpp"
+#include "lint/report/formats.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <unordered_map>
 #include <utility>
 
+#include "base/crypto.hpp"
 #include "base/finding_json.hpp"
 #include "base/text.hpp"
 
@@ -60,7 +62,32 @@ Json sarif_rule(const Rule& rule) {
           {"properties", {{"tags", Json::array({"security"})}, {"security-severity", score}}}};
 }
 
-Json sarif_result(const Entry& entry) {
+// Gives each finding an id that stays the same when lines move. Findings that are alike in their
+// file, rule and message are told apart by their order.
+class Fingerprints {
+ public:
+  std::string next(const Finding& finding) {
+    constexpr std::size_t digits = 16;
+    const std::string identity =
+        join({relative_to_working_folder(finding.file), finding.rule, finding.message}, "\n");
+    const std::string hash = sha256(identity).substr(0, digits);
+    return fmt::format("{}:{}", hash, ++counts_[hash]);
+  }
+
+ private:
+  std::unordered_map<std::string, int> counts_;
+};
+
+Json sarif_origin(const Substitution& origin) {
+  Json location;
+  location["message"]["text"] = origin.variable + " is set here.";
+  Json& physical = location["physicalLocation"];
+  physical["artifactLocation"]["uri"] = to_uri(relative_to_working_folder(origin.file));
+  physical["region"]["startLine"] = origin.at.line;
+  return location;
+}
+
+Json sarif_result(const Entry& entry, Fingerprints& fingerprints) {
   const Finding& finding = entry.finding;
   // The region runs to the end of the line, and has at least one character.
   const int line_length = static_cast<int>(count_characters(entry.source_line));
@@ -71,76 +98,73 @@ Json sarif_result(const Entry& entry) {
                         {"startColumn", finding.column},
                         {"endLine", finding.line},
                         {"endColumn", std::max(finding.column, line_length) + 1}};
-  return {{"ruleId", finding.rule},
-          {"level", to_string(finding.severity)},
-          {"message", {{"text", finding.message + ". " + finding.fix}}},
-          {"locations", Json::array({std::move(location)})}};
+  Json result{{"ruleId", finding.rule},
+              {"level", to_string(finding.severity)},
+              {"message", {{"text", finding.message + ". " + finding.fix}}},
+              {"locations", Json::array({std::move(location)})}};
+  result["partialFingerprints"]["mayfly/v1"] = fingerprints.next(finding);
+  if (entry.set_by && !entry.set_by->file.empty()) {
+    result["relatedLocations"].push_back(sarif_origin(*entry.set_by));
+  }
+  return result;
 }
 
 // Writes one entry a line, so that a large report is never in memory as one JSON tree.
 template <class Convert>
-std::string json_list(const std::vector<Entry>& entries, Convert convert) {
-  std::string text = "[";
-  const char* separator = "\n";
+void append_items(std::string& items, const std::vector<Entry>& entries, Convert convert) {
   for (const Entry& entry : entries) {
-    text += separator;
-    text += dump(convert(entry));
-    separator = ",\n";
+    items += items.empty() ? "\n" : ",\n";
+    items += dump(convert(entry));
   }
-  text += "]";
-  return text;
 }
 
-// Appends the source line, and below it a caret that points at the column.
-void append_excerpt(std::string& text, std::string line, int column) {
-  constexpr std::string_view indent = "    ";
-  std::ranges::replace(line, '\t', ' ');
-  text.append(indent).append(printable(line)).append("\n");
-  text.append(indent.size() + static_cast<std::size_t>(column) - 1, ' ').append("^\n");
+std::string json_list(const std::vector<Entry>& entries, Fingerprints& fingerprints) {
+  std::string items;
+  append_items(items, entries, [&](const Entry& entry) {
+    Json json = finding_json(entry.finding);
+    json["fingerprint"] = fingerprints.next(entry.finding);
+    if (!entry.ignore_reason.empty()) json["reason"] = entry.ignore_reason;
+    if (!entry.set_by) return json;
+    json["set_by"]["variable"] = entry.set_by->variable;
+    if (entry.set_by->file.empty()) return json;
+    json["set_by"]["file"] = entry.set_by->file;
+    json["set_by"]["line"] = entry.set_by->at.line;
+    return json;
+  });
+  return "[" + items + "]";
 }
 
 }  // namespace
 
-std::string as_text(const Summary& summary) {
-  constexpr std::size_t typical_entry_size = 256;
-  std::string text;
-  text.reserve(summary.findings.size() * typical_entry_size);
-  int errors = 0;
-  int warnings = 0;
-  int notes = 0;
-  for (const Entry& entry : summary.findings) {
-    const Finding& finding = entry.finding;
-    if (finding.severity == Severity::error) ++errors;
-    if (finding.severity == Severity::warning) ++warnings;
-    if (finding.severity == Severity::note) ++notes;
-    text.append(describe(finding)).append("\n");
-    if (!entry.source_line.empty()) append_excerpt(text, entry.source_line, finding.column);
-    text.append("  fix: ").append(finding.fix).append("\n");
-  }
-  text += fmt::format("files: {}, errors: {}, warnings: {}, notes: {}, ignored: {}\n",
-                      summary.checked.size(), errors, warnings, notes, summary.suppressed.size());
-  return text;
-}
-
 std::string as_json(const Summary& summary) {
-  const auto convert = [](const Entry& entry) {
-    Json json = finding_json(entry.finding);
-    if (!entry.ignore_reason.empty()) json["reason"] = entry.ignore_reason;
-    return json;
-  };
-  return fmt::format("{{\"checked\":{},\"suppressed\":{},\"findings\":{}}}\n",
-                     dump(summary.checked), json_list(summary.suppressed, convert),
-                     json_list(summary.findings, convert));
+  Fingerprints fingerprints;
+  const std::string known = json_list(summary.known, fingerprints);
+  const std::string findings = json_list(summary.findings, fingerprints);
+  const std::string suppressed = json_list(summary.suppressed, fingerprints);
+  return fmt::format(R"({{"checked":{},"unreadable":{},"skipped":{},"excluded":{},)"
+                     R"("suppressed":{},"known":{},"findings":{}}})"
+                     "\n",
+                     dump(summary.checked), dump(unreadable_files(summary)), dump(summary.skipped),
+                     dump(summary.excluded), suppressed, known, findings);
 }
 
 std::string as_sarif(const Summary& summary) {
   Json driver{{"name", "mayfly"}, {"version", MAYFLY_VERSION}};
   for (const Rule& rule : rules()) driver["rules"].push_back(sarif_rule(rule));
+  Fingerprints fingerprints;
+  std::string results;
+  append_items(results, summary.known, [&](const Entry& entry) {
+    Json result = sarif_result(entry, fingerprints);
+    result["suppressions"].push_back({{"kind", "external"}, {"justification", "It is known."}});
+    return result;
+  });
+  append_items(results, summary.findings,
+               [&](const Entry& entry) { return sarif_result(entry, fingerprints); });
   return fmt::format(
       R"({{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0",)"
-      R"("runs":[{{"columnKind":"unicodeCodePoints","tool":{{"driver":{}}},"results":{}}}]}})"
+      R"("runs":[{{"columnKind":"unicodeCodePoints","tool":{{"driver":{}}},"results":[{}]}}]}})"
       "\n",
-      dump(driver), json_list(summary.findings, sarif_result));
+      dump(driver), results);
 }
 
 std::string as_github(const Summary& summary) {
@@ -162,14 +186,15 @@ std::string as_github(const Summary& summary) {
 
 std::string explain(const Rule& rule) {
   std::string text = fmt::format(
-      "{} {}\n\n{}\n\nSeverity: {} in a policy, {} in Compose and Docker files.\nFix: {}\n",
+      "{} {}\n\n{}\n\nSeverity: {} in a policy, {} in Compose and Docker files and scripts.\nFix: "
+      "{}\n",
       rule.id, rule.name, rule.why, to_string(rule.in_policy), to_string(rule.in_container),
       rule.fix);
   if (!rule.references.empty()) {
     text += fmt::format("See: {} (CIS Docker Benchmark 1.6.0; OWASP's Docker cheat sheet).\n",
                         rule.references);
   }
-  if (rule.check != nullptr)
+  if (can_be_ignored(rule))
     text += fmt::format("To accept it on one line: # mayfly: ignore {} -- the reason\n", rule.name);
   return text;
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "lint/compose/budget.hpp"
+#include "lint/tree.hpp"
+
+/// Compose's rules for laying one file over another. Maps are merged key by key, lists are joined,
+/// and any other value replaces the earlier one. A joined list can name something twice, such as a
+/// mount's target; whoever reads it takes the last.
+namespace mayfly::linter {
+
+/// Merges the top-level maps of two files.
+void merge_files(Tree& base, Tree later, Budget& budget);
+void merge_services(Tree& base, Tree later, Budget& budget);
+
+/// Removes from the map the keys that a Document's `resets`, or the matching part of it, names.
+void apply_resets(Tree& map, const Tree& resets, Budget& budget);
+
+/// Turns a service's `environment` from a map into a list of "NAME=value" and "NAME".
+void list_environment(Tree& environment);
+
+}  // namespace mayfly::linter

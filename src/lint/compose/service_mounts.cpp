@@ -1,0 +1,152 @@
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/text.hpp"
+#include "lint/compose/service.hpp"
+#include "lint/container_settings.hpp"
+#include "lint/paths.hpp"
+
+namespace mayfly::linter {
+namespace {
+
+std::string clean_target(const std::string& target) {
+  std::string path = normal_path(target);
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+std::string volume_target(const Value& volume) {
+  return clean_target(volume.is_map() ? volume["target"].text()
+                                      : parse_mount(volume.text()).target);
+}
+
+std::string tmpfs_key(const Value& tmpfs) {
+  const std::string text = tmpfs.text();
+  return text.substr(0, text.find('='));
+}
+
+std::string granted_name(const Value& grant) {
+  return grant.is_map() ? grant["source"].text() : grant.text();
+}
+
+std::string target_below(const char* default_folder, const Value& grant) {
+  if (grant.is_map() && grant["target"]) return grant["target"].text();
+  return default_folder + granted_name(grant);
+}
+std::string secret_target(const Value& grant) { return target_below("/run/secrets/", grant); }
+std::string config_target(const Value& grant) { return target_below("/", grant); }
+
+class MountReader {
+ public:
+  MountReader(const ServiceContext& context, Container& container)
+      : context_(context), container_(container) {}
+
+  void read_volume(const Value& volume) {
+    if (volume.is_map()) {
+      read_long_volume(volume);
+      return;
+    }
+    Mount mount = parse_mount(volume.text());
+    if (mount.source.empty() && mount.target.starts_with(unknown_text)) {
+      // The unknown part can hold a colon, and so a source.
+      add_unknown("volume", volume.place(), container_);
+    } else if (is_host_path(mount.source)) {
+      add_host_mount(std::move(mount), volume);
+    } else {
+      add_volume(std::move(mount), volume);
+    }
+  }
+
+  // Compose binds the file of a secret or a config into the container.
+  void read_grants(const Value& grants, const Declarations& declarations,
+                   std::string (*target_of)(const Value&)) {
+    for (const Value& grant : last_of_each(grants, target_of)) {
+      const Value* const declaration = declarations.find(granted_name(grant));
+      if (declaration == nullptr) continue;
+      const Value file = (*declaration)["file"];
+      if (!file) continue;
+      add_host_mount({.source = file.text(), .read_only = true, .target = target_of(grant)}, file);
+    }
+  }
+
+ private:
+  void read_long_volume(const Value& volume) {
+    const std::string type = volume["type"].text();
+    const std::string target = volume["target"].text();
+    if (type == "tmpfs") {
+      container_.tmpfs.push_back({{target, volume["tmpfs"]["size"].size().value}, volume.place()});
+      return;
+    }
+    const Value source = volume["source"];
+    Mount mount{source.text(), volume["read_only"].is_true(), target};
+    const Value& written_at = source ? source : volume;
+    if (type == "bind" || type == "npipe" || mount.source.starts_with('/')) {
+      add_host_mount(std::move(mount), written_at);
+    } else {
+      add_volume(std::move(mount), written_at);
+    }
+  }
+
+  // A named volume exposes the host's files if the local driver's options say so.
+  void add_volume(Mount mount, const Value& written_at) {
+    if (const Value* const declaration = context_.volumes.find(mount.source)) {
+      const Value options = (*declaration)["driver_opts"];
+      const Value device = options["device"];
+      const DriverOptions driver{options["type"].text(), device.text(), options["o"].text()};
+      context_.files.budget().spend_on_text(driver.device.size() + driver.options.size());
+      const std::vector<std::string> paths = host_paths_of(driver);
+      const Value& named_at = driver.type == "overlay" ? options["o"] : device;
+      for (const std::string& path : paths) {
+        add_host_mount({path, mount.read_only, mount.target}, named_at ? named_at : options);
+      }
+      if (!paths.empty()) return;
+    }
+    mount.target = clean_target(mount.target);
+    container_.volumes.push_back({std::move(mount), written_at.place()});
+  }
+
+  void add_host_mount(Mount mount, const Value& written_at) {
+    context_.files.budget().spend_on_values(1);
+    context_.files.budget().spend_on_text(mount.source.size());
+    mount.target = clean_target(mount.target);
+    mount.folder = written_at.folder();
+    // Only a path that starts upwards can be mistaken for one of the host's own.
+    if (normal_path(mount.source).starts_with("../")) {
+      const std::string path = path_from(mount.folder, mount.source);
+      mount.is_inside_project = context_.files.is_in_checked_folder(path);
+    }
+    container_.host_mounts.push_back({std::move(mount), written_at.place()});
+  }
+
+  const ServiceContext& context_;
+  Container& container_;
+};
+
+}  // namespace
+
+void read_service_mounts(const Value& service, const ServiceContext& context,
+                         Container& container) {
+  const Value use_api_socket = service["use_api_socket"];
+  if (use_api_socket.is_unknown()) add_unknown("use_api_socket", use_api_socket.place(), container);
+  if (use_api_socket.is_true()) {
+    constexpr const char* socket = "/var/run/docker.sock";
+    container.host_mounts.push_back({{.source = socket, .target = socket}, use_api_socket.place()});
+  }
+
+  MountReader reader(context, container);
+  for (const Value& volume : last_of_each(service["volumes"], volume_target)) {
+    reader.read_volume(volume);
+  }
+  reader.read_grants(service["secrets"], context.secrets, secret_target);
+  reader.read_grants(service["configs"], context.configs, config_target);
+
+  for (const Value& tmpfs : last_of_each(service["tmpfs"], tmpfs_key)) {
+    const std::string text = tmpfs.text();
+    const auto parts = split(text, ':');
+    const std::string_view options = parts.size() > 1 ? parts[1] : "";
+    add_tmpfs(std::string(parts[0]), options, tmpfs.place(), container);
+  }
+}
+
+}  // namespace mayfly::linter
