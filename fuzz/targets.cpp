@@ -20,6 +20,8 @@ void require_one_line(const std::string& text) {
 const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> all{{"policy", policy},
                                                  {"compose", compose},
+                                                 {"shell-script", shell_script},
+                                                 {"python-script", python_script},
                                                  {"guest-frames", guest_frames},
                                                  {"docker-stream", docker_stream},
                                                  {"docker-create", docker_create},

@@ -11,6 +11,8 @@ using Target = void (*)(std::string_view bytes);
 
 void policy(std::string_view bytes);
 void compose(std::string_view bytes);
+void shell_script(std::string_view bytes);
+void python_script(std::string_view bytes);
 void scanners(std::string_view bytes);
 void guest_frames(std::string_view bytes);
 void docker_stream(std::string_view bytes);
