@@ -1,5 +1,5 @@
 name: mayfly lint
-description: Checks mayfly policies, Compose files and Docker configurations, and annotates the findings.
+description: Checks mayfly policies, Compose projects, Docker configurations and scripts, and annotates the findings.
 inputs:
   paths:
     description: Files or folders, one on each line.

@@ -20,6 +20,10 @@ void require_one_line(const std::string& text) {
 const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> all{{"policy", policy},
                                                  {"compose", compose},
+                                                 {"compose-project", compose_project},
+                                                 {"env-file", env_file},
+                                                 {"lint-config", lint_config},
+                                                 {"known-findings", known_findings},
                                                  {"shell-script", shell_script},
                                                  {"python-script", python_script},
                                                  {"guest-frames", guest_frames},

@@ -11,6 +11,10 @@ using Target = void (*)(std::string_view bytes);
 
 void policy(std::string_view bytes);
 void compose(std::string_view bytes);
+void compose_project(std::string_view bytes);
+void env_file(std::string_view bytes);
+void lint_config(std::string_view bytes);
+void known_findings(std::string_view bytes);
 void shell_script(std::string_view bytes);
 void python_script(std::string_view bytes);
 void scanners(std::string_view bytes);

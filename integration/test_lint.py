@@ -9,19 +9,9 @@ import pytest
 import yaml
 
 from harness import BUILD, MAYFLY, ROOT, shared
+from linting import lint
 
 BAD = "services:\n  a:\n    privileged: true\n    environment: {DB_PASSWORD: hunter2}\n"
-
-
-def lint(*arguments, input="", cwd=ROOT):
-    return subprocess.run(
-        [MAYFLY, "lint", *arguments],
-        input=input,
-        cwd=cwd,
-        text=True,
-        env={**os.environ, "DOCKER_HOST": "unix:///absent"},
-        capture_output=True,
-    )
 
 
 def names(done, severity="error"):
@@ -192,4 +182,4 @@ def test_an_extended_compose_file_that_does_not_decode_is_named(tmp_path):
     (tmp_path / "compose.yaml").write_text(compose)
     done = lint("compose.yaml", cwd=tmp_path)
     assert done.returncode == 1
-    assert "cannot decode 'base.yaml': line 3 is not valid UTF-8" in done.stdout
+    assert "cannot read 'base.yaml' at line 3: it is not valid UTF-8" in done.stdout

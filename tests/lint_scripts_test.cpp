@@ -205,9 +205,9 @@ TEST(LintShell, OptionsEndAtTheImage) {
   expect_shell({
       {"docker run app --privileged -v /:/host", "[app]"},
       {"docker run --label --privileged --entrypoint sh -w /w -h host app", "[app]"},
-      {"docker run $IMAGE --privileged", "[${?}: unknown its image]"},
+      {"docker run $IMAGE --privileged", "[${?}]"},
       {"docker run $REGISTRY/app:1 --privileged", "[${?}/app:1]"},
-      {"docker run \"$1\"", "[${?}: unknown its image]"},
+      {"docker run \"$1\"", "[${?}]"},
       {"docker run outer docker run --privileged inner", "[outer] [inner: privileged]"},
   });
 }
@@ -333,8 +333,7 @@ TEST(LintPython, WhatIsNotLiteralIsUnknown) {
       {"cap_add=" + repeated("(", 10'000) + "['A']" + repeated(")", 10'000),
        "unknown its 'added capability' setting"},
   });
-  expect_python({{"c.containers.run(image, environment=variables)",
-                  "[${?}: unknown its image] unchecked variables"}});
+  expect_python({{"c.containers.run(image, environment=variables)", "[${?}] unchecked variables"}});
 }
 
 TEST(LintPython, JudgesOnlyDockerPysCalls) {

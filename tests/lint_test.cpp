@@ -43,7 +43,7 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
       {"privileged: ${P:-yes}", "privileged/e"},
       {"volumes: ['/var/run/../run/docker.sock:/s:ro']", "docker-socket/e"},
       {"volumes: [{type: bind, source: /etc/, target: /e}]", "system-mount/e"},
-      {"volumes: [d:/d]\nvolumes: {d: {driver_opts: {o: bind, device: /}}}", "system-mount/e"},
+      {"volumes: [dd:/d]\nvolumes: {dd: {driver_opts: {o: bind, device: /}}}", "system-mount/e"},
       {"volumes: ['${HOME}/.aws:/a']", "credential-mount/w"},
       {"volumes: [/srv:/s, ./a:/a, /etc/localtime:/t:ro, named:/n, /anonymous]",
        "host-mount/w host-mount/n host-mount/n"},
@@ -70,6 +70,22 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
       {"environment: [SECRET_KEY_1=/Xy9abcdefg]", "secret-in-env/w"},
       {"environment: [DB_PASSWORD=x, 'API_TOKEN=${T}', PASSWORD_FILE=/p, MAX_TOKENS=9]",
        "secret-in-env/w"},
+      {"environment: [LDAP_ADMIN_PW=x]", "secret-in-env/w"},
+      {"volumes: ['/srv/engine:/var/run/docker.sock']", "docker-socket/e"},
+      {"volumes: ['/srv/mayfly.sock:/var/run/docker.sock']", "host-mount/w"},
+      {"volumes: ['/run/user/1000:/a', '/run/user/1000/pulse:/b']", "docker-socket/e host-mount/w"},
+      {"volumes: ['~/.docker:/a', './.docker/config.json:/b']",
+       "credential-mount/w credential-mount/w"},
+      {"configs: [c]\nconfigs: {c: {file: /var/run/docker.sock}}", "docker-socket/e"},
+      {"provider: {type: model}", "host-program/e"},
+      {"pre_stop: [{command: id, user: root}]", "root-user/w"},
+      {"build: {network: host, entitlements: [security.insecure]}",
+       "host-namespace/w privileged/e"},
+      {"privileged: ${P}", "unknown-value/w"},
+      {"pid: container:other", "unknown-value/w"},
+      {"volumes_from: ['container:other']", "unknown-value/w"},
+      {"env_file: absent.env", "not-checked/n"},
+      {"env_file: absent.env  # mayfly: ignore not-checked -- it is made at deploy time", ""},
       {"tmpfs: '/a:size=1g'", "conflicting-limits/w"},
       {"mem_limit: lots", "no-memory-limit/w invalid-file/e"},
       {"pid: host\n  child: {extends: job}", "host-namespace/e host-namespace/e"},
@@ -78,6 +94,37 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
       {"pid: host  # mayfly: ignore MF007", "host-namespace/e bad-ignore/w"},
   };
   for (const auto& [line, expected] : cases) EXPECT_EQ(found(tight + line), expected) << line;
+}
+
+TEST(Lint, APortOnEveryInterfaceIsAWarningAndADatabasesIsAnError) {
+  const Cases cases{
+      {"[80]", "published-port/w"},
+      {"['0.0.0.0:8080:80', '[::]:81:81/udp']", "published-port/w published-port/w"},
+      {"['127.0.0.1:5432:5432', '[::1]:2375:2375', {target: 80, host_ip: 127.0.0.1}]", ""},
+      {"['15432:5432', {target: 2375}]", "exposed-service/e exposed-service/e"},
+      {"['6378-6380:6378-6380']", "exposed-service/e"},
+      {"['5000-6000:5000-6000/udp']", "published-port/w"},
+      {"['7000:7000']\n    image: host/postgres:16@sha256:00", "exposed-service/e"},
+      {"['${ADDRESS}:5432:5432']", "unknown-value/w"},
+  };
+  for (const auto& [ports, expected] : cases) {
+    const std::string service = "network_mode: bridge  # mayfly: ignore network -- it serves\n";
+    EXPECT_EQ(found(tight + service + "    ports: " + ports), expected) << ports;
+  }
+  EXPECT_EQ(found(tight + std::string("ports: [5432]")), "");
+}
+
+TEST(Lint, ReadsThePortsOfADockerConfiguration) {
+  const auto found_with = [](const std::string& host_config) {
+    return found(R"({"Image": "a", "ExposedPorts": {"6379/tcp": {}}, "HostConfig": )" +
+                 host_config + "}");
+  };
+  EXPECT_THAT(found_with(R"({"PortBindings": {"80/tcp": [{"HostIp": ""}]}})"),
+              HasSubstr("published-port/w"));
+  EXPECT_THAT(found_with(R"({"PublishAllPorts": true})"), HasSubstr("exposed-service/e"));
+  EXPECT_THAT(found_with(R"({"PublishAllPorts": true,
+                             "PortBindings": {"6379/tcp": [{"HostIp": "127.0.0.1"}]}})"),
+              testing::Not(HasSubstr("exposed-service")));
 }
 
 TEST(Lint, EachPolicySettingGivesItsOneFinding) {

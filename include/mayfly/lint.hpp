@@ -18,9 +18,10 @@ struct LintOptions {
   std::vector<std::string> services{};
 };
 
-/// Checks a policy, a Compose file, a Docker create body or `docker inspect` output, without an
-/// engine. `file` names the text in findings, and `extends` is resolved relative to it. An invalid
-/// file gives a finding. Text that is none of those kinds fails with "nothing_to_check".
+/// Checks a policy, a Compose file, a Docker create body, `docker inspect` output or a script,
+/// without an engine. `file` names the text in findings. What the text extends, and the rest of a
+/// Compose project, is read from beside it. An invalid file gives a finding. Text that is none of
+/// those kinds fails with "nothing_to_check".
 [[nodiscard]] Expected<std::vector<Finding>> lint(std::string_view text, const std::string& file,
                                                   const LintOptions& options = {});
 

@@ -355,14 +355,4 @@ void host_program(const Container& container, const Report& report) {
   report_each(container.host_programs, "has Compose run the provider '{}' on the host", report);
 }
 
-void unknown_value(const Container& container, const Report& report) {
-  for (const auto& [setting, place] : container.unknown_settings) {
-    report(place, "gets " + setting + " from a value that is not known");
-  }
-  for (const auto& [port, place] : container.ports) {
-    if (!contains(port.address, unknown_text)) continue;
-    report(place, "gets the address of a published port from a value that is not known");
-  }
-}
-
 }  // namespace mayfly::linter::check

@@ -9,9 +9,6 @@ namespace mayfly::linter {
 namespace {
 
 constexpr std::size_t max_shown_line = 300;
-constexpr std::string_view socket_advice =
-    " Or point DOCKER_HOST at `mayfly serve --docker-socket`, which holds every container to a "
-    "policy.";
 
 auto sort_key(const Entry& entry) {
   const Finding& finding = entry.finding;
@@ -70,7 +67,7 @@ void Collector::add_about(const Container& container, const Rule& rule, Severity
   Entry& entry = add_entry(rule, severity, place, container.subject + " " + std::string(shown), {});
 
   if (container.is_started_by_script) {
-    entry.finding.fix += socket_advice;
+    entry.finding.fix = fix_in_script(rule);
     // A command's continued lines cannot have comments.
     if (entry.ignore_reason.empty()) entry.ignore_reason = reason_to_ignore(rule, container.place);
   }

@@ -164,6 +164,27 @@ constexpr std::array<MissingSetting, 7> missing_settings{{
     {check::swap, "a swap limit"},
 }};
 
+struct ScriptFix {
+  decltype(Rule::check) check;
+  std::string_view fix;
+};
+
+// The usual fixes of these rules name Compose's keys.
+constexpr std::array<ScriptFix, 10> script_fixes{{
+    {check::network, "For untrusted code, add --network none, or network_mode='none'."},
+    {check::writable_root,
+     "Add --read-only, or read_only=True, with a sized tmpfs where it must write."},
+    {check::capabilities_kept, "Add --cap-drop ALL, or cap_drop=['ALL']."},
+    {check::new_privileges,
+     "Add --security-opt no-new-privileges, or security_opt=['no-new-privileges']."},
+    {check::no_memory_limit, "Set --memory, or mem_limit."},
+    {check::no_cpu_limit, "Set --cpus, or nano_cpus."},
+    {check::no_process_limit, "Set --pids-limit, or pids_limit."},
+    {check::swap, "Set --memory-swap, or memswap_limit, to the memory limit."},
+    {check::shared_kernel, "For untrusted code, add --runtime runsc, or runtime='runsc'."},
+    {check::unknown_value, "Write the value out."},
+}};
+
 }  // namespace
 
 std::span<const Rule> rules() { return table; }
@@ -175,6 +196,12 @@ bool can_be_ignored(const Rule& rule) {
 std::string_view missing_setting(const Rule& rule) {
   const auto* found = std::ranges::find(missing_settings, rule.check, &MissingSetting::check);
   return found == missing_settings.end() ? "" : found->setting;
+}
+
+std::string fix_in_script(const Rule& rule) {
+  const auto* found = std::ranges::find(script_fixes, rule.check, &ScriptFix::check);
+  const std::string fix(found == script_fixes.end() ? rule.fix : found->fix);
+  return fix + " " + std::string(socket_advice);
 }
 
 const Rule* find_rule(std::string_view id_or_name) {

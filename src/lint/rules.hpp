@@ -53,6 +53,12 @@ struct Rule {
 /// For a rule about missing hardening, returns what a container lacks, such as "read_only". For any
 /// other rule, it returns an empty string.
 [[nodiscard]] std::string_view missing_setting(const Rule& rule);
+/// Returns the rule's fix for a container that a script starts. It ends in `socket_advice`.
+[[nodiscard]] std::string fix_in_script(const Rule& rule);
+
+constexpr std::string_view socket_advice =
+    "Or point DOCKER_HOST at `mayfly serve --docker-socket`, which holds every container to a "
+    "policy.";
 
 constexpr std::string_view invalid_file_rule = "invalid-file";
 constexpr std::string_view baseline_rule = "looser-than-baseline";

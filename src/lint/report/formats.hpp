@@ -14,7 +14,8 @@ struct TextOptions {
   bool verbose = false;
 };
 
-/// Lists errors first and in full. Warnings take a line each, and notes are only counted.
+/// Lists errors first and in full. The first warnings of each rule take a line each, and the rest
+/// are only counted, as are notes.
 [[nodiscard]] std::string as_text(const Summary& summary, const TextOptions& options);
 [[nodiscard]] std::string as_json(const Summary& summary);
 [[nodiscard]] std::string as_sarif(const Summary& summary);

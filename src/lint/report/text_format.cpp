@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -15,8 +16,9 @@
 namespace mayfly::linter {
 namespace {
 
-// Of the warnings that do not fail the run, a file shows this many for each rule.
-constexpr int max_warnings_per_rule = 3;
+// Of the warnings that do not fail the run, only this many are shown.
+constexpr std::size_t max_warnings_per_rule = 5;
+constexpr std::size_t max_lacking_containers = 10;
 
 // Appends the source line, and below it a caret that points at the column.
 void append_excerpt(std::string& text, std::string line, int column) {
@@ -74,73 +76,86 @@ class TextReport {
 
   void write_briefly(Severity severity) {
     const bool fails = severity >= options_.fail_on;
-    const int limit = severity == Severity::warning ? max_warnings_per_rule : 0;
+    std::map<const Rule*, std::vector<const Entry*>> by_rule;
+    std::vector<const Entry*> lacking;
     for (const Entry& entry : summary_.findings) {
-      const Finding& finding = entry.finding;
-      if (finding.severity != severity) continue;
-      if (finding.file != file_) finish_file(severity);
-      file_ = finding.file;
-      const Rule& rule = *rule_of_id_.at(finding.rule);
-      if (entry.lacking_container && (fails || severity == Severity::warning)) {
-        add_to_group(entry);
-      } else if (fails || rule.name == unchecked_rule || shown_in_file_[&rule] < limit) {
-        ++shown_in_file_[&rule];
-        text_.append(describe(finding)).append("\n");
-        note_fix(finding);
-      } else if (severity == Severity::warning) {
-        ++left_out_in_file_[&rule];
-      } else {
+      if (entry.finding.severity != severity) continue;
+      const Rule* const rule = rule_of_id_.at(entry.finding.rule);
+      if (severity == Severity::note && !fails && rule->name != unchecked_rule) {
         has_left_out_ = true;
+      } else if (entry.lacking_container) {
+        lacking.push_back(&entry);
+      } else {
+        by_rule[rule].push_back(&entry);
       }
     }
-    finish_file(severity);
-    write_groups();
-  }
-
-  void finish_file(Severity severity) {
-    for (const auto& [rule, count] : left_out_in_file_) {
-      fmt::format_to(std::back_inserter(text_), "{}: {}: and {} more [{} {}]\n", printable(file_),
-                     to_string(severity), count, rule->id, rule->name);
-      has_left_out_ = true;
+    for (const auto& [rule, entries] : by_rule) {
+      write_rule(*rule, entries, fails ? entries.size() : max_warnings_per_rule);
     }
-    shown_in_file_.clear();
-    left_out_in_file_.clear();
+    write_lacking(lacking, fails ? lacking.size() : max_lacking_containers);
   }
 
-  void add_to_group(const Entry& entry) {
-    const auto [known, is_new] =
-        group_index_.emplace(entry.lacking_container.get(), groups_.size());
-    if (is_new) groups_.emplace_back();
-    groups_[known->second].push_back(&entry);
-    note_fix(entry.finding);
+  void write_rule(const Rule& rule, const std::vector<const Entry*>& entries, std::size_t limit) {
+    for (const Entry* entry : std::span(entries).first(std::min(limit, entries.size()))) {
+      text_.append(describe(entry->finding)).append("\n");
+      note_fix(entry->finding);
+    }
+    if (entries.size() <= limit) return;
+    write_left_out(fmt::format("{} more [{} {}]", entries.size() - limit, rule.id, rule.name));
   }
 
   // Writes one line for all that a container lacks.
-  void write_groups() {
-    for (const std::vector<const Entry*>& group : groups_) {
-      std::vector<std::string> settings;
-      std::vector<std::string> ids;
-      for (const Entry* entry : group) {
-        settings.emplace_back(missing_setting(*rule_of_id_.at(entry->finding.rule)));
-        ids.push_back(entry->finding.rule);
-      }
-      const auto& [subject, place] = *group.front()->lacking_container;
-      fmt::format_to(std::back_inserter(text_), "{}:{}:{}: {}: {} lacks {} [{}]\n",
-                     printable(place.file), place.at.line, place.at.column,
-                     to_string(group.front()->finding.severity), subject,
-                     as_series(std::move(settings)), join(ids, " "));
+  void write_lacking(const std::vector<const Entry*>& entries, std::size_t limit) {
+    std::vector<std::vector<const Entry*>> groups;
+    std::unordered_map<const Text*, std::size_t> index_of_container;
+    for (const Entry* entry : entries) {
+      const auto known = index_of_container.emplace(entry->lacking_container.get(), groups.size());
+      const std::size_t index = known.first->second;
+      if (index >= limit) continue;
+      if (index == groups.size()) groups.emplace_back();
+      groups[index].push_back(entry);
     }
-    groups_.clear();
-    group_index_.clear();
+    for (const std::vector<const Entry*>& group : groups) write_group(group);
+    const std::size_t left_out = index_of_container.size() - groups.size();
+    if (left_out > 0) write_left_out(fmt::format("{} more with missing hardening", left_out));
   }
 
-  void note_fix(const Finding& finding) { fixes_.insert({finding.rule, finding.fix}); }
+  void write_group(std::vector<const Entry*> group) {
+    std::ranges::sort(group, {}, [](const Entry* entry) { return entry->finding.rule; });
+    std::vector<std::string> settings;
+    std::vector<std::string> ids;
+    for (const Entry* entry : group) {
+      settings.emplace_back(missing_setting(*rule_of_id_.at(entry->finding.rule)));
+      ids.push_back(entry->finding.rule);
+      note_fix(entry->finding);
+    }
+    const auto& [subject, place] = *group.front()->lacking_container;
+    fmt::format_to(std::back_inserter(text_), "{}:{}:{}: {}: {} lacks {} [{}]\n",
+                   printable(place.file), place.at.line, place.at.column,
+                   to_string(group.front()->finding.severity), subject,
+                   as_series(std::move(settings)), join(ids, " "));
+  }
+
+  void write_left_out(const std::string& what) {
+    text_.append("  and ").append(what).append("\n");
+    has_left_out_ = true;
+  }
+
+  void note_fix(const Finding& finding) {
+    std::string_view fix = finding.fix;
+    if (fix.ends_with(socket_advice)) {
+      fix.remove_suffix(socket_advice.size());
+      has_socket_advice_ = true;
+    }
+    fixes_.insert({finding.rule, trim(fix)});
+  }
 
   void write_fixes() {
     for (const auto& [id, fix] : fixes_) {
       fmt::format_to(std::back_inserter(text_), "fix for {} {}: {}\n", id, rule_of_id_.at(id)->name,
                      fix);
     }
+    if (has_socket_advice_) text_.append("fix for scripts: ").append(socket_advice).append("\n");
     if (has_left_out_) text_ += "--verbose shows every finding.\n";
   }
 
@@ -164,14 +179,8 @@ class TextReport {
   std::unordered_map<std::string_view, const Rule*> rule_of_id_;
   std::string text_;
   bool has_left_out_ = false;
+  bool has_socket_advice_ = false;
   std::set<std::pair<std::string_view, std::string_view>> fixes_;  // Each is a rule's id and a fix.
-
-  std::string_view file_;  // The file whose findings are being written.
-  std::map<const Rule*, int> shown_in_file_;
-  std::map<const Rule*, int> left_out_in_file_;
-
-  std::vector<std::vector<const Entry*>> groups_;  // Each has what one container lacks.
-  std::unordered_map<const Text*, std::size_t> group_index_;
 };
 
 }  // namespace

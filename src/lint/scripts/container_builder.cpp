@@ -71,8 +71,6 @@ void ContainerBuilder::set_image(const Text& image) {
     return;
   }
   container_.images.push_back(image);
-  if (image.value == unknown_text)
-    container_.unknown_settings.push_back({"its image", image.place});
 }
 
 void ContainerBuilder::mark_incomplete(std::string_view phrase, const Place& place) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <utility>
@@ -59,7 +60,9 @@ Expected<KnownFindings> KnownFindings::parse(std::string_view bytes, const std::
       return invalid_known(
           path, fmt::format("finding {} lacks its file, rule, message or count", index + 1));
     }
-    known.counts_[key] += count.get<std::int64_t>();
+    // A merge of two branches can list a finding twice.
+    std::int64_t& listed = known.counts_[key];
+    listed = std::max(listed, count.get<std::int64_t>());
   }
   return known;
 }
