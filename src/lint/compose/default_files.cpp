@@ -80,8 +80,8 @@ Variables variables_of(SourceFile& env_file) {
   const Variables none;
   Budget budget;
   try {
-    return parse_env_file(*env_file.text(), env_file.name(), EnvFormat::compose, lookup_in(none),
-                          budget)
+    return parse_env_file(env_file_text(env_file), env_file.name(), EnvFormat::compose,
+                          lookup_in(none), budget)
         .value_or(none);
   } catch (const ProjectTooLarge&) {
     // from_compose reads the file again, and reports whatever is wrong with it.
@@ -110,8 +110,7 @@ std::vector<std::string> listed_compose_files(const std::string& folder,
   const std::string env_path = path_from(folder, ".env");
   if (!sources.exists(env_path) || !is_inside(checked_folder, env_path)) return {};
   const Expected<SourceFile*> env_file = sources.read(env_path);
-  if (!env_file || !(*env_file)->text()) return {};
-  if (!contains(*(*env_file)->text(), "COMPOSE_FILE")) return {};
+  if (!env_file || !contains(env_file_text(**env_file), "COMPOSE_FILE")) return {};
 
   const Variables variables = variables_of(**env_file);
   const Expanded* const list = find_variable(variables, "COMPOSE_FILE");

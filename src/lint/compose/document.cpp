@@ -1,9 +1,11 @@
 #include "lint/compose/document.hpp"
 
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
+#include "base/crypto.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::linter {
@@ -11,6 +13,7 @@ namespace {
 
 constexpr std::string_view reset_tag = "!reset";
 constexpr std::string_view override_tag = "!override";
+constexpr std::string_view binary_tag = "tag:yaml.org,2002:binary";
 
 // No rule reads the other top-level keys, such as the extensions that hold anchors.
 bool is_read_section(std::string_view key) {
@@ -22,29 +25,42 @@ class Converter {
   Converter(const TreeFile& file, const Variables& variables, Budget& budget)
       : file_(file), lookup_(lookup_in(variables)), budget_(budget) {}
 
-  void add_entry(const yaml::Entry& entry, Tree& map) {
-    if (entry.value->tag == reset_tag) return;
+  // Inside a value that has !override, Compose takes no notice of !reset.
+  void add_entry(const yaml::Entry& entry, Tree& map, bool is_in_override) {
+    if (entry.value->tag == reset_tag && !is_in_override) return;
     budget_.spend_on_text(entry.key->text.size());
-    Tree& child = map.children.emplace_back(convert(*entry.value));
+    Tree& child = map.children.emplace_back(convert(*entry.value, is_in_override));
     child.key = entry.key->text;
     child.key_at = entry.key->at;
   }
 
  private:
-  Tree convert(const yaml::Node& node) {
+  Tree convert(const yaml::Node& node, bool is_in_override) {
+    if (node.tag == override_tag) is_in_override = true;
     budget_.spend_on_values(1);
     Tree tree{.kind = node.kind, .file = &file_, .at = node.at};
     if (tree.is_scalar()) {
-      Expanded expanded = interpolate(node.text, lookup_, budget_);
+      Expanded expanded = node.tag == binary_tag ? expand_binary(node.text) : expand(node.text);
       tree.text = std::move(expanded.text);
       tree.substitution = std::move(expanded.substitution);
     }
     tree.children.reserve(node.items.size() + node.entries.size());
     for (const yaml::NodePtr& item : node.items) {
-      if (item->tag != reset_tag) tree.children.push_back(convert(*item));
+      if (item->tag == reset_tag && !is_in_override) continue;
+      tree.children.push_back(convert(*item, is_in_override));
     }
-    for (const yaml::Entry& entry : node.entries) add_entry(entry, tree);
+    for (const yaml::Entry& entry : node.entries) add_entry(entry, tree, is_in_override);
     return tree;
+  }
+
+  Expanded expand(const std::string& text) { return interpolate(text, lookup_, budget_); }
+
+  // Compose decodes a value with the tag !!binary, and then uses it like any other text.
+  Expanded expand_binary(const std::string& base64) {
+    budget_.spend_on_text(base64.size());
+    const std::optional<std::string> bytes = from_base64(base64);
+    const bool is_text = bytes && is_utf8(*bytes) && bytes->find('\0') == std::string::npos;
+    return is_text ? expand(*bytes) : Expanded{std::string(unknown_text)};
   }
 
   const TreeFile& file_;
@@ -98,6 +114,30 @@ void expand_short_forms(Tree& service) {
   }
 }
 
+std::string without_unknown_parts(std::string_view text) {
+  std::string known;
+  while (true) {
+    const std::size_t at = text.find(unknown_text);
+    known += text.substr(0, at);
+    if (at == std::string_view::npos) return known;
+    text.remove_prefix(at + unknown_text.size());
+  }
+}
+
+// Compose takes an unset variable for empty, so "${UNSET}true" is true and "${UNSET}host" is the
+// host. Any other flag that is partly unknown becomes wholly so.
+void resolve_partly_unknown_words(Tree& setting) {
+  if (setting.key == "environment") return;
+  for (Tree& inner : setting.children) resolve_partly_unknown_words(inner);
+  if (!contains(setting.text, unknown_text)) return;
+  const std::string known = without_unknown_parts(setting.text);
+  if (is_one_of(setting.key, "privileged read_only use_api_socket")) {
+    setting.text = is_one_of(to_lower(known), "true yes on y") ? known : std::string(unknown_text);
+  } else if (is_one_of(setting.key, "network_mode network pid ipc uts userns_mode cgroup")) {
+    if (known == "host") setting.text = known;
+  }
+}
+
 }  // namespace
 
 Document read_document(const yaml::Node& root, const TreeFile& file, const Variables& variables,
@@ -108,11 +148,14 @@ Document read_document(const yaml::Node& root, const TreeFile& file, const Varia
   budget.spend_on_lookups(root.entries.size());
   for (const yaml::Entry& section : root.entries) {
     if (!is_read_section(section.key->text)) continue;
-    converter.add_entry(section, document.values);
+    converter.add_entry(section, document.values, /*is_in_override=*/false);
     add_resets(section, document.resets);
   }
   if (Tree* const services = document.values.find("services")) {
-    for (Tree& service : services->children) expand_short_forms(service);
+    for (Tree& service : services->children) {
+      expand_short_forms(service);
+      for (Tree& setting : service.children) resolve_partly_unknown_words(setting);
+    }
   }
   return document;
 }

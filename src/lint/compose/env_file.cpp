@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -12,7 +13,23 @@
 namespace mayfly::linter {
 namespace {
 
-constexpr std::string_view no_break_space = "\xC2\xA0";
+// Compose takes for a space whatever Unicode does.
+bool is_space(char32_t code) {
+  constexpr std::u32string_view others =
+      U" \t\n\v\f\r\x85\u00A0\u1680\u2028\u2029\u202F\u205F\u3000";
+  const bool is_typographic = code >= U'\u2000' && code <= U'\u200A';
+  return is_typographic || others.find(code) != std::u32string_view::npos;
+}
+
+std::string_view without_trailing_spaces(std::string_view text) {
+  std::size_t end = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const CodePoint letter = first_code_point(text.substr(at));
+    at += std::max<std::size_t>(letter.size, 1);
+    if (letter.size == 0 || !is_space(letter.value)) end = at;
+  }
+  return text.substr(0, end);
+}
 
 // Records where a variable is set, and whether it holds a secret.
 Expanded assigned(std::string_view name, Expanded value, const std::string& file, int line) {
@@ -43,10 +60,27 @@ std::string unescape(char letter) {
   return {meanings[index]};
 }
 
+constexpr std::size_t octal_escape_size = 4;
+
+// Takes the text after a backslash. A zero and three octal digits are the code of a character.
+std::optional<std::string> octal_escape(std::string_view text) {
+  constexpr int octal = 8;
+  if (text.size() < octal_escape_size || !text.starts_with('0')) return std::nullopt;
+  const char* const end = text.data() + octal_escape_size;
+  unsigned char code = 0;
+  const auto [stop, error] = std::from_chars(text.data(), end, code, octal);
+  if (error != std::errc() || stop != end || code == 0) return std::nullopt;
+  if (code < 0x80) return std::string(1, static_cast<char>(code));
+  // UTF-8 has two bytes for a code beyond ASCII.
+  return std::string{static_cast<char>(0xC0 | (code >> 6)),
+                     static_cast<char>(0x80 | (code & 0x3F))};
+}
+
 class EnvParser {
  public:
-  EnvParser(std::string_view text, const std::string& file, const Lookup& outer, Budget& budget)
-      : rest_(text), file_(file), outer_(outer), budget_(budget) {}
+  EnvParser(std::string_view text, const std::string& file, const Lookup& outer,
+            const Variables& earlier, Budget& budget)
+      : rest_(text), file_(file), outer_(outer), earlier_(earlier), budget_(budget) {}
 
   tl::expected<Variables, Problem> parse(EnvFormat format) {
     for (skip_to_statement(); !rest_.empty(); skip_to_statement()) {
@@ -70,20 +104,21 @@ class EnvParser {
 
   std::string_view take_rest_of_line() { return take(rest_.find('\n')); }
 
-  void skip(std::string_view white_space) {
-    take(rest_.find_first_not_of(white_space));
-    while (rest_.starts_with(no_break_space)) {
-      take(no_break_space.size());
-      take(rest_.find_first_not_of(white_space));
+  // Skips the spaces within the line.
+  void skip_blanks() {
+    while (!rest_.empty() && !rest_.starts_with('\n')) {
+      const CodePoint letter = first_code_point(rest_);
+      if (letter.size == 0 || !is_space(letter.value)) return;
+      take(letter.size);
     }
   }
-  void skip_blanks() { skip(" \t\v\f\r"); }
 
   void skip_to_statement() {
     while (true) {
-      skip(" \t\v\f\r\n");
-      if (!rest_.starts_with('#')) return;
-      take_rest_of_line();
+      skip_blanks();
+      if (rest_.starts_with('#')) take_rest_of_line();
+      if (!rest_.starts_with('\n')) return;
+      take(1);
     }
   }
 
@@ -117,7 +152,7 @@ class EnvParser {
       skip_blanks();
     }
     const int line = line_;
-    const std::string_view name = trim(take(rest_.find_first_of("=:\n")));
+    const std::string_view name = without_trailing_spaces(take(rest_.find_first_of("=:\n")));
     if (!is_variable_name(name)) {
       return Problem{{line, 1}, "this line is not NAME=value", "Correct it, or start it with #."};
     }
@@ -136,7 +171,7 @@ class EnvParser {
   std::optional<Expanded> take_value() {
     if (!rest_.starts_with('"') && !rest_.starts_with('\'')) {
       const std::string_view value = take_rest_of_line();
-      return expand(trim(value.substr(0, value.find(" #"))));
+      return expand(without_trailing_spaces(value.substr(0, value.find(" #"))));
     }
     const char mark = take(1).front();
     std::string value;
@@ -145,6 +180,11 @@ class EnvParser {
       if (letter == mark) return mark == '"' ? expand(value) : Expanded{value};
       if (letter != '\\' || rest_.empty()) {
         value += letter;
+        continue;
+      }
+      if (const auto code = mark == '"' ? octal_escape(rest_) : std::nullopt) {
+        value += *code;
+        take(octal_escape_size);
         continue;
       }
       const char escaped = take(1).front();
@@ -158,31 +198,38 @@ class EnvParser {
   }
 
   Expanded expand(std::string_view value) {
-    const Lookup outer_then_own = [this](std::string_view name) {
-      const Expanded* const found = outer_(name);
-      return found != nullptr ? found : find_variable(variables_, name);
+    const Lookup lookup = [this](std::string_view name) {
+      const Expanded* found = outer_(name);
+      if (found == nullptr) found = find_variable(variables_, name);
+      return found != nullptr ? found : find_variable(earlier_, name);
     };
-    return interpolate(value, outer_then_own, budget_);
+    return interpolate(value, lookup, budget_);
   }
 
   std::string_view rest_;
   int line_ = 1;
   const std::string& file_;
   const Lookup& outer_;
+  const Variables& earlier_;
   Budget& budget_;
   Variables variables_;
 };
 
 }  // namespace
 
+std::string_view env_file_text(const SourceFile& file) {
+  if (has_utf16_mark(file.bytes()) && file.text()) return *file.text();
+  return without_utf8_mark(file.bytes());
+}
+
 tl::expected<Variables, Problem> parse_env_file(std::string_view text, const std::string& file,
                                                 EnvFormat format, const Lookup& outer,
-                                                Budget& budget) {
+                                                Budget& budget, const Variables& earlier) {
   if (contains(text, std::string_view("\0", 1))) {
     return tl::unexpected(Problem{{}, "it has a NUL byte", "Save the file as UTF-8 text."});
   }
   budget.spend_on_text(text.size());
-  return EnvParser(text, file, outer, budget).parse(format);
+  return EnvParser(text, file, outer, earlier, budget).parse(format);
 }
 
 Variables process_variables() {

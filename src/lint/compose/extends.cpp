@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "lint/compose/list_items.hpp"
 #include "lint/compose/merge.hpp"
 #include "lint/paths.hpp"
 #include "lint/value.hpp"
@@ -132,8 +133,10 @@ class Extender {
       Document document = read_document(*root, file, variables_, files_.budget());
       apply_resets(merged.values, document.resets, files_.budget());
       merge_files(merged.values, std::move(document.values), files_.budget());
+      keep_last_items(merged.values, files_.budget());
       merged.resets = std::move(document.resets);
     }
+    normalize_env_file_paths(merged.values);
     return merged;
   }
 

@@ -27,6 +27,12 @@ std::string_view value_when_unset(std::string_view name) {
   return unknown_text;
 }
 
+// Takes the text after a dollar sign. If the braces do not pair up, Compose ends at the last one.
+std::size_t end_of_expression(std::string_view text) {
+  const std::size_t closing = find_closing_brace(text);
+  return closing < text.size() ? closing : std::min(text.rfind('}'), text.size());
+}
+
 class Interpolation {
  public:
   Interpolation(const Lookup& lookup, Budget& budget) : lookup_(lookup), budget_(budget) {}
@@ -40,7 +46,7 @@ class Interpolation {
       text.remove_prefix(dollar + 1);
 
       if (text.starts_with('{')) {
-        const std::size_t closing = find_closing_brace(text);
+        const std::size_t closing = end_of_expression(text);
         expanded += expand_braced(text.substr(1, closing - 1), depth);
         text.remove_prefix(std::min(closing + 1, text.size()));
       } else if (text.starts_with('$')) {
@@ -67,7 +73,7 @@ class Interpolation {
     if (value == nullptr) return value_when_unset(name);
     budget_.spend_on_text(value->text.size());
     if (!first_) first_ = value->substitution;
-    if (value->substitution->has_secret) has_secret_ = true;
+    if (value->substitution && value->substitution->has_secret) has_secret_ = true;
     return value->text;
   }
 

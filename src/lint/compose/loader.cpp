@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "lint/compose/document.hpp"
 #include "lint/compose/extends.hpp"
+#include "lint/compose/list_items.hpp"
 #include "lint/compose/merge.hpp"
 #include "lint/paths.hpp"
 #include "lint/value.hpp"
@@ -14,12 +15,14 @@ namespace mayfly::linter {
 namespace {
 
 // An entry of `environment` that has no value takes that of the project's variable of its name.
-void pass_variables_on(Tree& project, const Variables& variables, Budget& budget) {
+// An included project does that only for a list, and leaves a map to the outermost project.
+void pass_variables_on(Tree& project, const Variables& variables, bool is_included,
+                       Budget& budget) {
   Tree* const services = project.find("services");
   if (services == nullptr) return;
   for (Tree& service : services->children) {
     Tree* const environment = service.find("environment");
-    if (environment == nullptr) continue;
+    if (environment == nullptr || (is_included && environment->is_map())) continue;
     budget.spend_on_lookups(environment->children.size());
     for (Tree& entry : environment->children) {
       const bool is_in_map = environment->is_map();
@@ -42,7 +45,8 @@ class Loader {
   Tree load(const std::vector<Text>& paths, const std::string& folder, const Variables& variables) {
     Tree project;
     for (const Text& path : paths) merge_file(path, folder, variables, project);
-    pass_variables_on(project, variables, files_.budget());
+    const bool is_included = !including_.empty();
+    pass_variables_on(project, variables, is_included, files_.budget());
     return project;
   }
 
@@ -85,6 +89,7 @@ class Loader {
     apply_extends(document, variables, files_);
     apply_resets(project, document.resets, budget);
     merge_files(project, std::move(document.values), budget);
+    keep_last_items(project, budget);
   }
 
   // What the document says itself is laid over what it includes.
@@ -95,6 +100,7 @@ class Loader {
     std::erase_if(document.values.children, [](const Tree& key) { return key.key == "include"; });
     for (const Value& include : Value(includes, files_.model()).items()) {
       Tree included = load_include(include, variables);
+      normalize_env_file_paths(included);
       remove_reset_conflicts(included, document);
       merge_files(included, std::move(document.values), files_.budget());
       document.values = std::move(included);
@@ -181,13 +187,10 @@ Tree load_compose_files(const std::vector<Text>& paths, const std::string& folde
 
 void add_env_files(const std::vector<Text>& paths, Variables& variables, ProjectFiles& files) {
   Variables from_files;
-  const Lookup lookup = [&](std::string_view name) {
-    const Expanded* const found = find_variable(variables, name);
-    return found != nullptr ? found : find_variable(from_files, name);
-  };
+  const Lookup outer = lookup_in(variables);
   for (const Text& path : paths) {
     // `merge` adds only the names that are missing.
-    Variables later = files.read_variables(path.value, path.place, lookup);
+    Variables later = files.read_variables(path.value, path.place, outer, from_files);
     files.budget().spend_on_lookups(from_files.size());
     later.merge(from_files);
     from_files = std::move(later);

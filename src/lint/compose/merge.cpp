@@ -1,10 +1,11 @@
 #include "lint/compose/merge.hpp"
 
-#include <iterator>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "lint/compose/list_items.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -21,7 +22,7 @@ void merge_with(Merge merge_entry, Tree& base, Tree later, Budget& budget) {
     return;
   }
   if (later.is_list()) {
-    std::ranges::move(later.children, std::back_inserter(base.children));
+    append_new_items(base, std::move(later), budget);
     return;
   }
   budget.spend_on_lookups(base.children.size() + later.children.size());
@@ -92,6 +93,7 @@ void list_environment(Tree& environment) {
     } else {
       variable.text.insert(0, variable.key + "=");
     }
+    variable.key.clear();
   }
 }
 

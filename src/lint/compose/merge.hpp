@@ -4,8 +4,8 @@
 #include "lint/tree.hpp"
 
 /// Compose's rules for laying one file over another. Maps are merged key by key, lists are joined,
-/// and any other value replaces the earlier one. A joined list can name something twice, such as a
-/// mount's target; whoever reads it takes the last.
+/// and any other value replaces the earlier one. list_items.hpp says what becomes of a joined list
+/// that names something twice.
 namespace mayfly::linter {
 
 /// Merges the top-level maps of two files.

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "lint/compose/loader.hpp"
+#include "lint/compose/project_name.hpp"
 #include "lint/compose/service.hpp"
 #include "lint/compose/sharing.hpp"
 #include "lint/paths.hpp"
@@ -19,6 +20,11 @@ std::vector<Text> placed_at_their_starts(const std::vector<std::string>& paths) 
   return placed;
 }
 
+bool disables_env_file(const Variables& variables) {
+  const Expanded* const setting = find_variable(variables, "COMPOSE_DISABLE_ENV_FILE");
+  return setting != nullptr && is_one_of(to_lower(setting->text), "1 t true");
+}
+
 Variables project_variables(const ComposeProject& project, ProjectFiles& files) {
   Variables variables = project.variables.use_environment ? process_variables() : Variables();
   if (!project.variables.env_files.empty()) {
@@ -28,6 +34,13 @@ Variables project_variables(const ComposeProject& project, ProjectFiles& files) 
   const Place start{project.files.front(), Position{}};
   if (project.start_folder) add_default_env_file(*project.start_folder, start, variables, files);
   add_default_env_file(folder_of(project.files.front()), start, variables, files);
+  if (disables_env_file(variables)) {
+    // Compose has taken its own settings from the file before it learns not to read it.
+    std::erase_if(variables, [](const auto& variable) {
+      const bool is_from_file = !variable.second.substitution->file.empty();
+      return is_from_file && !variable.first.starts_with("COMPOSE_");
+    });
+  }
   return variables;
 }
 
@@ -71,7 +84,8 @@ Model from_compose(const ComposeProject& project, Sources& sources) {
   Model model;
   ProjectFiles files(project.checked_folder, sources, model);
   try {
-    const Variables variables = project_variables(project, files);
+    Variables variables = project_variables(project, files);
+    add_project_name(project.files, sources, variables, files.budget());
     const Tree root = load_compose_files(placed_at_their_starts(project.files),
                                          folder_of(project.files.front()), variables, files);
     read_services(root, project, variables, files);

@@ -56,16 +56,13 @@ SourceFile* ProjectFiles::open(const std::string& path, const Place& named_at) {
 }
 
 Variables ProjectFiles::read_variables(const std::string& path, const Place& named_at,
-                                       const Lookup& outer, EnvFormat format) {
+                                       const Lookup& outer, const Variables& earlier,
+                                       EnvFormat format) {
   SourceFile* const file = open(path, named_at);
   if (file == nullptr) return {};
   file->hide_lines();
-  const Expected<std::string>& text = file->text();
-  if (!text) {
-    report_invalid({file->name(), Position{}}, text.error().message, text.error().fix);
-    return {};
-  }
-  auto variables = parse_env_file(*text, file->name(), format, outer, budget_);
+  auto variables =
+      parse_env_file(env_file_text(*file), file->name(), format, outer, budget_, earlier);
   if (variables) return std::move(*variables);
   const Problem& problem = variables.error();
   report_invalid({file->name(), problem.at}, problem.message, problem.fix);

@@ -42,7 +42,7 @@ class ProjectFiles {
   [[nodiscard]] SourceFile* open(const std::string& path, const Place& named_at);
   /// Returns no variables if the file cannot be read or parsed.
   [[nodiscard]] Variables read_variables(const std::string& path, const Place& named_at,
-                                         const Lookup& outer,
+                                         const Lookup& outer, const Variables& earlier,
                                          EnvFormat format = EnvFormat::compose);
 
   /// Returns a description that lives as long as this object.

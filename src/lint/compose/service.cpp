@@ -1,7 +1,6 @@
 #include "lint/compose/service.hpp"
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/text.hpp"
@@ -13,8 +12,6 @@ namespace mayfly::linter {
 namespace {
 
 using StepKind = StepRight::Kind;
-
-std::string whole_text(const Value& item) { return item.text(); }
 
 void read_limits(const Value& service, Container& container) {
   const Value deploy_limits = service["deploy"]["resources"]["limits"];
@@ -38,7 +35,7 @@ void read_privileges(const Value& service, Container& container) {
   for (const Value& option : service["security_opt"].items()) {
     add_security_option(option.located_text(), container);
   }
-  for (const Value& name : last_of_each(service["cap_add"], whole_text)) {
+  for (const Value& name : service["cap_add"].items()) {
     add_capability(name.located_text(), container);
   }
   const Value dropped = service["cap_drop"];
@@ -99,15 +96,8 @@ void read_namespaces(const Value& service, const ServiceContext& context, Contai
   }
 }
 
-// Two short forms are the same port if they are written alike.
-std::string port_key(const Value& port) {
-  if (!port.is_map()) return port.text();
-  return join({port["host_ip"].text(), port["published"].text(), port["target"].text(),
-               port["protocol"].text()});
-}
-
 void read_ports(const Value& service, Container& container) {
-  for (const Value& port : last_of_each(service["ports"], port_key)) {
+  for (const Value& port : service["ports"].items()) {
     if (port.is_map()) {
       add_port(port["host_ip"].text(), port["target"].text(), port.place(), container);
     } else {
@@ -116,15 +106,8 @@ void read_ports(const Value& service, Container& container) {
   }
 }
 
-std::string device_target(const Value& device) {
-  if (device.is_map()) return device[device["target"] ? "target" : "source"].text();
-  const std::string mapping = device.text();
-  const auto parts = split(mapping, ':');
-  return std::string(parts.size() > 1 ? parts[1] : parts[0]);
-}
-
 void read_devices(const Value& service, Container& container) {
-  for (const Value& device : last_of_each(service["devices"], device_target)) {
+  for (const Value& device : service["devices"].items()) {
     const Value source = device.is_map() ? device["source"] : device;
     if (!source) continue;
     const std::string mapping = source.text();
@@ -149,22 +132,6 @@ Declarations::Declarations(const Value& section) {
 const Value* Declarations::find(const std::string& name) const {
   const auto found = values_.find(name);
   return found == values_.end() ? nullptr : &found->second;
-}
-
-std::vector<Value> last_of_each(const Value& list, std::string (*key_of)(const Value& item)) {
-  std::vector<Value> kept;
-  std::unordered_map<std::string, std::size_t> index_of_key;
-  for (const Value& item : list.items()) {
-    const std::string key = key_of(item);
-    const auto [known, is_new] = index_of_key.emplace(key, kept.size());
-    // Two unknown keys can differ.
-    if (is_new || contains(key, unknown_text)) {
-      kept.push_back(item);
-    } else {
-      kept[known->second] = item;
-    }
-  }
-  return kept;
 }
 
 void read_service(const Value& service, const ServiceContext& context, Container& container) {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "lint/compose/project_files.hpp"
 #include "lint/value.hpp"
@@ -38,9 +37,5 @@ void read_service(const Value& service, const ServiceContext& context, Container
 void read_service_mounts(const Value& service, const ServiceContext& context, Container& container);
 void read_service_environment(const Value& service, const ServiceContext& context,
                               Container& container);
-
-/// Returns a list's items. Where several have the same key, only the last is kept, as in Compose.
-[[nodiscard]] std::vector<Value> last_of_each(const Value& list,
-                                              std::string (*key_of)(const Value& item));
 
 }  // namespace mayfly::linter

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "lint/compose/list_items.hpp"
 #include "lint/compose/service.hpp"
 #include "lint/container_settings.hpp"
 #include "lint/paths.hpp"
@@ -10,32 +11,15 @@
 namespace mayfly::linter {
 namespace {
 
-std::string clean_target(const std::string& target) {
-  std::string path = normal_path(target);
-  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  return path;
-}
-
-std::string volume_target(const Value& volume) {
-  return clean_target(volume.is_map() ? volume["target"].text()
-                                      : parse_mount(volume.text()).target);
-}
-
-std::string tmpfs_key(const Value& tmpfs) {
-  const std::string text = tmpfs.text();
-  return text.substr(0, text.find('='));
-}
-
 std::string granted_name(const Value& grant) {
   return grant.is_map() ? grant["source"].text() : grant.text();
 }
 
-std::string target_below(const char* default_folder, const Value& grant) {
-  if (grant.is_map() && grant["target"]) return grant["target"].text();
-  return default_folder + granted_name(grant);
+// The target of a secret or a config is a whole path, or a name in its default folder.
+std::string granted_path(const Value& grant, const std::string& default_folder) {
+  const bool has_target = grant.is_map() && grant["target"];
+  return path_from(default_folder, has_target ? grant["target"].text() : granted_name(grant));
 }
-std::string secret_target(const Value& grant) { return target_below("/run/secrets/", grant); }
-std::string config_target(const Value& grant) { return target_below("/", grant); }
 
 class MountReader {
  public:
@@ -60,13 +44,14 @@ class MountReader {
 
   // Compose binds the file of a secret or a config into the container.
   void read_grants(const Value& grants, const Declarations& declarations,
-                   std::string (*target_of)(const Value&)) {
-    for (const Value& grant : last_of_each(grants, target_of)) {
+                   const std::string& default_folder) {
+    for (const Value& grant : grants.items()) {
       const Value* const declaration = declarations.find(granted_name(grant));
       if (declaration == nullptr) continue;
       const Value file = (*declaration)["file"];
       if (!file) continue;
-      add_host_mount({.source = file.text(), .read_only = true, .target = target_of(grant)}, file);
+      const std::string target = granted_path(grant, default_folder);
+      add_host_mount({.source = file.text(), .read_only = true, .target = target}, file);
     }
   }
 
@@ -75,7 +60,8 @@ class MountReader {
     const std::string type = volume["type"].text();
     const std::string target = volume["target"].text();
     if (type == "tmpfs") {
-      container_.tmpfs.push_back({{target, volume["tmpfs"]["size"].size().value}, volume.place()});
+      const Tmpfs tmpfs{clean_target(target), volume["tmpfs"]["size"].size().value};
+      container_.tmpfs.push_back({tmpfs, volume.place()});
       return;
     }
     const Value source = volume["source"];
@@ -135,13 +121,13 @@ void read_service_mounts(const Value& service, const ServiceContext& context,
   }
 
   MountReader reader(context, container);
-  for (const Value& volume : last_of_each(service["volumes"], volume_target)) {
+  for (const Value& volume : service["volumes"].items()) {
     reader.read_volume(volume);
   }
-  reader.read_grants(service["secrets"], context.secrets, secret_target);
-  reader.read_grants(service["configs"], context.configs, config_target);
+  reader.read_grants(service["secrets"], context.secrets, "/run/secrets");
+  reader.read_grants(service["configs"], context.configs, "/");
 
-  for (const Value& tmpfs : last_of_each(service["tmpfs"], tmpfs_key)) {
+  for (const Value& tmpfs : service["tmpfs"].items()) {
     const std::string text = tmpfs.text();
     const auto parts = split(text, ':');
     const std::string_view options = parts.size() > 1 ? parts[1] : "";
