@@ -27,3 +27,9 @@ add_executable(launch_tests engine/launch_test.cpp engine/spec_test.cpp)
 target_include_directories(launch_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(launch_tests PRIVATE -O0)
 target_link_libraries(launch_tests PRIVATE mayfly mayfly_common GTest::gtest_main)
+
+# integration/test_lint_differential.py compares this program's output with Compose's.
+add_executable(compose_model tools/compose_model.cpp)
+target_include_directories(compose_model PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(compose_model PRIVATE -O0)
+target_link_libraries(compose_model PRIVATE mayfly mayfly_common)

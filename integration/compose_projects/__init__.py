@@ -1,0 +1,1 @@
+"""Writes seeded random Compose projects, for test_lint_differential.py."""
