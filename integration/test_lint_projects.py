@@ -301,3 +301,16 @@ def test_what_a_script_does_not_write_out_is_unknown(tmp_path):
     unknown = [(f["line"], f["severity"]) for f in findings if f["name"] == "unknown-value"]
     assert unknown == [(2, "warning"), (3, "note"), (4, "note"), (5, "warning")]
     assert [f["name"] for f in findings if f["line"] == 5] == ["unknown-value", "unpinned-image"]
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_script_is_read_with_any_line_ends(line_end, tmp_path):
+    script = "#!/bin/sh\ndocker run \\\n  --privileged a:1\n"
+    (tmp_path / "run.sh").write_text(script, newline=line_end)
+    assert places(report(tmp_path, ".")) == ["run.sh:3 privileged"]
+
+
+def test_only_a_part_of_a_service_is_not_said_to_lack_hardening(tmp_path):
+    partial = "services:\n  app:\n    restart: always\n"
+    write_files(tmp_path, {"a/compose.yaml": partial, "b/compose.gpu.yaml": partial})
+    assert places(report(tmp_path, "."), name="writable-root") == ["a/compose.yaml:2 writable-root"]

@@ -44,7 +44,7 @@ Expected<Reading> unreadable_input(const Input& input, const Error& error) {
 
 Reading read_script(const SourceFile& file, FileKind kind, Selection selection) {
   const Outcome if_empty = selection == Selection::named ? Outcome::checked : Outcome::unrelated;
-  const Expected<std::string> text = to_utf8(file.bytes());
+  const Expected<std::string> text = to_utf8(file.bytes()).map(convert_cr_line_ends);
   if (!text) {
     const bool may_start_containers =
         contains(file.bytes(), "docker") || contains(file.bytes(), "podman");
@@ -73,7 +73,8 @@ ComposeProject project_without_files(const Input& input, const VariableSources& 
           .checked_folder = input.checked_folder ? *input.checked_folder
                                                  : work_tree_or_self(folder_of(input.name)),
           .variables = variables,
-          .may_be_fragment = input.selection == Selection::discovered};
+          .may_be_fragment =
+              input.selection == Selection::discovered && !has_default_compose_name(input.name)};
 }
 
 // COMPOSE_FILE in a `.env` can name a project whose files are all elsewhere.
