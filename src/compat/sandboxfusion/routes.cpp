@@ -145,15 +145,14 @@ Expected<std::future<CallOutcome>> start_call(Service& service, service::Caller&
 // spaces until the call has ended. Its status is sent first, and is 200 even if the call fails.
 Response reply_after_spaces(std::future<CallOutcome> pending) {
   static constexpr Millis space_interval = 2s;
-  Response response;
-  response.next_piece = [call = std::make_shared<std::future<CallOutcome>>(
-                             std::move(pending))]() -> std::optional<std::string> {
+  auto next_piece = [call = std::make_shared<std::future<CallOutcome>>(
+                         std::move(pending))]() -> std::optional<std::string> {
     if (!call->valid()) return std::nullopt;
     if (call->wait_for(space_interval) != std::future_status::ready) return " ";
     const Expected<Json> reply = call->get().reply;
     return dump(reply ? *reply : reply_body("SandboxError", error_text(reply.error())));
   };
-  return response;
+  return http::streamed_reply("application/json", std::move(next_piece));
 }
 
 Failure starved() {
