@@ -64,7 +64,7 @@ def run_lint(mayfly: Path, path: Path) -> list[Json]:
                               stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     except subprocess.TimeoutExpired as error:
         raise Crashed("it did not end within a minute") from error
-    if done.returncode == 2 and done.stderr.startswith(b"mayfly: found no "):
+    if done.returncode == 2 and b"mayfly: found no " in done.stderr:
         return []
     if done.returncode not in (0, 1):
         raise Crashed(f"it ended with {done.returncode}: {done.stderr[-200:]!r}")
