@@ -167,3 +167,21 @@ def test_nothing_in_a_project_lifts_the_baseline(tmp_path):
     forged = {"version": 1, "known_findings": [{**finding, "count": 9} for finding in findings]}
     write_files(tmp_path, {"k.json": json.dumps(forged)})
     assert places(report(tmp_path, ".", "--baseline=default", "--known=k.json")) == enforced
+
+
+def test_a_baseline_hides_nothing_that_an_excluded_project_includes(tmp_path):
+    write_files(
+        tmp_path,
+        {
+            "app.yaml": RISKY,
+            "test.compose.yaml": "include: [app.yaml]\n",
+            ".mayfly-lint.yaml": "exclude: [test.compose.yaml]\n",
+        },
+    )
+    assert "app.yaml:8 privileged" in places(report(tmp_path, ".", "--baseline=default"))
+
+
+def test_a_known_finding_does_not_depend_on_the_working_folder(tmp_path):
+    write_files(tmp_path, {"a/compose.yaml": "include: [parts/absent.yaml]\n"})
+    lint(".", "--write-known=known.json", cwd=tmp_path)
+    assert lint(tmp_path, "--known", tmp_path / "known.json").returncode == 0

@@ -215,13 +215,18 @@ def test_the_summary_counts_unreadable_and_foreign_files(tmp_path):
             ".github/workflows/docker-compose.yml": "on: push\njobs:\n  build: {}\n",
             ".woodpecker.yml": "steps: {}\nservices:\n  db:\n    image: postgres\n",
             "chart/templates/pod.yaml": "{{ if .Values.on }}\nkind: Pod\n",
+            ".lando.yml": "name: a\nservices:\n  app:\n    build: [composer install]\n",
+            ".gitlab-ci.yml": "include: [ci/test.yml]\n",
+            "tool.yaml": "version: 1\ndocker: {image: a}\n",
+            "templates/docker-compose.yml": "services:\n  a:\n    image: {{ image }}\n",
             "tsconfig.json": '{"a": 1, /* b */ "a": 2}',
         },
     )
     found = report(tmp_path, ".")
     assert found["unreadable"] == ["large.compose.yaml", "old/docker-compose.yml", "stack.yml"]
-    assert len(found["skipped"]) == 5
-    assert "unreadable: 3, skipped: 5," in lint(".", cwd=tmp_path).stdout
+    assert len(found["skipped"]) == 8
+    assert places(found, "warning") == ["templates/docker-compose.yml:1 not-checked"]
+    assert "unreadable: 3, skipped: 8," in lint(".", cwd=tmp_path).stdout
 
 
 def test_what_may_not_be_opened_is_reported():
@@ -256,6 +261,9 @@ LEAKS = [
     {"compose.yaml": "include: ['$A_TOKEN']\n", ".env": f"A_TOKEN={SECRET}\n"},
     {"compose.yaml": APP + f"    environment: [A_TOKEN={SECRET}]\n    devices: [/dev/{SECRET}]\n"},
     {"compose.yaml": f"services: {{a: {{pid: host, command: [db, --password, {SECRET}]}}}}"},
+    {"compose.yaml": f"services:\n  a:\n    environment:\n      A_TOKEN:\n        @{SECRET}\n"},
+    {"compose.yaml": APP + f"    environment: ['A_PW:{SECRET}=db://a:b@c']\n"},
+    {"run.sh": f"docker run --privileged mysql:8 mysql -p{SECRET}\n"},
     {"run.sh": f"docker run --privileged -e DB_PASSWORD={SECRET} alpine\n"},
     {"run.py": f"c.containers.run('a', privileged=True, environment={{'A_PW': '{SECRET}'}})\n"},
 ]
@@ -314,3 +322,36 @@ def test_only_a_part_of_a_service_is_not_said_to_lack_hardening(tmp_path):
     partial = "services:\n  app:\n    restart: always\n"
     write_files(tmp_path, {"a/compose.yaml": partial, "b/compose.gpu.yaml": partial})
     assert places(report(tmp_path, "."), name="writable-root") == ["a/compose.yaml:2 writable-root"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"prod.yml": "include: [app.conf]\n", "app.conf": PRIVILEGED},
+        {"prod.yml": "other: !reset null\n" + PRIVILEGED},
+        {"prod.yml": "netwroks: {}\n" + PRIVILEGED},
+        {"env/lib/site-packages/compose.yaml": PRIVILEGED},
+        {
+            "prod.yml": APP + "    privileged: ${PRIV:-true}\n",
+            "tests/compose.yaml": "include: [../prod.yml]\n",
+            "tests/.env": "PRIV=false\n",
+        },
+    ],
+)
+def test_a_privileged_service_is_found_in_an_unusual_file(files, tmp_path):
+    write_files(tmp_path, files)
+    assert len(places(report(tmp_path, "."), name="privileged")) == 1
+
+
+def test_including_a_policy_does_not_hide_it(tmp_path):
+    write_files(tmp_path, {"p.yaml": "version: 1\nuser: root\n", "compose.yml": "include: [p.yaml]"})
+    assert places(report(tmp_path, ".")) == ["p.yaml:2 root-user"]
+
+
+def test_a_link_to_a_folder_outside_is_noted(tmp_path):
+    write_files(tmp_path, {"outside/compose.yaml": PRIVILEGED, "project/a/compose.yaml": APP})
+    (tmp_path / "project/out").symlink_to("../outside")
+    (tmp_path / "project/in").symlink_to("a")
+    found = report(tmp_path / "project", ".")
+    assert found["checked"] == ["a/compose.yaml"]
+    assert places(found, name="not-checked") == ["out:1 not-checked"]

@@ -81,6 +81,8 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
       {"pre_stop: [{command: id, user: root}]", "root-user/w"},
       {"build: {network: host, entitlements: [security.insecure]}",
        "host-namespace/w privileged/e"},
+      {"volumes: ['${SOCK}:/s', '${DATA}/db:/db']", "host-mount/n unknown-value/w host-mount/n"},
+      {"environment: ['URLS=http://a/ db://u:p@b/']", "secret-in-env/w"},
       {"privileged: ${P}", "unknown-value/w"},
       {"pid: container:other", "unknown-value/w"},
       {"volumes_from: ['container:other']", "unknown-value/w"},

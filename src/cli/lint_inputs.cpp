@@ -17,8 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// These hold other people's code.
-constexpr std::string_view unchecked_folders = ".git node_modules site-packages";
+constexpr std::string_view unchecked_folders = ".git node_modules";
 
 bool may_be_checkable(const fs::path& file) {
   // This is enough for a #! line.
@@ -27,6 +26,8 @@ bool may_be_checkable(const fs::path& file) {
   const std::string_view name = linter::file_name_of(path);
   if (name == linter::config_file_name) return false;
   if (name == ".env" || linter::has_yaml_or_json_name(path)) return true;
+  // A virtual environment has thousands of other people's programs, docker-py among them.
+  if (contains(path, "/site-packages/")) return false;
   const std::string start = file.has_extension() ? "" : read_start(path, start_size);
   return linter::script_kind(path, start).has_value();
 }
@@ -73,7 +74,7 @@ class InputFinder {
 
   void visit(const fs::directory_entry& entry, const std::string& named_folder) {
     std::error_code ignored;
-    const bool is_folder = !entry.is_symlink(ignored) && entry.is_directory(ignored);
+    const bool is_folder = entry.is_directory(ignored);
     if (is_folder && is_one_of(entry.path().filename().native(), unchecked_folders)) return;
     if (!is_folder && !(entry.is_regular_file(ignored) && may_be_checkable(entry.path()))) return;
 
@@ -81,7 +82,11 @@ class InputFinder {
                         .selection = linter::Selection::discovered,
                         .checked_folder = named_folder};
     if (leaves_out(input.name, named_folder)) return;
-    if (is_folder) {
+    if (is_folder && entry.is_symlink(ignored)) {
+      // A folder inside the named one is reached by its real path.
+      if (linter::is_inside(named_folder, input.name)) return;
+      input.is_outward_link = true;
+    } else if (is_folder) {
       const std::error_code error = walk(entry.path(), named_folder);
       if (!error) return;
       input.listing_error = "the folder cannot be listed: " + error.message();

@@ -33,14 +33,13 @@ Expected<LintOptions> load_options(const LintFlags& flags) {
   return options;
 }
 
-// The config is looked for in the folder that is checked, and then in the working folder.
+// If one folder is named, the config is looked for there before the working folder.
 Expected<Config> find_config(const LintFlags& flags) {
   if (flags.config) return read_config(*flags.config);
   std::error_code ignored;
   std::vector<std::string> folders;
-  if (flags.paths.size() == 1) {
-    const std::string& path = flags.paths.front();
-    folders.push_back(std::filesystem::is_directory(path, ignored) ? path : folder_of(path));
+  if (flags.paths.size() == 1 && std::filesystem::is_directory(flags.paths.front(), ignored)) {
+    folders.push_back(flags.paths.front());
   }
   folders.emplace_back();
   for (const std::string& folder : folders) {
@@ -114,6 +113,8 @@ void keep_only_enforced(const std::vector<Input>& inputs, const Config& config,
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Input& input = inputs[index];
     if (input.text || !input.compose_files.empty() || !is_excluded_by(config, input.name)) continue;
+    // The files that it includes keep reports of their own, as they do without a baseline.
+    reports[index].merged_files.clear();
     std::erase_if(reports[index].entries, [](const Entry& entry) {
       return !is_enforced(entry.finding, /*has_baseline=*/true);
     });

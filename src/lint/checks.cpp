@@ -302,7 +302,11 @@ void secret(const Container& container, const Report& report) {
     // A secret from the linter's own environment is not written in any file.
     const Substitution* const origin = place.substitution.get();
     if (origin != nullptr && !origin->variable.empty() && origin->file.empty()) continue;
-    if (is_secret(variable)) report(place, "has a secret in the variable " + quote(variable.name));
+    if (!is_secret(variable)) continue;
+    // If the entry is mistyped, a part of the secret can stand in its name.
+    const bool is_name = is_word(variable.name, "_.-");
+    report(place,
+           "has a secret in " + (is_name ? "the variable " + quote(variable.name) : "a variable"));
   }
 }
 

@@ -24,6 +24,17 @@ bool reports_absence(const Rule& rule) {
   return !missing_setting(rule).empty() || is_one_of(rule.name, "network root-user shared-kernel");
 }
 
+// Takes the value out of a rule's message, and keeps as much of the rest as is safe.
+std::string without_value(const std::string& predicate, const Rule& rule) {
+  const std::size_t start = predicate.find(" '");
+  // The baseline's messages have values that are not quoted.
+  if (start == std::string::npos || rule.name == baseline_rule) {
+    return "has a value here that is not shown, because it may hold a secret";
+  }
+  return predicate.substr(0, start) + " (hidden, as it may hold a secret)" +
+         predicate.substr(predicate.rfind('\'') + 1);
+}
+
 }  // namespace
 
 Collector::Collector(const Model& model, Sources& sources) : sources_(sources) {
@@ -61,10 +72,8 @@ void Collector::add_about(const Container& container, const Rule& rule, Severity
   const bool is_missing = !missing_setting(rule).empty();
   const bool hides_value =
       !is_missing && rule.name != secret_rule && shows_secret(predicate, place);
-  const std::string_view shown =
-      hides_value ? "has a value here that is not shown, because it may hold a secret"
-                  : std::string_view(predicate);
-  Entry& entry = add_entry(rule, severity, place, container.subject + " " + std::string(shown), {});
+  const std::string shown = hides_value ? without_value(predicate, rule) : predicate;
+  Entry& entry = add_entry(rule, severity, place, container.subject + " " + shown, {});
 
   if (container.is_started_by_script) {
     entry.finding.fix = fix_in_script(rule);
@@ -147,9 +156,17 @@ std::string Collector::reason_to_ignore(const Rule& rule, const Place& place) {
   return file == nullptr ? "" : file->ignores.reason(rule, place.at.line);
 }
 
+bool Collector::has_hint_of_secret(const SourceFile& file) {
+  const auto [known, is_new] = hints_of_secrets_.try_emplace(&file);
+  if (is_new) known->second = file.text() && may_show_secret(*file.text());
+  return known->second;
+}
+
 std::string_view Collector::line_to_show(const Finding& finding) {
   const OpenFile* const file = open(finding.file);
   if (file == nullptr || file->source.hides_lines()) return {};
+  // In a file that is not understood, any line can continue a secret that starts above it.
+  if (finding.name == invalid_file_rule && has_hint_of_secret(file->source)) return {};
   const std::string_view line = file->source.line(finding.line);
   if (line.size() > max_shown_line || secret_lines_.contains({finding.file, finding.line}))
     return {};

@@ -45,10 +45,12 @@ class Collector {
   [[nodiscard]] bool shows_secret(const std::string& message, const Place& place) const;
   [[nodiscard]] const OpenFile* open(const std::string& file);
   [[nodiscard]] std::string reason_to_ignore(const Rule& rule, const Place& place);
+  [[nodiscard]] bool has_hint_of_secret(const SourceFile& file);
   [[nodiscard]] std::string_view line_to_show(const Finding& finding);
 
   Sources& sources_;
   std::map<std::string, std::optional<OpenFile>> files_;
+  std::map<const SourceFile*, bool> hints_of_secrets_;
   KnownSecrets secrets_;
   std::set<std::pair<std::string, int>> secret_lines_;  // Each is a file and a line number.
   // The container that was last found to lack something, and the value that its entries share.

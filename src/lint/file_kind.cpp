@@ -20,6 +20,10 @@ constexpr std::string_view common_service_keys =
     "image build extends provider privileged volumes volumes_from ports environment env_file "
     "command entrypoint container_name depends_on network_mode networks pid ipc cap_add cap_drop "
     "security_opt devices deploy user read_only restart mem_limit secrets use_api_socket";
+constexpr std::string_view other_service_keys =
+    "labels logging healthcheck expose hostname working_dir stdin_open tty init dns extra_hosts "
+    "links profiles platform pull_policy runtime tmpfs shm_size ulimits sysctls cpus pids_limit "
+    "memswap_limit configs group_add stop_grace_period stop_signal userns_mode uts cgroup gpus";
 constexpr std::string_view create_body_keys =
     "Hostname Domainname User AttachStdin AttachStdout AttachStderr ExposedPorts Tty OpenStdin "
     "StdinOnce Env Cmd Healthcheck ArgsEscaped Image Volumes WorkingDir Entrypoint NetworkDisabled "
@@ -56,15 +60,52 @@ bool is_docker_file(const yaml::Node& root, Selection selection) {
          (&first == &root && has_only_keys(root, create_body_keys));
 }
 
+bool is_stray_section(const yaml::Entry& entry) {
+  const std::string& key = entry.key->text;
+  // Compose removes a key with this tag before it validates the file.
+  return !is_one_of(key, compose_sections) && !key.starts_with("x-") &&
+         entry.value->tag != "!reset";
+}
+
+bool is_plain_service(const yaml::Entry& service) {
+  const yaml::Node* const image = yaml::find(*service.value, "image");
+  if (image == nullptr || image->kind != NodeKind::scalar) return false;
+  return std::ranges::all_of(service.value->entries, [](const yaml::Entry& setting) {
+    const std::string& key = setting.key->text;
+    return is_one_of(key, common_service_keys) || is_one_of(key, other_service_keys);
+  });
+}
+
+// One mistyped key does not make a Compose file another tool's. CI files have services too.
+bool is_compose_but_for_one_key(const yaml::Node& root, const yaml::Node& services) {
+  if (std::ranges::count_if(root.entries, is_stray_section) > 1) return false;
+  if (has_any_key(root, "steps pipeline jobs")) return false;
+  return std::ranges::all_of(services.entries, is_plain_service);
+}
+
+// GitLab's files have `include` too. A plain path to YAML does not tell the two apart, and such a
+// file is found in the folder by itself.
+bool is_compose_include(const yaml::NodePtr& include) {
+  if (include->kind != NodeKind::scalar) return has_key(*include, "path");
+  const std::string& path = include->text;
+  return has_compose_name(path) || (!has_yaml_or_json_name(path) && !contains(path, "*")) ||
+         contains(path, ".git#") || path.starts_with("oci://");
+}
+
 bool is_compose_file(const yaml::Node& root, bool has_its_name, Selection selection) {
-  const bool has_only_sections = !root.entries.empty() && has_only_keys(root, compose_sections);
+  const bool has_only_sections =
+      !root.entries.empty() && std::ranges::none_of(root.entries, is_stray_section);
   if (has_its_name && has_only_sections) return true;
   const bool is_named = selection == Selection::named;
   const yaml::Node* services = yaml::find(root, "services");
-  if (services == nullptr) return is_named && has_only_sections && has_key(root, "include");
-  if (services->kind != NodeKind::map) return false;
+  if (const yaml::Node* const includes = yaml::find(root, "include");
+      includes && has_only_sections) {
+    if (is_named || std::ranges::any_of(includes->items, is_compose_include)) return true;
+  }
+  if (services == nullptr || services->kind != NodeKind::map) return false;
   if (has_entry_with_key(*services, common_service_keys)) {
-    return has_only_sections || has_its_name || is_named;
+    return has_only_sections || has_its_name || is_named ||
+           is_compose_but_for_one_key(root, *services);
   }
   // Symfony's services have these keys.
   const bool is_symfony = has_any_key(*services, "_defaults _instanceof") ||
@@ -94,7 +135,9 @@ bool is_policy_file(const yaml::Node& root, Selection selection) {
   std::ptrdiff_t other_keys = 0;
   for (const yaml::Entry& entry : root.entries) {
     const std::string& key = entry.key->text;
-    if (std::ranges::count(policy_keys(), key) > 0) {
+    const bool is_other_docker = key == "docker" && !entry.value->entries.empty() &&
+                                 !has_any_key(*entry.value, "images folders");
+    if (std::ranges::count(policy_keys(), key) > 0 && !is_other_docker) {
       ++known_keys;
     } else if (key != "version") {
       ++other_keys;
@@ -185,7 +228,8 @@ std::optional<FileKind> script_kind(std::string_view path, std::string_view star
 
 FileKind kind_of_documents(const std::vector<yaml::NodePtr>& documents, std::string_view path,
                            Selection selection) {
-  if (documents.empty()) return FileKind::foreign;
+  // Lando's file has `name` and `services`, and some of Compose's keys with other meanings.
+  if (documents.empty() || file_name_of(path).starts_with(".lando")) return FileKind::foreign;
   const yaml::Node& first = *documents.front();
   if (is_docker_file(first, selection)) return FileKind::docker;
   const bool has_its_name = has_compose_name(path);
@@ -195,6 +239,15 @@ FileKind kind_of_documents(const std::vector<yaml::NodePtr>& documents, std::str
   if (is_policy_file(first, selection)) return FileKind::policy;
   const bool has_services_at_top = has_its_name && has_entry_with_key(first, "image build");
   return has_services_at_top && !has_key(first, "jobs") ? FileKind::old_compose : FileKind::foreign;
+}
+
+bool is_template(std::string_view bytes) {
+  return std::ranges::any_of(split(bytes, '\n'), [](std::string_view written) {
+    const std::string_view line = trim(written);
+    // These are the marks of Jinja, of Go's templates and of ytt.
+    return line.starts_with("{%") || line.starts_with("{{") || line.starts_with("- {{") ||
+           line.starts_with("#@") || contains(line, ": {{");
+  });
 }
 
 bool looks_checkable(std::string_view path, std::string_view bytes) {

@@ -38,6 +38,9 @@ enum class FileKind {
 [[nodiscard]] FileKind kind_of_documents(const std::vector<yaml::NodePtr>& documents,
                                          std::string_view path, Selection selection);
 
+/// Tells whether a file that cannot be parsed is a template, which another tool fills in.
+[[nodiscard]] bool is_template(std::string_view bytes);
+
 /// Tells whether a file that cannot be parsed was meant as a policy, a Compose file or a Docker
 /// configuration. The bytes may be only the file's start.
 [[nodiscard]] bool looks_checkable(std::string_view path, std::string_view bytes);

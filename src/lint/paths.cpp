@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
+
 namespace mayfly::linter {
 namespace {
 
@@ -32,6 +34,13 @@ std::string folder_of(std::string_view file) {
 }
 
 std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string without_folder(std::string message, const std::string& path) {
+  const std::string quoted = quote(path);
+  const std::size_t start = message.find(quoted);
+  if (start != std::string::npos) message.replace(start, quoted.size(), quote(file_name_of(path)));
+  return message;
+}
 
 std::string relative_to(const std::string& folder, const std::string& path) {
   const fs::path start = absolute_path(folder).lexically_normal();

@@ -13,6 +13,10 @@ namespace mayfly::linter {
 [[nodiscard]] std::string folder_of(std::string_view file);
 [[nodiscard]] std::string_view file_name_of(std::string_view path);
 
+/// Shortens the quoted path in a message to its file name. A known finding is recognised by its
+/// message, which must not depend on the folder from which lint is run.
+[[nodiscard]] std::string without_folder(std::string message, const std::string& path);
+
 /// Returns the path that leads from the folder to `path`. It does not follow symbolic links.
 [[nodiscard]] std::string relative_to(const std::string& folder, const std::string& path);
 /// Whether the path is the folder or lies inside it, once symbolic links are followed.

@@ -33,16 +33,27 @@ Expected<Reading> unreadable_input(const Input& input, const Error& error) {
   const bool is_named = input.selection == Selection::named;
   const bool is_too_large = error.code == "too_large";
   if (is_named && !is_too_large) return Failure(error);
+  const std::string cause = without_folder(error.message, input.name);
   const std::string start = read_start(input.name, start_size);
   const bool is_script = script_kind(input.name, start).has_value();
   if (is_named || (!is_script && looks_checkable(input.name, start))) {
-    return invalid_file(input.name, {Position{}, error.message, error.fix});
+    return invalid_file(input.name, {Position{}, cause, error.fix});
   }
   if (is_too_large && !is_script) return Reading{Outcome::foreign};
-  return unchecked_file(input.name, error.message, error.fix + " Or leave it out with --exclude.");
+  return unchecked_file(input.name, cause, error.fix + " Or leave it out with --exclude.");
 }
 
-Reading read_script(const SourceFile& file, FileKind kind, Selection selection) {
+Reading broken_file(const SourceFile& file, Selection selection, const Problem& problem) {
+  if (selection == Selection::named) return invalid_file(file.name(), problem);
+  if (!looks_checkable(file.name(), file.bytes())) return {Outcome::foreign};
+  if (!is_template(file.bytes())) return invalid_file(file.name(), problem);
+  return unchecked_file(file.name(), "it is a template",
+                        "Run lint on what is made from it, and leave it out with --exclude.");
+}
+
+Reading read_script(SourceFile& file, FileKind kind, Selection selection) {
+  // A command can take a secret as any of its arguments.
+  file.hide_lines();
   const Outcome if_empty = selection == Selection::named ? Outcome::checked : Outcome::unrelated;
   const Expected<std::string> text = to_utf8(file.bytes()).map(convert_cr_line_ends);
   if (!text) {
@@ -103,9 +114,7 @@ Reading read_yaml_or_json(SourceFile& file, const Input& input, const VariableSo
                           Sources& sources) {
   const SourceFile::Documents& documents = file.documents();
   if (!documents) {
-    const bool is_ours =
-        input.selection == Selection::named || looks_checkable(file.name(), file.bytes());
-    return is_ours ? invalid_file(file.name(), documents.error()) : Reading{Outcome::foreign};
+    return broken_file(file, input.selection, documents.error());
   }
   switch (kind_of_documents(*documents, file.name(), input.selection)) {
     case FileKind::policy:
@@ -135,6 +144,13 @@ Expected<SourceFile*> open_input(const Input& input, Sources& sources) {
 
 Expected<Reading> read_model(const Input& input, const VariableSources& variables,
                              Sources& sources) {
+  if (input.is_outward_link) {
+    Reading reading = unchecked_file(input.name, "it links to a folder outside the checked one",
+                                     "Name that folder too, or leave it out with --exclude.");
+    // What it leads to is no part of the project.
+    reading.model.unchecked.front().value.may_hold_settings = false;
+    return reading;
+  }
   if (input.listing_error) {
     return unchecked_file(input.name, *input.listing_error,
                           "Check its permissions, or leave it out with --exclude.");

@@ -24,6 +24,8 @@ struct Input {
   std::vector<std::string> compose_files{};
   /// If this is set, the input is a folder that could not be listed, for this reason.
   std::optional<std::string> listing_error{};
+  /// Whether the input is a symbolic link to a folder outside the checked one.
+  bool is_outward_link = false;
 };
 
 struct Reading {

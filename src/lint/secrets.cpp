@@ -26,14 +26,8 @@ bool is_secret_name(std::string_view name) {
                              [&](std::string_view ending) { return upper.ends_with(ending); });
 }
 
-// Looks for "scheme://user:password@host".
-bool has_url_with_password(std::string_view text) {
-  constexpr std::string_view scheme_end = "://";
-  constexpr std::size_t max_authority = 512;
-  const std::size_t scheme_at = text.find(scheme_end);
-  if (scheme_at == std::string_view::npos) return false;
-  const std::string_view rest = text.substr(scheme_at + scheme_end.size(), max_authority);
-  const std::string_view authority = rest.substr(0, rest.find('/'));
+// Looks for "user:password@host".
+bool has_password(std::string_view authority) {
   const std::size_t at_sign = authority.rfind('@');
   if (at_sign == std::string_view::npos) return false;
   const std::string_view login = authority.substr(0, at_sign);
@@ -41,6 +35,17 @@ bool has_url_with_password(std::string_view text) {
   if (colon == std::string_view::npos) return false;
   const std::string_view password = login.substr(colon + 1);
   return !password.empty() && !contains(password, unknown_text);
+}
+
+bool has_url_with_password(std::string_view text) {
+  constexpr std::string_view scheme_end = "://";
+  constexpr std::size_t max_authority = 512;
+  for (auto at = text.find(scheme_end); at != std::string_view::npos; at = text.find(scheme_end)) {
+    text.remove_prefix(at + scheme_end.size());
+    const std::string_view start = text.substr(0, max_authority);
+    if (has_password(start.substr(0, start.find('/')))) return true;
+  }
+  return false;
 }
 
 // A token is a long word that starts with its issuer's prefix and has a digit near its start.
@@ -106,8 +111,9 @@ bool is_secret(const Variable& variable) {
 }
 
 bool may_show_secret(std::string_view line) {
-  static constexpr auto hints = std::to_array<std::string_view>(
-      {"pass", "pw", "secret", "token", "key", "auth", "credential"});
+  static constexpr auto hints =
+      std::to_array<std::string_view>({"pass", "pw", "secret", "token", "key", "auth", "credential",
+                                       "command", "entrypoint", "://"});
   const std::string lower = to_lower(line);
   const auto is_in_line = [&](std::string_view hint) { return contains(lower, hint); };
   return std::ranges::any_of(hints, is_in_line) || has_secret_shape(line);

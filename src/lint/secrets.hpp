@@ -15,7 +15,7 @@ namespace mayfly::linter {
 /// Whether an environment variable's value is a secret that is written out in the file.
 [[nodiscard]] bool is_secret(const Variable& variable);
 
-/// Whether a line of a file could show a secret if it were printed. This check needs no parsed
+/// Whether a part of a file could show a secret if it were printed. This check needs no parsed
 /// file, so it also covers files in which no rule could look for secrets.
 [[nodiscard]] bool may_show_secret(std::string_view line);
 

@@ -12,15 +12,20 @@ std::string gets_unknown(const std::string& setting) {
   return "gets " + setting + " from a value that is not known";
 }
 
-// A Compose project's variables can be given to the linter, and a script's cannot.
-void report_script_values(const Container& container, const Report& report) {
+void report_mount_sources(const Container& container, const Report& report) {
   for (const auto& [mount, place] : container.host_mounts) {
-    const bool can_be_anywhere = mount.source.starts_with(unknown_text);
-    if (can_be_anywhere && classify_mount(mount) == MountKind::project) {
+    // Compose files often put each service's folder below one variable, which is the user's choice.
+    const bool can_be_anything = container.is_started_by_script
+                                     ? mount.source.starts_with(unknown_text)
+                                     : mount.source == unknown_text;
+    if (can_be_anything && classify_mount(mount) == MountKind::project) {
       report(place, gets_unknown("the source of a mount"));
     }
   }
-  // These cannot open the container to the host.
+}
+
+// These cannot open the container to the host, so they are only notes.
+void report_script_values(const Container& container, const Report& report) {
   for (const auto& [image, place] : container.images) {
     if (image.ends_with(unknown_text)) report(place, gets_unknown("its image"), Severity::note);
   }
@@ -41,6 +46,7 @@ void unknown_value(const Container& container, const Report& report) {
     if (!contains(port.address, unknown_text)) continue;
     report(place, gets_unknown("the address of a published port"));
   }
+  report_mount_sources(container, report);
   if (container.is_started_by_script) report_script_values(container, report);
 }
 

@@ -41,12 +41,14 @@ class Overlaps {
   }
   [[nodiscard]] bool is_merged(const std::string& path) const { return merged_by_.contains(path); }
 
-  // Whether another input's project holds this file, while this file's project does not hold that
-  // one. Alone, the file would be judged without that project's variables and overrides.
+  // Whether the project of an input beside or above this file holds it, while this file's project
+  // does not hold that one. Alone, it would be judged without that project's variables and
+  // overrides. A project elsewhere, such as one for tests, only borrows the file.
   [[nodiscard]] bool is_part_of_another(const std::string& path) const {
     const auto wholes = merged_by_.find(path);
     if (wholes == merged_by_.end()) return false;
     return std::ranges::any_of(wholes->second, [&](const std::string& whole) {
+      if (relative_to(folder_of(whole), path).starts_with("../")) return false;
       const auto others = merged_by_.find(whole);
       return others == merged_by_.end() || !others->second.contains(path);
     });
@@ -71,9 +73,10 @@ class SummaryBuilder {
     }
     // Compose starts a file with a default name when it is run beside it, whoever includes it too.
     const bool is_own_project = has_default_compose_name(path) || !input.compose_files.empty();
-    if (!is_own_project && overlaps_.is_part_of_another(path)) return;
+    const bool is_compose = !report.merged_files.empty();
+    if (is_compose && !is_own_project && overlaps_.is_part_of_another(path)) return;
 
-    if (!input.listing_error) add_checked(input.name, path);
+    if (!input.listing_error && !input.is_outward_link) add_checked(input.name, path);
     for (const std::string& file : report.merged_files) {
       if (file != input.name) add_checked(file, normal_path(file));
     }

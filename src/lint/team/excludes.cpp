@@ -17,6 +17,8 @@ bool matches_glob(const std::string& path, std::string_view glob) {
   }
   const std::string pattern(glob);
   std::size_t name_at = path.starts_with('/') ? 1 : 0;
+  // ".." is no name that a glob such as ".*" means.
+  while (at_any_depth && path.compare(name_at, 3, "../") == 0) name_at += 3;
   while (fnmatch(pattern.c_str(), path.c_str() + name_at, FNM_LEADING_DIR) != 0) {
     const std::size_t slash = path.find('/', name_at);
     if (!at_any_depth || slash == std::string::npos) return false;

@@ -68,11 +68,17 @@ Expected<KnownFindings> KnownFindings::parse(std::string_view bytes, const std::
 }
 
 Expected<KnownFindings> KnownFindings::read(const std::string& path) {
-  const auto bytes = read_file(path, max_known_size);
-  if (bytes) return parse(*bytes, path);
   std::error_code ignored;
-  if (std::filesystem::exists(path, ignored)) return failure(bytes);
-  return fail(bytes.error().code, bytes.error().message, "Create it with --write-known.");
+  if (!std::filesystem::exists(path, ignored)) {
+    return fail("unreadable_file", "there is no file " + quote(path),
+                "Create it with --write-known.");
+  }
+  if (!std::filesystem::is_regular_file(path, ignored)) {
+    return invalid_known(path, "it is no regular file");
+  }
+  const auto bytes = read_file(path, max_known_size);
+  if (!bytes) return failure(bytes);
+  return parse(*bytes, path);
 }
 
 KnownFindings::Key KnownFindings::key_of(const Finding& finding) const {
@@ -119,7 +125,6 @@ Expected<void> KnownFindings::write() const {
   // A slip in the command line must not cost the user a Compose file.
   std::error_code error;
   if (std::filesystem::exists(path_, error) && std::filesystem::file_size(path_, error) != 0) {
-    if (error) return invalid_known(path_, "it is no regular file");
     if (const auto old = read(path_); !old) return failure(old);
   }
   const std::string text = format();
