@@ -355,3 +355,35 @@ def test_a_link_to_a_folder_outside_is_noted(tmp_path):
     found = report(tmp_path / "project", ".")
     assert found["checked"] == ["a/compose.yaml"]
     assert places(found, name="not-checked") == ["out:1 not-checked"]
+
+
+@pytest.mark.parametrize("entry", ["absent.yaml", "../outside.yaml", "${UNSET}more.yaml"])
+def test_a_listed_file_that_is_not_followed_is_reported(entry, tmp_path):
+    listed = f"COMPOSE_PATH_SEPARATOR=::\nCOMPOSE_FILE=compose.yaml::{entry}::more.conf\n"
+    write_files(tmp_path, {"outside.yaml": APP})
+    write_files(tmp_path / "a", {"compose.yaml": APP, ".env": listed, "more.conf": PRIVILEGED})
+    for argument in (".", "compose.yaml"):
+        found = report(tmp_path / "a", argument)
+        assert places(found) == ["more.conf:4 privileged"]
+        assert places(found, "warning") == [".env:2 not-checked"]
+
+
+def test_the_list_of_files_can_come_from_the_command_line(tmp_path):
+    listed = "compose.yaml:more.conf"
+    write_files(
+        tmp_path, {"compose.yaml": APP, "more.conf": PRIVILEGED, "a.env": f"COMPOSE_FILE={listed}"}
+    )
+    for flag in ("--env-file=a.env", "--use-environment"):
+        found = report(tmp_path, "compose.yaml", flag, env={"COMPOSE_FILE": listed})
+        assert places(found) == ["more.conf:4 privileged"]
+    assert places(report(tmp_path, ".", "--env-file=/dev/null")) == []
+
+
+def test_a_mount_is_judged_by_what_its_link_names(tmp_path):
+    write_files(tmp_path, {"compose.yaml": APP + "    volumes:\n      - ./a:/a\n      - ./b/:/b\n"})
+    (tmp_path / "a").symlink_to("/var/run/docker.sock")
+    (tmp_path / "b").symlink_to("/etc")
+    assert places(report(tmp_path, "compose.yaml")) == [
+        "compose.yaml:13 docker-socket",
+        "compose.yaml:14 system-mount",
+    ]

@@ -124,6 +124,16 @@ services:
   EXPECT_EQ(app.capabilities.size(), 1);
 }
 
+TEST(ComposeTags, ResetLeavesAValueFromAMergeKeyAlone) {
+  const Container app = app_from(app_with("<<: {privileged: true}, privileged: !reset null"));
+  EXPECT_TRUE(app.privileged.value);
+}
+
+TEST(ComposeTags, ResetHasNoEffectInAListOfMergedMaps) {
+  const std::string second = app_with("<<: [{privileged: !reset null}]");
+  EXPECT_TRUE(app_from(app_with("privileged: true") + second).privileged.value);
+}
+
 TEST(ComposeTags, BinaryValuesAreDecoded) {
   const Container app = app_from(app_with("privileged: !!binary dHJ1ZQ==, pid: !!binary aG9zdA=="));
   EXPECT_TRUE(app.privileged.value);

@@ -41,11 +41,11 @@ class ProjectWriter:
     def write_yaml(self, path, documents):
         path.write_text(to_yaml(documents, flow_style=self.chance(0.3)))
 
-    def tagged_settings(self, may_reset=True):
+    def tagged_settings(self):
         """Returns settings of which some replace or remove what an earlier file has set."""
         settings = self.settings.some()
         for key, value in settings.items():
-            if may_reset and self.chance(0.12):
+            if self.chance(0.12):
                 settings[key] = Tagged("!reset", self.random.choice([None, [], {}]))
             elif self.chance(0.15) and isinstance(value, (list, dict, str)):
                 settings[key] = Tagged("!override", value)
@@ -75,8 +75,7 @@ class ProjectWriter:
                 service["extends"] = self.random.choice([sibling, {"service": sibling}])
             elif depth < MAX_DEPTH and self.chance(0.25):
                 service["extends"] = self.write_extended_file(base, depth)
-            # The two are known to differ here: in Compose, !reset leaves a value from `<<` alone.
-            service.update(self.tagged_settings(may_reset=MERGE_KEY not in service))
+            service.update(self.tagged_settings())
             services[self.new_name("service")] = service
         return {"x-anchors": anchors, "services": services}
 

@@ -1,11 +1,14 @@
 #include "lint/read_model.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "lint/compose/default_files.hpp"
+#include "lint/compose/listed_files.hpp"
 #include "lint/paths.hpp"
 #include "policy/load.hpp"
 
@@ -88,25 +91,37 @@ ComposeProject project_without_files(const Input& input, const VariableSources& 
               input.selection == Selection::discovered && !has_default_compose_name(input.name)};
 }
 
+Reading read_listed_files(ListedFiles listed, const Input& input, ComposeProject project,
+                          Sources& sources) {
+  Reading reading;
+  if (!listed.files.empty()) {
+    project.files = std::move(listed.files);
+    project.start_folder = folder_of(input.name);
+    reading.model = from_compose(project, sources);
+  }
+  std::ranges::move(listed.unchecked, std::back_inserter(reading.model.unchecked));
+  return reading;
+}
+
 // COMPOSE_FILE in a `.env` can name a project whose files are all elsewhere.
-Reading read_listed_project(const Input& input, const VariableSources& variables,
-                            Sources& sources) {
-  ComposeProject project = project_without_files(input, variables);
-  project.start_folder = folder_of(input.name);
-  project.files = listed_compose_files(*project.start_folder, project.checked_folder, sources);
-  if (!project.files.empty()) return {Outcome::checked, from_compose(project, sources)};
-  return {input.selection == Selection::named ? Outcome::foreign : Outcome::unrelated};
+Reading read_project_of_env_file(const Input& input, const VariableSources& variables,
+                                 Sources& sources) {
+  const ComposeProject project = project_without_files(input, variables);
+  ListedFiles listed = listed_compose_files(input.name, project, sources);
+  if (listed.files.empty() && listed.unchecked.empty()) {
+    return {input.selection == Selection::named ? Outcome::foreign : Outcome::unrelated};
+  }
+  return read_listed_files(std::move(listed), input, project, sources);
 }
 
 Reading read_project_of(SourceFile& file, const Input& input, const VariableSources& variables,
                         Sources& sources) {
   ComposeProject project = project_without_files(input, variables);
-  project.files = files_merged_with(file, project.checked_folder, sources);
-  const std::string folder = folder_of(input.name);
-  if (project.files.size() > 1 &&
-      normal_path(folder + ".env") != normal_path(folder_of(project.files.front()) + ".env")) {
-    project.start_folder = folder;
+  ListedFiles listed = listed_compose_files(input.name, project, sources);
+  if (std::ranges::count(listed.files, normal_path(input.name)) > 0) {
+    return read_listed_files(std::move(listed), input, project, sources);
   }
+  project.files = files_merged_with(file, sources);
   return {Outcome::checked, from_compose(project, sources)};
 }
 
@@ -157,7 +172,7 @@ Expected<Reading> read_model(const Input& input, const VariableSources& variable
   }
   const bool is_env_file = file_name_of(input.name) == ".env";
   if (is_env_file && input.selection == Selection::discovered) {
-    return read_listed_project(input, variables, sources);
+    return read_project_of_env_file(input, variables, sources);
   }
   const Expected<SourceFile*> opened = open_input(input, sources);
   if (!opened) return unreadable_input(input, opened.error());
@@ -168,7 +183,7 @@ Expected<Reading> read_model(const Input& input, const VariableSources& variable
     project.files = input.compose_files;
     return Reading{Outcome::checked, from_compose(project, sources)};
   }
-  if (is_env_file) return read_listed_project(input, variables, sources);
+  if (is_env_file) return read_project_of_env_file(input, variables, sources);
   if (const auto kind = script_kind(file.name(), file.bytes())) {
     return read_script(file, *kind, input.selection);
   }

@@ -69,10 +69,13 @@ void check_brackets(std::string_view text) {
   }
 }
 
+// In Compose's dialect, the tag !reset changes how `<<` merges.
+enum class Dialect { plain, compose };
+
 // Builds the tree of nodes from yaml-cpp's events.
 class Builder : public YAML::EventHandler {
  public:
-  explicit Builder(std::string_view text) : text_(text) {}
+  Builder(std::string_view text, Dialect dialect) : text_(text), dialect_(dialect) {}
 
   NodePtr take() { return std::move(root_); }
 
@@ -189,13 +192,18 @@ class Builder : public YAML::EventHandler {
     parent.height = std::max(parent.height, child.height + 1);
   }
 
+  [[nodiscard]] bool is_reset(const Entry& entry) const {
+    return dialect_ == Dialect::compose && entry.value->tag == "!reset";
+  }
+
   // A map's keys and values are gathered alternately in `items`. This turns them into entries, and
   // then adds the entries of the maps that `<<` names, unless their keys are taken.
-  static void make_entries(Node& map) {
+  void make_entries(Node& map) const {
     const std::vector<NodePtr> items = std::move(map.items);
     map.items.clear();
     std::unordered_set<std::string_view> seen;
     std::vector<NodePtr> merged;
+    bool merges_list = false;
     for (std::size_t at = 0; at + 1 < items.size(); at += 2) {
       const NodePtr& key = items[at];
       const NodePtr& value = items[at + 1];
@@ -211,15 +219,25 @@ class Builder : public YAML::EventHandler {
         map.entries.push_back({key, value});
       } else if (value->kind == Kind::list) {
         merged = value->items;
+        merges_list = true;
       } else {
         merged = {value};
       }
+    }
+    // Compose removes a key that has !reset before it merges, so that key hides no merged one.
+    for (const Entry& own : map.entries) {
+      if (is_reset(own)) seen.erase(own.key->text);
     }
     for (const NodePtr& source : merged) {
       if (source->kind != Kind::map) {
         throw Refusal(source->at, "'<<' merges maps, and this is none", "Name a map's anchor.");
       }
       for (const Entry& entry : source->entries) {
+        if (is_reset(entry)) {
+          // In a list of merged maps, Compose's !reset resets nothing.
+          if (!merges_list) map.entries.push_back(entry);
+          continue;
+        }
         const bool is_new = seen.insert(entry.key->text).second;
         if (is_new) map.entries.push_back(entry);
       }
@@ -227,6 +245,7 @@ class Builder : public YAML::EventHandler {
   }
 
   std::string_view text_;
+  Dialect dialect_;
   // position() has counted this many characters between the start of the line and the offset.
   struct {
     int line = -1;
@@ -276,9 +295,9 @@ std::vector<NodePtr> read_all_documents(YAML::Parser& parser, Builder& builder) 
 
 // Checks the text, lets `read` take documents from a parser, and turns exceptions into a Problem.
 template <class Result>
-tl::expected<Result, Problem> run_parser(std::string_view text,
+tl::expected<Result, Problem> run_parser(std::string_view text, Dialect dialect,
                                          Result (*read)(YAML::Parser&, Builder&)) {
-  Builder builder(text);
+  Builder builder(text, dialect);
   try {
     check_bytes(text);
     check_brackets(text);
@@ -311,11 +330,11 @@ const Node* find(const Node& map, std::string_view key) {
 }
 
 tl::expected<NodePtr, Problem> parse(std::string_view text) {
-  return run_parser(text, read_only_document);
+  return run_parser(text, Dialect::plain, read_only_document);
 }
 
 tl::expected<std::vector<NodePtr>, Problem> parse_documents(std::string_view text) {
-  return run_parser(text, read_all_documents);
+  return run_parser(text, Dialect::compose, read_all_documents);
 }
 
 tl::expected<NodePtr, Problem> parse_stored(std::string_view bytes) {

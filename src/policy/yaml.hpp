@@ -52,7 +52,8 @@ struct Node {
 [[nodiscard]] tl::expected<NodePtr, Problem> parse(std::string_view text);
 
 /// Like parse, for a text of up to 10,000 documents. Empty documents are left out, and the limit on
-/// aliases holds for all documents together.
+/// aliases holds for all documents together. As in Compose, a key with the tag !reset does not hide
+/// one that `<<` merges, so a map can have both.
 [[nodiscard]] tl::expected<std::vector<NodePtr>, Problem> parse_documents(std::string_view text);
 
 /// Like parse, for the bytes of a policy file, which decode_stored_text decodes first.

@@ -10,6 +10,7 @@
 
 #include "base/json.hpp"
 #include "lint/compose/default_files.hpp"
+#include "lint/compose/listed_files.hpp"
 #include "lint/compose/project.hpp"
 #include "lint/paths.hpp"
 
@@ -95,7 +96,7 @@ int print_model(const std::string& folder, const std::vector<std::string>& names
   ComposeProject project{.files = {}, .checked_folder = work_tree_or_self(folder)};
   for (const std::string& name : names) project.files.push_back(path_from(folder, name));
   if (project.files.empty()) {
-    project.files = listed_compose_files(folder, project.checked_folder, sources);
+    project.files = listed_compose_files(folder + "/.env", project, sources).files;
     if (!project.files.empty()) project.start_folder = folder;
   }
   if (project.files.empty()) project.files = default_compose_files(folder);

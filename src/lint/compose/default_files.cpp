@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "lint/compose/env_file.hpp"
 #include "lint/paths.hpp"
 
 namespace mayfly::linter {
@@ -76,19 +75,6 @@ std::string base_of_fragment(SourceFile& file, Sources& sources) {
   return completes_one ? path : "";
 }
 
-Variables variables_of(SourceFile& env_file) {
-  const Variables none;
-  Budget budget;
-  try {
-    return parse_env_file(env_file_text(env_file), env_file.name(), EnvFormat::compose,
-                          lookup_in(none), budget)
-        .value_or(none);
-  } catch (const ProjectTooLarge&) {
-    // from_compose reads the file again, and reports whatever is wrong with it.
-    return {};
-  }
-}
-
 }  // namespace
 
 bool has_default_compose_name(std::string_view path) {
@@ -105,36 +91,11 @@ std::vector<std::string> default_compose_files(const std::string& folder) {
   return files;
 }
 
-std::vector<std::string> listed_compose_files(const std::string& folder,
-                                              const std::string& checked_folder, Sources& sources) {
-  const std::string env_path = path_from(folder, ".env");
-  if (!sources.exists(env_path) || !is_inside(checked_folder, env_path)) return {};
-  const Expected<SourceFile*> env_file = sources.read(env_path);
-  if (!env_file || !contains(env_file_text(**env_file), "COMPOSE_FILE")) return {};
-
-  const Variables variables = variables_of(**env_file);
-  const Expanded* const list = find_variable(variables, "COMPOSE_FILE");
-  if (list == nullptr) return {};
-  const Expanded* const separator = find_variable(variables, "COMPOSE_PATH_SEPARATOR");
-  const bool has_separator = separator != nullptr && separator->text.size() == 1;
-  std::vector<std::string> files;
-  for (const std::string_view name : split(list->text, has_separator ? separator->text[0] : ':')) {
-    std::string path = path_from(folder, std::string(name));
-    if (!sources.exists(path) || !is_inside(checked_folder, path)) return {};
-    files.push_back(std::move(path));
-  }
-  return files;
-}
-
-std::vector<std::string> files_merged_with(SourceFile& file, const std::string& checked_folder,
-                                           Sources& sources) {
+std::vector<std::string> files_merged_with(SourceFile& file, Sources& sources) {
   const std::string& path = file.name();
   const std::string folder = folder_of(path);
-  std::vector<std::string> files = listed_compose_files(folder, checked_folder, sources);
-  if (std::ranges::count(files, normal_path(path)) > 0) return files;
-
   if (has_default_compose_name(path)) {
-    files = default_compose_files(folder);
+    const std::vector<std::string> files = default_compose_files(folder);
     const bool is_chosen = !files.empty() && files.front() == normal_path(path);
     return is_chosen ? files : std::vector{path};
   }

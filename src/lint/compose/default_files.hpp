@@ -16,15 +16,7 @@ namespace mayfly::linter {
 /// empty if the folder has no Compose file.
 [[nodiscard]] std::vector<std::string> default_compose_files(const std::string& folder);
 
-/// Returns the files that COMPOSE_FILE lists in the folder's `.env`. The result is empty if there
-/// is no such list, or if one of the files is missing or outside the checked folder.
-[[nodiscard]] std::vector<std::string> listed_compose_files(const std::string& folder,
-                                                            const std::string& checked_folder,
-                                                            Sources& sources);
-
 /// Returns the files that are merged when Compose uses this one, in order. The file is among them.
-[[nodiscard]] std::vector<std::string> files_merged_with(SourceFile& file,
-                                                         const std::string& checked_folder,
-                                                         Sources& sources);
+[[nodiscard]] std::vector<std::string> files_merged_with(SourceFile& file, Sources& sources);
 
 }  // namespace mayfly::linter

@@ -198,6 +198,22 @@ void add_env_files(const std::vector<Text>& paths, Variables& variables, Project
   variables.merge(from_files);
 }
 
+std::vector<Text> placed_at_their_starts(const std::vector<std::string>& paths) {
+  std::vector<Text> placed;
+  placed.reserve(paths.size());
+  for (const std::string& path : paths) placed.push_back({path, Place{path, Position{}}});
+  return placed;
+}
+
+Variables given_variables(const VariableSources& given, ProjectFiles& files) {
+  Variables variables = given.use_environment ? process_variables() : Variables();
+  std::vector<std::string> paths = given.env_files;
+  // This is how Compose is told to read no env file.
+  std::erase(paths, "/dev/null");
+  add_env_files(placed_at_their_starts(paths), variables, files);
+  return variables;
+}
+
 void add_default_env_file(const std::string& folder, const Place& used_at, Variables& variables,
                           ProjectFiles& files) {
   const std::string path = path_from(folder, ".env");
@@ -206,7 +222,7 @@ void add_default_env_file(const std::string& folder, const Place& used_at, Varia
     add_env_files({{path, used_at}}, variables, files);
     return;
   }
-  files.report_unchecked({"file " + quote(path), {path, used_at}, ""},
+  files.report_unchecked({"file .env", {path, used_at}, ""},
                          "it is outside the checked folder, or links to a file that is",
                          "Name it with --env-file.");
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "lint/compose/project.hpp"
 #include "lint/compose/project_files.hpp"
 
 namespace mayfly::linter {
@@ -15,6 +16,12 @@ namespace mayfly::linter {
 /// Adds the variables of the env files to `variables`. A later file wins over an earlier one, and a
 /// variable that is already set wins over both.
 void add_env_files(const std::vector<Text>& paths, Variables& variables, ProjectFiles& files);
+
+/// A path from the command line is named nowhere in a file, so it is placed at its own start.
+[[nodiscard]] std::vector<Text> placed_at_their_starts(const std::vector<std::string>& paths);
+
+/// Returns the variables of the sources that the user has asked for.
+[[nodiscard]] Variables given_variables(const VariableSources& given, ProjectFiles& files);
 
 /// Like add_env_files, for the folder's `.env`, if it has one. If that cannot be read, the finding
 /// is placed at `used_at`.

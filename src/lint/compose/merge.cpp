@@ -27,7 +27,9 @@ void merge_with(Merge merge_entry, Tree& base, Tree later, Budget& budget) {
   }
   budget.spend_on_lookups(base.children.size() + later.children.size());
   std::unordered_map<std::string, std::size_t> index_of_key;
-  for (const Tree& entry : base.children) index_of_key.emplace(entry.key, index_of_key.size());
+  for (std::size_t index = 0; index < base.children.size(); ++index) {
+    index_of_key.emplace(base.children[index].key, index);
+  }
   for (Tree& entry : later.children) {
     const auto found = index_of_key.find(entry.key);
     if (found == index_of_key.end()) {

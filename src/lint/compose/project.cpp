@@ -12,25 +12,14 @@
 namespace mayfly::linter {
 namespace {
 
-// A path from the command line is named nowhere in a file, so it is placed at its own start.
-std::vector<Text> placed_at_their_starts(const std::vector<std::string>& paths) {
-  std::vector<Text> placed;
-  placed.reserve(paths.size());
-  for (const std::string& path : paths) placed.push_back({path, Place{path, Position{}}});
-  return placed;
-}
-
 bool disables_env_file(const Variables& variables) {
   const Expanded* const setting = find_variable(variables, "COMPOSE_DISABLE_ENV_FILE");
   return setting != nullptr && is_one_of(to_lower(setting->text), "1 t true");
 }
 
 Variables project_variables(const ComposeProject& project, ProjectFiles& files) {
-  Variables variables = project.variables.use_environment ? process_variables() : Variables();
-  if (!project.variables.env_files.empty()) {
-    add_env_files(placed_at_their_starts(project.variables.env_files), variables, files);
-    return variables;
-  }
+  Variables variables = given_variables(project.variables, files);
+  if (!project.variables.env_files.empty()) return variables;
   const Place start{project.files.front(), Position{}};
   if (project.start_folder) add_default_env_file(*project.start_folder, start, variables, files);
   add_default_env_file(folder_of(project.files.front()), start, variables, files);

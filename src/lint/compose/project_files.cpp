@@ -51,7 +51,7 @@ std::optional<std::string> ProjectFiles::resolve_inside(const Reference& referen
 SourceFile* ProjectFiles::open(const std::string& path, const Place& named_at) {
   const Expected<SourceFile*> file = sources_.read(path);
   if (file) return *file;
-  report_invalid(named_at, file.error().message, file.error().fix);
+  report_invalid(named_at, without_folder(file.error().message, path), file.error().fix);
   return nullptr;
 }
 

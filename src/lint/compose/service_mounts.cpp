@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,6 +20,15 @@ std::string granted_name(const Value& grant) {
 std::string granted_path(const Value& grant, const std::string& default_folder) {
   const bool has_target = grant.is_map() && grant["target"];
   return path_from(default_folder, has_target ? grant["target"].text() : granted_name(grant));
+}
+
+// A project can hold a symbolic link to anything, and the engine mounts what it leads to.
+std::string followed_link(const std::string& folder, const std::string& source) {
+  const std::string name = clean_target(source);
+  if (name.starts_with('/') || name.starts_with('~') || name.ends_with('.')) return source;
+  std::error_code error;
+  const std::string target = std::filesystem::read_symlink(path_from(folder, name), error);
+  return error ? source : path_from(folder_of(name), target);
 }
 
 class MountReader {
@@ -97,6 +107,7 @@ class MountReader {
     context_.files.budget().spend_on_text(mount.source.size());
     mount.target = clean_target(mount.target);
     mount.folder = written_at.folder();
+    mount.source = followed_link(mount.folder, mount.source);
     // Only a path that starts upwards can be mistaken for one of the host's own.
     if (normal_path(mount.source).starts_with("../")) {
       const std::string path = path_from(mount.folder, mount.source);
