@@ -160,7 +160,8 @@ def test_nothing_in_a_project_lifts_the_baseline(tmp_path):
         },
     )
     enforced = places(report(tmp_path, ".", "--baseline=default"))
-    assert {"a/compose.yaml:12 looser-than-baseline", "b/compose.yaml:1 invalid-file"} <= {*enforced}
+    assert "a/compose.yaml:12 looser-than-baseline" in enforced
+    assert "b/compose.yaml:1 invalid-file" in enforced
     assert lint(".", "--baseline=default", "--write-known=k.json", cwd=tmp_path).returncode == 1
 
     findings = report(tmp_path, ".", "--baseline=default")["findings"]

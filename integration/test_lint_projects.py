@@ -344,7 +344,8 @@ def test_a_privileged_service_is_found_in_an_unusual_file(files, tmp_path):
 
 
 def test_including_a_policy_does_not_hide_it(tmp_path):
-    write_files(tmp_path, {"p.yaml": "version: 1\nuser: root\n", "compose.yml": "include: [p.yaml]"})
+    policy = "version: 1\nuser: root\n"
+    write_files(tmp_path, {"p.yaml": policy, "compose.yml": "include: [p.yaml]"})
     assert places(report(tmp_path, ".")) == ["p.yaml:2 root-user"]
 
 

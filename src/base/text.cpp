@@ -114,7 +114,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 bool is_one_of(std::string_view word, std::string_view list, char separator) {
-  return std::ranges::count(split(list, separator), word) > 0;
+  while (true) {
+    const std::size_t end = list.find(separator);
+    if (list.substr(0, end) == word) return true;
+    if (end == std::string_view::npos) return false;
+    list.remove_prefix(end + 1);
+  }
 }
 
 bool is_word(std::string_view text, std::string_view extra) {

@@ -78,7 +78,7 @@ class InputFinder {
     if (is_folder && is_one_of(entry.path().filename().native(), unchecked_folders)) return;
     if (!is_folder && !(entry.is_regular_file(ignored) && may_be_checkable(entry.path()))) return;
 
-    linter::Input input{.name = entry.path().lexically_normal(),
+    linter::Input input{.name = linter::normal_path(entry.path()),
                         .selection = linter::Selection::discovered,
                         .checked_folder = named_folder};
     if (leaves_out(input.name, named_folder)) return;

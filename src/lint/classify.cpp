@@ -1,7 +1,6 @@
 #include "lint/classify.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <initializer_list>
 #include <string_view>
 #include <vector>
@@ -17,7 +16,7 @@ namespace {
 std::string normalize_source(const Mount& mount) {
   std::string path = mount.source;
   std::ranges::replace(path, '\\', '/');
-  path = std::filesystem::path(path).lexically_normal();
+  path = normal_path(path);
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   // From most project folders, four steps up reach the root.
   if (path.starts_with("../../../../") && !mount.is_inside_project) {

@@ -20,12 +20,37 @@ fs::path real_path(const std::string& path) {
   return fs::weakly_canonical(absolute_path(path), ignored);
 }
 
+// Nearly every path is normal already, and taking one apart is slow.
+bool is_plainly_normal(std::string_view path) {
+  const bool has_dot_part = path.starts_with("./") || contains(path, "/./") ||
+                            contains(path, "../") || path.ends_with('.');
+  return !has_dot_part && !contains(path, "//");
+}
+
+// Whether the path is written below the folder, and no part of it below there is a symbolic link.
+bool is_plainly_inside(const std::string& folder, const std::string& path) {
+  const std::string start = folder == "." || folder.empty() ? "" : path_from(folder, "");
+  if (!path.starts_with(start) || !is_plainly_normal(path)) return false;
+  if (start.empty() && path.starts_with('/')) return false;
+  std::size_t end = start.size();
+  while (end != std::string::npos) {
+    end = path.find('/', end + 1);
+    std::error_code ignored;
+    if (fs::is_symlink(path.substr(0, end), ignored)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-std::string normal_path(const std::string& path) { return fs::path(path).lexically_normal(); }
+std::string normal_path(const std::string& path) {
+  if (is_plainly_normal(path)) return path;
+  return fs::path(path).lexically_normal();
+}
 
 std::string path_from(const std::string& folder, const std::string& path) {
-  return (fs::path(folder) / path).lexically_normal();
+  if (folder.empty() || path.starts_with('/')) return normal_path(path);
+  return normal_path(folder.ends_with('/') ? folder + path : folder + "/" + path);
 }
 
 std::string folder_of(std::string_view file) {
@@ -48,6 +73,7 @@ std::string relative_to(const std::string& folder, const std::string& path) {
 }
 
 bool is_inside(const std::string& folder, const std::string& path) {
+  if (is_plainly_inside(folder, path)) return true;
   const fs::path relative = real_path(path).lexically_relative(real_path(folder));
   return !relative.empty() && *relative.begin() != "..";
 }

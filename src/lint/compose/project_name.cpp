@@ -25,7 +25,9 @@ std::string written_project_name(const std::vector<std::string>& paths, Sources&
 
 std::string name_of_folder_with(const std::string& file) {
   std::error_code ignored;
-  return std::filesystem::absolute(file, ignored).lexically_normal().parent_path().filename();
+  std::string folder = folder_of(normal_path(std::filesystem::absolute(file, ignored)));
+  if (!folder.empty()) folder.pop_back();
+  return std::string(file_name_of(folder));
 }
 
 // A project's name has only small letters, digits, "_" and "-", and starts with neither of those

@@ -80,13 +80,12 @@ class TextReport {
     std::vector<const Entry*> lacking;
     for (const Entry& entry : summary_.findings) {
       if (entry.finding.severity != severity) continue;
-      const Rule* const rule = rule_of_id_.at(entry.finding.rule);
-      if (severity == Severity::note && !fails && rule->name != unchecked_rule) {
+      if (severity == Severity::note && !fails && entry.finding.name != unchecked_rule) {
         has_left_out_ = true;
       } else if (entry.lacking_container) {
         lacking.push_back(&entry);
       } else {
-        by_rule[rule].push_back(&entry);
+        by_rule[rule_of_id_.at(entry.finding.rule)].push_back(&entry);
       }
     }
     for (const auto& [rule, entries] : by_rule) {
@@ -109,7 +108,8 @@ class TextReport {
     std::vector<std::vector<const Entry*>> groups;
     std::unordered_map<const Text*, std::size_t> index_of_container;
     for (const Entry* entry : entries) {
-      const auto known = index_of_container.emplace(entry->lacking_container.get(), groups.size());
+      const auto known =
+          index_of_container.try_emplace(entry->lacking_container.get(), groups.size());
       const std::size_t index = known.first->second;
       if (index >= limit) continue;
       if (index == groups.size()) groups.emplace_back();
