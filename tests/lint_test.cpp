@@ -109,9 +109,10 @@ TEST(Lint, APortOnEveryInterfaceIsAWarningAndADatabasesIsAnError) {
       {"['7000:7000']\n    image: host/postgres:16@sha256:00", "exposed-service/e"},
       {"['${ADDRESS}:5432:5432']", "unknown-value/w"},
   };
+  const std::string start =
+      std::string(tight) + "network_mode: bridge  # mayfly: ignore network -- why\n    ports: ";
   for (const auto& [ports, expected] : cases) {
-    const std::string service = "network_mode: bridge  # mayfly: ignore network -- it serves\n";
-    EXPECT_EQ(found(tight + service + "    ports: " + ports), expected) << ports;
+    EXPECT_EQ(found(start + ports), expected) << ports;
   }
   EXPECT_EQ(found(tight + std::string("ports: [5432]")), "");
 }

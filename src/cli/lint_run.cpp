@@ -82,7 +82,8 @@ Expected<std::vector<FileReport>> check_in_parallel(const std::vector<Input>& in
                                                     const VariableSources& variables) {
 #ifdef __GLIBC__
   // Otherwise each thread's heap grows a page at a time, with a system call that stalls the others.
-  mallopt(M_TOP_PAD, 16 * mib);
+  // This is the size of one such heap.
+  mallopt(M_TOP_PAD, 64 * mib);
 #endif
   std::vector<Expected<FileReport>> outcomes(inputs.size());
   std::atomic<std::size_t> next_index = 0;

@@ -1,5 +1,7 @@
 #include "lint/collector.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -38,6 +40,8 @@ std::string without_value(const std::string& predicate, const Rule& rule) {
 }  // namespace
 
 Collector::Collector(const Model& model, Sources& sources) : sources_(sources) {
+  constexpr std::size_t usual_findings_per_container = 12;
+  entries_.reserve(model.containers.size() * usual_findings_per_container);
   for (const Container& container : model.containers) {
     for (const auto& [variable, place] : container.env) {
       if (!is_secret(variable)) continue;
@@ -56,15 +60,15 @@ void Collector::add(const Rule& rule, Severity severity, const Place& place, std
 }
 
 Report Collector::report_for(const Rule& rule, const Container& container) {
-  return Report([this, &rule, &container](const Place& place, const std::string& predicate,
+  return Report([this, &rule, &container](const Place& place, std::string predicate,
                                           std::optional<Severity> severity) {
     const Severity usual = container.policy ? rule.in_policy : rule.in_container;
-    add_about(container, rule, severity.value_or(usual), place, predicate);
+    add_about(container, rule, severity.value_or(usual), place, std::move(predicate));
   });
 }
 
 void Collector::add_about(const Container& container, const Rule& rule, Severity severity,
-                          const Place& place, const std::string& predicate) {
+                          const Place& place, std::string predicate) {
   if (container.is_incomplete && reports_absence(rule) && is_same_place(place, container.place)) {
     return;
   }
@@ -72,8 +76,9 @@ void Collector::add_about(const Container& container, const Rule& rule, Severity
   const bool is_missing = !missing_setting(rule).empty();
   const bool hides_value =
       !is_missing && rule.name != secret_rule && shows_secret(predicate, place);
-  const std::string shown = hides_value ? without_value(predicate, rule) : predicate;
-  Entry& entry = add_entry(rule, severity, place, container.subject + " " + shown, {});
+  if (hides_value) predicate = without_value(predicate, rule);
+  Entry& entry =
+      add_entry(rule, severity, place, fmt::format("{} {}", container.subject, predicate), {});
 
   if (container.is_started_by_script) {
     entry.finding.fix = fix_in_script(rule);

@@ -39,7 +39,7 @@ class Collector {
   };
 
   void add_about(const Container& container, const Rule& rule, Severity severity,
-                 const Place& place, const std::string& predicate);
+                 const Place& place, std::string predicate);
   Entry& add_entry(const Rule& rule, Severity severity, const Place& place, std::string message,
                    std::string_view fix);
   [[nodiscard]] bool shows_secret(const std::string& message, const Place& place) const;

@@ -19,12 +19,14 @@ constexpr Bytes max_total_size{16 * mib};
 
 SourceFile& Sources::add(const std::string& name, std::string bytes) {
   total_size_ += std::ssize(bytes);
-  return files_.try_emplace(normal_path(name), name, std::move(bytes)).first->second;
+  std::unique_ptr<SourceFile>& file = files_[normal_path(name)];
+  if (!file) file = std::make_unique<SourceFile>(name, std::move(bytes));
+  return *file;
 }
 
 Expected<SourceFile*> Sources::read(const std::string& path) {
   if (const auto known = files_.find(normal_path(path)); known != files_.end()) {
-    return &known->second;
+    return known->second.get();
   }
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return unreadable(path);

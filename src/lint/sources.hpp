@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "lint/source_file.hpp"
@@ -23,7 +24,7 @@ class Sources {
   [[nodiscard]] bool exists(const std::string& path) const;
 
  private:
-  std::map<std::string, SourceFile> files_;  // The key is a normal path.
+  std::map<std::string, std::unique_ptr<SourceFile>> files_;  // The key is a normal path.
   std::int64_t total_size_ = 0;
 };
 

@@ -116,6 +116,11 @@ int main(int argc, char** argv) {
     std::cerr << "Usage: compose_model FOLDER [FILE...]\n";
     return 2;
   }
-  const std::vector<std::string> names(argv + 2, argv + argc);
-  return mayfly::linter::print_model(argv[1], names);
+  try {
+    const std::vector<std::string> names(argv + 2, argv + argc);
+    return mayfly::linter::print_model(argv[1], names);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
 }

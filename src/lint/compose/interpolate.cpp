@@ -122,6 +122,7 @@ Lookup lookup_in(const Variables& variables) {
 
 Expanded interpolate(std::string_view text, const Lookup& lookup, Budget& budget) {
   budget.spend_on_text(text.size());
+  if (!contains(text, "$")) return {std::string(text)};
   Interpolation interpolation(lookup, budget);
   std::string expanded = interpolation.expand(text, /*depth=*/0);
   return {std::move(expanded), interpolation.substitution()};

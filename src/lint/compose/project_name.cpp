@@ -24,8 +24,11 @@ std::string written_project_name(const std::vector<std::string>& paths, Sources&
 }
 
 std::string name_of_folder_with(const std::string& file) {
-  std::error_code ignored;
-  std::string folder = folder_of(normal_path(std::filesystem::absolute(file, ignored)));
+  std::string folder = folder_of(normal_path(file));
+  if (folder.empty() || folder.ends_with("../")) {
+    std::error_code ignored;
+    folder = folder_of(normal_path(std::filesystem::absolute(file, ignored)));
+  }
   if (!folder.empty()) folder.pop_back();
   return std::string(file_name_of(folder));
 }

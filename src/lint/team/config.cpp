@@ -59,8 +59,8 @@ MaybeProblem read_levels(const yaml::Node& node, Config& config) {
 }
 
 MaybeProblem read_globs(const yaml::Node& node, Config& config) {
-  const Problem wrong_type{node.at, "'exclude' must be a list of up to 1,000 globs",
-                           "Write a list such as [examples, 'tests/*.yaml']."};
+  Problem wrong_type{node.at, "'exclude' must be a list of up to 1,000 globs",
+                     "Write a list such as [examples, 'tests/*.yaml']."};
   if (node.kind != NodeKind::list || node.items.size() > max_globs) return wrong_type;
   for (const yaml::NodePtr& item : node.items) {
     if (item->text.empty()) return wrong_type;
