@@ -85,11 +85,15 @@ class InputFinder {
     if (is_folder && entry.is_symlink(ignored)) {
       // A folder inside the named one is reached by its real path.
       if (linter::is_inside(named_folder, input.name)) return;
-      input.is_outward_link = true;
+      // What it leads to is no part of the project.
+      input.unentered = {.message = "it links to a folder outside the checked one",
+                         .fix = "Name that folder too, or leave it out with --exclude.",
+                         .may_hold_settings = false};
     } else if (is_folder) {
       const std::error_code error = walk(entry.path(), named_folder);
       if (!error) return;
-      input.listing_error = "the folder cannot be listed: " + error.message();
+      input.unentered = {.message = "the folder cannot be listed: " + error.message(),
+                         .fix = "Check its permissions, or leave it out with --exclude."};
     }
     add(std::move(input));
   }

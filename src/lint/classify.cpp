@@ -16,8 +16,7 @@ namespace {
 std::string normalize_source(const Mount& mount) {
   std::string path = mount.source;
   std::ranges::replace(path, '\\', '/');
-  path = normal_path(path);
-  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  path = clean_path(path);
   // From most project folders, four steps up reach the root.
   if (path.starts_with("../../../../") && !mount.is_inside_project) {
     constexpr std::string_view step_up = "../";

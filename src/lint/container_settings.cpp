@@ -92,6 +92,12 @@ void drop_capability(const Text& name, Container& container) {
   container.drops_all_capabilities = {normalize_capability(name.value) == "ALL", name.place};
 }
 
+void add_capabilities(const Value& added, const Value& dropped, Container& container) {
+  for (const Value& name : added.items()) add_capability(name.located_text(), container);
+  if (dropped) container.drops_all_capabilities.place = dropped.place();
+  for (const Value& name : dropped.items()) drop_capability(name.located_text(), container);
+}
+
 void add_namespace(const Text& mode, const char* name, Container& container) {
   if (mode.value == "host") container.host_namespaces.push_back({name, mode.place});
   // Another container's namespace can be the host's.
@@ -158,6 +164,13 @@ void add_bind(const Text& bind, Container& container) {
   }
   auto& mounts = is_host_path(mount.source) ? container.host_mounts : container.volumes;
   mounts.push_back({std::move(mount), bind.place});
+}
+
+std::set<std::string> mount_targets(const Container& container) {
+  std::set<std::string> targets;
+  for (const auto& [mount, place] : container.host_mounts) targets.insert(mount.target);
+  for (const auto& [mount, place] : container.volumes) targets.insert(mount.target);
+  return targets;
 }
 
 std::vector<std::string> host_paths_of(const DriverOptions& volume) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "lint/model.hpp"
+#include "lint/value.hpp"
 
 /// Readers for the settings that Compose, Docker's API and its command line spell alike. Where
 /// `unknown_text` hides what a setting allows, they add it to the container's unknown settings.
@@ -18,6 +20,7 @@ void add_unknown(std::string_view setting, const Place& place, Container& contai
 void add_security_option(const Text& option, Container& container);
 void add_capability(const Text& name, Container& container);
 void drop_capability(const Text& name, Container& container);
+void add_capabilities(const Value& added, const Value& dropped, Container& container);
 /// Notes that the container shares a namespace with the host, if the mode is "host". The name is
 /// "network", "process", "IPC", "UTS", "user" or "cgroup".
 void add_namespace(const Text& mode, const char* name, Container& container);
@@ -35,6 +38,8 @@ void add_port(std::string address, std::string_view container_port, const Place&
 [[nodiscard]] bool is_host_path(std::string_view source);
 /// Reads "source:target:options", which is a host mount or a volume.
 void add_bind(const Text& bind, Container& container);
+/// Returns the paths in the container at which a host mount or a volume is mounted.
+[[nodiscard]] std::set<std::string> mount_targets(const Container& container);
 
 /// The options of a volume of Docker's local driver, which are those of mount(8).
 struct DriverOptions {

@@ -42,9 +42,7 @@ void read_host_config_mounts(const Value& host_config, Container& container) {
 
 // `docker inspect` lists what is really mounted, including what came with --volumes-from.
 void read_inspected_mounts(const Value& mounts, Container& container) {
-  std::set<std::string> known_targets;
-  for (const auto& [mount, place] : container.host_mounts) known_targets.insert(mount.target);
-  for (const auto& [mount, place] : container.volumes) known_targets.insert(mount.target);
+  const std::set<std::string> known_targets = mount_targets(container);
   for (const Value& mount : mounts.items()) {
     const std::string type = mount["Type"].text();
     const std::string target = mount["Destination"].text();
@@ -109,12 +107,7 @@ void read_host_config_privileges(const Value& host_config, Container& container)
   if (masked_paths.is_list() && masked_paths.items().empty()) {
     container.unconfined.push_back({"systempaths", masked_paths.place()});
   }
-  for (const Value& name : host_config["CapAdd"].items()) {
-    add_capability(name.located_text(), container);
-  }
-  const Value dropped = host_config["CapDrop"];
-  if (dropped) container.drops_all_capabilities.place = dropped.place();
-  for (const Value& name : dropped.items()) drop_capability(name.located_text(), container);
+  add_capabilities(host_config["CapAdd"], host_config["CapDrop"], container);
 }
 
 void read_host_config_devices(const Value& host_config, Container& container) {

@@ -48,6 +48,12 @@ std::string normal_path(const std::string& path) {
   return fs::path(path).lexically_normal();
 }
 
+std::string clean_path(const std::string& path) {
+  std::string clean = normal_path(path);
+  if (clean.size() > 1 && clean.ends_with('/')) clean.pop_back();
+  return clean;
+}
+
 std::string path_from(const std::string& folder, const std::string& path) {
   if (folder.empty() || path.starts_with('/')) return normal_path(path);
   return normal_path(folder.ends_with('/') ? folder + path : folder + "/" + path);

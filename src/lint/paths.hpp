@@ -8,6 +8,8 @@ namespace mayfly::linter {
 
 /// Removes "." and "name/.." from a path, without looking at the disk.
 [[nodiscard]] std::string normal_path(const std::string& path);
+/// Like normal_path, and it also removes a slash at the end.
+[[nodiscard]] std::string clean_path(const std::string& path);
 /// Returns the normal path to which `path` leads from the folder.
 [[nodiscard]] std::string path_from(const std::string& folder, const std::string& path);
 [[nodiscard]] std::string folder_of(std::string_view file);

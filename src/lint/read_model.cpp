@@ -23,9 +23,10 @@ Reading invalid_file(const std::string& file, const Problem& problem) {
   return reading;
 }
 
-Reading unchecked_file(const std::string& file, const std::string& reason, std::string fix) {
+// The message of `unchecked` is the reason.
+Reading unchecked_file(const std::string& file, Unchecked unchecked) {
   Reading reading;
-  Unchecked unchecked{"it is not checked: " + reason, std::move(fix)};
+  unchecked.message.insert(0, "it is not checked: ");
   reading.model.unchecked.push_back({std::move(unchecked), Place{file, Position{}}});
   return reading;
 }
@@ -43,15 +44,16 @@ Expected<Reading> unreadable_input(const Input& input, const Error& error) {
     return invalid_file(input.name, {Position{}, cause, error.fix});
   }
   if (is_too_large && !is_script) return Reading{Outcome::foreign};
-  return unchecked_file(input.name, cause, error.fix + " Or leave it out with --exclude.");
+  return unchecked_file(input.name, {cause, error.fix + " Or leave it out with --exclude."});
 }
 
 Reading broken_file(const SourceFile& file, Selection selection, const Problem& problem) {
   if (selection == Selection::named) return invalid_file(file.name(), problem);
   if (!looks_checkable(file.name(), file.bytes())) return {Outcome::foreign};
   if (!is_template(file.bytes())) return invalid_file(file.name(), problem);
-  return unchecked_file(file.name(), "it is a template",
-                        "Run lint on what is made from it, and leave it out with --exclude.");
+  return unchecked_file(
+      file.name(),
+      {"it is a template", "Run lint on what is made from it, and leave it out with --exclude."});
 }
 
 Reading read_script(SourceFile& file, FileKind kind, Selection selection) {
@@ -63,7 +65,7 @@ Reading read_script(SourceFile& file, FileKind kind, Selection selection) {
     const bool may_start_containers =
         contains(file.bytes(), "docker") || contains(file.bytes(), "podman");
     if (!may_start_containers && selection == Selection::discovered) return {Outcome::unrelated};
-    return unchecked_file(file.name(), text.error().message, text.error().fix);
+    return unchecked_file(file.name(), {text.error().message, text.error().fix});
   }
   Model model =
       kind == FileKind::shell ? from_shell(*text, file.name()) : from_python(*text, file.name());
@@ -128,9 +130,7 @@ Reading read_project_of(SourceFile& file, const Input& input, const VariableSour
 Reading read_yaml_or_json(SourceFile& file, const Input& input, const VariableSources& variables,
                           Sources& sources) {
   const SourceFile::Documents& documents = file.documents();
-  if (!documents) {
-    return broken_file(file, input.selection, documents.error());
-  }
+  if (!documents) return broken_file(file, input.selection, documents.error());
   switch (kind_of_documents(*documents, file.name(), input.selection)) {
     case FileKind::policy:
       return read_policy(file);
@@ -159,17 +159,7 @@ Expected<SourceFile*> open_input(const Input& input, Sources& sources) {
 
 Expected<Reading> read_model(const Input& input, const VariableSources& variables,
                              Sources& sources) {
-  if (input.is_outward_link) {
-    Reading reading = unchecked_file(input.name, "it links to a folder outside the checked one",
-                                     "Name that folder too, or leave it out with --exclude.");
-    // What it leads to is no part of the project.
-    reading.model.unchecked.front().value.may_hold_settings = false;
-    return reading;
-  }
-  if (input.listing_error) {
-    return unchecked_file(input.name, *input.listing_error,
-                          "Check its permissions, or leave it out with --exclude.");
-  }
+  if (input.unentered) return unchecked_file(input.name, *input.unentered);
   const bool is_env_file = file_name_of(input.name) == ".env";
   if (is_env_file && input.selection == Selection::discovered) {
     return read_project_of_env_file(input, variables, sources);

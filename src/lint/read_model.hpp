@@ -22,10 +22,8 @@ struct Input {
   std::optional<std::string> checked_folder{};
   /// If there are any, exactly these Compose files are merged. The first is `name`.
   std::vector<std::string> compose_files{};
-  /// If this is set, the input is a folder that could not be listed, for this reason.
-  std::optional<std::string> listing_error{};
-  /// Whether the input is a symbolic link to a folder outside the checked one.
-  bool is_outward_link = false;
+  /// If this is set, the input is a folder that was not entered, and this says why.
+  std::optional<Unchecked> unentered{};
 };
 
 struct Reading {

@@ -14,6 +14,14 @@ Tree* Tree::find(std::string_view wanted) {
   return is_map() && found != children.end() ? &*found : nullptr;
 }
 
+std::optional<Tree> Tree::take(std::string_view wanted) {
+  const Tree* const found = find(wanted);
+  if (found == nullptr) return std::nullopt;
+  Tree taken = *found;
+  std::erase_if(children, [wanted](const Tree& child) { return child.key == wanted; });
+  return taken;
+}
+
 Tree to_tree(const yaml::Node& node, const TreeFile& file) {
   Tree tree{.kind = node.kind, .file = &file, .at = node.at, .text = node.text};
   tree.children.reserve(node.items.size() + node.entries.size());

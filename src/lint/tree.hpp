@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,8 @@ struct Tree {
   /// These two return a map's value for the key, or nullptr.
   [[nodiscard]] const Tree* find(std::string_view wanted) const;
   [[nodiscard]] Tree* find(std::string_view wanted);
+  /// Removes a key from a map, and returns its value if it had one.
+  [[nodiscard]] std::optional<Tree> take(std::string_view wanted);
 };
 
 /// Copies a YAML node as it is written.

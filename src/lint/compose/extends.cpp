@@ -45,14 +45,12 @@ class Extender {
       : variables_(variables), files_(files) {}
 
   void extend(Tree& service, const ServiceIndex& index) {
-    Tree* const written = service.find("extends");
-    if (written == nullptr) return;
     // Taking the key out marks the service as done, whatever becomes of it.
-    const Tree extends = *written;
-    std::erase_if(service.children, [](const Tree& setting) { return setting.key == "extends"; });
+    const std::optional<Tree> extends = service.take("extends");
+    if (!extends) return;
 
     chain_.push_back(&service);
-    const Tree* const base = find_base(Value(extends, files_.model()), index);
+    const Tree* const base = find_base(Value(*extends, files_.model()), index);
     chain_.pop_back();
     if (base == nullptr || !base->is_map()) return;
 
@@ -131,9 +129,7 @@ class Extender {
     Document merged;
     for (const yaml::NodePtr& root : roots) {
       Document document = read_document(*root, file, variables_, files_.budget());
-      apply_resets(merged.values, document.resets, files_.budget());
-      merge_files(merged.values, std::move(document.values), files_.budget());
-      keep_last_items(merged.values, files_.budget());
+      lay_over(merged.values, std::move(document.values), document.resets, files_.budget());
       merged.resets = std::move(document.resets);
     }
     normalize_env_file_paths(merged.values);

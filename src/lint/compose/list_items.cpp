@@ -60,11 +60,11 @@ std::string port_identity(const Tree& port) {
 std::string written_volume_target(const Tree& volume) {
   if (volume.is_map()) return text_at(volume, "target");
   const std::string target = parse_mount(volume.text).target;
-  return volume.key == rewritten_mark ? clean_target(target) : target;
+  return volume.key == rewritten_mark ? clean_path(target) : target;
 }
 
 std::string clean_volume_target(const Tree& volume) {
-  return clean_target(written_volume_target(volume));
+  return clean_path(written_volume_target(volume));
 }
 
 std::string device_target(const Tree& device) {
@@ -169,12 +169,6 @@ void normalize_env_file_paths(Tree& project) {
       if (path != nullptr && path->text.starts_with("./")) path->text = normal_path(path->text);
     }
   }
-}
-
-std::string clean_target(const std::string& target) {
-  std::string path = normal_path(target);
-  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  return path;
 }
 
 }  // namespace mayfly::linter

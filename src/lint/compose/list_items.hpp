@@ -21,7 +21,4 @@ void keep_last_items(Tree& project, Budget& budget);
 /// which makes the item the same as one that is written without.
 void normalize_env_file_paths(Tree& project);
 
-/// Returns a mount's target in the one spelling by which mounts are compared.
-[[nodiscard]] std::string clean_target(const std::string& target);
-
 }  // namespace mayfly::linter

@@ -67,8 +67,7 @@ std::vector<std::string> follow_list(const Variables& variables, const Place& us
     if (files.exists(*path)) {
       paths.push_back(std::move(*path));
     } else {
-      files.report_unchecked(reference, quote(entry) + " does not exist",
-                             "Create it before you run lint.");
+      files.report_missing(reference);
     }
   }
   return paths;

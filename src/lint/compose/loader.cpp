@@ -87,18 +87,14 @@ class Loader {
     Document document = read_document(root, file, variables, budget);
     add_includes(document, variables);
     apply_extends(document, variables, files_);
-    apply_resets(project, document.resets, budget);
-    merge_files(project, std::move(document.values), budget);
-    keep_last_items(project, budget);
+    lay_over(project, std::move(document.values), document.resets, budget);
   }
 
   // What the document says itself is laid over what it includes.
   void add_includes(Document& document, const Variables& variables) {
-    Tree* const written = document.values.find("include");
-    if (written == nullptr) return;
-    const Tree includes = *written;
-    std::erase_if(document.values.children, [](const Tree& key) { return key.key == "include"; });
-    for (const Value& include : Value(includes, files_.model()).items()) {
+    const std::optional<Tree> includes = document.values.take("include");
+    if (!includes) return;
+    for (const Value& include : Value(*includes, files_.model()).items()) {
       Tree included = load_include(include, variables);
       normalize_env_file_paths(included);
       remove_reset_conflicts(included, document);
@@ -159,16 +155,14 @@ class Loader {
     return paths;
   }
 
-  // Env files are often left out of a repository, so a missing one does not make a project invalid.
   std::vector<Text> existing_env_files(const Value& written) {
     std::vector<Text> existing;
     for (Text& path : resolve_all("include's env_file", written)) {
       if (files_.exists(path.value)) {
         existing.push_back(std::move(path));
       } else {
-        files_.report_unchecked({"include's env_file", path, ""},
-                                quote(file_name_of(path.value)) + " does not exist",
-                                "Create it before you run lint.");
+        const Text name{std::string(file_name_of(path.value)), path.place};
+        files_.report_missing({"include's env_file", name, ""});
       }
     }
     return existing;

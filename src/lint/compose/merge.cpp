@@ -84,6 +84,12 @@ void apply_resets(Tree& map, const Tree& resets, Budget& budget) {
   map.children = std::move(kept);
 }
 
+void lay_over(Tree& project, Tree values, const Tree& resets, Budget& budget) {
+  apply_resets(project, resets, budget);
+  merge_files(project, std::move(values), budget);
+  keep_last_items(project, budget);
+}
+
 void list_environment(Tree& environment) {
   if (!environment.is_map()) return;
   environment.kind = Tree::Kind::list;

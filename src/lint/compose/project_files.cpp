@@ -87,4 +87,9 @@ void ProjectFiles::report_unchecked(const Reference& reference, const std::strin
   model_.unchecked.push_back({std::move(unchecked), reference.path.place});
 }
 
+void ProjectFiles::report_missing(const Reference& reference) {
+  report_unchecked(reference, quote(reference.path.value) + " does not exist",
+                   "Create it before you run lint.");
+}
+
 }  // namespace mayfly::linter

@@ -51,6 +51,9 @@ class ProjectFiles {
   void report_invalid(const Place& place, std::string message, std::string fix);
   /// The reason continues the sentence "the include is not checked, because".
   void report_unchecked(const Reference& reference, const std::string& reason, std::string fix);
+  /// Files such as env files are often left out of a repository, so a missing one is only reported
+  /// as not checked.
+  void report_missing(const Reference& reference);
 
  private:
   std::string checked_folder_;

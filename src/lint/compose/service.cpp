@@ -35,12 +35,7 @@ void read_privileges(const Value& service, Container& container) {
   for (const Value& option : service["security_opt"].items()) {
     add_security_option(option.located_text(), container);
   }
-  for (const Value& name : service["cap_add"].items()) {
-    add_capability(name.located_text(), container);
-  }
-  const Value dropped = service["cap_drop"];
-  if (dropped) container.drops_all_capabilities.place = dropped.place();
-  for (const Value& name : dropped.items()) drop_capability(name.located_text(), container);
+  add_capabilities(service["cap_add"], service["cap_drop"], container);
 }
 
 void read_step_privileged(const Value& step, const std::string& name, Container& container) {

@@ -39,11 +39,8 @@ void read_env_file(const Value& entry, const ServiceContext& context, const Vari
                             .may_hold_settings = false};
   const auto path = files.resolve_inside(reference);
   if (!path) return;
-  // Env files are often left out of a repository, so a missing one does not make a project invalid.
   if (!files.exists(*path)) {
-    if (is_optional(entry)) return;
-    files.report_unchecked(reference, quote(written.text()) + " does not exist",
-                           "Create it before you run lint.");
+    if (!is_optional(entry)) files.report_missing(reference);
     return;
   }
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "lint/compose/list_items.hpp"
 #include "lint/compose/service.hpp"
 #include "lint/container_settings.hpp"
 #include "lint/paths.hpp"
@@ -24,7 +23,7 @@ std::string granted_path(const Value& grant, const std::string& default_folder) 
 
 // A project can hold a symbolic link to anything, and the engine mounts what it leads to.
 std::string followed_link(const std::string& folder, const std::string& source) {
-  const std::string name = clean_target(source);
+  const std::string name = clean_path(source);
   if (name.starts_with('/') || name.starts_with('~') || name.ends_with('.')) return source;
   std::error_code error;
   const std::string target = std::filesystem::read_symlink(path_from(folder, name), error);
@@ -70,7 +69,7 @@ class MountReader {
     const std::string type = volume["type"].text();
     const std::string target = volume["target"].text();
     if (type == "tmpfs") {
-      const Tmpfs tmpfs{clean_target(target), volume["tmpfs"]["size"].size().value};
+      const Tmpfs tmpfs{clean_path(target), volume["tmpfs"]["size"].size().value};
       container_.tmpfs.push_back({tmpfs, volume.place()});
       return;
     }
@@ -98,14 +97,14 @@ class MountReader {
       }
       if (!paths.empty()) return;
     }
-    mount.target = clean_target(mount.target);
+    mount.target = clean_path(mount.target);
     container_.volumes.push_back({std::move(mount), written_at.place()});
   }
 
   void add_host_mount(Mount mount, const Value& written_at) {
     context_.files.budget().spend_on_values(1);
     context_.files.budget().spend_on_text(mount.source.size());
-    mount.target = clean_target(mount.target);
+    mount.target = clean_path(mount.target);
     mount.folder = written_at.folder();
     mount.source = followed_link(mount.folder, mount.source);
     // Only a path that starts upwards can be mistaken for one of the host's own.

@@ -13,13 +13,6 @@ namespace {
 
 constexpr std::string_view service_prefix = "service:";
 
-std::set<std::string> mount_targets(const Container& container) {
-  std::set<std::string> targets;
-  for (const auto& [mount, place] : container.host_mounts) targets.insert(mount.target);
-  for (const auto& [mount, place] : container.volumes) targets.insert(mount.target);
-  return targets;
-}
-
 class Sharing {
  public:
   Sharing(const std::vector<Value>& services, std::vector<Container>& containers, Budget& budget)

@@ -19,10 +19,11 @@ namespace {
 class Overlaps {
  public:
   Overlaps(const std::vector<Input>& inputs, const std::vector<FileReport>& reports) {
+    std::unordered_set<std::string> input_names;
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const std::string& name = inputs[index].name;
       names_.push_back(normal_path(name));
-      if (!input_names_.insert(names_.back()).second) shared_files_.insert(names_.back());
+      if (!input_names.insert(names_.back()).second) shared_files_.insert(names_.back());
       for (const std::string& file : reports[index].merged_files) {
         if (file == name) continue;
         const std::string path = normal_path(file);
@@ -56,7 +57,6 @@ class Overlaps {
 
  private:
   std::vector<std::string> names_;
-  std::unordered_set<std::string> input_names_;
   std::unordered_set<std::string> shared_files_;  // More than one input can have findings in these.
   std::unordered_map<std::string, std::set<std::string>> merged_by_;
 };
@@ -76,7 +76,7 @@ class SummaryBuilder {
     const bool is_compose = !report.merged_files.empty();
     if (is_compose && !is_own_project && overlaps_.is_part_of_another(path)) return;
 
-    if (!input.listing_error && !input.is_outward_link) add_checked(input.name, path);
+    if (!input.unentered) add_checked(input.name, path);
     for (const std::string& file : report.merged_files) {
       if (file != input.name) add_checked(file, normal_path(file));
     }

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "base/braces.hpp"
 #include "base/text.hpp"
 #include "lint/numbers.hpp"
 
@@ -41,17 +42,6 @@ std::size_t append_escape(std::string_view text, std::string& decoded) {
   return 2;
 }
 
-// Returns the size of the "{...}" at the start of the text.
-std::size_t field_size(std::string_view text) {
-  std::size_t open_braces = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '{') ++open_braces;
-    if (text[at] == '}') --open_braces;
-    if (open_braces == 0) return at + 1;
-  }
-  return text.size();
-}
-
 std::string decode_string(std::string_view text, const std::string& prefix) {
   const bool is_raw = contains(prefix, "r");
   const bool has_fields = contains(prefix, "f") || contains(prefix, "t");
@@ -65,7 +55,7 @@ std::string decode_string(std::string_view text, const std::string& prefix) {
       size = 2;
     } else if (has_fields && text[0] == '{') {
       decoded += unknown_text;
-      size = field_size(text);
+      size = std::min(find_closing_brace(text) + 1, text.size());
     } else {
       decoded += text[0];
     }

@@ -13,14 +13,12 @@ namespace {
 constexpr std::size_t checkpoint_spacing = 256;
 
 Position position_after(Position position, std::string_view text) {
-  for (const char byte : text) {
-    const bool continues_character = (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-    if (byte == '\n') {
-      position = {.line = position.line + 1, .column = 1};
-    } else if (!continues_character) {
-      ++position.column;
-    }
+  if (const std::size_t last_break = text.rfind('\n'); last_break != std::string_view::npos) {
+    position.line += static_cast<int>(std::ranges::count(text, '\n'));
+    position.column = 1;
+    text.remove_prefix(last_break + 1);
   }
+  position.column += static_cast<int>(count_characters(text));
   return position;
 }
 

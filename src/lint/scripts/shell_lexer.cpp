@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/text.hpp"
@@ -15,9 +14,7 @@ namespace {
 
 // Whether a command can follow the word directly.
 bool is_opening_keyword(std::string_view word) {
-  constexpr auto keywords = std::to_array<std::string_view>(
-      {"if", "then", "elif", "else", "while", "until", "do", "!", "{"});
-  return std::ranges::find(keywords, word) != keywords.end();
+  return is_one_of(word, "if then elif else while until do ! {");
 }
 
 bool is_descriptor(std::string_view word) {

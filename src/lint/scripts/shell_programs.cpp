@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "lint/model.hpp"
+#include "lint/paths.hpp"
 #include "lint/scripts/script.hpp"
 
 namespace mayfly::linter::scripts {
@@ -59,11 +60,7 @@ bool is_typical_run_option(const Word& word) {
          word.text.starts_with("--cap-add");
 }
 
-bool is_shell(std::string_view program) {
-  constexpr auto shells =
-      std::to_array<std::string_view>({"sh", "bash", "dash", "ash", "ksh", "zsh"});
-  return std::ranges::find(shells, program) != shells.end();
-}
+bool is_shell(std::string_view program) { return is_one_of(program, "sh bash dash ash ksh zsh"); }
 
 bool switches_user(std::string_view program) {
   return program == "su" || program == "sg" || program == "runuser";
@@ -138,9 +135,7 @@ bool mentions_run_command(std::string_view text) {
   return false;
 }
 
-std::string_view program_name(const Word& word) {
-  return std::string_view(word.text).substr(word.text.rfind('/') + 1);
-}
+std::string_view program_name(const Word& word) { return file_name_of(word.text); }
 
 std::string leading_expansion(const Word& word, std::string_view file_text) {
   constexpr std::size_t max_size = 100;
