@@ -29,7 +29,7 @@ endfunction()
 # mayfly_FOLDER. Such a program may also use those headers of base/ that need no library.
 function(mayfly_static_program)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp ../wire/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../wire/*.cpp)
   add_executable(mayfly_${name} ${sources})
   set_target_properties(mayfly_${name} PROPERTIES OUTPUT_NAME ${name})
   target_include_directories(mayfly_${name} PRIVATE ..)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import MAYFLY, STOCK, Mayfly
 
-# As ENGINE-RUNTIME, or the runtime alone where no engine has a part.
+# As ENGINE-RUNTIME, or the runtime alone where no engine has a part. "rootless" alone is bubblewrap.
 BACKENDS = [
     "docker-runc",
     "docker-runsc",
@@ -21,6 +21,8 @@ BACKENDS = [
     "bubblewrap",
     "rootless",
     "firejail",
+    "fork",
+    "rootless-fork",
 ]
 if os.environ.get("MAYFLY_KERNEL"):
     BACKENDS.append("qemu-emulated")
@@ -88,8 +90,11 @@ class Backend(Mayfly):
 
     def __init__(self, name, engine, folder, cache):
         kind, _, runtime = name.partition("-")
-        if kind not in ("docker", "podman", "containerd", "oci"):
-            kind, runtime = "oci", "bubblewrap" if name == "rootless" else name
+        self.is_rootless = kind == "rootless"
+        if self.is_rootless:
+            kind, runtime = "oci", runtime or "bubblewrap"
+        elif kind not in ("docker", "podman", "containerd", "oci"):
+            kind, runtime = "oci", name
         super().__init__(engine, runtime, folder)
         self.name, self.kind, self.cache, self.containerd = name, kind, cache, None
         self.env.update(MAYFLY_CACHE=str(cache), MAYFLY_ENGINE=kind.replace("podman", "docker"))

@@ -117,13 +117,13 @@ def on_backend(request, open_folder):
         caches = {"rootless": "user's cache", "containerd": "plain cache"}
         cache = open_folder / caches.get(name.partition("-")[0], "cache, shared")
         if EMULATED and not cache.exists():
-            source = PREPARED / ("user" if name == "rootless" else "root")
+            source = PREPARED / ("user" if name.startswith("rootless") else "root")
             subprocess.run(["cp", "-al", source, cache], check=True)
         cache.mkdir(exist_ok=True)
         backend = Backend(name, engine, Path(tempfile.mkdtemp(dir=open_folder)), cache)
         if backend.kind == "containerd":
             backend.use_containerd(request.getfixturevalue("containerd"))
-        if name == "rootless":
+        if backend.is_rootless:
             delegation = Delegation(backend.folder.name)
             stack.callback(delegation.remove)
             backend.drop_root(delegation.command)

@@ -104,7 +104,7 @@ def test_every_probe_of_verify_holds(backend):
     policy = "limits: {memory: 100m, cpus: 0.5}\nscan: reject"
     report, probes = verify(backend, policy, "--slo=1m")
     # The controls of the first two need root.
-    first = "not_shown" if backend.name == "rootless" else "holds"
+    first = "not_shown" if backend.is_rootless else "holds"
     assert list(probes.values()) == [first] * 2 + ["holds"] * 6, report
     assert report["ok"] and report["latency"]["start_ms"] > 0
 
@@ -152,7 +152,7 @@ def test_root_in_the_sandbox_cannot_touch_the_hosts_devices(backend):
 
 def test_a_writable_root_is_the_runs_own(backend):
     policy = "user: root\nfilesystem: {read_only: false}"
-    if backend.name == "rootless":
+    if backend.is_rootless:
         assert backend.error(policy=policy)["code"] == "policy_unsupported"
         return
     code = "import os; print(os.path.exists('/etc/new')); open('/etc/new', 'w')"
@@ -210,7 +210,9 @@ def test_nothing_passes_between_pooled_runs(backend):
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
     assert set(seen) == {"[[], [], ['.mayfly-code'], []] 2 False False"}
-    assert len({number for line in dice for number in line.split()}) == 16
+    numbers, hashes = zip(*map(str.split, dice))
+    # The forks of one template share its hash seed, as SECURITY.md says.
+    assert (len(set(numbers)), len(set(hashes))) == (8, 1 if backend.runtime == "fork" else 8)
 
 
 @pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)

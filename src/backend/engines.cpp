@@ -7,6 +7,7 @@
 #include "backend/containerd/containerd.hpp"
 #include "backend/docker/docker_backend.hpp"
 #include "backend/firejail/firejail_driver.hpp"
+#include "backend/fork/fork_driver.hpp"
 #include "backend/images/engine_sources.hpp"
 #include "backend/local/local_backend.hpp"
 #include "backend/oci/oci_driver.hpp"
@@ -20,8 +21,8 @@ bool runs_on_docker(const std::string& runtime, const RunnerOptions& options) {
   return options.engine == EngineKind::docker && traits_of(runtime).needs_engine();
 }
 
-std::unique_ptr<local::Driver> make_driver(const std::string& runtime,
-                                           const RunnerOptions& options) {
+std::unique_ptr<local::Driver> make_driver(const PolicySpec& policy, const RunnerOptions& options) {
+  const std::string& runtime = policy.runtimes.front();
   switch (traits_of(runtime).launcher) {
     case Launcher::bubblewrap:
       return bubblewrap::make_driver();
@@ -29,6 +30,8 @@ std::unique_ptr<local::Driver> make_driver(const std::string& runtime,
       return bubblewrap::make_wasm_driver();
     case Launcher::firejail:
       return firejail::make_driver();
+    case Launcher::fork:
+      return forking::make_driver(policy);
     case Launcher::qemu:
       return qemu::make_driver(runtime);
     case Launcher::engine:
@@ -63,7 +66,7 @@ std::unique_ptr<Backend> make_backend(const PolicySpec& policy, const RunnerOpti
     if (runs_on_docker(runtime, options)) {
       choice.backend = docker::make_backend(narrowed, options);
     } else {
-      choice.backend = local::make_backend(narrowed, make_driver(runtime, options),
+      choice.backend = local::make_backend(narrowed, make_driver(narrowed, options),
                                            images::engine_sources(options), options);
     }
   }

@@ -15,14 +15,17 @@
 /// need no library, so the static programs use them too.
 namespace mayfly {
 
-/// Returns up to the first 16KiB of a file, or an empty string if it cannot be read.
-[[nodiscard]] inline std::string read_small_file(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+/// Returns up to the next 16KiB of a file, or an empty string if it cannot be read.
+[[nodiscard]] inline std::string read_small_file(const Fd& file) {
   if (!file) return {};
   std::array<char, 16384> bytes;
   const ssize_t count = read(file.get(), bytes.data(), bytes.size());
   if (count <= 0) return {};
   return {bytes.data(), static_cast<std::size_t>(count)};
+}
+
+[[nodiscard]] inline std::string read_small_file(const std::string& path) {
+  return read_small_file(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
 /// Writes to a file that exists. If it returns false, errno says why.
@@ -41,8 +44,8 @@ inline bool write_small_file(const std::string& path, std::string_view value) {
 }
 
 /// Kills the processes whose ids a file lists, each with a space or a line break after it.
-inline void kill_listed(const std::string& path) {
-  const std::string list = read_small_file(path);
+inline void kill_listed(const Fd& file) {
+  const std::string list = read_small_file(file);
   const char* next = list.c_str();
   while (true) {
     char* end = nullptr;
@@ -54,6 +57,10 @@ inline void kill_listed(const std::string& path) {
     if (pid > 1) kill(static_cast<pid_t>(pid), SIGKILL);
     next = end;
   }
+}
+
+inline void kill_listed(const std::string& path) {
+  kill_listed(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
 }  // namespace mayfly

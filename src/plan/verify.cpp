@@ -64,6 +64,10 @@ std::vector<std::string> find_violations(const SandboxSpec& spec, const Observed
   for (const std::string& name : observed.interfaces) {
     if (name != "lo") violations.push_back("it has the network interface " + printable(name));
   }
+  for (const std::string& difference : observed.fork_differences) {
+    violations.push_back(
+        fmt::format("its interpreter differs from its supervisor in {}", printable(difference)));
+  }
   return violations;
 }
 

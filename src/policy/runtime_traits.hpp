@@ -20,6 +20,7 @@ enum class Launcher {
   engine,  ///< Docker, Podman or containerd, or with `--engine oci` the runtime's own program.
   bubblewrap,
   firejail,
+  fork,  ///< mayfly itself, which forks each Python from a template.
   qemu,
   wasmer,
 };

@@ -1,5 +1,5 @@
 # It links no library, so that it loads with any image's C library.
-add_library(mayfly_preload MODULE buffer.cpp calls.cpp)
+add_library(mayfly_preload MODULE buffer.cpp calls.cpp template.cpp)
 target_include_directories(mayfly_preload PRIVATE ..)
 target_compile_features(mayfly_preload PRIVATE cxx_std_20)
 target_compile_options(mayfly_preload PRIVATE -O2 -fno-exceptions -fno-rtti -fno-sanitize=all

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backend/common/confinement.hpp"
 #include "base/fail.hpp"
 #include "plan/verify.hpp"
 #include "sandbox/file_request.hpp"
@@ -23,13 +24,6 @@ std::unique_ptr<egress::Proxy> proxy_for(const Network& network) {
 wire::Tunnels::Connect connector_for(egress::Proxy* proxy) {
   if (proxy == nullptr) return {};
   return [proxy] { return proxy->connect(); };
-}
-
-wire::Spawn interpreter_spawn(const Commands& commands) {
-  return {.argv = commands.run,
-          .directory = commands.directory,
-          .uses_bootstrap = true,
-          .preload = commands.preload};
 }
 
 }  // namespace

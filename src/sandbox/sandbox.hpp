@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "backend/common/start_failure.hpp"
 #include "egress/proxy.hpp"
 #include "mayfly/session.hpp"
 #include "sandbox/channel.hpp"
@@ -18,9 +19,6 @@
 #include "sandbox/process.hpp"
 
 namespace mayfly {
-
-/// How long an interpreter may take to come up, `preload` included, and a command's files to go in.
-constexpr std::chrono::seconds startup_limit{60};
 
 /// A running sandbox, used in explicit steps: `put`, `exec`, `collect` and `reset`.
 ///

@@ -1,7 +1,7 @@
 #include "sandbox/startup.hpp"
 
 #include "base/scope_exit.hpp"
-#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace mayfly {
 namespace {
@@ -14,26 +14,8 @@ constexpr std::size_t max_quoted_output = kib;
 Failure explain_early_end(Sandbox& sandbox, WaitEnd end, const std::string& subject,
                           const std::string& output) {
   if (end == WaitEnd::stopped) return cancelled();
-  if (end == WaitEnd::deadline) {
-    return fail_retryable(
-        "start_failed", subject + " did not come up in time",
-        "Check the host's load, and that the policy's cpus suffice for its preload.");
-  }
-  const auto killed = sandbox.lease().killed_for_memory(OomCheck::query_and_wait);
-  if (!killed) return failure(killed);
-  if (*killed == MemoryKill::yes) {
-    return fail("start_failed", subject + " ran out of memory before any code came",
-                "Raise limits.memory in the policy.");
-  }
-  const std::string printed = printable(trim(output + sandbox.diagnostics()));
-  if (contains(printed, "cannot preload")) {
-    return fail("preload_failed", printed,
-                "Use an image that has the module, or take it out of `preload`.");
-  }
-  std::string message = subject + " ended before any code came";
-  if (!printed.empty()) message += ": " + printed;
-  return fail_retryable("start_failed", message,
-                        "Check the language's image and run command, and run `mayfly doctor`.");
+  if (end == WaitEnd::deadline) return came_up_too_late(subject);
+  return ended_early(sandbox.lease(), subject, [&] { return output + sandbox.diagnostics(); });
 }
 
 Expected<wire::Ready> wait_until_ready(Process& interpreter, Sandbox& sandbox,

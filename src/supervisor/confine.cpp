@@ -1,31 +1,24 @@
 #include "supervisor/confine.hpp"
 
 #include <grp.h>
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <cstring>
 #include <vector>
 
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
-#include "supervisor/root.hpp"
+#include "supervisor/mounts.hpp"
+#include "supervisor/rights.hpp"
 #include "supervisor/scratch.hpp"
 #include "wire/frames.hpp"
 
 namespace mayfly::supervisor {
 namespace {
-
-constexpr unsigned capability_bits = 64;
 
 // Reads from the host. The process exits if the host closes the stream first.
 std::string read_exactly(std::size_t size) {
@@ -73,31 +66,11 @@ void remount_devices_read_only() {
   // A masked file is a bind mount of /dev/null too.
   paths.insert(paths.end(), wire::masked_paths.begin(), wire::masked_paths.end());
   for (const char* path : paths) {
-    if (!is_character_device(path)) continue;
-    must_mount("", path, nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID);
+    if (is_character_device(path)) make_device_read_only(path);
   }
 }
 
-void restrict_bounding_set(std::uint64_t allowed) {
-  for (unsigned bit = 0; bit < capability_bits; ++bit) {
-    const bool kernel_knows_it = prctl(PR_CAPBSET_READ, bit, 0, 0, 0) >= 0;
-    if (!kernel_knows_it) return;
-    const bool is_allowed = ((allowed >> bit) & 1U) != 0;
-    if (!is_allowed) require(prctl(PR_CAPBSET_DROP, bit, 0, 0, 0) == 0, "drop a capability");
-  }
-}
-
-void set_capabilities(std::uint64_t capabilities) {
-  const auto low = static_cast<std::uint32_t>(capabilities);
-  const auto high = static_cast<std::uint32_t>(capabilities >> 32U);
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  std::array<__user_cap_data_struct, 2> sets{};
-  sets[0] = {.effective = low, .permitted = low, .inheritable = 0};
-  sets[1] = {.effective = high, .permitted = high, .inheritable = 0};
-  require(syscall(SYS_capset, &header, sets.data()) == 0, "set the capabilities");
-}
-
-void become_guest_user(const wire::Confinement& confinement) {
+void become_guest_user(const wire::Confinement& confinement, std::uint64_t kept_capabilities) {
   const auto uid = static_cast<uid_t>(confinement.uid);
   const auto gid = static_cast<gid_t>(confinement.gid);
   const auto allowed_capabilities = static_cast<std::uint64_t>(confinement.capabilities);
@@ -108,11 +81,14 @@ void become_guest_user(const wire::Confinement& confinement) {
   restrict_bounding_set(allowed_capabilities);
 
   const char* const step = "become the guest's user";
-  require(setgroups(0, nullptr) == 0, step);
+  if (kept_capabilities != 0) require(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0, step);
+  if (!confinement.keeps_groups) require(setgroups(0, nullptr) == 0, step);
   require(setresgid(gid, gid, gid) == 0, step);
   require(setresuid(uid, uid, uid) == 0, step);
   // As under Docker, only a guest that is root holds the capabilities that the policy allows.
-  set_capabilities(uid == 0 ? allowed_capabilities : 0);
+  const std::uint64_t guests_capabilities = uid == 0 ? allowed_capabilities : 0;
+  set_capabilities(guests_capabilities | kept_capabilities, kept_capabilities);
+  keep_through_exec(kept_capabilities);
 }
 
 // Sets a resource limit. A value above the inherited hard limit is lowered to it.
@@ -134,37 +110,28 @@ void set_resource_limits(wire::Number stack_bytes) {
   }
 }
 
-void load_seccomp_filter(const std::string& program) {
-  std::vector<sock_filter> instructions(program.size() / sizeof(sock_filter));
-  std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
-  const sock_fprog filter{static_cast<unsigned short>(instructions.size()), instructions.data()};
-  require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter, 0, 0) == 0,
-          "load the system-call filter");
-}
-
 }  // namespace
 
-wire::Confinement read_confinement() {
+std::string read_payload() {
   const std::size_t size = wire::payload_size(read_exactly(wire::header_size));
-  const std::string payload = read_exactly(std::min(size, wire::max_host_frame));
-  auto confinement = wire::decode<wire::Confinement>(payload);
-  if (!confinement) _exit(1);
-  return std::move(*confinement);
+  return read_exactly(std::min(size, wire::max_host_frame));
 }
 
-void confine(const wire::Confinement& confinement) {
+void confine(const wire::Confinement& confinement, std::uint64_t kept_capabilities) {
   replace_environment(confinement.env);
   umask(022);
   set_resource_limits(confinement.stack_bytes);
-  if (confinement.work >= wire::Confinement::user) {
+  // A supervisor that makes its own mounts has done these two along with them.
+  if (confinement.work == wire::Confinement::user) {
     allow_low_ports();
     if (confinement.uid == 0 || confinement.capabilities != 0) remount_devices_read_only();
-    become_guest_user(confinement);
+  }
+  if (confinement.work >= wire::Confinement::user) {
+    become_guest_user(confinement, kept_capabilities);
   }
   adopt_scratch_folders(confinement.scratch);
   require(chdir("/workspace") == 0, "enter the workspace");
-  require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "give up new privileges");
-  if (!confinement.filter.empty()) load_seccomp_filter(confinement.filter);
+  load_filter(confinement.filter);
 }
 
 }  // namespace mayfly::supervisor

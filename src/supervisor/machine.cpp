@@ -14,7 +14,7 @@
 
 #include "base/kernel_files.hpp"
 #include "base/require.hpp"
-#include "supervisor/root.hpp"
+#include "supervisor/mounts.hpp"
 #include "supervisor/thrashing.hpp"
 
 namespace mayfly::supervisor::machine {

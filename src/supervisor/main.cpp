@@ -1,14 +1,14 @@
 // The supervisor is PID 1 of every sandbox. Its first frame says how it must confine itself.
 // Usage: supervisor confine    in a container
 //        supervisor boot       as a virtual machine's init
+//        supervisor start      as the starter of `runtime: fork`, which forks supervisors
 
-#include <sys/prctl.h>
-
+#include <cstring>
 #include <string_view>
 
 #include "base/write_all.hpp"
 #include "supervisor/confine.hpp"
-#include "supervisor/deadline.hpp"
+#include "supervisor/fork/starter.hpp"
 #include "supervisor/machine.hpp"
 #include "supervisor/root.hpp"
 #include "supervisor/supervisor.hpp"
@@ -25,11 +25,17 @@ namespace {
 // Sets the sandbox up as the host's first frame asks, and returns that frame.
 wire::Confinement set_up_sandbox(bool is_machine_init) {
   if (is_machine_init) machine::boot();
-  wire::Confinement confinement = read_confinement();
+  auto confinement = read_message<wire::Confinement>();
   if (is_machine_init) machine::mount_root_and_join_cgroup(confinement);
   if (confinement.work == wire::Confinement::root) fork_into_sandbox_root(confinement);
   confine(confinement);
   return confinement;
+}
+
+// A guest can read the command line of its PID 1, which must not show a folder of the host.
+void hide_own_path(char* path) {
+  const std::size_t size = std::strlen(path);
+  std::strncpy(path, "supervisor", size);
 }
 
 }  // namespace
@@ -38,14 +44,15 @@ wire::Confinement set_up_sandbox(bool is_machine_init) {
 int main(int argc, char** argv) {
   using namespace mayfly::supervisor;
   const std::string_view mode = argc == 2 ? argv[1] : "";
+  if (mode == "start") {
+    hide_own_path(argv[0]);
+    run_starter();
+  }
   const bool is_machine_init = mode == "boot" && getpid() == 1;
   if (!is_machine_init && mode != "confine") refuse_to_run();
 
   const auto lifetime_seconds = set_up_sandbox(is_machine_init).lifetime_seconds;
   // This check comes after the set-up, which may have made a new PID namespace.
   if (getpid() != 1) refuse_to_run();
-  // The guest has the same uid, so it could otherwise open /proc/1/fd and /proc/1/mem.
-  prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-  exit_within(lifetime_seconds);
-  supervise();
+  supervise(lifetime_seconds);
 }

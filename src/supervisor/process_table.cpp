@@ -1,6 +1,7 @@
 #include "supervisor/process_table.hpp"
 
 #include <csignal>
+#include <utility>
 
 #include "supervisor/listeners.hpp"
 #include "supervisor/survey.hpp"
@@ -46,6 +47,9 @@ void ProcessTable::begin(wire::Id id, wire::Begin settings) {
 }
 
 std::optional<wire::Fault> ProcessTable::spawn(wire::Id id, const wire::Spawn& spawn) {
+  if (spawn.uses_bootstrap && forked_) {
+    return find_or_add(id).spawn(spawn, std::exchange(forked_, std::nullopt));
+  }
   if (spawn.node_context.empty()) return find_or_add(id).spawn(spawn);
   std::shared_ptr<NodeKernel>& node = node_kernels_[spawn.node_context];
   if (!node || node->kernel().pid() == 0) node = std::make_shared<NodeKernel>();

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "supervisor/children.hpp"
@@ -21,6 +22,8 @@ class ProcessTable {
   /// Gives null for a process that has been dropped.
   [[nodiscard]] Process* find(wire::Id id);
   [[nodiscard]] Kernel& kernel() { return kernel_; }
+  /// Has the interpreter take the place of the first program that would wait in the bootstrap.
+  void adopt(ForkedInterpreter interpreter) { forked_ = std::move(interpreter); }
 
   /// These two follow the frames of the same names.
   void begin(wire::Id id, wire::Begin settings);
@@ -52,6 +55,7 @@ class ProcessTable {
   const bool sees_memory_kills_;
   Fd python_listener_;
   Fd buffer_listener_;
+  std::optional<ForkedInterpreter> forked_;
   Kernel kernel_;
   std::map<std::string, std::shared_ptr<NodeKernel>> node_kernels_;  // by their contexts
   OutputSink sink_;

@@ -74,32 +74,6 @@ bool is_creatable(std::string path) {
   }
 }
 
-wire::Texts environment_for(const wire::Spawn& spawn) {
-  std::map<std::string, std::string> variables;
-  const auto add = [&](std::string_view entry) {
-    const std::size_t equals = entry.find('=');
-    variables[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
-  };
-  for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
-  for (const std::string& entry : spawn.env) add(entry);
-  // Each bootstrap undoes these changes; see python/sitecustomize.py and node/bootstrap.js.
-  const std::string volume(wire::volume_path);
-  if (spawn.is_node) {
-    variables["NODE_OPTIONS"] += " --require=" + volume + "/node/bootstrap.js";
-  }
-  if (spawn.uses_bootstrap) {
-    std::string path = volume + "/python";
-    if (variables.contains("PYTHONPATH")) path += ":" + variables["PYTHONPATH"];
-    variables["PYTHONPATH"] = path;
-    variables["LD_PRELOAD"] += ":" + volume + "/preload.so";
-    std::string& preload = variables["_MAYFLY_PRELOAD"];
-    for (const std::string& module : spawn.preload) preload += module + " ";
-  }
-  wire::Texts entries;
-  for (const auto& [name, value] : variables) entries.emplace_back(name).append("=").append(value);
-  return entries;
-}
-
 int spawn_program(const std::string& program, const wire::Spawn& spawn,
                   std::span<const Fd> descriptors, pid_t& pid) {
   posix_spawn_file_actions_t actions;
@@ -123,11 +97,7 @@ int spawn_program(const std::string& program, const wire::Spawn& spawn,
 // Prepares a forked child, and runs the program in it. It returns only if a step has failed.
 void become_program(const std::string& program, const wire::Spawn& spawn,
                     std::span<const Fd> descriptors) {
-  sigset_t no_signals;
-  sigemptyset(&no_signals);
-  sigprocmask(SIG_SETMASK, &no_signals, nullptr);
-  for (int number = 1; number < NSIG; ++number) std::ignore = signal(number, SIG_DFL);
-
+  restore_default_signals();
   int number = 0;
   for (const Fd& fd : descriptors) {
     if (dup2(fd.get(), number++) < 0) return;
@@ -167,6 +137,39 @@ int fork_program(const std::string& program, const wire::Spawn& spawn,
 }
 
 }  // namespace
+
+void restore_default_signals() {
+  sigset_t no_signals;
+  sigemptyset(&no_signals);
+  sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+  for (int number = 1; number < NSIG; ++number) std::ignore = signal(number, SIG_DFL);
+}
+
+wire::Texts environment_for(const wire::Spawn& spawn) {
+  std::map<std::string, std::string> variables;
+  const auto add = [&](std::string_view entry) {
+    const std::size_t equals = entry.find('=');
+    variables[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
+  };
+  for (char** entry = environ; *entry != nullptr; ++entry) add(*entry);
+  for (const std::string& entry : spawn.env) add(entry);
+  // Each bootstrap undoes these changes; see python/sitecustomize.py and node/bootstrap.js.
+  const std::string volume(wire::volume_path);
+  if (spawn.is_node) {
+    variables["NODE_OPTIONS"] += " --require=" + volume + "/node/bootstrap.js";
+  }
+  if (spawn.uses_bootstrap) {
+    std::string path = volume + "/python";
+    if (variables.contains("PYTHONPATH")) path += ":" + variables["PYTHONPATH"];
+    variables["PYTHONPATH"] = path;
+    variables["LD_PRELOAD"] += ":" + volume + "/preload.so";
+    std::string& preload = variables["_MAYFLY_PRELOAD"];
+    for (const std::string& module : spawn.preload) preload += module + " ";
+  }
+  wire::Texts entries;
+  for (const auto& [name, value] : variables) entries.emplace_back(name).append("=").append(value);
+  return entries;
+}
 
 int start_program(const wire::Spawn& spawn, std::span<const Fd> descriptors, pid_t& pid) {
   FoundProgram program{.path = spawn.argv.front()};

@@ -2,15 +2,16 @@
 
 #include "wire/confinement.hpp"
 
+/// Makes a sandbox's namespaces where no runtime does. A step that fails ends the process.
 namespace mayfly::supervisor {
 
 /// Forks the first process of a new PID namespace. Its root is the image's folder, with all of a
 /// sandbox's mounts. The function returns only in that child: the parent waits for the child and
-/// then exits. A step that fails ends the process.
+/// then exits.
 void fork_into_sandbox_root(const wire::Confinement& confinement);
 
-/// Calls mount(2), and ends the process with a message if that fails.
-void must_mount(const std::string& source, const std::string& target, const char* type,
-                unsigned long flags, const std::string& options = {});
+/// Makes new mount, UTS, IPC and cgroup namespaces, and names the host.
+void enter_sandbox_namespaces();
+void bring_up_loopback();
 
 }  // namespace mayfly::supervisor

@@ -1,6 +1,7 @@
 #include "supervisor/supervisor.hpp"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -42,7 +43,11 @@ wire::Number count_in(const Frame& frame) { return message_in<wire::Count>(frame
 
 class Supervisor {
  public:
-  [[noreturn]] void run() {
+  [[noreturn]] void run(std::optional<ForkedInterpreter> interpreter) {
+    if (interpreter) {
+      hello_.fork_differences = interpreter->differences();
+      processes_.adopt(std::move(*interpreter));
+    }
     send_hello();
     while (true) {
       link_.flush();
@@ -252,6 +257,11 @@ class Supervisor {
 
 }  // namespace
 
-void supervise() { Supervisor().run(); }
+void supervise(wire::Number lifetime_seconds, std::optional<ForkedInterpreter> interpreter) {
+  // The guest has the same uid, so it could otherwise open /proc/1/fd and /proc/1/mem.
+  prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+  exit_within(lifetime_seconds);
+  Supervisor().run(std::move(interpreter));
+}
 
 }  // namespace mayfly::supervisor

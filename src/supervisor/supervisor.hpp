@@ -1,10 +1,16 @@
 #pragma once
 
+#include <optional>
+
+#include "supervisor/fork/forked_interpreter.hpp"
+#include "wire/messages.hpp"
+
 namespace mayfly::supervisor {
 
 /// Serves the host's frames on stdin and stdout: it starts the guest's processes, and relays their
-/// streams and files. When the host is gone or the deadline passes, it exits, which ends the
-/// sandbox.
-[[noreturn]] void supervise();
+/// streams and files. When the host is gone or the lifetime ends, it exits, which ends the
+/// sandbox. `interpreter` is the Python that a template has forked into the sandbox, if any.
+[[noreturn]] void supervise(wire::Number lifetime_seconds,
+                            std::optional<ForkedInterpreter> interpreter = std::nullopt);
 
 }  // namespace mayfly::supervisor

@@ -2,14 +2,12 @@
 
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <net/if.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -17,6 +15,7 @@
 #include <string_view>
 
 #include "base/kernel_files.hpp"
+#include "supervisor/rights.hpp"
 #include "wire/confinement.hpp"
 
 namespace mayfly::supervisor {
@@ -25,10 +24,7 @@ namespace {
 // Returns every capability in the permitted set or the bounding set, as a bit mask. If the sets
 // cannot be read, all capabilities are reported.
 wire::Number reachable_capabilities() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  std::array<__user_cap_data_struct, 2> sets{};
-  if (syscall(SYS_capget, &header, sets.data()) != 0) return INT64_MAX;
-  std::uint64_t bits = sets[0].permitted | (std::uint64_t{sets[1].permitted} << 32U);
+  std::uint64_t bits = held_capabilities();
   // A wire::Number is signed, so its top bit stays clear.
   constexpr unsigned usable_bits = 63;
   for (unsigned bit = 0; bit < usable_bits; ++bit) {

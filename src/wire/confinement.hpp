@@ -61,9 +61,12 @@ struct Confinement {
   Number memory_bytes = 0;
   Number processes = 0;
   Number cpu_quota = 0;
+  /// In a user namespace that was made without root, the kernel lets no process drop its groups.
+  bool keeps_groups = false;
   auto fields() {
     return std::tie(work, lifetime_seconds, env, filter, uid, gid, capabilities, read_only, scratch,
-                    lacks_mount_points, stack_bytes, memory_bytes, processes, cpu_quota);
+                    lacks_mount_points, stack_bytes, memory_bytes, processes, cpu_quota,
+                    keeps_groups);
   }
 };
 

@@ -8,10 +8,10 @@
 
 namespace mayfly::wire {
 
-/// Bytes for sendmsg or recvmsg on a Unix socket, together with up to four descriptors.
+/// Bytes for sendmsg or recvmsg on a Unix socket, together with up to twelve descriptors.
 class DescriptorMessage {
  public:
-  static constexpr std::size_t max_descriptors = 4;
+  static constexpr std::size_t max_descriptors = 12;
 
   /// The bytes are not copied.
   DescriptorMessage(void* bytes, std::size_t size) : bytes_{bytes, size} {

@@ -34,10 +34,13 @@ struct Hello {
   Texts exposed_paths{};
   /// A reset cannot find POSIX message queues here. From the first reset on, none can be made.
   bool hides_message_queues = false;
+  /// Under `runtime: fork`: what the forked interpreter does not have in common with the
+  /// supervisor.
+  Texts fork_differences{};
   auto fields() {
     return std::tie(uid, gid, capabilities, no_new_privileges, read_only_root, seccomp, gvisor,
                     localhost, interfaces, memory_limit, swap_limit, exposed_paths,
-                    hides_message_queues);
+                    hides_message_queues, fork_differences);
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/local/driver.hpp"
+#include "backend/local/program_driver.hpp"
 
 namespace mayfly::bubblewrap {
 

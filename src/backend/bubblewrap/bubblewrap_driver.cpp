@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* runtime_name = "bubblewrap";
 
-class BubblewrapDriver : public local::Driver {
+class BubblewrapDriver : public local::ProgramDriver {
  public:
   Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
     const bool needs_root = !policy.filesystem.read_only || !policy.capabilities.empty();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "backend/local/driver.hpp"
+#include "backend/local/program_driver.hpp"
 
 /// What the drivers that start their sandboxes with bwrap have in common.
 namespace mayfly::bubblewrap {

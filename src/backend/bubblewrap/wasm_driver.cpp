@@ -57,7 +57,7 @@ Expected<wire::Texts> make_root(const std::string& folder) {
   return arguments;
 }
 
-class WasmDriver : public local::Driver {
+class WasmDriver : public local::ProgramDriver {
  public:
   Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
     if (!policy.filesystem.read_only || !policy.capabilities.empty() ||

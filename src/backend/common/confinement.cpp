@@ -54,8 +54,14 @@ wire::Confinement confinement_of(const SandboxSpec& spec, std::chrono::seconds l
 }
 
 void send_confinement(Lease& lease, const wire::Confinement& confinement) {
+  send_first_frames(lease, {wire::encode(confinement)});
+}
+
+void send_first_frames(Lease& lease, const wire::Texts& payloads) {
   std::string unsent;
-  wire::append_frame(unsent, wire::Type::confine, wire::encode(confinement));
+  for (const std::string& payload : payloads) {
+    wire::append_frame(unsent, wire::Type::confine, payload);
+  }
   // One write is enough, unless the policy has a very large `env`.
   const Deadline deadline = Clock::now() + send_timeout;
   while (Clock::now() < deadline) {
@@ -65,6 +71,13 @@ void send_confinement(Lease& lease, const wire::Confinement& confinement) {
     pollfd writable{lease.write_fd(), POLLOUT, 0};
     poll(&writable, 1, millis_until(deadline));
   }
+}
+
+wire::Spawn interpreter_spawn(const Commands& commands) {
+  return {.argv = commands.run,
+          .directory = commands.directory,
+          .uses_bootstrap = true,
+          .preload = commands.preload};
 }
 
 }  // namespace mayfly

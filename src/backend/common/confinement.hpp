@@ -22,5 +22,10 @@ namespace mayfly {
 
 /// Sends that frame to a supervisor that waits for it. A failure shows as the stream's end.
 void send_confinement(Lease& lease, const wire::Confinement& confinement);
+/// The same for a supervisor that waits for several frames, which have these payloads.
+void send_first_frames(Lease& lease, const wire::Texts& payloads);
+
+/// Returns the Spawn of the Python that starts before its code is known.
+[[nodiscard]] wire::Spawn interpreter_spawn(const Commands& commands);
 
 }  // namespace mayfly

@@ -165,12 +165,14 @@ Failure cannot_build() {
               "Use libseccomp 2.5 or later.");
 }
 
-Expected<std::string> compile_filter(const std::vector<std::string>& capabilities) {
+// `add_own_rules` takes the new filter, and returns whether it could add its rules.
+template <class AddRules>
+Expected<std::string> compile_filter(std::uint32_t default_action, AddRules add_own_rules) {
   using Filter = std::unique_ptr<void, decltype(&seccomp_release)>;
-  const Filter filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
+  const Filter filter(seccomp_init(default_action), seccomp_release);
   if (!filter) return cannot_build();
   if (!set_attributes(filter.get())) return cannot_build();
-  if (!add_rules(filter.get(), allowed_numbers(capabilities))) return cannot_build();
+  if (!add_own_rules(filter.get())) return cannot_build();
 
   // libseccomp 2.5 exports a program only to a descriptor.
   const Fd program(memfd_create("filter", MFD_CLOEXEC));
@@ -179,14 +181,49 @@ Expected<std::string> compile_filter(const std::vector<std::string>& capabilitie
   return read_to_end(program.get(), "the system-call filter", {mib});
 }
 
+Expected<std::string> compile_allowlist(const std::set<int>& allowed) {
+  return compile_filter(SCMP_ACT_ERRNO(EPERM),
+                        [&](scmp_filter_ctx filter) { return add_rules(filter, allowed); });
+}
+
+// Of clone, it refuses only the uses that make a namespace.
+Expected<std::string> compile_denylist(const std::set<int>& denied) {
+  return compile_filter(SCMP_ACT_ALLOW, [&](scmp_filter_ctx filter) {
+    constexpr std::uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    for (const int call : denied) {
+      if (call != SCMP_SYS(clone) && seccomp_rule_add(filter, refuse, call, 0) != 0) return false;
+    }
+    for (scmp_datum_t flag = 1; flag <= new_namespaces; flag <<= 1U) {
+      if ((flag & new_namespaces) == 0) continue;
+      const scmp_arg_cmp has_flag{0, SCMP_CMP_MASKED_EQ, flag, flag};
+      if (seccomp_rule_add_array(filter, refuse, SCMP_SYS(clone), 1, &has_flag) != 0) return false;
+    }
+    return true;
+  });
+}
+
 }  // namespace
+
+Expected<LayeredFilters> compile_layered_filters(const std::vector<std::string>& capabilities) {
+  std::set<int> sandbox_making{SCMP_SYS(clone),      SCMP_SYS(unshare), SCMP_SYS(setns),
+                               SCMP_SYS(mount),      SCMP_SYS(umount2), SCMP_SYS(pivot_root),
+                               SCMP_SYS(sethostname)};
+  std::set<int> allowed = allowed_numbers(capabilities);
+  allowed.insert(sandbox_making.begin(), sandbox_making.end());
+  auto starter = compile_allowlist(allowed);
+  auto supervisor = compile_denylist(sandbox_making);
+  sandbox_making.erase(SCMP_SYS(setns));
+  auto python_template = compile_denylist(sandbox_making);
+  if (!starter || !supervisor || !python_template) return cannot_build();
+  return LayeredFilters{std::move(*starter), std::move(*supervisor), std::move(*python_template)};
+}
 
 Expected<std::string> FilterCache::filter_for(const SandboxSpec& spec) {
   if (spec.runtime.traits.has_own_kernel()) return "";
   const std::lock_guard lock(mutex_);
   const auto known = programs_.find(spec.user.capabilities);
   if (known != programs_.end()) return known->second;
-  auto program = compile_filter(spec.user.capabilities);
+  auto program = compile_allowlist(allowed_numbers(spec.user.capabilities));
   if (program) programs_[spec.user.capabilities] = *program;
   return program;
 }

@@ -10,6 +10,18 @@
 
 namespace mayfly {
 
+/// Under `runtime: fork` the filter comes in layers, because loading a long program is slow. The
+/// starter's is a guest's allowlist with the calls that make a sandbox, and all its forks inherit
+/// it. Each fork then loads a short program that forbids those calls again.
+struct LayeredFilters {
+  std::string starter;
+  std::string supervisor;
+  std::string python_template;  ///< It leaves setns, which each fork of a template forbids itself.
+};
+/// The capabilities must not be among those that are for the calls which make a sandbox.
+[[nodiscard]] Expected<LayeredFilters> compile_layered_filters(
+    const std::vector<std::string>& capabilities);
+
 /// Compiles the seccomp programs for guests on the host's kernel, once for each set of
 /// capabilities. A program is an allowlist, and each capability adds the calls that it is for.
 /// Thread-safe.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/images/finder.hpp"
-#include "backend/local/driver.hpp"
+#include "backend/local/program_driver.hpp"
 
 namespace mayfly::containerd {
 

@@ -80,7 +80,7 @@ Expected<std::string> wrap_without_network(const std::string& runsc) {
   return folder->path + "/runsc";
 }
 
-class ContainerdDriver : public local::Driver {
+class ContainerdDriver : public local::ProgramDriver {
  public:
   ContainerdDriver(std::string runtime, const RunnerOptions& options)
       : runtime_(std::move(runtime)), traits_(traits_of(runtime_)), client_(options) {}

@@ -47,7 +47,7 @@ wire::Texts command() {
   return argv;
 }
 
-class FirejailDriver : public local::Driver {
+class FirejailDriver : public local::ProgramDriver {
  public:
   Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
     if (!policy.capabilities.empty()) return local::unsupported(runtime_name, "capabilities");

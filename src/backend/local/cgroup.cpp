@@ -174,6 +174,16 @@ void Cgroups::make_parents() {
   has_made_parents_ = true;
 }
 
+Expected<Cgroups> Cgroups::make_group(const std::string& name) const {
+  Cgroups group = *this;
+  group.parent_path_ = path(name);
+  for (auto& [controller, parent] : group.parents_) {
+    parent += "/" + name;
+    if (!make_parent(controller, parent)) return kernel_refused(parent);
+  }
+  return group;
+}
+
 std::string Cgroups::path_of(const ControlFile& file, const std::string& name) const {
   const auto parent = parents_.find(file.controller);
   if (parent == parents_.end()) return "";
@@ -228,27 +238,38 @@ std::vector<std::string> Cgroups::join_files(const std::string& name) const {
   return files;
 }
 
+std::vector<Cgroups::Setting> Cgroups::settings(const std::string& name,
+                                                const CgroupLimits& limits) const {
+  std::vector<Setting> settings;
+  const auto add = [&](const ControlFile& file, std::int64_t value) {
+    settings.push_back({path_of(file, name), std::to_string(value)});
+  };
+  if (limits.memory) {
+    add(memory_limit_file, *limits.memory);
+    // v1 counts memory and swap together, and v2 counts swap alone.
+    if (limits.no_swap) add(swap_limit_file, is_v2_ ? 0 : *limits.memory);
+  }
+  // The quota is for the period that a new cgroup has by default.
+  static_assert(wire::cpu_period == 100'000);
+  if (limits.cpu_quota) add(cpu_quota_file, *limits.cpu_quota);
+  if (limits.tasks) add(task_limit_file, *limits.tasks);
+  return settings;
+}
+
 Expected<void> Cgroups::create(const std::string& name, const CgroupLimits& limits) const {
   for (const std::string& folder : own_folders(name)) {
     if (!make_cgroup(folder)) return kernel_refused(folder);
   }
-
-  std::vector<std::pair<ControlFile, std::int64_t>> settings;
-  if (limits.memory) {
-    settings.emplace_back(memory_limit_file, *limits.memory);
-    // v1 counts memory and swap together, and v2 counts swap alone.
-    if (limits.no_swap) settings.emplace_back(swap_limit_file, is_v2_ ? 0 : *limits.memory);
-  }
-  // The quota is for the period that a new cgroup has by default.
-  static_assert(wire::cpu_period == 100'000);
-  if (limits.cpu_quota) settings.emplace_back(cpu_quota_file, *limits.cpu_quota);
-  if (limits.tasks) settings.emplace_back(task_limit_file, *limits.tasks);
-
-  for (const auto& [file, value] : settings) {
-    const std::string path = path_of(file, name);
-    if (!write_small_file(path, std::to_string(value))) return kernel_refused(path);
+  for (const auto& [path, value] : settings(name, limits)) {
+    if (!write_small_file(path, value)) return kernel_refused(path);
   }
   return {};
+}
+
+void Cgroups::lift_memory_limit(const std::string& name) const {
+  // On v1, the limit on memory and swap must never be the lower one.
+  if (!is_v2_) write_small_file(path_of(swap_limit_file, name), "-1");
+  write_small_file(path_of(memory_limit_file, name), is_v2_ ? "max" : "-1");
 }
 
 void Cgroups::kill_all(const std::string& name) const {

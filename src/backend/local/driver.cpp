@@ -34,13 +34,4 @@ Failure unsupported(const std::string& runtime, const std::string& what) {
               "Take that out of the policy, or use a runtime such as runsc.");
 }
 
-bool needs_own_root(const SandboxSpec& spec, const Instance& instance) {
-  return !spec.mounts.read_only_root || !instance.missing_mount_points.empty();
-}
-
-RootFolder root_folder_of(const SandboxSpec& spec, const Instance& instance) {
-  if (!needs_own_root(spec, instance)) return {.path = instance.image->root()};
-  return {.path = instance.folder + "/root", .overlay_layers = {instance.image->root()}};
-}
-
 }  // namespace mayfly::local

@@ -1,29 +1,33 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "backend/backend.hpp"
+#include "backend/common/remover.hpp"
 #include "backend/images/store.hpp"
 #include "backend/local/cgroup.hpp"
-#include "backend/local/keeper.hpp"
 #include "base/fail.hpp"
 #include "plan/sandbox_spec.hpp"
-#include "wire/confinement.hpp"
 
 namespace mayfly::local {
 
-/// The name and the host's paths of one sandbox. Sandboxes of the same spec differ only in these.
-struct Instance {
-  std::string name{};
+/// What the sandboxes of one backend share. It does not change once a sandbox has been launched.
+struct SharedResources {
+  std::optional<Cgroups> cgroups{};
+  cache::LockedFolder programs{};
+  Remover remover{};  // It is the last member, so that its jobs end while the others still exist.
+};
+
+/// What one sandbox is made from.
+struct Launch {
+  SandboxSpec spec;
+  images::ImagePtr image;  ///< Null if the driver uses no images.
   std::chrono::seconds lifetime{};
-  std::string folder{};                ///< The sandbox's own folder, in which its runtime works.
-  std::string supervisor_layer{};      ///< A folder that holds only the supervisor's, as ".mayfly".
-  images::ImagePtr image{};            ///< Null if the driver uses no images.
-  wire::Texts missing_mount_points{};  ///< See MountPoints::missing.
-  std::string cgroup_path{};           ///< See Cgroups::path.
-  wire::Texts cgroup_join_files{};     ///< See Cgroups::join_files.
 };
 
 /// What differs between the runtimes that mayfly starts without Docker. Thread-safe.
@@ -42,29 +46,13 @@ class Driver {
   [[nodiscard]] virtual bool has_found_engine() const { return false; }
   [[nodiscard]] virtual bool uses_images() const { return true; }
 
-  /// Says how much of the confinement the runtime leaves to the supervisor.
-  [[nodiscard]] virtual wire::Confinement::Work supervisor_work() const {
-    return wire::Confinement::filter_only;
-  }
-  /// Returns the limits of the sandbox's cgroup, with room for the runtime's own processes.
-  [[nodiscard]] virtual CgroupLimits cgroup_limits(const SandboxSpec& spec) const {
-    return cgroup_limits_of(spec);
-  }
-  /// Adds what the runtime may leave behind outside the sandbox's folder and cgroups.
-  virtual void add_leftovers(const std::string& /*name*/, wire::Leftovers& /*leftovers*/) const {}
+  /// Starts a sandbox, and sends its supervisor the first frame.
+  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(SharedResources& shared,
+                                                                Launch launch,
+                                                                const std::stop_token& stop) = 0;
 
-  /// Starts the supervisor. It gets the keeper's streams, unless the driver replaces `streams`.
-  /// The paths of the spec's scratch folders pass through no symbolic link of the image.
-  [[nodiscard]] virtual Expected<void> start(const SandboxSpec& spec, const Instance& instance,
-                                             Keeper& keeper, Streams& streams,
-                                             const std::stop_token& stop) = 0;
-
-  /// These two are for a runtime that keeps records of its own. `remove` does what the leftovers'
-  /// commands would do, and returns whether that worked. `sweep` removes abandoned records, and
-  /// returns their names.
-  [[nodiscard]] virtual bool remove(const std::string& /*name*/, const Cgroups& /*cgroups*/) {
-    return true;
-  }
+  /// It is called every minute. A runtime that keeps records of its own removes those that are
+  /// abandoned, and returns their names.
   [[nodiscard]] virtual Expected<std::vector<std::string>> sweep() { return {}; }
 };
 
@@ -78,16 +66,5 @@ class Driver {
 
 /// Returns the error "policy_unsupported", which says that the runtime cannot give `what`.
 [[nodiscard]] Failure unsupported(const std::string& runtime, const std::string& what);
-
-/// Whether the guest or the runtime writes to the root, which therefore cannot be the shared image.
-[[nodiscard]] bool needs_own_root(const SandboxSpec& spec, const Instance& instance);
-
-/// The root to give a runtime: the image itself, or an overlay if the sandbox needs its own.
-struct RootFolder {
-  std::string path;
-  wire::Texts
-      overlay_layers{};  ///< The layers of the overlay that the keeper must mount at `path`.
-};
-[[nodiscard]] RootFolder root_folder_of(const SandboxSpec& spec, const Instance& instance);
 
 }  // namespace mayfly::local

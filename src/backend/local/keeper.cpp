@@ -1,10 +1,8 @@
 #include "backend/local/keeper.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <filesystem>
 #include <optional>
 
@@ -44,20 +42,6 @@ Expected<void> write_programs(const std::string& folder) {
   return create_file(folder + "/keeper", keeper_files().front().content, 0700);
 }
 
-struct SocketPair {
-  Fd ours;
-  Fd theirs;
-};
-
-Expected<SocketPair> make_socket_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail_retryable("start_failed", "cannot make a sandbox's streams: " + errno_text(errno),
-                          "Raise this process's limit on open files.");
-  }
-  return SocketPair{Fd(ends[0]), Fd(ends[1])};
-}
-
 void send_frame(const Fd& socket, wire::Type type, std::string_view payload = {}) {
   std::string frame;
   wire::append_frame(frame, type, payload);
@@ -75,25 +59,31 @@ Expected<cache::LockedFolder> install_programs() {
 Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::LockedFolder& programs,
                                                 const cache::LockedFolder& folder,
                                                 Streams& streams) {
-  // Unlike pipes, sockets raise no SIGPIPE here, and the guest cannot reopen them through /proc.
-  auto frames = make_socket_pair();
-  if (!frames) return failure(frames);
-  auto errors = make_socket_pair();
-  if (!errors) return failure(errors);
+  const auto theirs = open_streams(streams);
+  if (!theirs) return failure(theirs);
   auto lifeline = make_socket_pair();
   if (!lifeline) return failure(lifeline);
 
-  // The frames' socket is both the keeper's stdin and its stdout.
   static_assert(wire::lifeline_fd == 3 && wire::lock_fd == 4);
   const auto pid = local::spawn({programs.path + "/keeper", folder.path},
-                                {frames->theirs.get(), frames->theirs.get(), errors->theirs.get(),
+                                {theirs->frames.get(), theirs->frames.get(), theirs->errors.get(),
                                  lifeline->theirs.get(), folder.lock.get()});
   if (!pid) return failure(pid);
-  streams.output = std::move(frames->ours);
-  streams.errors = std::move(errors->ours);
-  fcntl(streams.output.get(), F_SETFL, O_NONBLOCK);
-  fcntl(streams.errors.get(), F_SETFL, O_NONBLOCK);
-  return std::unique_ptr<Keeper>(new Keeper(*pid, std::move(lifeline->ours)));
+  return std::unique_ptr<Keeper>(new Keeper(*pid, std::move(lifeline->ours), folder.path));
+}
+
+Expected<std::unique_ptr<Keeper>> Keeper::spawn_in_new_folder(const cache::LockedFolder& programs,
+                                                              const std::string& name,
+                                                              wire::Leftovers leftovers,
+                                                              Streams& streams) {
+  const auto folder = cache::create_locked("sandboxes", name);
+  if (!folder) return failure(folder);
+  const std::string path = folder->path + "/" + wire::leftovers_file;
+  auto keeper = create_file(path, wire::encode(std::move(leftovers))).and_then([&] {
+    return spawn(programs, *folder, streams);
+  });
+  if (!keeper) cache::remove_tree(folder->path);
+  return keeper;
 }
 
 void Keeper::start(const wire::Start& order) {

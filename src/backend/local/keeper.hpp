@@ -9,16 +9,10 @@
 #include <vector>
 
 #include "backend/common/cache.hpp"
+#include "backend/local/streams.hpp"
 #include "wire/keeper_protocol.hpp"
 
 namespace mayfly::local {
-
-/// The host's ends of a sandbox's standard streams. None of them blocks.
-struct Streams {
-  Fd output;
-  Fd input;  ///< Not set if `output` is a socket, which goes both ways.
-  Fd errors;
-};
 
 /// Writes the programs that this library embeds into a folder of the cache, unless they are there.
 /// The folder has `keeper`, and in "layer/.mayfly" the supervisor and its bootstraps.
@@ -32,9 +26,15 @@ class Keeper {
   [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(const cache::LockedFolder& programs,
                                                                const cache::LockedFolder& folder,
                                                                Streams& streams);
+  /// Makes a sandbox's folder of that name, with the leftovers file, and spawns its keeper.
+  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn_in_new_folder(
+      const cache::LockedFolder& programs, const std::string& name, wire::Leftovers leftovers,
+      Streams& streams);
   ~Keeper() { std::ignore = finish(); }
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
+
+  [[nodiscard]] const std::string& folder() const { return folder_; }
 
   /// Has the keeper start the runtime. A failure shows as a line on the error stream, and the
   /// output's end.
@@ -45,10 +45,12 @@ class Keeper {
   [[nodiscard]] bool finish();
 
  private:
-  Keeper(pid_t pid, Fd lifeline) : pid_(pid), lifeline_(std::move(lifeline)) {}
+  Keeper(pid_t pid, Fd lifeline, std::string folder)
+      : pid_(pid), lifeline_(std::move(lifeline)), folder_(std::move(folder)) {}
 
   pid_t pid_;
   Fd lifeline_;
+  std::string folder_;
 };
 
 /// Removes the sandboxes whose mayfly and keeper are both gone. Returns their names.

@@ -9,10 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "backend/common/filter.hpp"
 #include "backend/common/gvisor.hpp"
 #include "backend/common/launch_limit.hpp"
-#include "backend/local/local_lease.hpp"
+#include "backend/local/keeper.hpp"
 #include "base/fail.hpp"
 #include "base/gate.hpp"
 #include "base/log.hpp"
@@ -61,10 +60,10 @@ class LocalBackend : public Backend {
                const RunnerOptions& options)
       : policy_(std::move(policy)),
         images_(std::move(sources), options.on_pull_progress),
-        shared_{std::move(driver)} {}
+        driver_(std::move(driver)) {}
 
   Expected<HostInfo> probe(const std::stop_token& stop) override {
-    const auto found = shared_.driver->check(policy_, stop);
+    const auto found = driver_->check(policy_, stop);
     if (!found) return failure(found);
     return host_info_of(runtime(), Cgroups());
   }
@@ -83,7 +82,7 @@ class LocalBackend : public Backend {
     if (!ready) return failure(ready);
     auto image = cached_image_of(spec);
     if (!image) return failure(image);
-    return start(spec, std::move(*image), lifetime, stop);
+    return driver_->launch(shared_, {spec, std::move(*image), lifetime}, stop);
   }
 
   // This holds the image from its look-up on, so the launch works even if the name moves meanwhile.
@@ -94,13 +93,14 @@ class LocalBackend : public Backend {
     if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     auto found = find_spec_and_image(language, stop);
     if (!found) return failure(found);
-    return start(with_options(std::move(found->spec), options), std::move(found->image),
-                 options.lifetime, stop);
+    SandboxSpec spec = with_options(std::move(found->spec), options);
+    return driver_->launch(shared_, {std::move(spec), std::move(found->image), options.lifetime},
+                           stop);
   }
 
   bool is_current(const Language& language, const SandboxSpec& spec,
                   const std::stop_token& stop) override {
-    if (!shared_.driver->uses_images()) return true;
+    if (!driver_->uses_images()) return true;
     return images_.is_current(language, spec.image.id, stop);
   }
 
@@ -111,13 +111,13 @@ class LocalBackend : public Backend {
 
   Expected<std::optional<ImageInfo>> describe_image(const std::string& name,
                                                     const std::stop_token& stop) override {
-    if (!shared_.driver->uses_images()) return has_no_images(runtime());
+    if (!driver_->uses_images()) return has_no_images(runtime());
     if (!is_image_name(name) && !is_image_id(name)) return std::nullopt;
     return images_.describe(short_image_name(name), stop);
   }
 
   Expected<std::vector<ImageInfo>> list_images(const std::stop_token& stop) override {
-    if (!shared_.driver->uses_images()) return has_no_images(runtime());
+    if (!driver_->uses_images()) return has_no_images(runtime());
     return images_.list(stop);
   }
 
@@ -128,15 +128,13 @@ class LocalBackend : public Backend {
       const auto limits = resolve_limits(policy_, *host);
       if (!limits) return failure(limits);
     }
-    return shared_.driver->ping();
+    return driver_->ping();
   }
 
-  [[nodiscard]] bool has_found_engine() const override {
-    return shared_.driver->has_found_engine();
-  }
+  [[nodiscard]] bool has_found_engine() const override { return driver_->has_found_engine(); }
 
   void examine(Checkup& checkup) override {
-    const auto found = shared_.driver->check(policy_, {});
+    const auto found = driver_->check(policy_, {});
     if (!found) {
       checkup.add_failure("runtime", found.error());
       return;
@@ -160,7 +158,7 @@ class LocalBackend : public Backend {
   Expected<void> set_up(const std::stop_token& stop) {
     const std::lock_guard lock(set_up_mutex_);
     if (is_set_up_) return {};
-    const auto found = shared_.driver->check(policy_, stop);
+    const auto found = driver_->check(policy_, stop);
     if (!found) return failure(found);
 
     shared_.cgroups.emplace();
@@ -183,7 +181,7 @@ class LocalBackend : public Backend {
     if (!ready) return failure(ready);
     auto spec = resolve(policy_, language, host_);
     if (!spec) return failure(spec);
-    if (!shared_.driver->uses_images()) return SpecAndImage{std::move(*spec), nullptr};
+    if (!driver_->uses_images()) return SpecAndImage{std::move(*spec), nullptr};
 
     const auto image = images_.get(language, stop);
     if (!image) return failure(image);
@@ -193,7 +191,7 @@ class LocalBackend : public Backend {
   }
 
   Expected<images::ImagePtr> cached_image_of(const SandboxSpec& spec) const {
-    if (!shared_.driver->uses_images()) return nullptr;
+    if (!driver_->uses_images()) return nullptr;
     auto image = images::find(spec.image.name);
     if (!image) return image;
     if (*image && (*image)->settings.id == spec.image.id) return image;
@@ -201,17 +199,6 @@ class LocalBackend : public Backend {
         "image_missing",
         fmt::format("the image {} was replaced or removed before the launch", spec.image.name),
         "Send the run again.");
-  }
-
-  Expected<std::unique_ptr<Lease>> start(SandboxSpec spec, images::ImagePtr image,
-                                         std::chrono::seconds lifetime,
-                                         const std::stop_token& stop) {
-    auto filter = filters_.filter_for(spec);
-    if (!filter) return failure(filter);
-    auto lease = std::make_unique<LocalLease>(shared_, std::move(spec), std::move(image));
-    const auto started = lease->start(lifetime, std::move(*filter), stop);
-    if (!started) return failure(started);
-    return lease;
   }
 
   // `description` is what the driver's check gave.
@@ -230,7 +217,7 @@ class LocalBackend : public Backend {
   }
 
   void examine_image(const std::string& name, const Language& language, Checkup& checkup) {
-    if (!shared_.driver->uses_images()) {
+    if (!driver_->uses_images()) {
       checkup.add_image(name, "the host's programs");
       return;
     }
@@ -247,14 +234,14 @@ class LocalBackend : public Backend {
   void keep_sweeping(const std::stop_token& stop) const {
     do {
       log_swept(sweep_sandboxes());
-      log_swept(shared_.driver->sweep());
+      log_swept(driver_->sweep());
     } while (sleep_for(sweep_interval, stop));
   }
 
   const PolicySpec policy_;
   images::Finder images_;
-  SharedResources shared_;
-  FilterCache filters_;
+  std::unique_ptr<Driver> driver_;
+  SharedResources shared_;  // It comes after the driver, which its removals use.
   Gate launches_{max_concurrent_launches()};
   std::mutex set_up_mutex_;
   std::atomic<bool> is_set_up_ = false;

@@ -1,40 +1,24 @@
 #pragma once
 
-#include <memory>
+#include <chrono>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "backend/backend.hpp"
-#include "backend/common/remover.hpp"
+#include "backend/common/mount_points.hpp"
 #include "backend/local/driver.hpp"
+#include "backend/local/streams.hpp"
+#include "wire/confinement.hpp"
 
 namespace mayfly::local {
 
-/// What the sandboxes of one backend share. It does not change once a sandbox has been launched.
-struct SharedResources {
-  std::unique_ptr<Driver> driver;
-  std::optional<Cgroups> cgroups{};
-  cache::LockedFolder programs{};
-  Remover remover{};  // It is the last member, so that its jobs end while the others still exist.
-};
-
-/// The lease of one sandbox that a Driver starts. Its keeper exists before its cgroup or its
-/// runtime, so that neither can be left behind. It is a usable Lease once `start` has succeeded.
+/// What the leases of all drivers have in common: a sandbox's streams, and its cgroup's counts. A
+/// derived class starts the sandbox, and has it removed.
 class LocalLease : public Lease {
  public:
-  /// The image is null if the driver uses none.
-  LocalLease(SharedResources& shared, SandboxSpec spec, images::ImagePtr image);
-  ~LocalLease() override;
-  LocalLease(const LocalLease&) = delete;
-  LocalLease& operator=(const LocalLease&) = delete;
-
-  /// `filter` is the spec's seccomp program.
-  [[nodiscard]] Expected<void> start(std::chrono::seconds lifetime, std::string filter,
-                                     const std::stop_token& stop);
-
   [[nodiscard]] const std::string& id() const override { return name_; }
-  [[nodiscard]] const SandboxSpec& spec() const override { return spec_; }
+  [[nodiscard]] const SandboxSpec& spec() const override { return launch_.spec; }
   [[nodiscard]] int fd() const override { return streams_.output.get(); }
   [[nodiscard]] int write_fd() const override {
     return streams_.input ? streams_.input.get() : fd();
@@ -47,15 +31,26 @@ class LocalLease : public Lease {
   [[nodiscard]] std::optional<MemoryUse> memory_use() const override;
   void expect_clean_exit() override {}
 
- private:
-  [[nodiscard]] Expected<void> spawn_keeper(const cache::LockedFolder& folder,
-                                            std::chrono::seconds lifetime);
+ protected:
+  /// The sandbox's cgroup has its name. `cgroups` must outlive the lease.
+  LocalLease(std::string name, const Cgroups& cgroups, Launch launch);
 
-  SharedResources& shared_;
-  const SandboxSpec spec_;
-  const images::ImagePtr image_;
+  /// The places of the scratch folders in the image, and the supervisor's first frame.
+  struct Placed {
+    MountPoints points;
+    wire::Confinement confinement;
+  };
+  /// `filter` is the seccomp program for the supervisor to load.
+  [[nodiscard]] Expected<Placed> place(std::string filter) const;
+
+  [[nodiscard]] const images::ImagePtr& image() const { return launch_.image; }
+  [[nodiscard]] std::chrono::seconds lifetime() const { return launch_.lifetime; }
+  [[nodiscard]] Streams& streams() { return streams_; }
+
+ private:
   const std::string name_;
-  std::shared_ptr<Keeper> keeper_;
+  const Cgroups& cgroups_;
+  const Launch launch_;
   Streams streams_;
 
   // killed_for_memory reads the error stream too, and may be called from any thread.

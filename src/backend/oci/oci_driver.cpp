@@ -12,7 +12,7 @@
 namespace mayfly::oci {
 namespace {
 
-class OciDriver : public local::Driver {
+class OciDriver : public local::ProgramDriver {
  public:
   explicit OciDriver(std::string runtime)
       : runtime_(std::move(runtime)), traits_(traits_of(runtime_)) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/local/driver.hpp"
+#include "backend/local/program_driver.hpp"
 
 namespace mayfly::oci {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "backend/local/driver.hpp"
+#include "backend/local/program_driver.hpp"
 #include "base/json.hpp"
 
 namespace mayfly::oci {

@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "backend/common/archive_writer.hpp"
-#include "backend/local/driver.hpp"
 #include "backend/local/process.hpp"
+#include "backend/local/program_driver.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"

@@ -87,7 +87,7 @@ wire::Texts drop_root_option(const std::string& help_text) {
   return {"-run-with", "user=65534:65534"};
 }
 
-class QemuDriver : public local::Driver {
+class QemuDriver : public local::ProgramDriver {
  public:
   explicit QemuDriver(std::string runtime)
       : runtime_(std::move(runtime)), uses_kvm_(traits_of(runtime_).needs_kvm) {}

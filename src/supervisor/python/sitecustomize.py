@@ -20,6 +20,13 @@ CONTROL_FD = 3  # This descriptor is a socket to the supervisor.
 FOLDER, SEPARATOR, OTHER_FOLDERS = os.environ["PYTHONPATH"].partition(":")
 
 
+class Program:
+    """What `at_exit` needs to know of the guest's program."""
+
+    pid = 0
+    is_fork = False
+
+
 def hide_this_folder() -> None:
     """Takes this folder and preload.so out of the environment and the import system."""
     if SEPARATOR:
@@ -62,13 +69,13 @@ def needs_no_finalizer(value: "Any") -> bool:
     return type(value).__name__ == "generator" and "-packages/" in value.gi_code.co_filename
 
 
-def at_exit(gc: "Any", pid: int) -> None:
+def at_exit(gc: "Any") -> None:
     # This reports an uncaught exception, and unfreezes the heap if a finalizer must run. A frozen
     # object may refer to the program's objects, which would otherwise never be finalized.
     objects = gc.get_objects() if hasattr(gc, "freeze") else []
     types_with_del = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     try:
-        if hasattr(sys, "last_value") and pid == os.getpid():
+        if hasattr(sys, "last_value") and Program.pid == os.getpid():
             load_helper("report").send_uncaught(sys.last_value)
         with_del = (value for value in objects if type(value) in types_with_del)
         if not types_with_del or all(map(needs_no_finalizer, with_del)):
@@ -154,7 +161,10 @@ def main() -> None:
     preload = os.environ.pop("_MAYFLY_PRELOAD")
     del sys.modules[__name__]
     gc = import_privately("gc")
-    import_privately("atexit").register(at_exit, gc, os.getpid())
+    import_privately("atexit").register(at_exit, gc)
+    template = None
+    if "_MAYFLY_TEMPLATE" in os.environ:
+        template = load_helper("template").Template(os.environ.pop("_MAYFLY_TEMPLATE"))
     try:
         # The image's own sitecustomize takes this one's place. If there is none, the ImportError
         # is the one that the module site expects.
@@ -166,7 +176,12 @@ def main() -> None:
             load_helper("imports").prepare(preload, with_matplotlib, load_helper)
         if sys.argv == ["-c", "--await-code"]:
             prepare_for_inline_code()
+        inherited = template and template.take_stock()
         freeze_heap(gc)
+        if template:
+            template.fork_for_each_sandbox(inherited)
+            Program.is_fork = True
+        Program.pid = os.getpid()
         wait_for_arguments()
         if "/.mayfly-code/" in sys.argv[0]:
             watch_for_script_start()

@@ -9,6 +9,7 @@ import gc
 import os
 import sys
 
+from . import c_library
 from .command import hide_own_frames
 
 # mypy takes this name as true. Importing typing at run time would leave that module loaded.
@@ -20,15 +21,6 @@ PR_SET_DUMPABLE = 4
 NUMBER_SIZE = 8
 STREAMS = 3
 DESCRIPTOR_SIZE = 4
-
-
-def load_prctl() -> "Any":
-    """Returns the C library's prctl, and leaves no module loaded."""
-    loaded = set(sys.modules)
-    prctl = __import__("ctypes").CDLL(None).prctl
-    for name in set(sys.modules) - loaded:
-        del sys.modules[name]
-    return prctl
 
 
 def send_numbers(control: "Any", *numbers: int) -> None:
@@ -74,7 +66,7 @@ def follow_case(control: "Any", pid: int) -> None:
 
 def fork_for_each_case() -> "list[str]":
     """Returns only in a child, with that case's arguments."""
-    prctl = load_prctl()
+    prctl = c_library.load().prctl
     # A case has the same user, and could otherwise write to this process and forge its own usage.
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     # A collection in a child would otherwise touch, and so copy, the pages of all these objects.

@@ -1,0 +1,83 @@
+#include "backend/fork/fork_driver.hpp"
+
+#include <mutex>
+#include <utility>
+
+#include "backend/common/start_failure.hpp"
+#include "backend/fork/fork_lease.hpp"
+#include "backend/fork/requirements.hpp"
+#include "backend/fork/starter.hpp"
+#include "backend/fork/templates.hpp"
+
+namespace mayfly::forking {
+namespace {
+
+class ForkDriver : public local::Driver {
+ public:
+  explicit ForkDriver(PolicySpec policy) : policy_(std::move(policy)), templates_(policy_) {}
+
+  Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
+    return check_requirements(policy);
+  }
+
+  Expected<std::unique_ptr<Lease>> launch(local::SharedResources& shared, local::Launch launch,
+                                          const std::stop_token& stop) override {
+    auto attempt = try_launch(shared, launch, stop);
+    // No code has been sent, so a sandbox whose starter or template has just died can be made
+    // again.
+    if (attempt.met_dead_process) attempt = try_launch(shared, launch, stop);
+    return std::move(attempt.lease);
+  }
+
+  Expected<std::vector<std::string>> sweep() override {
+    templates_.drop_spent();
+    const std::lock_guard lock(starter_mutex_);
+    if (starter_ && !starter_->is_alive()) starter_.reset();
+    return {};
+  }
+
+ private:
+  struct Attempt {
+    Expected<std::unique_ptr<Lease>> lease;
+    bool met_dead_process = false;
+  };
+
+  Attempt try_launch(const local::SharedResources& shared, const local::Launch& launch,
+                     const std::stop_token& stop) {
+    const auto starter = living_starter(shared);
+    if (!starter) return {failure(starter)};
+    const auto source = templates_.take(*starter, launch, stop);
+    if (!source) return {failure(source), !(*starter)->is_alive()};
+
+    const std::shared_ptr<Template>& python = *source;
+    auto lease = std::make_unique<ForkLease>(*starter, launch);
+    auto started = lease->start_supervisor(python ? &python->socket() : nullptr, stop);
+    if (started) return {std::move(lease)};
+
+    const bool met_dead_process = !(*starter)->is_alive() || (python && !python->is_alive());
+    // The template may be the cause, for example if it was stopped.
+    if (python && lease->has_timed_out()) python->retire();
+    return {failure(started), met_dead_process};
+  }
+
+  Expected<std::shared_ptr<Starter>> living_starter(const local::SharedResources& shared) {
+    const std::lock_guard lock(starter_mutex_);
+    if (starter_ && starter_->is_alive()) return starter_;
+    auto started = Starter::start(shared, policy_);
+    starter_ = started.value_or(nullptr);
+    return started;
+  }
+
+  const PolicySpec policy_;
+  std::mutex starter_mutex_;
+  std::shared_ptr<Starter> starter_;
+  Templates templates_;
+};
+
+}  // namespace
+
+std::unique_ptr<local::Driver> make_driver(const PolicySpec& policy) {
+  return std::make_unique<ForkDriver>(policy);
+}
+
+}  // namespace mayfly::forking

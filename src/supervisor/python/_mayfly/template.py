@@ -1,0 +1,88 @@
+"""Makes this interpreter a template under `runtime: fork`, which is forked into each sandbox.
+
+The forking itself is in preload/template.cpp. Like sitecustomize, this leaves no module loaded.
+"""
+
+import os
+import sys
+
+from . import c_library, inheritance
+
+# mypy takes this name as true. Importing typing at run time would leave that module loaded.
+MYPY = False
+if MYPY:
+    from typing import Any
+
+# wire/fork_protocol.hpp has these three.
+SOCKET_FD = 3
+IS_READY = b"r"
+CANNOT_FORK = b"x"
+
+
+def forget_helpers() -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] == "_mayfly"]:
+        del sys.modules[name]
+
+
+def end_with(message: str) -> None:
+    sys.stderr.write(message + "\n")
+    sys.stderr.flush()
+    os._exit(1)
+
+
+def load_fork_functions() -> "list[Any]":
+    """Returns the loop and its three arguments. If one is missing, the host uses no template."""
+    try:
+        library = c_library.load()
+        hooks = [library.PyOS_BeforeFork, library.PyOS_AfterFork_Parent, library.PyOS_AfterFork_Child]
+        return [library.mayfly_fork_for_each_sandbox, *hooks]
+    except (ImportError, AttributeError, OSError) as error:
+        os.write(2, b"it is no dynamically linked CPython with ctypes: %a\n" % error)
+        os.write(SOCKET_FD, CANNOT_FORK)
+        os._exit(1)
+
+
+class Template:
+    """It must be made before the modules in `preload` are imported."""
+
+    def __init__(self, scratch_folders: str) -> None:
+        self.scratch_folders = [path for path in scratch_folders.split(":") if path]
+        self.functions = load_fork_functions()
+        self.inherited: "inheritance.Inheritance | None" = None
+        # Handlers run in the order of their registration, and those of libraries may use files.
+        os.register_at_fork(after_in_child=self.renew_inherited)
+        forget_helpers()
+
+    def renew_inherited(self) -> None:
+        # The guest's own forks come here too, and find nothing to do.
+        inherited, self.inherited = self.inherited, None
+        if inherited is None:
+            return
+        try:
+            inherited.renew()
+        except Exception as error:
+            end_with("cannot preload: a fork cannot get its own copy of what the imports made: %r" % error)
+
+    def take_stock(self) -> "inheritance.Inheritance":
+        """Call this after the imports, and before the heap is frozen."""
+        shared = inheritance.shared_memory()
+        if shared:
+            end_with(
+                "cannot preload: an import has mapped %s as shared memory, "
+                "which every fork would share with the others" % shared[0]
+            )
+        return inheritance.Inheritance(self.scratch_folders)
+
+    def fork_for_each_sandbox(self, inherited: "inheritance.Inheritance") -> None:
+        """Returns only in a fork, which has the descriptors of a Python that has just started."""
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        # The host stops reading this output, and would otherwise make a template wait that prints.
+        null = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(null, 1)
+        os.dup2(null, 2)
+        os.close(null)
+        self.inherited = inherited
+        os.write(SOCKET_FD, IS_READY + inherited.describe_losses().encode(errors="replace"))
+        loop, *hooks = self.functions
+        loop(*hooks)
