@@ -82,7 +82,7 @@ def provide_described_image(backend):
     engine = backend.engine
     engine.docker("import", *(f"--change={change}" for change in changes),
                   backend.folder / "root.tar", "test/described")
-    if backend.kind != "containerd" and backend.name != "rootless":
+    if backend.kind != "containerd" and not backend.is_rootless:
         return
     saved = backend.folder / "image.tar"
     engine.docker("save", "-o", saved, "test/described")

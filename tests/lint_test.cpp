@@ -160,7 +160,7 @@ TEST(Lint, WeakRuntimesAreWarnedOf) {
     EXPECT_THAT(found("version: 1\nruntime: " + runtime), HasSubstr("weak-runtime/w")) << runtime;
   for (const std::string runtime : {"qemu", "wasm", "kata\nown_kernel: [kata]"})
     EXPECT_EQ(found("version: 1\nruntime: " + runtime), "") << runtime;
-  for (const std::string runtime : {"hardened", "[runc, crun]"})
+  for (const std::string runtime : {"hardened", "[runc, crun]", "fork"})
     EXPECT_EQ(found("version: 1\nruntime: " + runtime), "shared-kernel/n") << runtime;
 }
 

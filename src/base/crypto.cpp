@@ -35,7 +35,9 @@ constexpr std::size_t base64_piece = std::size_t{12} << 20U;
 }  // namespace
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+  // Looking the algorithm up takes longer than hashing a short text, so that is done only once.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  if (!context_ || EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
     throw std::runtime_error("OpenSSL has no SHA-256");
   }
 }

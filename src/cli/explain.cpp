@@ -2,6 +2,7 @@
 
 #include "backend/docker/create_body.hpp"
 #include "backend/docker/supervisor_volume.hpp"
+#include "backend/fork/description.hpp"
 #include "backend/oci/spec.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -34,7 +35,8 @@ Failure not_a_container(const std::string& runtime) {
 // Resolves the policy as on a host that has the runtime and enforces every limit.
 Expected<SandboxSpec> ideal_spec(PolicySpec policy, const std::string& runtime,
                                  const std::string& language) {
-  if (!traits_of(runtime).needs_engine()) return not_a_container(runtime);
+  const RuntimeTraits traits = traits_of(runtime);
+  if (!traits.needs_engine() && traits.launcher != Launcher::fork) return not_a_container(runtime);
   if (runs_modules(policy)) return not_a_container(policy.runtimes.front());
   const auto is_known = check_request({.language = language}, policy);
   if (!is_known) return failure(is_known);
@@ -42,14 +44,17 @@ Expected<SandboxSpec> ideal_spec(PolicySpec policy, const std::string& runtime,
   return resolve(policy, policy.languages.at(find_language(policy, language)), ideal_host(runtime));
 }
 
-// What an engine is given for a spec.
+// What an engine is given for a spec, or what mayfly itself makes for it.
 struct Translation {
   const char* title;
   const char* added_by_a_run;
   Json body;
 };
 
-Translation translate(const SandboxSpec& spec, EngineKind engine) {
+Translation translate(const PolicySpec& policy, const SandboxSpec& spec, EngineKind engine) {
+  if (spec.runtime.traits.launcher == Launcher::fork) {
+    return {"forked sandbox", "the cache's paths", forking::describe(policy, spec)};
+  }
   if (engine == EngineKind::docker) {
     return {"Docker create body",
             "the image's id, owner labels, and a read-only tmpfs over each VOLUME of the image",
@@ -84,7 +89,7 @@ Expected<int> explain(const ExplainFlags& flags) {
   const auto spec = ideal_spec(policy, runtime, language);
   if (!spec) return failure(spec);
 
-  const Translation translation = translate(*spec, options->engine);
+  const Translation translation = translate(policy, *spec, options->engine);
   if (!flags.json) {
     print_message(fmt::format(
         "the {} for {} under the policy {}. A run adds {}. Its supervisor sets the variables, "

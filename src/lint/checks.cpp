@@ -265,9 +265,7 @@ void weak_runtime(const Container& container, const Report& report) {
   if (!container.policy) return;
   for (const auto& [runtime, place] : container.runtimes) {
     const RuntimeTraits traits = traits_of(runtime);
-    // The rule shared-kernel covers the weaknesses of an engine's runtimes.
-    if (traits.needs_engine() || traits.weakness.empty()) continue;
-    report(place, describe_weakness(runtime, traits));
+    if (traits.is_for_development) report(place, describe_weakness(runtime, traits));
   }
 }
 

@@ -32,6 +32,8 @@ struct RuntimeTraits {
   /// Why the runtime does not suit code from strangers, worded to follow "which". It is empty where
   /// no reason is known.
   std::string_view weakness{};
+  /// Whether it is not built to contain untrusted code. Sharing the kernel is not enough for that.
+  bool is_for_development = false;
   bool needs_kvm = false;
   /// Whether containerd's standard shim starts this runtime when it is given no other program.
   bool is_containerd_default = false;

@@ -41,8 +41,10 @@ Pool::Loan::~Loan() {
   const std::lock_guard lock(pool_.mutex_);
   --pool_.loans_;
   pool_.last_return_ = Clock::now();
+  const bool had_nothing_to_remove = pool_.used_.empty();
   if (pool_.size_ > 0 && may_remove_late_) pool_.used_.push_back(std::move(sandbox_));
-  pool_.changed_.notify_all();
+  // Under load the pool's threads wait for a pause, and most runs give them no reason to wake.
+  if (warm_ || had_nothing_to_remove || pool_.loans_ == 0) pool_.changed_.notify_all();
 }
 
 Pool::Pool(SandboxSource& source, std::size_t size, const std::string& first_language,

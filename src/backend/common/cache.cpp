@@ -101,9 +101,9 @@ Expected<std::string> folder(const std::string& name) {
   return path;
 }
 
-bool exists(const std::string& name) {
-  return eaccess((location() + "/" + name).c_str(), W_OK) == 0;
-}
+std::string unchecked_path(const std::string& name) { return location() + "/" + name; }
+
+bool exists(const std::string& name) { return eaccess(unchecked_path(name).c_str(), W_OK) == 0; }
 
 std::string name_for(std::string_view text) { return sha256(text).substr(0, name_digits); }
 

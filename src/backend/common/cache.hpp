@@ -17,6 +17,9 @@ namespace mayfly::cache {
 /// if another user could enter or replace it.
 [[nodiscard]] Expected<std::string> folder(const std::string& name);
 
+/// Returns that folder's path without a look at it. Nothing that is found there may be trusted.
+[[nodiscard]] std::string unchecked_path(const std::string& name);
+
 /// Whether this user has that folder. It makes nothing.
 [[nodiscard]] bool exists(const std::string& name);
 

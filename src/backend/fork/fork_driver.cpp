@@ -1,6 +1,7 @@
 #include "backend/fork/fork_driver.hpp"
 
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "backend/common/start_failure.hpp"
@@ -11,6 +12,8 @@
 
 namespace mayfly::forking {
 namespace {
+
+constexpr auto tidy_interval = 1s;
 
 class ForkDriver : public local::Driver {
  public:
@@ -27,13 +30,6 @@ class ForkDriver : public local::Driver {
     // again.
     if (attempt.met_dead_process) attempt = try_launch(shared, launch, stop);
     return std::move(attempt.lease);
-  }
-
-  Expected<std::vector<std::string>> sweep() override {
-    templates_.drop_spent();
-    const std::lock_guard lock(starter_mutex_);
-    if (starter_ && !starter_->is_alive()) starter_.reset();
-    return {};
   }
 
  private:
@@ -63,15 +59,27 @@ class ForkDriver : public local::Driver {
   Expected<std::shared_ptr<Starter>> living_starter(const local::SharedResources& shared) {
     const std::lock_guard lock(starter_mutex_);
     if (starter_ && starter_->is_alive()) return starter_;
+    if (!tidier_.joinable())
+      tidier_ = std::jthread([this](const std::stop_token& stop) { keep_tidy(stop); });
     auto started = Starter::start(shared, policy_);
     starter_ = started.value_or(nullptr);
     return started;
+  }
+
+  // Removes what is left of a dead or spent template, or of a dead starter, though no run comes.
+  void keep_tidy(const std::stop_token& stop) {
+    while (sleep_for(tidy_interval, stop)) {
+      templates_.drop_spent();
+      const std::lock_guard lock(starter_mutex_);
+      if (starter_ && !starter_->is_alive()) starter_.reset();
+    }
   }
 
   const PolicySpec policy_;
   std::mutex starter_mutex_;
   std::shared_ptr<Starter> starter_;
   Templates templates_;
+  std::jthread tidier_;  // It is the last member, so that it ends while the others still exist.
 };
 
 }  // namespace

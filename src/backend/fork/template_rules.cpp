@@ -14,29 +14,28 @@ bool has_image(const Language& language, const std::string& name) {
   });
 }
 
-bool is_policys_own(const PolicySpec& policy, const SandboxSpec& spec) {
-  const std::vector<std::string>& run = spec.commands.run;
+}  // namespace
+
+bool may_have_template(const PolicySpec& policy, const SandboxSpec& sandbox) {
+  if (!sandbox.commands.uses_bootstrap) return false;
+  const std::vector<std::string>& run = sandbox.commands.run;
   const bool is_usual_inline_code =
       run == inline_code_command("python") || run == inline_code_command("python3");
   return std::ranges::any_of(policy.languages, [&](const auto& entry) {
     const Language& language = entry.second;
-    if (!has_image(language, spec.image.name)) return false;
+    if (!has_image(language, sandbox.image.name)) return false;
     return is_usual_inline_code || run == commands_for(policy, language).run;
   });
 }
 
-}  // namespace
-
-std::optional<SandboxSpec> template_spec(const PolicySpec& policy, const SandboxSpec& sandbox) {
-  if (!sandbox.commands.uses_bootstrap || !is_policys_own(policy, sandbox)) return std::nullopt;
-  SandboxSpec spec = sandbox;
-  spec.limits.memory = policy.limits.memory;
-  spec.limits.processes = policy.limits.processes;
-  spec.mounts = mounts_of(policy.filesystem);
+SandboxSpec template_spec(const PolicySpec& policy, SandboxSpec sandbox) {
+  sandbox.limits.memory = policy.limits.memory;
+  sandbox.limits.processes = policy.limits.processes;
+  sandbox.mounts = mounts_of(policy.filesystem);
   // A fork's mappings and /proc/self/exe still lead to files in the template's root.
-  spec.mounts.read_only_root = true;
-  spec.commands.directory.clear();
-  return spec;
+  sandbox.mounts.read_only_root = true;
+  sandbox.commands.directory.clear();
+  return sandbox;
 }
 
 }  // namespace mayfly::forking

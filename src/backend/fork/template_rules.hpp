@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
 
 #include "base/time.hpp"
 #include "plan/sandbox_spec.hpp"
@@ -18,12 +17,12 @@ constexpr std::chrono::minutes max_template_age{30};
   return forks >= max_forks || age >= max_template_age;
 }
 
-/// Returns the spec of the template for a sandbox, or nothing if its program must be started in it.
-///
-/// A template has more rights than a guest, so nothing that a container's client has chosen goes
-/// into it. Its image and its command are the policy's or mayfly's, and so are its limits and
-/// mounts.
-[[nodiscard]] std::optional<SandboxSpec> template_spec(const PolicySpec& policy,
-                                                       const SandboxSpec& sandbox);
+/// Whether the sandbox's program is a Python that may come from a template. A template has more
+/// rights than a guest, so its image must be the policy's, and its command the policy's or
+/// mayfly's.
+[[nodiscard]] bool may_have_template(const PolicySpec& policy, const SandboxSpec& sandbox);
+
+/// Returns the spec of that template. It has nothing that a container's client has chosen.
+[[nodiscard]] SandboxSpec template_spec(const PolicySpec& policy, SandboxSpec sandbox);
 
 }  // namespace mayfly::forking

@@ -12,22 +12,26 @@ bool Templates::Slot::is_usable() const {
   return !python->can_fork() || python->is_alive();
 }
 
+Templates::Slot* Templates::slot_for(const SandboxSpec& spec) {
+  const Key key{short_image_name(spec.image.name), spec.commands.run, spec.commands.preload};
+  const std::lock_guard lock(mutex_);
+  if (const auto known = slots_.find(key); known != slots_.end()) return &known->second;
+  return may_have_template(policy_, spec) ? &slots_[key] : nullptr;
+}
+
 Expected<std::shared_ptr<Template>> Templates::take(const std::shared_ptr<Starter>& starter,
                                                     const local::Launch& launch,
                                                     const std::stop_token& stop) {
-  std::optional<SandboxSpec> spec = template_spec(policy_, launch.spec);
-  if (!spec) return nullptr;
-  std::unique_lock lock(mutex_);
-  Slot& slot =
-      slots_[{short_image_name(spec->image.name), spec->commands.run, spec->commands.preload}];
-  lock.unlock();
-
+  Slot* const found = slot_for(launch.spec);
+  if (found == nullptr) return nullptr;
+  Slot& slot = *found;
   const Gate::Turn turn = slot.turn.enter(stop);
   if (!turn) return cancelled();
-  if (!slot.is_usable() || slot.image_id != spec->image.id) {
+  if (!slot.is_usable() || slot.image_id != launch.spec.image.id) {
     slot.python.reset();
-    slot.image_id = spec->image.id;
-    auto started = Template::start(starter, {std::move(*spec), launch.image}, stop);
+    slot.image_id = launch.spec.image.id;
+    auto started =
+        Template::start(starter, {template_spec(policy_, launch.spec), launch.image}, stop);
     if (!started) return started;
     slot.python = std::move(*started);
     slot.started = Clock::now();

@@ -43,6 +43,9 @@ class Templates {
     [[nodiscard]] bool is_usable() const;
   };
 
+  /// Returns null if the sandbox gets no template.
+  [[nodiscard]] Slot* slot_for(const SandboxSpec& spec);
+
   const PolicySpec& policy_;
   std::mutex mutex_;
   std::map<Key, Slot> slots_;  // No slot is erased. The policy's languages bound their number.

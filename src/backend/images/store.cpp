@@ -21,10 +21,12 @@ namespace {
 
 constexpr int format_version = 1;
 
+std::string link_name_of(const std::string& name) { return sha256(full_name(name)); }
+
 Expected<std::string> link_of(const std::string& name) {
   const auto names = cache::folder("names");
   if (!names) return failure(names);
-  return *names + "/" + sha256(full_name(name));
+  return *names + "/" + link_name_of(name);
 }
 
 // Returns an empty path if the link leads nowhere.
@@ -170,10 +172,12 @@ Expected<std::vector<ImagePtr>> find_all() {
 }
 
 std::string fingerprint(const std::vector<std::string>& names) {
+  // This is called for every run. It only tells when to look again, and that look checks the cache.
+  const std::string links = cache::unchecked_path("names") + "/";
   std::string targets;
   for (const std::string& name : names) {
     std::error_code ignored;
-    targets += std::filesystem::read_symlink(link_of(name).value_or(""), ignored).string();
+    targets += std::filesystem::read_symlink(links + link_name_of(name), ignored).string();
     targets += '\n';
   }
   return targets;

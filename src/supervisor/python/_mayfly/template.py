@@ -30,12 +30,12 @@ def end_with(message: str) -> None:
     os._exit(1)
 
 
-def load_fork_functions() -> "list[Any]":
-    """Returns the loop and its three arguments. If one is missing, the host uses no template."""
+def load_c_functions() -> "list[Any]":
+    """Returns exit, the loop and its three hooks. Without them, the host uses no template."""
     try:
         library = c_library.load()
         hooks = [library.PyOS_BeforeFork, library.PyOS_AfterFork_Parent, library.PyOS_AfterFork_Child]
-        return [library.mayfly_fork_for_each_sandbox, *hooks]
+        return [library.exit, library.mayfly_fork_for_each_sandbox, *hooks]
     except (ImportError, AttributeError, OSError) as error:
         os.write(2, b"it is no dynamically linked CPython with ctypes: %a\n" % error)
         os.write(SOCKET_FD, CANNOT_FORK)
@@ -47,7 +47,7 @@ class Template:
 
     def __init__(self, scratch_folders: str) -> None:
         self.scratch_folders = [path for path in scratch_folders.split(":") if path]
-        self.functions = load_fork_functions()
+        self.exit_from_c, self.loop, *self.fork_hooks = load_c_functions()
         self.inherited: "inheritance.Inheritance | None" = None
         # Handlers run in the order of their registration, and those of libraries may use files.
         os.register_at_fork(after_in_child=self.renew_inherited)
@@ -84,5 +84,12 @@ class Template:
         os.close(null)
         self.inherited = inherited
         os.write(SOCKET_FD, IS_READY + inherited.describe_losses().encode(errors="replace"))
-        loop, *hooks = self.functions
-        loop(*hooks)
+        self.loop(*self.fork_hooks)
+
+    def exit_at_once(self) -> None:
+        """Taking the interpreter apart would copy most of the template's pages into the fork."""
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+            if stream is not None:
+                stream.flush()
+        # Unlike os._exit, this flushes the C library's streams and runs its exit handlers.
+        self.exit_from_c(0)
