@@ -145,6 +145,22 @@ def backend(request, on_backend):
 
 
 @pytest.fixture
+def fork(on_backend):
+    return on_backend("fork")
+
+
+@pytest.fixture(scope="session")
+def preloading(engine):
+    """Gives a policy that imports one module of integration/preloads."""
+    container = engine.docker("create", "mayfly/python", "true")
+    packages = f"{container}:/usr/lib/python3/dist-packages"
+    engine.docker("cp", f"{ROOT}/integration/preloads/.", packages)
+    engine.docker("commit", container, "test/preloads")
+    engine.docker("rm", container)
+    return lambda module: f"languages: {{python: {{image: test/preloads, preload: [{module}]}}}}"
+
+
+@pytest.fixture
 def proxy(engine):
     with FaultProxy(engine.socket) as started:
         yield started

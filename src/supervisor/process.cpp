@@ -102,7 +102,7 @@ int Process::start(const wire::Spawn& spawn, const std::optional<ForkedInterpret
     fcntl(bootstrap_.get(), F_SETFL, O_NONBLOCK);
     guest_ends.emplace_back(ends[1]);
   }
-  if (forked) return forked->resume(spawn.directory, guest_ends, pid_);
+  if (forked) return forked->resume(spawn, guest_ends, pid_);
   return start_program(spawn, guest_ends, pid_);
 }
 

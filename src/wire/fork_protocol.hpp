@@ -50,8 +50,8 @@ constexpr std::uint64_t template_capabilities = (1U << CAP_SYS_ADMIN) | (1U << C
 /// The template's end of its socket.
 constexpr int template_socket_fd = 3;
 /// A template's only message to the host starts with one of these bytes. The first is followed by
-/// the names of the descriptors that a fork loses. Before the second, the template says why on
-/// stderr.
+/// the names of the threads and descriptors that a fork loses. Before the second, the template says
+/// why on stderr.
 constexpr char template_is_ready = 'r';
 constexpr char template_cannot_fork = 'x';
 

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "backend/common/start_failure.hpp"
+#include "backend/common/launch_limit.hpp"
 #include "backend/fork/fork_lease.hpp"
 #include "backend/fork/requirements.hpp"
 #include "backend/fork/starter.hpp"
@@ -24,43 +24,44 @@ class ForkDriver : public local::Driver {
   }
 
   Expected<std::unique_ptr<Lease>> launch(local::SharedResources& shared, local::Launch launch,
-                                          const std::stop_token& stop) override {
+                                          Gate::Turn turn, const std::stop_token& stop) override {
+    // Callers that wait for a template must not keep other languages from launching.
+    turn.reset();
     auto attempt = try_launch(shared, launch, stop);
-    // No code has been sent, so a sandbox whose starter or template has just died can be made
-    // again.
-    if (attempt.met_dead_process) attempt = try_launch(shared, launch, stop);
+    // No code has been sent, so the sandbox can be made again.
+    if (attempt.met_broken_process) attempt = try_launch(shared, launch, stop);
     return std::move(attempt.lease);
   }
 
  private:
   struct Attempt {
     Expected<std::unique_ptr<Lease>> lease;
-    bool met_dead_process = false;
+    bool met_broken_process = false;  // The starter or the template has died, or does not answer.
   };
 
   Attempt try_launch(const local::SharedResources& shared, const local::Launch& launch,
                      const std::stop_token& stop) {
-    const auto starter = living_starter(shared);
+    const auto starter = usable_starter(shared);
     if (!starter) return {failure(starter)};
     const auto source = templates_.take(*starter, launch, stop);
-    if (!source) return {failure(source), !(*starter)->is_alive()};
+    if (!source) return {failure(source), !(*starter)->is_usable()};
+    const Gate::Turn turn = launches_.enter(stop);
+    if (!turn) return {cancelled()};
 
     const std::shared_ptr<Template>& python = *source;
     auto lease = std::make_unique<ForkLease>(*starter, launch);
     auto started = lease->start_supervisor(python ? &python->socket() : nullptr, stop);
     if (started) return {std::move(lease)};
-
-    const bool met_dead_process = !(*starter)->is_alive() || (python && !python->is_alive());
-    // The template may be the cause, for example if it was stopped.
     if (python && lease->has_timed_out()) python->retire();
-    return {failure(started), met_dead_process};
+    return {failure(started), !(*starter)->is_usable() || (python && !python->is_usable())};
   }
 
-  Expected<std::shared_ptr<Starter>> living_starter(const local::SharedResources& shared) {
+  Expected<std::shared_ptr<Starter>> usable_starter(const local::SharedResources& shared) {
     const std::lock_guard lock(starter_mutex_);
-    if (starter_ && starter_->is_alive()) return starter_;
-    if (!tidier_.joinable())
+    if (starter_ && starter_->is_usable()) return starter_;
+    if (!tidier_.joinable()) {
       tidier_ = std::jthread([this](const std::stop_token& stop) { keep_tidy(stop); });
+    }
     auto started = Starter::start(shared, policy_);
     starter_ = started.value_or(nullptr);
     return started;
@@ -71,11 +72,12 @@ class ForkDriver : public local::Driver {
     while (sleep_for(tidy_interval, stop)) {
       templates_.drop_spent();
       const std::lock_guard lock(starter_mutex_);
-      if (starter_ && !starter_->is_alive()) starter_.reset();
+      if (starter_ && !starter_->is_usable()) starter_.reset();
     }
   }
 
   const PolicySpec policy_;
+  Gate launches_{max_concurrent_launches()};
   std::mutex starter_mutex_;
   std::shared_ptr<Starter> starter_;
   Templates templates_;

@@ -78,13 +78,32 @@ Expected<void> ForkLease::start_supervisor(const Fd* template_socket, const std:
     if (events != 0) return {};
     if (stop.stop_requested()) return cancelled();
   }
-  has_timed_out_ = true;
-  return came_up_too_late("the sandbox");
+  return give_up_waiting("the sandbox");
 }
 
 Expected<void> ForkLease::start_template(const Fd& socket, const local::CgroupLimits& limits) {
   const wire::Spawn python = interpreter_spawn(spec().commands);
   return order(&socket, limits, starter_->filters().python_template, {wire::encode(python)});
+}
+
+Expected<MemoryKill> ForkLease::killed_for_memory(OomCheck check) {
+  // A run that has ended cleanly is checked only against what is cached, and keeps its result.
+  if (check != OomCheck::cached && !starter_->is_alive()) {
+    return fail_retryable("engine_error",
+                          "the starter of sandboxes was killed, and this one with it",
+                          "Send the run again, and look for what kills processes on this host.");
+  }
+  return LocalLease::killed_for_memory(check);
+}
+
+bool ForkLease::lacks_cgroup() const {
+  return !starter_->cgroups().saw_memory_kill(id()).has_value();
+}
+
+Failure ForkLease::give_up_waiting(const std::string& subject) {
+  has_timed_out_ = true;
+  if (lacks_cgroup()) starter_->retire();
+  return came_up_too_late(subject);
 }
 
 Failure ForkLease::explain_early_end(const std::string& subject) {
@@ -94,7 +113,7 @@ Failure ForkLease::explain_early_end(const std::string& subject) {
                 "Check that the cgroups above it allow the policy's limits.");
   }
   // A process that has ended before it made its cgroup cannot have run out of memory.
-  if (!starter_->cgroups().saw_memory_kill(id()).has_value()) {
+  if (lacks_cgroup()) {
     return fail_retryable("start_failed", subject + " could not be made: " + printed,
                           "Check the host's load, and its limits on processes and namespaces.");
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,6 +25,10 @@ class Starter {
   [[nodiscard]] const local::Cgroups& cgroups() const { return *cgroups_; }
   [[nodiscard]] const LayeredFilters& filters() const { return filters_; }
   [[nodiscard]] bool is_alive() const;
+  /// Says that it does not answer, and must be replaced. The sandboxes that it has go on.
+  void retire() { is_retired_ = true; }
+  [[nodiscard]] bool is_retired() const { return is_retired_; }
+  [[nodiscard]] bool is_usable() const { return !is_retired_ && is_alive(); }
 
   /// Asks for a sandbox; wire/fork_protocol.hpp says what the descriptors are.
   [[nodiscard]] Expected<void> order(const std::string& name,
@@ -40,6 +45,7 @@ class Starter {
   std::unique_ptr<local::Keeper> keeper_;
   std::optional<local::Cgroups> cgroups_;
   std::vector<std::string> cgroup_parents_;
+  std::atomic<bool> is_retired_ = false;
 };
 
 }  // namespace mayfly::forking

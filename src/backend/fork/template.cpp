@@ -51,6 +51,11 @@ Expected<std::shared_ptr<Template>> Template::start(std::shared_ptr<Starter> sta
   return python;
 }
 
+bool Template::is_usable() const {
+  if (is_retired_ || lease_.starter().is_retired()) return false;
+  return !can_fork_ || !local::has_hung_up(socket_);
+}
+
 // The answer is empty if the Python has ended.
 Expected<std::string> Template::wait_for_answer(const std::stop_token& stop) {
   const Deadline deadline = Clock::now() + startup_limit;
@@ -67,7 +72,7 @@ Expected<std::string> Template::wait_for_answer(const std::stop_token& stop) {
       return read_small_file(socket_);
     }
   }
-  return came_up_too_late(subject);
+  return lease_.give_up_waiting(subject);
 }
 
 Expected<void> Template::wait_until_ready(const std::stop_token& stop) {
@@ -84,8 +89,8 @@ Expected<void> Template::wait_until_ready(const std::stop_token& stop) {
     return {};
   }
   if (answer->size() > 1) {
-    log::warn(fmt::format("the `preload` of {} keeps open what its forks get as /dev/null: {}",
-                          python, answer->substr(1)));
+    log::warn(fmt::format("the `preload` of {} has made what no fork can keep: {}", python,
+                          answer->substr(1)));
   }
   // The imports had the policy's limit. From here on, the kernel charges the page tables of every
   // living fork to the template, and the number of sandboxes must not be able to kill it.

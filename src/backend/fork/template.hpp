@@ -22,11 +22,11 @@ class Template {
   [[nodiscard]] bool can_fork() const { return can_fork_; }
   /// The socket through which a sandbox asks for a fork.
   [[nodiscard]] const Fd& socket() const { return socket_; }
-  [[nodiscard]] bool is_alive() const { return !local::has_hung_up(socket_); }
 
-  /// Says that it must be replaced.
+  /// Says that it does not answer, and must be replaced.
   void retire() { is_retired_ = true; }
-  [[nodiscard]] bool is_retired() const { return is_retired_; }
+  /// Whether neither it nor its starter must be replaced. One that cannot fork has no process.
+  [[nodiscard]] bool is_usable() const;
 
  private:
   [[nodiscard]] Expected<std::string> wait_for_answer(const std::stop_token& stop);

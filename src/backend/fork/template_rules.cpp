@@ -30,6 +30,7 @@ bool may_have_template(const PolicySpec& policy, const SandboxSpec& sandbox) {
 
 SandboxSpec template_spec(const PolicySpec& policy, SandboxSpec sandbox) {
   sandbox.limits.memory = policy.limits.memory;
+  sandbox.limits.nano_cpus = policy.limits.nano_cpus;
   sandbox.limits.processes = policy.limits.processes;
   sandbox.mounts = mounts_of(policy.filesystem);
   // A fork's mappings and /proc/self/exe still lead to files in the template's root.

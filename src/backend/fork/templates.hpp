@@ -1,13 +1,15 @@
 #pragma once
 
+#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "backend/fork/template.hpp"
-#include "base/gate.hpp"
 
 namespace mayfly::forking {
 
@@ -34,21 +36,28 @@ class Templates {
     auto operator<=>(const Key&) const = default;
   };
   struct Slot {
-    Gate turn{1};  // It guards the other members. Callers wait here while a template starts.
+    std::string image_id;  // This is the image of the last start, whose outcome the next two hold.
     std::shared_ptr<Template> python;
-    std::string image_id;
+    std::optional<Error> error;
     Deadline started;
     std::int64_t forks = 0;
+    bool is_starting = false;
+    std::jthread starting;  // A start has its own thread, so no caller that hangs up can end it.
 
     [[nodiscard]] bool is_usable() const;
   };
 
-  /// Returns null if the sandbox gets no template.
+  /// Returns null if the sandbox gets no template. The caller holds the lock for these two.
   [[nodiscard]] Slot* slot_for(const SandboxSpec& spec);
+  void begin_start(Slot& slot, const std::shared_ptr<Starter>& starter,
+                   const local::Launch& launch);
 
   const PolicySpec& policy_;
   std::mutex mutex_;
-  std::map<Key, Slot> slots_;  // No slot is erased. The policy's languages bound their number.
+  std::condition_variable_any start_ended_;
+  // No slot is erased, and the policy's languages bound their number. This is the last member, so
+  // that the slots' threads end while the others still exist.
+  std::map<Key, Slot> slots_;
 };
 
 }  // namespace mayfly::forking

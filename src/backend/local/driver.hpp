@@ -12,6 +12,7 @@
 #include "backend/images/store.hpp"
 #include "backend/local/cgroup.hpp"
 #include "base/fail.hpp"
+#include "base/gate.hpp"
 #include "plan/sandbox_spec.hpp"
 
 namespace mayfly::local {
@@ -46,9 +47,10 @@ class Driver {
   [[nodiscard]] virtual bool has_found_engine() const { return false; }
   [[nodiscard]] virtual bool uses_images() const { return true; }
 
-  /// Starts a sandbox, and sends its supervisor the first frame.
+  /// Starts a sandbox, and sends its supervisor the first frame. `turn` is the caller's place among
+  /// the launches that may be under way at once.
   [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(SharedResources& shared,
-                                                                Launch launch,
+                                                                Launch launch, Gate::Turn turn,
                                                                 const std::stop_token& stop) = 0;
 
   /// It is called every minute. A runtime that keeps records of its own removes those that are

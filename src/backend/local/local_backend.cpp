@@ -76,26 +76,26 @@ class LocalBackend : public Backend {
 
   Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override {
-    const auto turn = launches_.enter(stop);
+    Gate::Turn turn = launches_.enter(stop);
     if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     const auto ready = set_up(stop);
     if (!ready) return failure(ready);
     auto image = cached_image_of(spec);
     if (!image) return failure(image);
-    return driver_->launch(shared_, {spec, std::move(*image), lifetime}, stop);
+    return driver_->launch(shared_, {spec, std::move(*image), lifetime}, std::move(turn), stop);
   }
 
   // This holds the image from its look-up on, so the launch works even if the name moves meanwhile.
   Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
                                               const LaunchOptions& options,
                                               const std::stop_token& stop) override {
-    const auto turn = launches_.enter(stop);
+    Gate::Turn turn = launches_.enter(stop);
     if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     auto found = find_spec_and_image(language, stop);
     if (!found) return failure(found);
     SandboxSpec spec = with_options(std::move(found->spec), options);
     return driver_->launch(shared_, {std::move(spec), std::move(found->image), options.lifetime},
-                           stop);
+                           std::move(turn), stop);
   }
 
   bool is_current(const Language& language, const SandboxSpec& spec,

@@ -74,6 +74,7 @@ class ProgramLease : public LocalLease {
 }  // namespace
 
 Expected<std::unique_ptr<Lease>> ProgramDriver::launch(SharedResources& shared, Launch launch,
+                                                       Gate::Turn /*turn*/,
                                                        const std::stop_token& stop) {
   auto filter = filters_.filter_for(launch.spec);
   if (!filter) return failure(filter);

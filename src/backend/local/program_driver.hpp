@@ -28,6 +28,7 @@ struct Instance {
 class ProgramDriver : public Driver {
  public:
   [[nodiscard]] Expected<std::unique_ptr<Lease>> launch(SharedResources& shared, Launch launch,
+                                                        Gate::Turn turn,
                                                         const std::stop_token& stop) final;
 
   /// Says how much of the confinement the runtime leaves to the supervisor.

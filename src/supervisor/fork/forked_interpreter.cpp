@@ -2,13 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <array>
-#include <cstdlib>
+#include <csignal>
 #include <vector>
 
 #include "base/require.hpp"
 #include "supervisor/fork/differences.hpp"
+#include "supervisor/programs.hpp"
 #include "wire/descriptor_message.hpp"
 #include "wire/fork_protocol.hpp"
 
@@ -68,13 +70,19 @@ void ForkedInterpreter::wait_until_confined() {
 
 wire::Texts ForkedInterpreter::differences() const { return differences_from_own(pid_); }
 
-int ForkedInterpreter::resume(const std::string& directory, std::span<const Fd> descriptors,
+int ForkedInterpreter::resume(const wire::Spawn& spawn, std::span<const Fd> descriptors,
                               pid_t& pid) const {
-  const std::string path = directory.empty() ? "/workspace" : directory;
-  if (access((path + "/.").c_str(), X_OK) != 0) return errno;
-  if (!send_descriptors(streams_, path, descriptors)) return errno;
-  pid = pid_;
-  return 0;
+  const std::string directory = spawn.directory.empty() ? "/workspace" : spawn.directory;
+  if (access((directory + "/.").c_str(), X_OK) != 0) return errno;
+  if (send_descriptors(streams_, directory, descriptors)) {
+    pid = pid_;
+    return 0;
+  }
+  if (errno != ETOOMANYREFS) return errno;
+  // The kernel bounds the descriptors on their way for each user, and other guests can use that up.
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+  return start_program(spawn, descriptors, pid);
 }
 
 }  // namespace mayfly::supervisor

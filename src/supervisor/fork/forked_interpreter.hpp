@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <span>
-#include <string>
 
 #include "base/fd.hpp"
 #include "wire/messages.hpp"
@@ -24,9 +23,9 @@ class ForkedInterpreter {
   /// Lists what the fork does not have in common with this process, which must be confined.
   [[nodiscard]] wire::Texts differences() const;
 
-  /// Gives the fork its working directory and its descriptors 0 to 3, with which it goes on as a
-  /// Python that has just started. Returns 0, or an errno.
-  [[nodiscard]] int resume(const std::string& directory, std::span<const Fd> descriptors,
+  /// Does what `start_program` does, by giving the fork its directory and its descriptors 0 to 3.
+  /// With those it goes on as a Python that has just started.
+  [[nodiscard]] int resume(const wire::Spawn& spawn, std::span<const Fd> descriptors,
                            pid_t& pid) const;
 
  private:

@@ -31,6 +31,9 @@ namespace {
 // The kernel can keep a cgroup busy for a moment after its last process has been reaped.
 constexpr int removal_retry_ms = 5;
 
+// Libraries notice a fork by a changed process id, so a template gets one that few guests reach.
+constexpr const char* last_id_before_template = "30000";
+
 class Starter {
  public:
   Starter(wire::Texts cgroup_parents, HostFiles host)
@@ -96,6 +99,7 @@ class Starter {
     // A template enters the PID namespaces of the sandboxes, which must therefore lie below its
     // own.
     const bool is_template = name.starts_with(wire::template_name_prefix);
+    if (is_template) write_small_file("/proc/sys/kernel/ns_last_pid", last_id_before_template);
     const unsigned long flags = SIGCHLD | (is_template ? 0 : CLONE_NEWPID);
     const auto pid = static_cast<pid_t>(syscall(SYS_clone, flags, 0, 0, 0, 0));
     if (pid != 0) return pid;
@@ -169,18 +173,6 @@ void allow_most_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Libraries notice a fork by a changed process id. A forked interpreter's is 3, after its
-// supervisor and one helper, so no template may get an id as low as that.
-void use_up_low_process_ids() {
-  constexpr pid_t forked_interpreter = 3;
-  pid_t pid = 0;
-  while (pid < forked_interpreter) {
-    pid = fork();
-    require(pid >= 0, "fork");
-    if (pid == 0) _exit(0);
-  }
-}
-
 }  // namespace
 
 void run_starter() {
@@ -195,7 +187,6 @@ void run_starter() {
   load_filter(settings.filter);
 
   Starter starter(std::move(settings.cgroup_parents), std::move(host));
-  use_up_low_process_ids();
   require(write_all(STDOUT_FILENO, "r"), "answer the host");
   starter.run();
 }

@@ -24,16 +24,9 @@ class Program:
     """What `at_exit` needs to know of the guest's program."""
 
     pid = 0
-    # Under `runtime: fork`, this ends the process without taking the interpreter apart.
-    exit_at_once: "Any" = None
-    frame: "Any" = None  # Only a fork keeps the frame of its main module.
-
-    @classmethod
-    def has_run_to_its_end(cls) -> bool:
-        """Whether the main module has returned, so that the exit code is 0."""
-        frame, cls.frame = cls.frame, None
-        return_instruction = (lambda: None).__code__.co_code[-2]
-        return frame is not None and frame.f_code.co_code[frame.f_lasti] == return_instruction
+    # These two are set only under `runtime: fork`.
+    template: "Any" = None
+    main_frame: "Any" = None
 
 
 def hide_this_folder() -> None:
@@ -81,7 +74,7 @@ def needs_no_finalizer(value: "Any") -> bool:
 def at_exit(gc: "Any") -> None:
     # This reports an uncaught exception, and unfreezes the heap if a finalizer must run. A frozen
     # object may refer to the program's objects, which would otherwise never be finalized.
-    may_exit_at_once = Program.has_run_to_its_end()
+    main_frame, Program.main_frame = Program.main_frame, None
     objects = gc.get_objects() if hasattr(gc, "freeze") else []
     types_with_del = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     try:
@@ -92,8 +85,8 @@ def at_exit(gc: "Any") -> None:
             # _mayfly/forks.py sets this attribute once a case's program has run to its end.
             if hasattr(sys, "_mayfly_exit"):
                 vars(sys)["_mayfly_exit"]()
-            if may_exit_at_once:
-                Program.exit_at_once()
+            if main_frame:
+                Program.template.exit_if_safe(main_frame, objects)
             return
     except Exception:
         pass
@@ -163,8 +156,8 @@ def watch_for_script_start() -> None:
     def tracer(frame: "Any", event: str, argument: "Any") -> None:
         if frame.f_code.co_filename == sys.argv[0]:
             sys.settrace(earlier_tracer)
-            if Program.exit_at_once:
-                Program.frame = frame
+            if Program.template:
+                Program.main_frame = frame
             move_script_to_working_directory(frame)
 
     sys.settrace(tracer)
@@ -190,11 +183,11 @@ def main() -> None:
             load_helper("imports").prepare(preload, with_matplotlib, load_helper)
         if sys.argv == ["-c", "--await-code"]:
             prepare_for_inline_code()
-        inherited = template and template.take_stock()
+        inherited = template and template.take_stock(gc)
         freeze_heap(gc)
         if template:
             template.fork_for_each_sandbox(inherited)
-            Program.exit_at_once = template.exit_at_once
+            Program.template = template
         Program.pid = os.getpid()
         wait_for_arguments()
         if "/.mayfly-code/" in sys.argv[0]:

@@ -10,8 +10,10 @@ if MYPY:
 
 def load() -> "Any":
     """Returns the functions of this process's libraries. A call keeps the interpreter's lock."""
-    loaded = set(sys.modules)
+    loaded, searched = set(sys.modules), set(sys.path_importer_cache)
     functions = __import__("ctypes").PyDLL(None)
     for name in set(sys.modules) - loaded:
         del sys.modules[name]
+    for folder in set(sys.path_importer_cache) - searched:
+        del sys.path_importer_cache[folder]
     return functions

@@ -23,6 +23,8 @@ TOLERANCE = 0.01
 unchanged: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 # This holds the figure that was current when all were last closed, if there was one.
 last_closed: list[Any] = []
+# Only this process sends the open figures at its exit. A fork of a template puts its own id here.
+main_pid = os.getpid()
 
 
 def install(pyplot: Any) -> None:
@@ -65,10 +67,10 @@ def install(pyplot: Any) -> None:
     pyplot.show = show
     fonts.add_cjk_fallback()
     # Exit handlers run in reverse order, so this one runs before matplotlib closes the figures.
-    atexit.register(send_at_exit, os.getpid())
+    atexit.register(send_at_exit)
 
 
-def send_at_exit(main_pid: int) -> None:
+def send_at_exit() -> None:
     if os.getpid() == main_pid:
         send_open_figures()
 

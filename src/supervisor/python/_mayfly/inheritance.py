@@ -72,26 +72,31 @@ class ScratchEntry:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.mode = os.lstat(path).st_mode
+        self.status = os.lstat(path)
         self.content = b""
-        if stat.S_ISLNK(self.mode):
+        if stat.S_ISLNK(self.status.st_mode):
             self.content = os.readlink(os.fsencode(path))
-        elif stat.S_ISREG(self.mode):
+        elif stat.S_ISREG(self.status.st_mode):
             with open(path, "rb") as file:
                 self.content = file.read()
 
     def make_again(self) -> None:
-        if stat.S_ISDIR(self.mode):
-            # The point of another mount is already there.
-            os.makedirs(self.path, stat.S_IMODE(self.mode), exist_ok=True)
-        elif stat.S_ISLNK(self.mode):
+        mode = self.status.st_mode
+        if stat.S_ISDIR(mode):
+            os.makedirs(self.path, exist_ok=True)
+        elif stat.S_ISLNK(mode):
             os.symlink(self.content, self.path)
-        elif stat.S_ISREG(self.mode):
+        elif stat.S_ISREG(mode):
             with open(self.path, "wb") as file:
                 file.write(self.content)
-            os.chmod(self.path, stat.S_IMODE(self.mode))
         else:
-            os.mknod(self.path, self.mode)
+            os.mknod(self.path, mode)
+
+    def restore_mode_and_times(self) -> None:
+        if stat.S_ISLNK(self.status.st_mode):
+            return
+        os.utime(self.path, ns=(self.status.st_atime_ns, self.status.st_mtime_ns))
+        os.chmod(self.path, stat.S_IMODE(self.status.st_mode))
 
 
 def scratch_entries(folders: "list[str]") -> "list[ScratchEntry]":
@@ -100,46 +105,62 @@ def scratch_entries(folders: "list[str]") -> "list[ScratchEntry]":
     for top in folders:
         for folder, subfolders, files in os.walk(top):
             paths.update(os.path.join(folder, name) for name in subfolders + files)
-    return [ScratchEntry(path) for path in sorted(paths)]
+    entries = [ScratchEntry(path) for path in sorted(paths)]
+    # Every sandbox has the folders that lead to a scratch folder, and they may be root's.
+    return [entry for entry in entries if not leads_to_any(entry.path, folders)]
 
 
-def random_generators() -> "list[Any]":
-    """Finds the generators of `random` and of numpy, whichever module has made them."""
-    kinds = []
+def leads_to_any(path: str, folders: "list[str]") -> bool:
+    return any((folder + "/").startswith(path + "/") for folder in folders)
+
+
+def lost_threads() -> "list[str]":
+    threading = sys.modules.get("threading")
+    threads = threading.enumerate() if threading else []
+    return ["the thread " + thread.name for thread in threads if thread.name != "MainThread"]
+
+
+def forget_spare_variate(state: "Any") -> None:
+    """numpy's RandomState draws from a bit generator, but may keep a normal variate of its own."""
+    state.set_state(dict(state.get_state(legacy=False), has_gauss=0))
+
+
+def make_anew(value: "Any") -> None:
+    """numpy's bit generators and seed sequences take their entropy only as they are made."""
+    value.__init__()
+
+
+def random_generators(gc: "Any") -> "list[tuple[Any, Any]]":
+    """Finds the generators of `random` and of numpy, each with the function that seeds it again."""
+    seeders = {}
     if "random" in sys.modules:
-        kinds.append(sys.modules["random"].Random)
+        seeders[sys.modules["random"].Random] = sys.modules["random"].Random.seed
     if "numpy.random" in sys.modules:
-        kinds.append(sys.modules["numpy.random"].RandomState)
-        kinds.append(sys.modules["numpy.random"].BitGenerator)
-    if not kinds:
-        return []
-    was_loaded = "gc" in sys.modules
-    objects = __import__("gc").get_objects()
-    if not was_loaded:
-        del sys.modules["gc"]
-    return [value for value in objects if issubclass(type(value), tuple(kinds))]
-
-
-def seed_again(generator: "Any") -> None:
-    if hasattr(generator, "random_raw"):
-        # This is one of numpy's bit generators, which is seeded only as it is made.
-        generator.__init__()
-    elif hasattr(generator, "set_state"):
-        # A RandomState draws from a bit generator, but may keep a normal variate of its own.
-        generator.set_state(dict(generator.get_state(legacy=False), has_gauss=0))
-    else:
-        generator.seed()
+        numpy_random = sys.modules["numpy.random"]
+        seeders[numpy_random.RandomState] = forget_spare_variate
+        seeders[numpy_random.BitGenerator] = make_anew
+        seeders[numpy_random.SeedSequence] = make_anew
+    # The collector does not list what an import has frozen.
+    gc.unfreeze()
+    objects = gc.get_objects()
+    return [
+        (value, seed)
+        for kind, seed in seeders.items()
+        for value in objects
+        if issubclass(type(value), kind)
+    ]
 
 
 class Inheritance:
-    def __init__(self, scratch_folders: "list[str]") -> None:
+    def __init__(self, scratch_folders: "list[str]", gc: "Any") -> None:
         self.descriptors = open_descriptors()
         self.entries = scratch_entries(scratch_folders)
-        self.generators = random_generators()
+        self.generators = random_generators(gc)
 
     def describe_losses(self) -> str:
-        """Names the descriptors that a fork cannot open again."""
-        return ", ".join(file.name for file in self.descriptors if file.is_lost)
+        """Names the threads, and the descriptors that a fork cannot open again."""
+        files = [descriptor.name for descriptor in self.descriptors if descriptor.is_lost]
+        return ", ".join(files + lost_threads())
 
     def renew(self) -> None:
         """A fork calls this once it is confined."""
@@ -147,5 +168,8 @@ class Inheritance:
             entry.make_again()
         for descriptor in self.descriptors:
             descriptor.open_again()
-        for generator in self.generators:
-            seed_again(generator)
+        # These come last, because a mode may forbid the steps above.
+        for entry in reversed(self.entries):
+            entry.restore_mode_and_times()
+        for generator, seed in self.generators:
+            seed(generator)

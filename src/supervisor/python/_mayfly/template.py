@@ -22,6 +22,9 @@ CANNOT_FORK = b"x"
 def forget_helpers() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "_mayfly"]:
         del sys.modules[name]
+    package = os.path.dirname(__file__)
+    for folder in (package, os.path.dirname(package)):
+        sys.path_importer_cache.pop(folder, None)
 
 
 def end_with(message: str) -> None:
@@ -34,12 +37,29 @@ def load_c_functions() -> "list[Any]":
     """Returns exit, the loop and its three hooks. Without them, the host uses no template."""
     try:
         library = c_library.load()
-        hooks = [library.PyOS_BeforeFork, library.PyOS_AfterFork_Parent, library.PyOS_AfterFork_Child]
-        return [library.exit, library.mayfly_fork_for_each_sandbox, *hooks]
+        return [
+            library.exit,
+            library.mayfly_fork_for_each_sandbox,
+            library.PyOS_BeforeFork,
+            library.PyOS_AfterFork_Parent,
+            library.PyOS_AfterFork_Child,
+        ]
     except (ImportError, AttributeError, OSError) as error:
         os.write(2, b"it is no dynamically linked CPython with ctypes: %a\n" % error)
         os.write(SOCKET_FD, CANNOT_FORK)
         os._exit(1)
+
+
+def has_returned(frame: "Any") -> bool:
+    """Whether a module's code has run to its end, and was not left by an exception or sys.exit."""
+    return_instruction = (lambda: None).__code__.co_code[-2]
+    return bool(frame.f_code.co_code[frame.f_lasti] == return_instruction)
+
+
+def has_open_files() -> bool:
+    """A C library may finish a file only as its object is freed, as sqlite3 does."""
+    # The fourth descriptor is that of the listing itself.
+    return os.listdir("/proc/self/fd") != ["0", "1", "2", "3"]
 
 
 class Template:
@@ -58,12 +78,14 @@ class Template:
         inherited, self.inherited = self.inherited, None
         if inherited is None:
             return
+        if "_mayfly.figures" in sys.modules:
+            setattr(sys.modules["_mayfly.figures"], "main_pid", os.getpid())
         try:
             inherited.renew()
         except Exception as error:
-            end_with("cannot preload: a fork cannot get its own copy of what the imports made: %r" % error)
+            end_with("cannot preload: a fork cannot copy what the imports have made: %r" % error)
 
-    def take_stock(self) -> "inheritance.Inheritance":
+    def take_stock(self, gc: "Any") -> "inheritance.Inheritance":
         """Call this after the imports, and before the heap is frozen."""
         shared = inheritance.shared_memory()
         if shared:
@@ -71,7 +93,7 @@ class Template:
                 "cannot preload: an import has mapped %s as shared memory, "
                 "which every fork would share with the others" % shared[0]
             )
-        return inheritance.Inheritance(self.scratch_folders)
+        return inheritance.Inheritance(self.scratch_folders, gc)
 
     def fork_for_each_sandbox(self, inherited: "inheritance.Inheritance") -> None:
         """Returns only in a fork, which has the descriptors of a Python that has just started."""
@@ -86,8 +108,17 @@ class Template:
         os.write(SOCKET_FD, IS_READY + inherited.describe_losses().encode(errors="replace"))
         self.loop(*self.fork_hooks)
 
-    def exit_at_once(self) -> None:
-        """Taking the interpreter apart would copy most of the template's pages into the fork."""
+    def exit_if_safe(self, main_frame: "Any", objects: "list[Any]") -> None:
+        """Exits at once, unless taking the interpreter apart could change the run's result.
+
+        Taking it apart would copy most of the template's pages into the fork. `objects` are those
+        that are not frozen, and the caller has found that none of them has a finalizer.
+        """
+        if not has_returned(main_frame) or has_open_files():
+            return
+        # A program that has frozen the heap itself has hidden its objects from the caller.
+        if id(main_frame.f_globals) not in map(id, objects):
+            return
         for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
             if stream is not None:
                 stream.flush()

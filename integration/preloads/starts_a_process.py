@@ -1,0 +1,5 @@
+"""A module for `preload` that leaves a process beside the template."""
+
+import subprocess
+
+child = subprocess.Popen(["sleep", "600"])
