@@ -81,7 +81,8 @@ def at_exit(gc: "Any") -> None:
         if hasattr(sys, "last_value") and Program.pid == os.getpid():
             load_helper("report").send_uncaught(sys.last_value)
         with_del = (value for value in objects if type(value) in types_with_del)
-        if not types_with_del or all(map(needs_no_finalizer, with_del)):
+        needs_finalizers = bool(types_with_del) and not all(map(needs_no_finalizer, with_del))
+        if not needs_finalizers and not (Program.template and Program.template.has_open_files()):
             # _mayfly/forks.py sets this attribute once a case's program has run to its end.
             if hasattr(sys, "_mayfly_exit"):
                 vars(sys)["_mayfly_exit"]()

@@ -56,12 +56,6 @@ def has_returned(frame: "Any") -> bool:
     return bool(frame.f_code.co_code[frame.f_lasti] == return_instruction)
 
 
-def has_open_files() -> bool:
-    """A C library may finish a file only as its object is freed, as sqlite3 does."""
-    # The fourth descriptor is that of the listing itself.
-    return os.listdir("/proc/self/fd") != ["0", "1", "2", "3"]
-
-
 class Template:
     """It must be made before the modules in `preload` are imported."""
 
@@ -108,13 +102,19 @@ class Template:
         os.write(SOCKET_FD, IS_READY + inherited.describe_losses().encode(errors="replace"))
         self.loop(*self.fork_hooks)
 
+    @staticmethod
+    def has_open_files() -> bool:
+        """Such a file may be finished only as its object is freed, as sqlite3's are."""
+        # The fourth descriptor is that of the listing itself.
+        return os.listdir("/proc/self/fd") != ["0", "1", "2", "3"]
+
     def exit_if_safe(self, main_frame: "Any", objects: "list[Any]") -> None:
         """Exits at once, unless taking the interpreter apart could change the run's result.
 
         Taking it apart would copy most of the template's pages into the fork. `objects` are those
-        that are not frozen, and the caller has found that none of them has a finalizer.
+        that are not frozen, and the caller has found no finalizer and no open file.
         """
-        if not has_returned(main_frame) or has_open_files():
+        if not has_returned(main_frame):
             return
         # A program that has frozen the heap itself has hidden its objects from the caller.
         if id(main_frame.f_globals) not in map(id, objects):
