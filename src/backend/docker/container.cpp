@@ -6,7 +6,6 @@
 #include <csignal>
 #include <utility>
 
-#include "backend/common/confinement.hpp"
 #include "backend/common/gvisor.hpp"
 #include "backend/docker/differences.hpp"
 #include "backend/docker/podman.hpp"
@@ -107,8 +106,7 @@ Expected<void> Container::compare_with(const Json& body, const std::stop_token& 
   return {};
 }
 
-Expected<void> Container::start(const SandboxSpec& spec, const wire::Confinement& confinement,
-                                const std::stop_token& stop) {
+Expected<void> Container::start(const SandboxSpec& spec, const std::stop_token& stop) {
   spec_ = spec;
   fleet_.events().watch(id_);
   auto stream = fleet_.engine().attach(name_, stop);
@@ -121,7 +119,6 @@ Expected<void> Container::start(const SandboxSpec& spec, const wire::Confinement
                                            .stop_grace = 5s});
   if (!reply) return failure(reply);
   if (!succeeded(*reply)) return not_started(spec_.runtime.name, message_of(*reply));
-  send_confinement(*this, confinement);
   fleet_.mark_started(name_);
   return {};
 }

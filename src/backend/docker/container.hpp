@@ -7,7 +7,6 @@
 #include "backend/backend.hpp"
 #include "backend/docker/chunks.hpp"
 #include "backend/docker/fleet.hpp"
-#include "wire/confinement.hpp"
 
 namespace mayfly::docker {
 
@@ -23,8 +22,7 @@ class Container : public Lease {
   /// Fails if the engine dropped or changed anything that the body asks for, or added to it.
   [[nodiscard]] Expected<void> create(Json body, const std::stop_token& stop);
   /// `spec` must be the one that the container's body was made from, before links were followed.
-  [[nodiscard]] Expected<void> start(const SandboxSpec& spec, const wire::Confinement& confinement,
-                                     const std::stop_token& stop);
+  [[nodiscard]] Expected<void> start(const SandboxSpec& spec, const std::stop_token& stop);
 
   [[nodiscard]] const std::string& id() const override { return id_; }
   [[nodiscard]] const SandboxSpec& spec() const override { return spec_; }

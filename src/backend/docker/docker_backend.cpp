@@ -276,19 +276,21 @@ class DockerBackend : public Backend {
   Expected<std::unique_ptr<Lease>> start(std::unique_ptr<Container> container,
                                          const SandboxSpec& spec, std::chrono::seconds lifetime,
                                          const std::stop_token& stop) {
-    auto filter = filters_.filter_for(spec);
-    if (!filter) return failure(filter);
-
+    // The first filter takes milliseconds to compile, and is needed only once the container runs.
+    auto pending_filter = std::async(std::launch::async | std::launch::deferred,
+                                     [&] { return filters_.filter_for(spec); });
     const std::uint64_t epoch = fleet_.events().epoch();
     Expected<void> started;
     if (!is_volume_known_filled()) {
       started = ensure_supervisor(fleet_.engine(), container->id(), spec.image, stop);
     }
-    if (started) {
-      started = container->start(spec, confinement_of(spec, lifetime, std::move(*filter)), stop);
-    }
+    if (started) started = container->start(spec, stop);
     volume_filled_in_epoch_ = started ? epoch : Events::unknown_epoch;
     if (!started) return failure(started);
+
+    auto filter = pending_filter.get();
+    if (!filter) return failure(filter);
+    send_confinement(*container, confinement_of(spec, lifetime, std::move(*filter)));
     return container;
   }
 
