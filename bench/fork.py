@@ -86,6 +86,14 @@ def check_plain_job(folder: str, runs: int) -> list[bool]:
     ]
 
 
+def unpack_data_analysis(folder: str) -> Path:
+    """Puts the image into a cache in the folder, and returns its root."""
+    env = {**os.environ, "MAYFLY_CACHE": f"{folder}/cache"}
+    subprocess.run([MAYFLY, "image", "import", "mayfly/data-analysis"], env=env, check=True)
+    (pandas,) = Path(folder).glob("cache/images/*/root/usr/lib/python3/dist-packages/pandas")
+    return pandas.parents[4]
+
+
 def in_image(root: Path, job: str) -> Contender:
     """The host may have no pandas, so the job runs on the image's files, with no sandbox."""
     command = ["/usr/sbin/chroot", str(root), "/usr/bin/python3", "-c", job]
@@ -96,9 +104,7 @@ def check_pandas_job(folder: str, runs: int) -> bool:
     print(PANDAS_JOB)
     policy = Path(folder, "pandas.yaml")
     policy.write_text("version: 1\nextends: data-analysis\nruntime: fork\n")
-    subprocess.run([MAYFLY, "image", "import", "mayfly/data-analysis"], check=True)
-    (pandas,) = Path(folder).glob("cache/images/*/root/usr/lib/python3/dist-packages/pandas")
-    bare = in_image(pandas.parents[4], PANDAS_JOB)
+    bare = in_image(unpack_data_analysis(folder), PANDAS_JOB)
     with serve(str(policy)) as server:
         # Without a template each run takes so long that a tenth of the runs gives a steady rate.
         gain = compare(server, PANDAS_JOB, runs, bare, runs // 10)
