@@ -87,9 +87,8 @@ def check_plain_job(folder: str, runs: int) -> list[bool]:
 
 
 def unpack_data_analysis(folder: str) -> Path:
-    """Puts the image into a cache in the folder, and returns its root."""
-    env = {**os.environ, "MAYFLY_CACHE": f"{folder}/cache"}
-    subprocess.run([MAYFLY, "image", "import", "mayfly/data-analysis"], env=env, check=True)
+    """Puts the image into the cache, which is in the folder, and returns its root."""
+    subprocess.run([MAYFLY, "image", "import", "mayfly/data-analysis"], check=True)
     (pandas,) = Path(folder).glob("cache/images/*/root/usr/lib/python3/dist-packages/pandas")
     return pandas.parents[4]
 

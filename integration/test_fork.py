@@ -127,12 +127,12 @@ def test_a_slow_import_stalls_no_other_language_and_outlasts_its_caller(fork, pr
 
 def test_a_guest_that_uses_up_its_users_descriptors_in_flight_fails_no_other_run(fork):
     hoard = """
-import socket
+import socket, sys
 ends = socket.socketpair()
 for _ in range(17):
     socket.send_fds(ends[0], [b'x'], [0] * 250)
 print('up')
-input()
+sys.stdin.read()
 """
     # The user is the test's own, so that nothing else on this host is affected.
     policy = "user: 54322"

@@ -28,6 +28,8 @@ import builtins, ctypes, numpy, os, random, socket, sys, time
 libc = ctypes.CDLL(None)
 ADD_KEY = {'x86_64': 248, 'aarch64': 217}[os.uname().machine]
 CREATE_NEW, USER_KEYRING = 0o3600, -4
+# The kernel bounds the bytes of a user's queues, and frees those of an ended run a little later.
+tiny = (ctypes.c_long * 8)(0, 1, 1)
 folders = ['/workspace', '/tmp', '/home/user', '/dev/shm']
 found = {
     'files': [name for folder in folders for name in os.listdir(folder) if name != '.mayfly-code'],
@@ -36,7 +38,7 @@ found = {
     'memory': hasattr(builtins, 'trace') or 'TRACE' in os.environ or hasattr(numpy, 'trace_left'),
     'System V': min(libc.shmget(7, 4096, CREATE_NEW), libc.semget(7, 1, CREATE_NEW),
                     libc.msgget(7, CREATE_NEW)) < 0,
-    'queue': libc.mq_open(b'/trace', os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600, None) < 0,
+    'queue': libc.mq_open(b'/trace', os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600, tiny) < 0,
     'key added': libc.syscall(ADD_KEY, b'user', b'trace', b'x', 1, USER_KEYRING) >= 0,
 }
 # Each of these fails if an earlier run still has the address.

@@ -2,6 +2,7 @@
 
 #include "backend/fork/requirements.hpp"
 #include "backend/fork/template_rules.hpp"
+#include "backend/local/template_limits.hpp"
 #include "plan/resolve.hpp"
 #include "plan/verify.hpp"
 #include "support.hpp"
@@ -67,9 +68,9 @@ TEST_F(ForkRules, AForkThatDiffersFromItsSupervisorIsAViolation) {
 }
 
 TEST(Fork, ATemplateIsSpentAfter10000ForksOr30Minutes) {
-  EXPECT_FALSE(is_spent(9'999, 30min - 1s));
-  EXPECT_TRUE(is_spent(10'000, 0s));
-  EXPECT_TRUE(is_spent(1, 30min));
+  EXPECT_FALSE(local::is_spent(9'999, 30min - 1s));
+  EXPECT_TRUE(local::is_spent(10'000, 0s));
+  EXPECT_TRUE(local::is_spent(1, 30min));
 }
 
 TEST(Fork, KernelReleasesAreComparedByTheirNumbers) {

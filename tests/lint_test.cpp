@@ -186,14 +186,26 @@ TEST(Lint, TheBaselineNamesBothValuesOfEachLooserKey) {
   EXPECT_EQ(looser("limits: {memory: 90m}\nnetwork: {allow: ['x.a.example:443']}\nuser: 1000"), "");
   EXPECT_EQ(looser("limits: {memory: 1g}  # mayfly: ignore MF030 -- please"),
             "the policy has limits.memory 1GiB, and the baseline 'test' has 100MiB");
-  for (const char* yaml :
-       {"runtime: [runsc, runc]", "user: root", "limits: {timeout: 6s}",
-        "limits: {compile_timeout: 1m}", "limits: {cpus: 0.6}", "limits: {processes: 65}",
-        "limits: {output: 2m}", "limits: {files: 17m}", "filesystem: {read_only: false}",
-        "filesystem: {workspace: 65m}", "filesystem: {tmp: 17m}", "filesystem: {shm: 17m}",
-        "capabilities: [KILL]", "network: {allow: [a.example]}",
-        "network: {allow: ['x.a.example:22']}", "scan: warn", "scan_allow: [eval]", "waive: [cpus]",
-        "languages: {go: {image: go, file: a.go, run: [go]}}"}) {
+  for (const char* yaml : {"runtime: [runsc, runc]",
+                           "user: root",
+                           "limits: {timeout: 6s}",
+                           "limits: {compile_timeout: 1m}",
+                           "limits: {cpus: 0.6}",
+                           "limits: {processes: 65}",
+                           "limits: {output: 2m}",
+                           "limits: {files: 17m}",
+                           "filesystem: {read_only: false}",
+                           "filesystem: {workspace: 65m}",
+                           "filesystem: {tmp: 17m}",
+                           "filesystem: {shm: 17m}",
+                           "capabilities: [KILL]",
+                           "network: {allow: [a.example]}",
+                           "network: {allow: ['x.a.example:22']}",
+                           "scan: warn",
+                           "scan_allow: [eval]",
+                           "waive: [cpus]",
+                           "languages: {python: {checkpoint: true}}",
+                           "languages: {go: {image: go, file: a.go, run: [go]}}"}) {
     EXPECT_EQ(split(looser(yaml), ';').size(), 1) << yaml;
     EXPECT_THAT(looser(yaml), HasSubstr("baseline")) << yaml;
   }

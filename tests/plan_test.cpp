@@ -144,6 +144,18 @@ TEST(Verify, PassesASandboxThatMatchesItsSpec) {
   }
 }
 
+TEST(Resolve, ACheckpointIsUsedOnlyWhereItCanBeAndOtherwiseWarnedOf) {
+  const std::string policy = "runtime: runsc\nlanguages: {python: {checkpoint: true}}\n";
+  HostInfo host = ideal_host("runsc");
+  EXPECT_THAT(resolve_python(policy, host)->warnings, ElementsAre(HasSubstr("--engine oci")));
+  host.can_restore = true;
+  EXPECT_TRUE(resolve_python(policy, host)->commands.is_restored);
+  EXPECT_FALSE(resolve_python("runtime: runsc", host)->commands.is_restored);
+  const auto writable = resolve_python(policy + "filesystem: {read_only: false}", host);
+  EXPECT_FALSE(writable->commands.is_restored);
+  EXPECT_THAT(writable->warnings, ElementsAre(HasSubstr("read-only root")));
+}
+
 TEST(Verify, NoWaiverCoversAViolation) {
   const SandboxSpec spec = spec_under("runc", "waive: [memory, swap, cpus, processes]");
   Observed observed = as_specified(spec);

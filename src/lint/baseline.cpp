@@ -206,6 +206,12 @@ class Comparison {
     for (const auto& [name, language] : policy.languages) {
       const Place place = place_of(policy, "languages." + name + ".run");
       check_listed(place, "languages", name, allowed_languages);
+      const auto allowed = baseline_.languages.find(name);
+      if (language.checkpoint && allowed != baseline_.languages.end() &&
+          !allowed->second.checkpoint) {
+        const std::string key = "languages." + name + ".checkpoint";
+        report_looser(place_of(policy, key), key, "true", "false");
+      }
     }
   }
 

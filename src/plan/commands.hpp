@@ -28,6 +28,8 @@ struct Commands {
   bool is_node = false;
   /// The variables that the compile step gets, unless a request sets them.
   Environment compile_env{};
+  /// Whether the waiting Python is restored from a checkpoint, together with its sandbox.
+  bool is_restored = false;
 
   bool operator==(const Commands&) const = default;
 };

@@ -38,6 +38,7 @@ struct HostInfo {
   bool uses_selinux = false;
   bool refuses_no_new_privileges = false;
   bool loses_memory_kills = false;
+  bool can_restore = false;  ///< Whether it can start a sandbox from a checkpoint of gVisor's.
 };
 
 /// Describes a host that has the runtime, enforces every limit and needs no workaround.

@@ -70,6 +70,14 @@ Bytes stack_of(const Limits& limits, const Commands& commands) {
   return std::clamp(limits.memory, usual_stack, max_stack);
 }
 
+// Returns why the sandbox cannot be restored from a checkpoint, or nothing if it can.
+std::string_view obstacle_to_restoring(const SandboxSpec& spec, const HostInfo& host) {
+  if (!host.can_restore) return "it needs runsc and `--engine oci`";
+  if (!spec.commands.uses_bootstrap) return "it needs a Python that can use `preload`";
+  if (!spec.mounts.read_only_root) return "it needs a read-only root";
+  return {};
+}
+
 }  // namespace
 
 Mounts mounts_of(const Filesystem& filesystem) {
@@ -154,6 +162,13 @@ Expected<SandboxSpec> resolve(const PolicySpec& policy, const Language& language
     spec.warnings.push_back(fmt::format("the engine has no {}, so {} is used{}. {}", first_choice,
                                         spec.runtime.name, weakness_clause(spec.runtime.traits),
                                         host.runtime_advice));
+  }
+  if (language.checkpoint) {
+    const std::string_view obstacle = obstacle_to_restoring(spec, host);
+    spec.commands.is_restored = obstacle.empty();
+    if (!obstacle.empty()) {
+      spec.warnings.push_back(fmt::format("`checkpoint` has no effect here: {}", obstacle));
+    }
   }
   for (std::string& warning : limit_warnings(spec.limits)) {
     spec.warnings.push_back(std::move(warning));

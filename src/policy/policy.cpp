@@ -45,6 +45,7 @@ Json canonical_form(const PolicySpec& spec) {
   for (const auto& [name, language] : spec.languages) {
     form["languages"][name] = Json::array({language.images, language.file, language.compile,
                                            language.run, language.preload, language.packages});
+    if (language.checkpoint) form["checkpoint"].push_back(name);
   }
   return form;
 }

@@ -287,6 +287,7 @@ void read_language(const Field& field, std::map<std::string, Language>& language
        [&](const Field& value) {
          value.read_list(language.preload, "a module's name", word_parser("._"));
        }},
+      {"checkpoint", [&](const Field& value) { value.read_bool(language.checkpoint); }},
       {"packages",
        [&](const Field& value) {
          value.read_list(language.packages, "a package, such as numpy==2.1.3",

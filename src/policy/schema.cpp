@@ -56,9 +56,11 @@ Json limits_schema() {
   });
 }
 
+Json boolean() { return either({{"type", "boolean"}}, text("true|false|yes|no|on|off")); }
+
 Json filesystem_schema() {
   return keys({
-      {"read_only", either({{"type", "boolean"}}, text("true|false|yes|no|on|off"))},
+      {"read_only", boolean()},
       {"workspace", size()},
       {"tmp", size()},
       {"shm", size()},
@@ -112,6 +114,7 @@ Json language_schema() {
       {"run", about("The command, found on the image's PATH.", list(scalar()))},
       {"preload",
        about("Python modules to import before the code arrives.", list(text(R"(\w[\w.]*)")))},
+      {"checkpoint", about("Under gVisor, restore each sandbox with its imports done.", boolean())},
       {"packages", about("Pinned packages.", list(text(R"(\w[\w.+=<>~!*:@/\[\], -]*)")))},
   });
 }

@@ -73,6 +73,7 @@ struct Language {
   std::vector<std::string> run{};
   std::vector<std::string> preload{};
   std::vector<std::string> packages{};
+  bool checkpoint = false;
 };
 
 /// The place where a setting was written.

@@ -1,6 +1,7 @@
 #include "supervisor/confine.hpp"
 
 #include <grp.h>
+#include <poll.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -27,8 +28,14 @@ std::string read_exactly(std::size_t size) {
   while (filled < size) {
     const ssize_t count = read(STDIN_FILENO, &bytes[filled], size - filled);
     if (count == 0) _exit(0);
-    require(count > 0 || errno == EINTR, "read from the host");
-    if (count > 0) filled += static_cast<std::size_t>(count);
+    if (count > 0) {
+      filled += static_cast<std::size_t>(count);
+      continue;
+    }
+    // Where stdin and stdout are one socket, gVisor leaves either of them non-blocking.
+    require(errno == EINTR || errno == EAGAIN, "read from the host");
+    pollfd readable{STDIN_FILENO, POLLIN, 0};
+    poll(&readable, 1, -1);
   }
   return bytes;
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/write_all.hpp"
+#include "supervisor/checkpoint.hpp"
 #include "supervisor/confine.hpp"
 #include "supervisor/fork/starter.hpp"
 #include "supervisor/machine.hpp"
@@ -51,8 +52,9 @@ int main(int argc, char** argv) {
   const bool is_machine_init = mode == "boot" && getpid() == 1;
   if (!is_machine_init && mode != "confine") refuse_to_run();
 
-  const auto lifetime_seconds = set_up_sandbox(is_machine_init).lifetime_seconds;
+  const auto confinement = set_up_sandbox(is_machine_init);
   // This check comes after the set-up, which may have made a new PID namespace.
   if (getpid() != 1) refuse_to_run();
-  supervise(lifetime_seconds);
+  if (confinement.awaits_restore) supervise_after_restore();
+  supervise(confinement.lifetime_seconds);
 }

@@ -60,13 +60,13 @@ void Process::announce_start() {
 }
 
 std::optional<wire::Fault> Process::spawn(const wire::Spawn& spawn,
-                                          const std::optional<ForkedInterpreter>& forked) {
+                                          const std::optional<WaitingInterpreter>& waiting) {
   if (spawn.check_first) {
     if (auto fault = check_programs(spawn)) return fault;
   }
   // An interpreter that is started ahead of its request can run nothing of the guest's yet.
   if (has_begun_) announce_start();
-  const int error = start(spawn, forked);
+  const int error = start(spawn, waiting);
   if (error == 0) {
     if (settings_.reports_pid) replies_.send(Type::pid, wire::encode(wire::Count{pid_}));
     return std::nullopt;
@@ -89,7 +89,7 @@ int Process::open_stdin_file(Fd& guest_end) const {
   return guest_end && unlink(path.c_str()) == 0 ? 0 : errno;
 }
 
-int Process::start(const wire::Spawn& spawn, const std::optional<ForkedInterpreter>& forked) {
+int Process::start(const wire::Spawn& spawn, const std::optional<WaitingInterpreter>& waiting) {
   std::vector<Fd> guest_ends(3);
   const int error = spawn.has_terminal ? streams_.open_terminal(guest_ends, spawn.terminal_size)
                                        : streams_.open(guest_ends);
@@ -102,7 +102,7 @@ int Process::start(const wire::Spawn& spawn, const std::optional<ForkedInterpret
     fcntl(bootstrap_.get(), F_SETFL, O_NONBLOCK);
     guest_ends.emplace_back(ends[1]);
   }
-  if (forked) return forked->resume(spawn, guest_ends, pid_);
+  if (waiting) return waiting->resume(spawn, guest_ends, pid_);
   return start_program(spawn, guest_ends, pid_);
 }
 

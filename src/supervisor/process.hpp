@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 
-#include "supervisor/fork/forked_interpreter.hpp"
 #include "supervisor/kernel.hpp"
 #include "supervisor/node_kernel.hpp"
 #include "supervisor/streams.hpp"
 #include "supervisor/tool_calls.hpp"
+#include "supervisor/waiting_interpreter.hpp"
 #include "supervisor/workspace.hpp"
 
 namespace mayfly::supervisor {
@@ -25,9 +25,9 @@ class Process {
 
   /// These follow the frames of the same names. After a fault, the process must be dropped.
   void begin(wire::Begin settings);
-  /// If `forked` is given, it is the program, and nothing has to be started.
+  /// If `waiting` is given, it is the program, and nothing has to be started.
   [[nodiscard]] std::optional<wire::Fault> spawn(
-      const wire::Spawn& spawn, const std::optional<ForkedInterpreter>& forked = std::nullopt);
+      const wire::Spawn& spawn, const std::optional<WaitingInterpreter>& waiting = std::nullopt);
   void add_code(std::string_view bytes) { code_ += bytes; }
   [[nodiscard]] std::optional<wire::Fault> run_cell(std::string_view cell, Kernel& kernel);
   [[nodiscard]] std::optional<wire::Fault> run_fork(Kernel& kernel);
@@ -67,7 +67,8 @@ class Process {
 
  private:
   [[nodiscard]] int open_stdin_file(Fd& guest_end) const;
-  [[nodiscard]] int start(const wire::Spawn& spawn, const std::optional<ForkedInterpreter>& forked);
+  [[nodiscard]] int start(const wire::Spawn& spawn,
+                          const std::optional<WaitingInterpreter>& waiting);
   [[nodiscard]] std::optional<wire::Fault> start_in(Kernel& kernel, std::string_view settings,
                                                     std::span<Fd> guest_ends);
   [[nodiscard]] bool is_metered() const;

@@ -47,8 +47,8 @@ void ProcessTable::begin(wire::Id id, wire::Begin settings) {
 }
 
 std::optional<wire::Fault> ProcessTable::spawn(wire::Id id, const wire::Spawn& spawn) {
-  if (spawn.uses_bootstrap && forked_) {
-    return find_or_add(id).spawn(spawn, std::exchange(forked_, std::nullopt));
+  if (spawn.uses_bootstrap && waiting_) {
+    return find_or_add(id).spawn(spawn, std::exchange(waiting_, std::nullopt));
   }
   if (spawn.node_context.empty()) return find_or_add(id).spawn(spawn);
   std::shared_ptr<NodeKernel>& node = node_kernels_[spawn.node_context];

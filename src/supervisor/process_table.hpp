@@ -23,7 +23,7 @@ class ProcessTable {
   [[nodiscard]] Process* find(wire::Id id);
   [[nodiscard]] Kernel& kernel() { return kernel_; }
   /// Has the interpreter take the place of the first program that would wait in the bootstrap.
-  void adopt(ForkedInterpreter interpreter) { forked_ = std::move(interpreter); }
+  void adopt(WaitingInterpreter interpreter) { waiting_ = std::move(interpreter); }
 
   /// These two follow the frames of the same names.
   void begin(wire::Id id, wire::Begin settings);
@@ -55,7 +55,7 @@ class ProcessTable {
   const bool sees_memory_kills_;
   Fd python_listener_;
   Fd buffer_listener_;
-  std::optional<ForkedInterpreter> forked_;
+  std::optional<WaitingInterpreter> waiting_;
   Kernel kernel_;
   std::map<std::string, std::shared_ptr<NodeKernel>> node_kernels_;  // by their contexts
   OutputSink sink_;

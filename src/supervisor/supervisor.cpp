@@ -43,9 +43,9 @@ wire::Number count_in(const Frame& frame) { return message_in<wire::Count>(frame
 
 class Supervisor {
  public:
-  [[noreturn]] void run(std::optional<ForkedInterpreter> interpreter) {
+  [[noreturn]] void run(std::optional<WaitingInterpreter> interpreter) {
     if (interpreter) {
-      hello_.fork_differences = interpreter->differences();
+      hello_.fork_differences = interpreter->differences;
       processes_.adopt(std::move(*interpreter));
     }
     send_hello();
@@ -257,7 +257,7 @@ class Supervisor {
 
 }  // namespace
 
-void supervise(wire::Number lifetime_seconds, std::optional<ForkedInterpreter> interpreter) {
+void supervise(wire::Number lifetime_seconds, std::optional<WaitingInterpreter> interpreter) {
   // The guest has the same uid, so it could otherwise open /proc/1/fd and /proc/1/mem.
   prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
   exit_within(lifetime_seconds);

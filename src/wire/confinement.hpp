@@ -63,10 +63,12 @@ struct Confinement {
   Number cpu_quota = 0;
   /// In a user namespace that was made without root, the kernel lets no process drop its groups.
   bool keeps_groups = false;
+  /// The sandbox is to become a checkpoint; see supervisor/checkpoint.hpp.
+  bool awaits_restore = false;
   auto fields() {
     return std::tie(work, lifetime_seconds, env, filter, uid, gid, capabilities, read_only, scratch,
                     lacks_mount_points, stack_bytes, memory_bytes, processes, cpu_quota,
-                    keeps_groups);
+                    keeps_groups, awaits_restore);
   }
 };
 

@@ -12,6 +12,9 @@ constexpr int lifeline_fd = 3;
 constexpr int lock_fd = 4;
 constexpr const char* leftovers_file = "leftovers";
 
+/// This lifetime, of a hundred years, is for what stays until mayfly lets go of it.
+constexpr Number as_long_as_mayfly = Number{100} * 365 * 24 * 60 * 60;
+
 /// Everything that a sandbox can leave behind, apart from its folder. The host writes this list to
 /// `leftovers_file` in that folder before it makes any of these things.
 struct Leftovers {

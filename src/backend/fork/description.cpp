@@ -2,6 +2,7 @@
 
 #include "backend/common/confinement.hpp"
 #include "backend/fork/template_rules.hpp"
+#include "backend/local/template_limits.hpp"
 #include "wire/fork_protocol.hpp"
 
 namespace mayfly::forking {
@@ -11,8 +12,8 @@ Json describe_template(const PolicySpec& policy, const SandboxSpec& spec) {
   if (!may_have_template(policy, spec)) return nullptr;
   return {{"command", spec.commands.run},
           {"preload", spec.commands.preload},
-          {"max_forks", max_forks},
-          {"max_age_seconds", std::chrono::seconds(max_template_age).count()}};
+          {"max_forks", local::max_copies},
+          {"max_age_seconds", std::chrono::seconds(local::max_template_age).count()}};
 }
 
 Json describe_scratch(const Mounts& mounts) {

@@ -1,14 +1,16 @@
 #include "backend/fork/fork_driver.hpp"
 
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "backend/common/launch_limit.hpp"
 #include "backend/fork/fork_lease.hpp"
 #include "backend/fork/requirements.hpp"
 #include "backend/fork/starter.hpp"
-#include "backend/fork/templates.hpp"
+#include "backend/fork/template.hpp"
+#include "backend/fork/template_rules.hpp"
+#include "backend/local/templates.hpp"
 
 namespace mayfly::forking {
 namespace {
@@ -17,7 +19,7 @@ constexpr auto tidy_interval = 1s;
 
 class ForkDriver : public local::Driver {
  public:
-  explicit ForkDriver(PolicySpec policy) : policy_(std::move(policy)), templates_(policy_) {}
+  explicit ForkDriver(PolicySpec policy) : policy_(std::move(policy)) {}
 
   Expected<std::string> check(const PolicySpec& policy, const std::stop_token& /*stop*/) override {
     return check_requirements(policy);
@@ -39,13 +41,13 @@ class ForkDriver : public local::Driver {
     bool met_broken_process = false;  // The starter or the template has died, or does not answer.
   };
 
-  Attempt try_launch(const local::SharedResources& shared, const local::Launch& launch,
+  Attempt try_launch(local::SharedResources& shared, const local::Launch& launch,
                      const std::stop_token& stop) {
     const auto starter = usable_starter(shared);
     if (!starter) return {failure(starter)};
-    const auto source = templates_.take(*starter, launch, stop);
+    const auto source = template_for(*starter, launch, stop);
     if (!source) return {failure(source), !(*starter)->is_usable()};
-    const Gate::Turn turn = launches_.enter(stop);
+    const Gate::Turn turn = shared.launches.enter(stop);
     if (!turn) return {cancelled()};
 
     const std::shared_ptr<Template>& python = *source;
@@ -54,6 +56,20 @@ class ForkDriver : public local::Driver {
     if (started) return {std::move(lease)};
     if (python && lease->has_timed_out()) python->retire();
     return {failure(started), !(*starter)->is_usable() || (python && !python->is_usable())};
+  }
+
+  // Returns null if the sandbox starts its program itself.
+  Expected<std::shared_ptr<Template>> template_for(const std::shared_ptr<Starter>& starter,
+                                                   const local::Launch& launch,
+                                                   const std::stop_token& stop) {
+    if (!may_have_template(policy_, launch.spec)) return nullptr;
+    const auto get_maker = [&] {
+      return std::bind_front(&Template::start, starter,
+                             local::Launch{template_spec(policy_, launch.spec), launch.image});
+    };
+    auto python = templates_.take(launch.spec, get_maker, stop);
+    if (python && !(*python)->can_fork()) return nullptr;
+    return python;
   }
 
   Expected<std::shared_ptr<Starter>> usable_starter(const local::SharedResources& shared) {
@@ -77,10 +93,9 @@ class ForkDriver : public local::Driver {
   }
 
   const PolicySpec policy_;
-  Gate launches_{max_concurrent_launches()};
   std::mutex starter_mutex_;
   std::shared_ptr<Starter> starter_;
-  Templates templates_;
+  local::Templates<Template> templates_;
   std::jthread tidier_;  // It is the last member, so that it ends while the others still exist.
 };
 

@@ -20,8 +20,6 @@ namespace mayfly::forking {
 namespace {
 
 constexpr auto answer_limit = 20s;
-// A starter lives as long as its backend. Each of its sandboxes has a lifetime of its own.
-constexpr std::chrono::seconds starter_lifetime = std::chrono::years(100);
 
 std::string volume_folder(const local::SharedResources& shared) {
   return fmt::format("{}/layer{}", shared.programs.path, wire::volume_path);
@@ -51,7 +49,7 @@ Expected<void> Starter::spawn(const local::SharedResources& shared) {
   const std::string name = "mayfly-" + random_hex(8);
   cgroup_parents_ = shared.cgroups->own_folders(name);
   wire::Leftovers leftovers;
-  leftovers.lifetime_seconds = starter_lifetime.count();
+  leftovers.lifetime_seconds = wire::as_long_as_mayfly;
   leftovers.cgroups = cgroup_parents_;
   auto keeper = local::Keeper::spawn_in_new_folder(shared.programs, name, leftovers, streams_);
   if (!keeper) return failure(keeper);

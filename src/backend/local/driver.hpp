@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "backend/common/launch_limit.hpp"
 #include "backend/common/remover.hpp"
 #include "backend/images/store.hpp"
 #include "backend/local/cgroup.hpp"
@@ -21,6 +22,7 @@ namespace mayfly::local {
 struct SharedResources {
   std::optional<Cgroups> cgroups{};
   cache::LockedFolder programs{};
+  Gate launches{max_concurrent_launches()};
   Remover remover{};  // It is the last member, so that its jobs end while the others still exist.
 };
 
@@ -46,12 +48,17 @@ class Driver {
   /// Whether the host is known to have the daemon that the driver needs.
   [[nodiscard]] virtual bool has_found_engine() const { return false; }
   [[nodiscard]] virtual bool uses_images() const { return true; }
+  /// See HostInfo::can_restore.
+  [[nodiscard]] virtual bool can_restore() const { return false; }
 
   /// Starts a sandbox, and sends its supervisor the first frame. `turn` is the caller's place among
   /// the launches that may be under way at once.
   [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch(SharedResources& shared,
                                                                 Launch launch, Gate::Turn turn,
                                                                 const std::stop_token& stop) = 0;
+
+  /// Ends the work of the driver's own that uses the SharedResources, which are about to go.
+  virtual void shut_down() {}
 
   /// It is called every minute. A runtime that keeps records of its own removes those that are
   /// abandoned, and returns their names.

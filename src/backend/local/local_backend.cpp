@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "backend/common/gvisor.hpp"
-#include "backend/common/launch_limit.hpp"
 #include "backend/local/keeper.hpp"
 #include "base/fail.hpp"
 #include "base/gate.hpp"
@@ -62,6 +61,15 @@ class LocalBackend : public Backend {
         images_(std::move(sources), options.on_pull_progress),
         driver_(std::move(driver)) {}
 
+  LocalBackend(const LocalBackend&) = delete;
+  LocalBackend& operator=(const LocalBackend&) = delete;
+
+  ~LocalBackend() override {
+    // The sweeper calls the driver.
+    sweeper_ = {};
+    driver_->shut_down();
+  }
+
   Expected<HostInfo> probe(const std::stop_token& stop) override {
     const auto found = driver_->check(policy_, stop);
     if (!found) return failure(found);
@@ -76,7 +84,7 @@ class LocalBackend : public Backend {
 
   Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override {
-    Gate::Turn turn = launches_.enter(stop);
+    Gate::Turn turn = shared_.launches.enter(stop);
     if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     const auto ready = set_up(stop);
     if (!ready) return failure(ready);
@@ -89,7 +97,7 @@ class LocalBackend : public Backend {
   Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
                                               const LaunchOptions& options,
                                               const std::stop_token& stop) override {
-    Gate::Turn turn = launches_.enter(stop);
+    Gate::Turn turn = shared_.launches.enter(stop);
     if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     auto found = find_spec_and_image(language, stop);
     if (!found) return failure(found);
@@ -164,6 +172,7 @@ class LocalBackend : public Backend {
     shared_.cgroups.emplace();
     shared_.cgroups->make_parents();
     host_ = host_info_of(runtime(), *shared_.cgroups);
+    host_.can_restore = driver_->can_restore();
     const auto limits = resolve_limits(policy_, host_);
     if (!limits) return failure(limits);
 
@@ -242,7 +251,6 @@ class LocalBackend : public Backend {
   images::Finder images_;
   std::unique_ptr<Driver> driver_;
   SharedResources shared_;  // It comes after the driver, which its removals use.
-  Gate launches_{max_concurrent_launches()};
   std::mutex set_up_mutex_;
   std::atomic<bool> is_set_up_ = false;
   HostInfo host_;

@@ -13,10 +13,11 @@ namespace {
 // The keeper exists before the sandbox's cgroup or its runtime, so neither can be left behind.
 class ProgramLease : public LocalLease {
  public:
-  ProgramLease(ProgramDriver& driver, SharedResources& shared, Launch launch)
+  ProgramLease(ProgramDriver& driver, SharedResources& shared, Launch launch, CheckpointRole role)
       : LocalLease("mayfly-" + random_hex(8), *shared.cgroups, std::move(launch)),
         driver_(driver),
-        shared_(shared) {}
+        shared_(shared),
+        role_(std::move(role)) {}
   ProgramLease(const ProgramLease&) = delete;
   ProgramLease& operator=(const ProgramLease&) = delete;
 
@@ -58,16 +59,21 @@ class ProgramLease : public LocalLease {
                             .image = image(),
                             .missing_mount_points = placed->points.missing,
                             .cgroup_path = cgroups.path(id()),
-                            .cgroup_join_files = cgroups.join_files(id())};
+                            .cgroup_join_files = cgroups.join_files(id()),
+                            .checkpoint_folder = role_.restored_from};
     auto started = driver_.start(placed_spec, instance, *keeper_, streams(), stop);
     if (!started) return started;
-    send_confinement(*this, placed->confinement);
+    placed->confinement.awaits_restore = role_.becomes_one;
+    wire::Texts frames{wire::encode(std::move(placed->confinement))};
+    if (role_.becomes_one) frames.push_back(wire::encode(interpreter_spawn(spec().commands)));
+    send_first_frames(*this, frames);
     return {};
   }
 
  private:
   ProgramDriver& driver_;
   SharedResources& shared_;
+  const CheckpointRole role_;
   std::shared_ptr<Keeper> keeper_;
 };
 
@@ -76,9 +82,15 @@ class ProgramLease : public LocalLease {
 Expected<std::unique_ptr<Lease>> ProgramDriver::launch(SharedResources& shared, Launch launch,
                                                        Gate::Turn /*turn*/,
                                                        const std::stop_token& stop) {
+  return launch_as({}, shared, std::move(launch), stop);
+}
+
+Expected<std::unique_ptr<Lease>> ProgramDriver::launch_as(CheckpointRole role,
+                                                          SharedResources& shared, Launch launch,
+                                                          const std::stop_token& stop) {
   auto filter = filters_.filter_for(launch.spec);
   if (!filter) return failure(filter);
-  auto lease = std::make_unique<ProgramLease>(*this, shared, std::move(launch));
+  auto lease = std::make_unique<ProgramLease>(*this, shared, std::move(launch), std::move(role));
   const auto started = lease->start(std::move(*filter), stop);
   if (!started) return failure(started);
   return lease;

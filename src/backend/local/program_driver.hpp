@@ -22,6 +22,14 @@ struct Instance {
   wire::Texts missing_mount_points{};  ///< See MountPoints::missing.
   std::string cgroup_path{};           ///< See Cgroups::path.
   wire::Texts cgroup_join_files{};     ///< See Cgroups::join_files.
+  std::string checkpoint_folder{};     ///< If set, the sandbox is restored from this checkpoint.
+};
+
+/// The part that a sandbox has in a checkpoint. By default it has none.
+struct CheckpointRole {
+  bool becomes_one = false;
+  std::string restored_from{};
+  std::shared_ptr<const void> owner{};  ///< The lease holds this, so that the folder stays.
 };
 
 /// The driver of a runtime that is another program. Each of its sandboxes has a keeper of its own.
@@ -29,7 +37,7 @@ class ProgramDriver : public Driver {
  public:
   [[nodiscard]] Expected<std::unique_ptr<Lease>> launch(SharedResources& shared, Launch launch,
                                                         Gate::Turn turn,
-                                                        const std::stop_token& stop) final;
+                                                        const std::stop_token& stop) override;
 
   /// Says how much of the confinement the runtime leaves to the supervisor.
   [[nodiscard]] virtual wire::Confinement::Work supervisor_work() const {
@@ -52,6 +60,11 @@ class ProgramDriver : public Driver {
   [[nodiscard]] virtual bool remove(const std::string& /*name*/, const Cgroups& /*cgroups*/) {
     return true;
   }
+
+ protected:
+  [[nodiscard]] Expected<std::unique_ptr<Lease>> launch_as(CheckpointRole role,
+                                                           SharedResources& shared, Launch launch,
+                                                           const std::stop_token& stop);
 
  private:
   FilterCache filters_;

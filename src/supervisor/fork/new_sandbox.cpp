@@ -11,7 +11,7 @@
 
 #include "base/require.hpp"
 #include "supervisor/confine.hpp"
-#include "supervisor/fork/forked_interpreter.hpp"
+#include "supervisor/fork/fork_request.hpp"
 #include "supervisor/fork/host_files.hpp"
 #include "supervisor/fork/stage.hpp"
 #include "supervisor/fork/template_program.hpp"
@@ -114,11 +114,12 @@ void become_sandbox(const NewSandbox& sandbox) {
     become_template(confinement);
   }
 
-  std::optional<ForkedInterpreter> interpreter;
-  if (sandbox.template_socket >= 0) interpreter.emplace(Fd(wire::template_socket_fd), join_files);
+  std::optional<ForkRequest> request;
+  if (sandbox.template_socket >= 0) request.emplace(Fd(wire::template_socket_fd), join_files);
   join_files.clear();
   confine(confinement);
-  if (interpreter) interpreter->wait_until_confined();
+  std::optional<WaitingInterpreter> interpreter;
+  if (request) interpreter = request->await_fork();
   supervise(confinement.lifetime_seconds, std::move(interpreter));
 }
 

@@ -164,15 +164,22 @@ def watch_for_script_start() -> None:
     sys.settrace(tracer)
 
 
+def become_template() -> "Any":
+    """Returns None, unless each sandbox is to get a copy of this interpreter."""
+    if os.environ.pop("_MAYFLY_CHECKPOINT", ""):
+        return load_helper("checkpoint").Checkpoint()
+    if "_MAYFLY_TEMPLATE" in os.environ:
+        Program.template = load_helper("template").Template(os.environ.pop("_MAYFLY_TEMPLATE"))
+    return Program.template
+
+
 def main() -> None:
     hide_this_folder()
     preload = os.environ.pop("_MAYFLY_PRELOAD")
     del sys.modules[__name__]
     gc = import_privately("gc")
     import_privately("atexit").register(at_exit, gc)
-    template = None
-    if "_MAYFLY_TEMPLATE" in os.environ:
-        template = load_helper("template").Template(os.environ.pop("_MAYFLY_TEMPLATE"))
+    template = become_template()
     try:
         # The image's own sitecustomize takes this one's place. If there is none, the ImportError
         # is the one that the module site expects.
@@ -184,11 +191,11 @@ def main() -> None:
             load_helper("imports").prepare(preload, with_matplotlib, load_helper)
         if sys.argv == ["-c", "--await-code"]:
             prepare_for_inline_code()
-        inherited = template and template.take_stock(gc)
+        if template:
+            template.take_stock(gc)
         freeze_heap(gc)
         if template:
-            template.fork_for_each_sandbox(inherited)
-            Program.template = template
+            template.wait_for_sandbox()
         Program.pid = os.getpid()
         wait_for_arguments()
         if "/.mayfly-code/" in sys.argv[0]:

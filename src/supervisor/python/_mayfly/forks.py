@@ -9,7 +9,7 @@ import gc
 import os
 import sys
 
-from . import c_library
+from . import traces
 from .command import hide_own_frames
 
 # mypy takes this name as true. Importing typing at run time would leave that module loaded.
@@ -66,7 +66,7 @@ def follow_case(control: "Any", pid: int) -> None:
 
 def fork_for_each_case() -> "list[str]":
     """Returns only in a child, with that case's arguments."""
-    prctl = c_library.load().prctl
+    prctl = traces.c_functions().prctl
     # A case has the same user, and could otherwise write to this process and forge its own usage.
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     # A collection in a child would otherwise touch, and so copy, the pages of all these objects.

@@ -8,6 +8,8 @@ import os
 import stat
 import sys
 
+from . import generators
+
 # mypy takes this name as true. Importing typing at run time would leave that module loaded.
 MYPY = False
 if MYPY:
@@ -120,42 +122,11 @@ def lost_threads() -> "list[str]":
     return ["the thread " + thread.name for thread in threads if thread.name != "MainThread"]
 
 
-def forget_spare_variate(state: "Any") -> None:
-    """numpy's RandomState draws from a bit generator, but may keep a normal variate of its own."""
-    state.set_state(dict(state.get_state(legacy=False), has_gauss=0))
-
-
-def make_anew(value: "Any") -> None:
-    """numpy's bit generators and seed sequences take their entropy only as they are made."""
-    value.__init__()
-
-
-def random_generators(gc: "Any") -> "list[tuple[Any, Any]]":
-    """Finds the generators of `random` and of numpy, each with the function that seeds it again."""
-    seeders = {}
-    if "random" in sys.modules:
-        seeders[sys.modules["random"].Random] = sys.modules["random"].Random.seed
-    if "numpy.random" in sys.modules:
-        numpy_random = sys.modules["numpy.random"]
-        seeders[numpy_random.RandomState] = forget_spare_variate
-        seeders[numpy_random.BitGenerator] = make_anew
-        seeders[numpy_random.SeedSequence] = make_anew
-    # The collector does not list what an import has frozen.
-    gc.unfreeze()
-    objects = gc.get_objects()
-    return [
-        (value, seed)
-        for kind, seed in seeders.items()
-        for value in objects
-        if issubclass(type(value), kind)
-    ]
-
-
 class Inheritance:
     def __init__(self, scratch_folders: "list[str]", gc: "Any") -> None:
         self.descriptors = open_descriptors()
         self.entries = scratch_entries(scratch_folders)
-        self.generators = random_generators(gc)
+        self.generators = generators.find(gc)
 
     def describe_losses(self) -> str:
         """Names the threads, and the descriptors that a fork cannot open again."""
@@ -171,5 +142,4 @@ class Inheritance:
         # These come last, because a mode may forbid the steps above.
         for entry in reversed(self.entries):
             entry.restore_mode_and_times()
-        for generator, seed in self.generators:
-            seed(generator)
+        generators.seed_again(self.generators)

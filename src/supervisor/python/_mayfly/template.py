@@ -6,7 +6,7 @@ The forking itself is in preload/template.cpp. Like sitecustomize, this leaves n
 import os
 import sys
 
-from . import c_library, inheritance
+from . import inheritance, traces
 
 # mypy takes this name as true. Importing typing at run time would leave that module loaded.
 MYPY = False
@@ -19,14 +19,6 @@ IS_READY = b"r"
 CANNOT_FORK = b"x"
 
 
-def forget_helpers() -> None:
-    for name in [name for name in sys.modules if name.partition(".")[0] == "_mayfly"]:
-        del sys.modules[name]
-    package = os.path.dirname(__file__)
-    for folder in (package, os.path.dirname(package)):
-        sys.path_importer_cache.pop(folder, None)
-
-
 def end_with(message: str) -> None:
     sys.stderr.write(message + "\n")
     sys.stderr.flush()
@@ -36,7 +28,7 @@ def end_with(message: str) -> None:
 def load_c_functions() -> "list[Any]":
     """Returns exit, the loop and its three hooks. Without them, the host uses no template."""
     try:
-        library = c_library.load()
+        library = traces.c_functions()
         return [
             library.exit,
             library.mayfly_fork_for_each_sandbox,
@@ -65,7 +57,7 @@ class Template:
         self.inherited: "inheritance.Inheritance | None" = None
         # Handlers run in the order of their registration, and those of libraries may use files.
         os.register_at_fork(after_in_child=self.renew_inherited)
-        forget_helpers()
+        traces.forget_helpers()
 
     def renew_inherited(self) -> None:
         # The guest's own forks come here too, and find nothing to do.
@@ -79,7 +71,7 @@ class Template:
         except Exception as error:
             end_with("cannot preload: a fork cannot copy what the imports have made: %r" % error)
 
-    def take_stock(self, gc: "Any") -> "inheritance.Inheritance":
+    def take_stock(self, gc: "Any") -> None:
         """Call this after the imports, and before the heap is frozen."""
         shared = inheritance.shared_memory()
         if shared:
@@ -87,9 +79,9 @@ class Template:
                 "cannot preload: an import has mapped %s as shared memory, "
                 "which every fork would share with the others" % shared[0]
             )
-        return inheritance.Inheritance(self.scratch_folders, gc)
+        self.inherited = inheritance.Inheritance(self.scratch_folders, gc)
 
-    def fork_for_each_sandbox(self, inherited: "inheritance.Inheritance") -> None:
+    def wait_for_sandbox(self) -> None:
         """Returns only in a fork, which has the descriptors of a Python that has just started."""
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
@@ -98,8 +90,8 @@ class Template:
         os.dup2(null, 1)
         os.dup2(null, 2)
         os.close(null)
-        self.inherited = inherited
-        os.write(SOCKET_FD, IS_READY + inherited.describe_losses().encode(errors="replace"))
+        losses = self.inherited.describe_losses() if self.inherited else ""
+        os.write(SOCKET_FD, IS_READY + losses.encode(errors="replace"))
         self.loop(*self.fork_hooks)
 
     @staticmethod
