@@ -21,7 +21,7 @@ from sustained import CALLERS, time_concurrent_runs
 SAMPLES_A_SECOND = 2000
 # The first stage that has a function on a sample's stack gets the sample.
 KERNEL_STAGES = {
-    "tear-down: freeing in the background": "rcu_core|worker_thread|kthread_worker_fn|rcu_gp_kthread",
+    "tear-down: freeing in the background": "rcu_core|worker_thread|kthread_worker|rcu_gp_",
     "tear-down: the processes' exits": "do_exit",
     "cgroups": "cgroup_mkdir|cgroup_rmdir|cgroup_file_write",
     "the network namespace": "copy_net_ns|devinet_ioctl",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import MAYFLY, STOCK, Mayfly
 
-# As ENGINE-RUNTIME, or the runtime alone where no engine has a part. "rootless" alone is bubblewrap.
+# As ENGINE-RUNTIME, or the runtime alone where no engine has a part. "rootless" is bubblewrap.
 BACKENDS = [
     "docker-runc",
     "docker-runsc",

@@ -70,7 +70,7 @@ def test_a_program_ends_as_in_a_python_that_was_started_for_it(on_backend):
         with Server(on_backend(name), "--pool=2") as server:
             results = {ending: server.run(code) for ending, code in ENDINGS.items()}
         fields = ("status", "exit_code", "signal", "stdout", "stderr", "files", "exception")
-        return {ending: [result.get(field) for field in fields] for ending, result in results.items()}
+        return {ending: list(map(result.get, fields)) for ending, result in results.items()}
 
     assert outcomes("fork") == outcomes("bubblewrap")
 

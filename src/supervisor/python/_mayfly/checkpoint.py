@@ -1,6 +1,6 @@
 """Waits while gVisor saves this interpreter, and goes on in each sandbox that is restored from it.
 
-The supervisor's side is supervisor/checkpoint.cpp. Like sitecustomize, this leaves no module loaded.
+The supervisor's side is supervisor/checkpoint.cpp. This leaves no module loaded.
 """
 
 import os
