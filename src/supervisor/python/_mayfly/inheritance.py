@@ -103,7 +103,7 @@ class ScratchEntry:
 
 def scratch_entries(folders: "list[str]") -> "list[ScratchEntry]":
     """Each folder comes before what is in it."""
-    paths = set()
+    paths: "set[str]" = set()
     for top in folders:
         for folder, subfolders, files in os.walk(top):
             paths.update(os.path.join(folder, name) for name in subfolders + files)
