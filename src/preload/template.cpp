@@ -109,7 +109,8 @@ void receive_streams() {
 bool fork_into_sandbox(Request request) {
   if (syscall(SYS_setns, request[position::first_namespace], CLONE_NEWPID) != 0) return false;
   volatile bool has_helper_finished = false;
-  // NOLINTBEGIN(clang-analyzer-*): the helper must do more than vfork's portable uses allow
+  // The helper must do more than the portable uses of vfork allow.
+  // NOLINTBEGIN(clang-analyzer-*,bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c)
   const pid_t helper = vfork();
   if (helper == 0) {
     // Through the template's session, a guest could reach the template's process group.
@@ -118,7 +119,7 @@ bool fork_into_sandbox(Request request) {
     has_helper_finished = true;
     _exit(0);
   }
-  // NOLINTEND(clang-analyzer-*)
+  // NOLINTEND(clang-analyzer-*,bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c)
   if (helper < 0) return false;
   // A helper that was killed may have left a lock of the C library taken. The host starts anew.
   if (!has_helper_finished) _exit(1);
