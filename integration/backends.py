@@ -129,6 +129,13 @@ class Backend(Mayfly):
         }
 
     def sandboxes(self):
+        if self.runtime == "fork":
+            # Its one folder is the starter's, so only their cgroups tell the sandboxes apart.
+            groups = self.cgroups() - self.before
+            return [path for group in groups for path in glob.glob(f"{group}/mayfly-*")]
+        return self.containers_or_folders()
+
+    def containers_or_folders(self):
         if self.kind in ("docker", "podman"):
             return self.engine.containers()
         return glob.glob(f"{self.cache}/sandboxes/*")
@@ -140,7 +147,7 @@ class Backend(Mayfly):
         cgroups = self.cgroups() - self.before
         keepers = subprocess.run(["pgrep", "-ax", "keeper"], capture_output=True, text=True).stdout
         return [
-            *self.sandboxes(),
+            *self.containers_or_folders(),
             *records,
             *(path for path in cgroups if Path(path).name not in keepers and os.path.exists(path)),
         ]
