@@ -5,10 +5,7 @@
 // buffer.cpp, this file makes most of its system calls through syscall().
 
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +17,7 @@
 #include <cstring>
 #include <span>
 
+#include "base/refuse_call.hpp"
 #include "wire/descriptor_message.hpp"
 #include "wire/fork_protocol.hpp"
 
@@ -54,18 +52,6 @@ bool drop_template_capabilities() {
   return syscall(SYS_capset, &header, sets.data()) == 0;
 }
 
-// The template's own filters are a guest's but for this call. They refuse other architectures.
-bool forbid_setns() {
-  std::array<sock_filter, 4> instructions{{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_setns, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog filter{instructions.size(), instructions.data()};
-  return syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter, 0, 0) == 0;
-}
-
 // Leaves the fork confined, with no descriptor but wire::fork_streams_fd.
 void enter_sandbox(Request request) {
   int report = request[position::report];
@@ -78,7 +64,8 @@ void enter_sandbox(Request request) {
     require(syscall(SYS_setns, request[at], 0) == 0, "enter a namespace", report);
   }
   require(drop_template_capabilities(), "drop its capabilities", report);
-  require(forbid_setns(), "load its filter", report);
+  // The template's own filters are a guest's but for this call. They refuse other architectures.
+  require(refuse_call(SYS_setns, EPERM), "load its filter", report);
 
   require(syscall(SYS_dup3, report, STDERR_FILENO, 0) >= 0, "keep its pipe", report);
   report = STDERR_FILENO;

@@ -1,19 +1,16 @@
 #include "supervisor/ipc.hpp"
 
 #include <dirent.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/msg.h>
-#include <sys/prctl.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include <array>
 #include <cerrno>
-#include <cstddef>
 #include <string_view>
+
+#include "base/refuse_call.hpp"
 
 namespace mayfly::supervisor {
 namespace {
@@ -57,14 +54,7 @@ bool sees_message_queues() {
 int forbid_unseen_message_queues() {
   static bool is_done = sees_message_queues();
   if (is_done) return 0;
-  std::array<sock_filter, 4> instructions{{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mq_open, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog filter{instructions.size(), instructions.data()};
-  is_done = prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter, 0, 0) == 0;
+  is_done = refuse_call(SYS_mq_open, ENOSYS);
   return is_done ? 0 : errno;
 }
 

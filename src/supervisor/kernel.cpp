@@ -7,7 +7,7 @@
 #include <csignal>
 #include <vector>
 
-#include "wire/descriptor_message.hpp"
+#include "supervisor/send_descriptors.hpp"
 
 namespace mayfly::supervisor {
 
@@ -28,11 +28,7 @@ void Kernel::run(std::string_view settings, std::string_view code, std::span<con
   }
 
   // The pipes travel with the first bytes.
-  std::vector<int> numbers;
-  for (const Fd& pipe : pipes) numbers.push_back(pipe.get());
-  wire::DescriptorMessage message(unsent_.data(), unsent_.size());
-  message.attach(numbers);
-  const ssize_t count = sendmsg(socket_.get(), message.get(), MSG_NOSIGNAL);
+  const ssize_t count = send_descriptors(socket_, unsent_, pipes);
   // A kernel that cannot be given a cell is useless, and its end also ends the cell.
   if (count <= 0) kill(pid_, SIGKILL);
   sent_ = count > 0 ? static_cast<std::size_t>(count) : unsent_.size();

@@ -4,26 +4,18 @@
 
 #include <cerrno>
 #include <csignal>
-#include <vector>
+#include <string>
 
 #include "supervisor/programs.hpp"
-#include "wire/descriptor_message.hpp"
+#include "supervisor/send_descriptors.hpp"
 
 namespace mayfly::supervisor {
 
-bool send_descriptors(const Fd& socket, std::string bytes, std::span<const Fd> descriptors) {
-  std::vector<int> numbers;
-  for (const Fd& fd : descriptors) numbers.push_back(fd.get());
-  wire::DescriptorMessage message(bytes.data(), bytes.size());
-  message.attach(numbers);
-  return sendmsg(socket.get(), message.get(), MSG_NOSIGNAL) > 0;
-}
-
 int WaitingInterpreter::resume(const wire::Spawn& spawn, std::span<const Fd> descriptors,
                                pid_t& started) const {
-  const std::string directory = spawn.directory.empty() ? "/workspace" : spawn.directory;
+  std::string directory = spawn.directory.empty() ? "/workspace" : spawn.directory;
   if (access((directory + "/.").c_str(), X_OK) != 0) return errno;
-  if (send_descriptors(socket, directory, descriptors)) {
+  if (send_descriptors(socket, directory, descriptors) > 0) {
     started = pid;
     return 0;
   }

@@ -22,8 +22,4 @@ struct WaitingInterpreter {
                            pid_t& started) const;
 };
 
-/// Sends bytes and descriptors in one message. If it returns false, errno says why.
-[[nodiscard]] bool send_descriptors(const Fd& socket, std::string bytes,
-                                    std::span<const Fd> descriptors);
-
 }  // namespace mayfly::supervisor

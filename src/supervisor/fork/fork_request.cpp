@@ -9,6 +9,7 @@
 
 #include "base/require.hpp"
 #include "supervisor/fork/differences.hpp"
+#include "supervisor/send_descriptors.hpp"
 #include "wire/fork_protocol.hpp"
 
 namespace mayfly::supervisor {
@@ -43,7 +44,8 @@ ForkRequest::ForkRequest(Fd template_socket, std::span<const Fd> join_files) {
     request.emplace_back(open(("/proc/self/ns/" + name).c_str(), O_RDONLY | O_CLOEXEC));
   }
   for (const Fd& file : join_files) request.emplace_back(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
-  require(send_descriptors(template_socket, "f", request), step);
+  std::array any_byte{'f'};
+  require(send_descriptors(template_socket, any_byte, request) > 0, step);
 }
 
 WaitingInterpreter ForkRequest::await_fork() {

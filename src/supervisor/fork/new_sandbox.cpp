@@ -32,7 +32,7 @@ void keep_only_own_descriptors(const NewSandbox& sandbox) {
   require(dup2(sandbox.errors, STDERR_FILENO) >= 0, step);
   require(dup2(sandbox.frames, STDIN_FILENO) >= 0, step);
   require(dup2(sandbox.frames, STDOUT_FILENO) >= 0, step);
-  if (sandbox.host_root != host_root_fd) require(dup2(sandbox.host_root, host_root_fd) >= 0, step);
+  require(dup2(sandbox.host_root, host_root_fd) >= 0, step);
   if (sandbox.template_socket >= 0) {
     require(dup2(sandbox.template_socket, wire::template_socket_fd) >= 0, step);
   } else {
