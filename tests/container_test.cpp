@@ -162,6 +162,17 @@ TEST_F(Containers, OneThatCannotBeASessionIsHeldToTheLimitsOfARun) {
   EXPECT_THAT(container->status().error, HasSubstr("could not be a session"));
 }
 
+TEST_F(Containers, OneInAMicroVmCountsWithItsWholeMachine) {
+  // Two such machines take 896MiB, and a session must leave room for a run.
+  options.max_memory = 895 * mib;
+  options.max_running = 4;
+  options.max_waiting = 0;
+  start_engine("runtime: firecracker");
+  const ContainerPtr container = started({"wait never"});
+  EXPECT_EQ(error_code(create({})->start(*caller)), "queue_full");
+  EXPECT_EQ(error_code(create_exec(container, {"out a"})), "overloaded");
+}
+
 TEST_F(Containers, OutputPastTheLimitKillsIt) {
   start_engine("limits: {output: 1KiB}");
   const ContainerPtr container = started({"flood"});

@@ -21,12 +21,9 @@ SandboxSpec spec_under(const Policy& policy, const std::string& runtime) {
 }
 
 TEST(CreateBody, MatchesTheGoldenFile) {
-  const std::string path = SAMPLES "/create-body.json";
   SandboxSpec spec = spec_under(Policy(), "runsc");
   spec.image = {.name = "image", .volumes = {"/data/", "/tmp"}};
-  const std::string body = dump(docker::create_body(spec, "volume"), 2) + "\n";
-  if (!environment("MAYFLY_UPDATE_GOLDEN").empty()) std::ofstream(path) << body;
-  EXPECT_EQ(body, contents(path));
+  expect_golden("create-body.json", docker::create_body(spec, "volume"));
 }
 
 TEST(Supervisor, IsUnderOneMebibyte) { EXPECT_LT(guest_files().front().content.size(), mib); }

@@ -9,6 +9,7 @@
 
 #include "base/crypto.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "mayfly/policy.hpp"
 
 namespace mayfly {
@@ -40,6 +41,15 @@ class Scratch {
 };
 
 inline std::string contents(const std::string& path) { return read_file(path, {gib}).value(); }
+
+/// Compares a value with a file in tests/samples. With MAYFLY_UPDATE_GOLDEN set, it writes that
+/// file.
+inline void expect_golden(const std::string& name, const Json& value) {
+  const std::string path = SAMPLES "/" + name;
+  const std::string text = dump(value, 2) + "\n";
+  if (!environment("MAYFLY_UPDATE_GOLDEN").empty()) std::ofstream(path) << text;
+  EXPECT_EQ(text, contents(path));
+}
 
 inline Policy policy_of(const std::string& yaml) {
   return Policy::parse("version: 1\n" + yaml, "test").value();

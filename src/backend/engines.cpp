@@ -10,8 +10,9 @@
 #include "backend/fork/fork_driver.hpp"
 #include "backend/images/engine_sources.hpp"
 #include "backend/local/local_backend.hpp"
+#include "backend/microvm/firecracker_driver.hpp"
+#include "backend/microvm/qemu_driver.hpp"
 #include "backend/oci/oci_driver.hpp"
-#include "backend/qemu/qemu_driver.hpp"
 #include "policy/runtime_traits.hpp"
 
 namespace mayfly {
@@ -33,7 +34,9 @@ std::unique_ptr<local::Driver> make_driver(const PolicySpec& policy, const Runne
     case Launcher::fork:
       return forking::make_driver(policy);
     case Launcher::qemu:
-      return qemu::make_driver(runtime);
+      return microvm::make_qemu_driver(runtime);
+    case Launcher::firecracker:
+      return microvm::make_firecracker_driver();
     case Launcher::engine:
       break;
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "plan/machine_memory.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -18,7 +19,8 @@ Expected<std::shared_ptr<LiveSandbox>> LiveSandbox::take(const Context& context,
                                                          const ContainerShape& shape,
                                                          service::Caller& caller,
                                                          service::Allowance allowance) {
-  auto slot = context.service.admit(caller, allowance, {.memory = shape.memory.count});
+  const Bytes memory = memory_on_host(context.spec(), shape.memory);
+  auto slot = context.service.admit(caller, allowance, {.memory = memory.count});
   if (!slot) return failure(slot);
   // Any container may turn out to be a session.
   const auto lifetime =
@@ -40,7 +42,9 @@ LiveSandbox::LiveSandbox(std::unique_ptr<Pool::Loan> loan, service::Claim slot)
 Expected<void> LiveSandbox::become_session(service::Service& service, const service::Key& key) {
   const std::lock_guard lock(mutex_);
   if (session_claims_) return {};
-  auto claims = service.claim_session(key, sandbox_.spec().limits.memory.count);
+  const SandboxSpec& spec = sandbox_.spec();
+  const Bytes memory = memory_on_host(spec.runtime.traits, spec.limits.memory);
+  auto claims = service.claim_session(key, memory.count);
   if (!claims) return failure(claims);
   session_claims_ = std::move(*claims);
   session_sandbox_ = loan_->release();

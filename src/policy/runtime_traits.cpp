@@ -21,6 +21,12 @@ constexpr RuntimeTraits gvisor{.kernel = KernelKind::gvisor};
 constexpr std::string_view shares_the_kernel = "shares the host's kernel";
 constexpr RuntimeTraits container{.kernel = KernelKind::host, .weakness = shares_the_kernel};
 constexpr std::string_view for_development = "is for development, and shares the host's kernel";
+// A virtual machine has to boot a kernel, which is slow where its host is a virtual machine too.
+constexpr std::chrono::seconds boot_limit{60};
+// QEMU needs this much for its own code and buffers, and for the emulator's translations.
+constexpr Bytes qemu_memory{256 * mib};
+// Firecracker needs this much for itself, the jail's copy of it, and the files that it reads.
+constexpr Bytes firecracker_memory{64 * mib};
 
 // The first row that matches a name applies.
 constexpr std::array known_runtimes{
@@ -51,13 +57,26 @@ constexpr std::array known_runtimes{
          .is_for_development = true}},
     Row{"qemu",
         Match::whole_name,
-        {.kernel = KernelKind::virtual_machine, .launcher = Launcher::qemu, .needs_kvm = true}},
+        {.kernel = KernelKind::virtual_machine,
+         .launcher = Launcher::qemu,
+         .needs_kvm = true,
+         .start_limit = boot_limit,
+         .monitor_memory = qemu_memory}},
     Row{"qemu-emulated",
         Match::whole_name,
         {.kernel = KernelKind::virtual_machine,
          .launcher = Launcher::qemu,
          .weakness = "QEMU's makers do not count as a security boundary",
-         .is_for_development = true}},
+         .is_for_development = true,
+         .start_limit = boot_limit,
+         .monitor_memory = qemu_memory}},
+    Row{"firecracker",
+        Match::whole_name,
+        {.kernel = KernelKind::virtual_machine,
+         .launcher = Launcher::firecracker,
+         .needs_kvm = true,
+         .start_limit = boot_limit,
+         .monitor_memory = firecracker_memory}},
     Row{"wasm", Match::whole_name, {.kernel = KernelKind::wasi, .launcher = Launcher::wasmer}},
 };
 
@@ -78,7 +97,7 @@ RuntimeTraits traits_of(const PolicySpec& policy, std::string_view runtime) {
   const RuntimeTraits known = traits_of(runtime);
   if (known.kernel != KernelKind::unknown) return known;
   if (std::ranges::count(policy.own_kernel, runtime) > 0) {
-    return {.kernel = KernelKind::virtual_machine};
+    return {.kernel = KernelKind::virtual_machine, .start_limit = boot_limit};
   }
   return {.weakness =
               "is not in the policy's `own_kernel`, and so counts as sharing the host's kernel"};

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string_view>
 
+#include "base/units.hpp"
 #include "policy/spec.hpp"
 
 namespace mayfly {
@@ -22,6 +25,7 @@ enum class Launcher {
   firejail,
   fork,  ///< mayfly itself, which forks each Python from a template.
   qemu,
+  firecracker,
   wasmer,
 };
 
@@ -37,6 +41,11 @@ struct RuntimeTraits {
   bool needs_kvm = false;
   /// Whether containerd's standard shim starts this runtime when it is given no other program.
   bool is_containerd_default = false;
+  /// How long a sandbox may take from its launch to its supervisor's hello.
+  std::chrono::seconds start_limit{20};
+  /// What the monitor, the program that runs a microVM, needs beside the machine's memory. It is
+  /// set only where mayfly starts that program itself.
+  std::optional<Bytes> monitor_memory{};
 
   bool operator==(const RuntimeTraits&) const = default;
   [[nodiscard]] bool is_gvisor() const { return kernel == KernelKind::gvisor; }

@@ -14,8 +14,6 @@ namespace {
 using wire::Access;
 using wire::Type;
 
-constexpr auto hello_limit = 20s;
-
 std::unique_ptr<egress::Proxy> proxy_for(const Network& network) {
   if (network.allow.empty()) return nullptr;
   return std::make_unique<egress::Proxy>(network);
@@ -51,7 +49,7 @@ Sandbox::~Sandbox() { abandon(); }
 Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
   Channel::Lock lock = channel_.lock();
   const WaitEnd end = channel_.wait(lock, [this] { return channel_.hello().has_value(); },
-                                    {Clock::now() + hello_limit, stop});
+                                    {Clock::now() + spec().runtime.traits.start_limit, stop});
   const std::optional<wire::Hello> hello = channel_.hello();
   lock.unlock();
   if (end != WaitEnd::satisfied) return explain_early_end(*this, end, "the sandbox", "");

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/fail.hpp"
+#include "plan/machine_memory.hpp"
+#include "policy/spec.hpp"
 
 namespace mayfly::service {
 
@@ -44,7 +46,12 @@ RateLimiter& Admission::limiter_for(Allowance allowance) {
 }
 
 Cost cost_of_single_run(const Policy& policy) {
-  return {.memory = policy.memory_bytes(), .reply_bytes = policy.max_result_bytes()};
+  return {.memory = sandbox_memory(policy), .reply_bytes = policy.max_result_bytes()};
+}
+
+std::int64_t sandbox_memory(const Policy& policy) {
+  const PolicySpec& spec = spec_of(policy);
+  return memory_on_host(spec, spec.limits.memory).count;
 }
 
 Queue::Entry queue_entry(Caller& caller, const std::string& end_user, const Cost& cost) {

@@ -57,6 +57,9 @@ class Admission {
 
 [[nodiscard]] Cost cost_of_single_run(const Policy& policy);
 
+/// Returns what one sandbox of the policy counts against the server's memory.
+[[nodiscard]] std::int64_t sandbox_memory(const Policy& policy);
+
 [[nodiscard]] Queue::Entry queue_entry(Caller& caller, const std::string& end_user,
                                        const Cost& cost);
 

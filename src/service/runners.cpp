@@ -7,6 +7,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "service/admission.hpp"
 
 namespace mayfly::service {
 
@@ -54,7 +55,8 @@ Expected<Runner*> Runners::find(const Key& key, const std::string& policy) {
 
 std::int64_t Runners::largest_memory() const {
   std::int64_t largest = 0;
-  for (const Runner& runner : runners_) largest = std::max(largest, runner.policy().memory_bytes());
+  for (const Runner& runner : runners_)
+    largest = std::max(largest, sandbox_memory(runner.policy()));
   return largest;
 }
 

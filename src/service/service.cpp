@@ -37,7 +37,7 @@ Cost cost_of_grade(const GradeRequest& request, const Policy& policy) {
   // A failing case has two streams and a message beside its other fields.
   constexpr std::int64_t case_reply = 3 * grading::excerpt_size.count + kib;
   const int sandboxes = request.checker ? 2 : 1;
-  return {.memory = sandboxes * policy.memory_bytes(),
+  return {.memory = sandboxes * sandbox_memory(policy),
           .reply_bytes = policy.max_result_bytes() + std::ssize(request.cases) * case_reply};
 }
 
@@ -217,7 +217,7 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
 
   // To restart a session, the host keeps a copy of its workspace.
   const Bytes copy = options.restart ? spec_of(runner.policy()).filesystem.workspace : Bytes{};
-  auto claims = claim_session(caller.key, runner.policy().memory_bytes() + copy.count);
+  auto claims = claim_session(caller.key, sandbox_memory(runner.policy()) + copy.count);
   if (!claims) return refuse(caller, request, claims.error());
   const auto slot = admission_.admit(caller, options.end_user, Allowance::runs, Cost{});
   if (!slot) return refuse(caller, request, slot.error());

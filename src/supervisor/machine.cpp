@@ -3,10 +3,14 @@
 #include <poll.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <termios.h>
+
+// This header needs <sys/socket.h> before it.
+#include <linux/vm_sockets.h>
 
 #include <string>
 #include <utility>
@@ -68,12 +72,19 @@ void load_modules() {
 
 [[noreturn]] void power_off_after(pid_t child) {
   waitpid(child, nullptr, 0);
+  tcdrain(STDERR_FILENO);
+  // A reboot ends the monitor.
+  _exit(reboot(RB_AUTOBOOT));
+}
+
+// This process holds the host's stream open, so that the report reaches the host before its end.
+[[noreturn]] void report_oom_kill_after(pid_t child) {
+  waitpid(child, nullptr, 0);
   if (read_counter(cgroup_file("memory.events"), "oom_kill") > 0) {
     write_all(STDERR_FILENO, std::string(wire::out_of_memory_line) + "\n");
+    tcdrain(STDERR_FILENO);
   }
-  tcdrain(STDERR_FILENO);
-  // The host starts QEMU with an option that makes it exit on a reboot.
-  _exit(reboot(RB_AUTOBOOT));
+  _exit(0);
 }
 
 // The port's name contains the number of its virtio device, so each number is tried.
@@ -91,7 +102,7 @@ bool has_input(const Fd& port) {
   return poll(&watched, 1, 0) > 0 && watched.revents == POLLIN;
 }
 
-Fd connect_to_host() {
+Fd open_serial_link() {
   Fd port;
   const auto open_port = [&] {
     port = try_open_host_port();
@@ -101,6 +112,21 @@ Fd connect_to_host() {
   // Until the driver knows that the host's end is open, a read would report the end of the stream.
   wait_until([&] { return has_input(port); }, "hear from the host");
   return port;
+}
+
+Fd open_vsock_link() {
+  sockaddr_vm host{};
+  host.svm_family = AF_VSOCK;
+  host.svm_cid = VMADDR_CID_HOST;
+  host.svm_port = wire::vsock_port;
+  Fd link(socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  require(static_cast<bool>(link), "make a vsock socket, which needs a kernel that has vsock");
+  // The host keeps the clock. The kernel's own limit of two seconds is too short for a busy host.
+  const timeval patience{.tv_sec = 3600, .tv_usec = 0};
+  setsockopt(link.get(), AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof patience);
+  const auto* address = reinterpret_cast<const sockaddr*>(&host);
+  require(connect(link.get(), address, sizeof host) == 0, "connect to the host");
+  return link;
 }
 
 void mount_image(bool needs_writing) {
@@ -139,7 +165,7 @@ void join_limited_cgroup(const wire::Confinement& confinement) {
 
 }  // namespace
 
-void boot() {
+void boot(std::string_view link) {
   const pid_t child = fork();
   if (child != 0) {
     if (fork() == 0) watch_for_thrashing(sandbox_cgroup);
@@ -147,9 +173,12 @@ void boot() {
   }
   mount_on_new_folder("devtmpfs", "/dev", "devtmpfs");
   load_modules();
-  const Fd port = connect_to_host();
-  dup2(port.get(), STDIN_FILENO);
-  dup2(port.get(), STDOUT_FILENO);
+  const Fd stream = link == wire::vsock_link ? open_vsock_link() : open_serial_link();
+  const pid_t sandbox = fork();
+  require(sandbox >= 0, "start the sandbox");
+  if (sandbox > 0) report_oom_kill_after(sandbox);
+  dup2(stream.get(), STDIN_FILENO);
+  dup2(stream.get(), STDOUT_FILENO);
 }
 
 void mount_root_and_join_cgroup(const wire::Confinement& confinement) {

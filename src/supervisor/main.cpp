@@ -1,6 +1,6 @@
 // The supervisor is PID 1 of every sandbox. Its first frame says how it must confine itself.
 // Usage: supervisor confine    in a container
-//        supervisor boot       as a virtual machine's init
+//        supervisor boot LINK  as a virtual machine's init
 //        supervisor start      as the starter of `runtime: fork`, which forks supervisors
 
 #include <cstring>
@@ -25,7 +25,6 @@ namespace {
 
 // Sets the sandbox up as the host's first frame asks, and returns that frame.
 wire::Confinement set_up_sandbox(bool is_machine_init) {
-  if (is_machine_init) machine::boot();
   auto confinement = read_message<wire::Confinement>();
   if (is_machine_init) machine::mount_root_and_join_cgroup(confinement);
   if (confinement.work == wire::Confinement::root) fork_into_sandbox_root(confinement);
@@ -44,14 +43,15 @@ void hide_own_path(char* path) {
 
 int main(int argc, char** argv) {
   using namespace mayfly::supervisor;
-  const std::string_view mode = argc == 2 ? argv[1] : "";
+  const std::string_view mode = argc >= 2 ? argv[1] : "";
   if (mode == "start") {
     hide_own_path(argv[0]);
     run_starter();
   }
-  const bool is_machine_init = mode == "boot" && getpid() == 1;
+  const bool is_machine_init = mode == "boot" && argc == 3 && getpid() == 1;
   if (!is_machine_init && mode != "confine") refuse_to_run();
 
+  if (is_machine_init) machine::boot(argv[2]);
   const auto confinement = set_up_sandbox(is_machine_init);
   // This check comes after the set-up, which may have made a new PID namespace.
   if (getpid() != 1) refuse_to_run();

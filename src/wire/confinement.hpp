@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 
 #include "wire/messages.hpp"
 
@@ -96,6 +97,12 @@ inline constexpr std::array read_only_paths{"/proc/bus", "/proc/fs", "/proc/irq"
 constexpr const char* image_folder = "/root";
 /// This folder of a virtual machine's initramfs holds kernel modules named 0, 1 and so on.
 constexpr const char* modules_folder = "/modules";
+
+/// A virtual machine's supervisor is started with one of these words, which says what carries the
+/// frames: a virtio-serial port, or a vsock connection that it makes to the host's `vsock_port`.
+constexpr std::string_view serial_link = "serial";
+constexpr std::string_view vsock_link = "vsock";
+constexpr unsigned vsock_port = 52;
 
 /// A virtual machine prints this line on its console if it ends after an OOM kill.
 constexpr const char* out_of_memory_line = "mayfly: the sandbox ran out of memory";

@@ -32,7 +32,12 @@ struct Start {
   /// The folders of the image's layers, the topmost first. If there are any, "root" in the
   /// sandbox's folder becomes a writable overlay of them.
   Texts layers{};
-  auto fields() { return std::tie(argv, joins, layers); }
+  /// If this is set, the program is a jailer, and this path in the sandbox's folder becomes a tmpfs
+  /// that only it sees. It gets an empty network and no stdin, and its stdout joins its stderr.
+  std::string jail{};
+  /// Each of these absolute paths is mounted read-only in the jail, under the name of its file.
+  Texts jail_files{};
+  auto fields() { return std::tie(argv, joins, layers, jail, jail_files); }
 };
 
 }  // namespace mayfly::wire

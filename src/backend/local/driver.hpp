@@ -43,6 +43,8 @@ class Driver {
   /// give the policy what it asks for.
   [[nodiscard]] virtual Expected<std::string> check(const PolicySpec& policy,
                                                     const std::stop_token& stop) = 0;
+  /// Adds what `mayfly doctor` says beside the outcome of `check`.
+  virtual void examine(Checkup& /*checkup*/) {}
   /// Fails if the host can no longer start a sandbox. It is called often.
   [[nodiscard]] virtual Expected<void> ping() { return {}; }
   /// Whether the host is known to have the daemon that the driver needs.

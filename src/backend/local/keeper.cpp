@@ -57,9 +57,9 @@ Expected<cache::LockedFolder> install_programs() {
 }
 
 Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::LockedFolder& programs,
-                                                const cache::LockedFolder& folder,
-                                                Streams& streams) {
-  const auto theirs = open_streams(streams);
+                                                const cache::LockedFolder& folder, Streams& streams,
+                                                ErrorStream errors) {
+  const auto theirs = open_streams(streams, errors);
   if (!theirs) return failure(theirs);
   auto lifeline = make_socket_pair();
   if (!lifeline) return failure(lifeline);
@@ -75,12 +75,13 @@ Expected<std::unique_ptr<Keeper>> Keeper::spawn(const cache::LockedFolder& progr
 Expected<std::unique_ptr<Keeper>> Keeper::spawn_in_new_folder(const cache::LockedFolder& programs,
                                                               const std::string& name,
                                                               wire::Leftovers leftovers,
-                                                              Streams& streams) {
+                                                              Streams& streams,
+                                                              ErrorStream errors) {
   const auto folder = cache::create_locked("sandboxes", name);
   if (!folder) return failure(folder);
   const std::string path = folder->path + "/" + wire::leftovers_file;
   auto keeper = create_file(path, wire::encode(std::move(leftovers))).and_then([&] {
-    return spawn(programs, *folder, streams);
+    return spawn(programs, *folder, streams, errors);
   });
   if (!keeper) cache::remove_tree(folder->path);
   return keeper;

@@ -23,18 +23,19 @@ namespace mayfly::local {
 class Keeper {
  public:
   /// The folder must have its leftovers file. `streams` gets the other ends of the keeper's own.
-  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(const cache::LockedFolder& programs,
-                                                               const cache::LockedFolder& folder,
-                                                               Streams& streams);
+  [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn(
+      const cache::LockedFolder& programs, const cache::LockedFolder& folder, Streams& streams,
+      ErrorStream errors = ErrorStream::socket);
   /// Makes a sandbox's folder of that name, with the leftovers file, and spawns its keeper.
   [[nodiscard]] static Expected<std::unique_ptr<Keeper>> spawn_in_new_folder(
       const cache::LockedFolder& programs, const std::string& name, wire::Leftovers leftovers,
-      Streams& streams);
+      Streams& streams, ErrorStream errors = ErrorStream::socket);
   ~Keeper() { std::ignore = finish(); }
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
 
   [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
   /// Has the keeper start the runtime. A failure shows as a line on the error stream, and the
   /// output's end.

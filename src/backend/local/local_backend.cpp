@@ -143,11 +143,13 @@ class LocalBackend : public Backend {
 
   void examine(Checkup& checkup) override {
     const auto found = driver_->check(policy_, {});
-    if (!found) {
+    if (found) {
+      examine_runtime(*found, checkup);
+    } else {
       checkup.add_failure("runtime", found.error());
-      return;
     }
-    examine_runtime(*found, checkup);
+    driver_->examine(checkup);
+    if (!found) return;
     const Cgroups cgroups;
     checkup.add_cgroups(std::to_string(cgroups.version()),
                         resolve_limits(policy_, host_info_of(runtime(), cgroups)));
@@ -218,9 +220,9 @@ class LocalBackend : public Backend {
     if (traits.weakness.empty()) {
       checkup.add_ok("runtime", detail);
     } else {
-      checkup.add_warning(
-          "runtime", detail,
-          "For code from strangers, put runsc or qemu first in the policy's `runtime`.");
+      checkup.add_warning("runtime", detail,
+                          "For code from strangers, put runsc, firecracker or qemu first in the "
+                          "policy's `runtime`.");
     }
     if (traits.is_gvisor()) gvisor::examine_version(runtime(), checkup);
   }

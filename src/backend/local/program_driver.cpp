@@ -44,7 +44,8 @@ class ProgramLease : public LocalLease {
     leftovers.lifetime_seconds = lifetime().count();
     leftovers.cgroups = cgroups.all_folders(id());
     driver_.add_leftovers(id(), leftovers);
-    auto keeper = Keeper::spawn_in_new_folder(shared_.programs, id(), leftovers, streams());
+    auto keeper = Keeper::spawn_in_new_folder(shared_.programs, id(), leftovers, streams(),
+                                              driver_.error_stream());
     if (!keeper) return failure(keeper);
     keeper_ = std::move(*keeper);
 

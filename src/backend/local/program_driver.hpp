@@ -47,6 +47,7 @@ class ProgramDriver : public Driver {
   [[nodiscard]] virtual CgroupLimits cgroup_limits(const SandboxSpec& spec) const {
     return cgroup_limits_of(spec);
   }
+  [[nodiscard]] virtual ErrorStream error_stream() const { return ErrorStream::socket; }
   /// Adds what the runtime may leave behind outside the sandbox's folder and cgroups.
   virtual void add_leftovers(const std::string& /*name*/, wire::Leftovers& /*leftovers*/) const {}
 
