@@ -6,6 +6,7 @@ Usage: bench/run backends [ROUNDS [BACKEND...]]
 import contextlib
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -34,6 +35,17 @@ TARGETS = {"containerd-runc": 1.2, "oci-runc": 3, "oci-runsc": 1.5, "bubblewrap"
 DEFAULT_BACKENDS = ["docker-runc", "docker-runsc", "podman-runc", "containerd-runsc", "firejail"]
 DEFAULT_BACKENDS += TARGETS
 C_JOB = '#include <stdio.h>\nint main() { printf("%d\\n", 285); }'
+
+
+def microvm_backends() -> list[str]:
+    """Returns the microVMs that this host can run. An emulated one's speed would mean nothing."""
+    if not os.environ.get("MAYFLY_BENCH_KVM"):
+        print("firecracker and qemu are left out, because this host has no KVM")
+        return []
+    if not (shutil.which("firecracker") and shutil.which("jailer")):
+        print("firecracker is left out, because it and its jailer are not both on PATH")
+        return ["qemu"]
+    return ["firecracker", "qemu"]
 
 
 def busy_seconds() -> float:
@@ -182,5 +194,5 @@ def main(rounds: int, names: list[str]) -> bool:
 
 if __name__ == "__main__":
     rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 24
-    names = sys.argv[2:] or DEFAULT_BACKENDS
+    names = sys.argv[2:] or DEFAULT_BACKENDS + microvm_backends()
     sys.exit(0 if main(rounds, names) else 1)

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import MAYFLY, STOCK, Mayfly
+from harness import MAYFLY, MICROVM, STOCK, Mayfly
 
 # As ENGINE-RUNTIME, or the runtime alone where no engine has a part. "rootless" is bubblewrap.
 BACKENDS = [
@@ -24,8 +24,8 @@ BACKENDS = [
     "fork",
     "rootless-fork",
 ]
-if os.environ.get("MAYFLY_KERNEL"):
-    BACKENDS.append("qemu-emulated")
+if MICROVM:
+    BACKENDS.append(MICROVM)
 USER = 54321
 AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
 CGROUPS = Path("/sys/fs/cgroup")

@@ -9,10 +9,10 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import EMULATED, NODE, ROOT, RUNTIMES, STOCK, Engine, Mayfly, need, slow_on
+from harness import EMULATED, NESTED, NODE, ROOT, RUNTIMES, STOCK, Engine, Mayfly, need, slow_on
 from web_site import Site
 
-# What scripts/cgroup-v2 has made ready for its guest.
+# What scripts/cgroup-v2 and scripts/nested-kvm have made ready for their guests.
 PREPARED = Path("/prepared")
 # These try the packages, which scripts/test-install builds.
 collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
@@ -113,7 +113,10 @@ def on_backend(request, open_folder):
     made = []
 
     def make(name):
-        engine = request.getfixturevalue("podman" if name.startswith("podman") else "engine")
+        if NESTED:
+            engine = Engine(open_folder)  # It is never started.
+        else:
+            engine = request.getfixturevalue("podman" if name.startswith("podman") else "engine")
         caches = {"rootless": "user's cache", "containerd": "plain cache"}
         cache = open_folder / caches.get(name.partition("-")[0], "cache, shared")
         if EMULATED and not cache.exists():
@@ -127,7 +130,7 @@ def on_backend(request, open_folder):
             delegation = Delegation(backend.folder.name)
             stack.callback(delegation.remove)
             backend.drop_root(delegation.command)
-        elif backend.kind in ("oci", "containerd"):
+        elif backend.kind in ("oci", "containerd") and not NESTED:
             # Here, since the first run would tell of it on stderr.
             assert backend.call("image", "import", "mayfly/python").returncode == 0
         made.append(backend)

@@ -18,6 +18,10 @@ NODE = os.environ.get("MAYFLY_NODE", "node")
 PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 # The tests themselves run in a machine that is many times slower.
 EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
+# The one runtime that is a microVM, if its tests are to run. It is slow, or needs KVM.
+MICROVM = os.environ.get("MAYFLY_TEST_MICROVM")
+# They run under scripts/nested-kvm, whose machine has the image ready and no engine.
+NESTED = EMULATED and bool(MICROVM)
 # What is too slow for CI runs too. scripts/test-full sets this.
 FULL = bool(os.environ.get("MAYFLY_TEST_FULL"))
 # The engines keep the runtime settings that their makers ship.

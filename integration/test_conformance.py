@@ -3,12 +3,14 @@
 import os
 import signal
 import stat
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from backends import BACKENDS, with_file
-from harness import cases, check_case, slow_on, wait_until
+from harness import MICROVM, cases, check_case, slow_on, wait_until
 from serving import Server
 from test_contest_programs import MANY_PRINTS, PRINTED
 from test_grading import Grader, check_that_no_trace_is_found
@@ -17,6 +19,7 @@ from test_pool import LEAVE_TRACES, READY
 from test_tools import Run
 from test_verify import verify
 
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 KERNEL_DOORS = """
 import ctypes, errno, os, platform
 libc = ctypes.CDLL(None, use_errno=True)
@@ -131,9 +134,12 @@ def test_the_callers_umask_and_limits_do_not_reach_the_guest(backend):
 
 @pytest.mark.parametrize("user", ["nobody", "root"])
 def test_a_shared_kernel_is_behind_a_filter_and_masks(backend, user):
-    if backend.runtime in ("runsc", "qemu-emulated"):
+    if backend.runtime == "runsc":
         version = backend.output("import os; print(os.uname().release)", f"user: {user}")
         assert version.strip() != os.uname().release
+    elif backend.runtime == MICROVM:
+        guests_id = backend.output(f"print(open('{BOOT_ID}').read())", f"user: {user}")
+        assert uuid.UUID(guests_id.strip()) != uuid.UUID(BOOT_ID.read_text().strip())
     else:
         assert backend.output(KERNEL_DOORS, f"user: {user}") == "2\n-1 True\n[] False\n"
         assert backend.output(RARE_DOORS, f"user: {user}") == "EPERM\nEPERM\nEPERM\nEPERM None\n"

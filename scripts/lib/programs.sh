@@ -40,6 +40,9 @@ unpack_programs() (
   touch "$into/complete"
 )
 
+# /dev/kvm may exist even where no machine can run, so the CPU's flags are checked too.
+has_kvm() { [ -e /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; }
+
 # Prints the path of Debian's cloud kernel. It is unpacked into the cache, and not installed.
 cloud_kernel() (
   local folder
