@@ -39,7 +39,7 @@ def with_file(content, target):
         "--mount",
         "sh",
         "-c",
-        'mount --bind "$0" "$1" && shift && exec "$@"',
+        'mount --rbind "$0" "$1" && shift && exec "$@"',
         str(content),
         target,
     ]

@@ -109,7 +109,7 @@ def test_each_firecracker_is_alone_in_its_jail(backend):
             owners = (first, second, Path("/proc/self"))
             assert len({os.readlink(owner / "ns" / kind) for owner in owners}) == 3, kind
         assert set(os.listdir(first / "root")) == {
-            *("vmlinux", "initrd", "ext4", "config.json", "cpu.json", "vsock", "vsock_52"),
+            *("kernel", "initrd", "ext4", "config.json", "cpu.json", "vsock", "vsock_52"),
             *("firecracker", "firecracker.pid", "dev", "run"),
         }
         assert not os.listdir(first / "root/run"), "there is an API socket"
@@ -157,10 +157,10 @@ def test_nothing_is_left_after_kill_9_even_if_the_monitor_hangs(backend):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
 def test_nothing_is_left_after_a_signal_while_the_machine_boots(backend, number):
-    with backend.spawn("print('up')") as process:
+    with backend.spawn("import sys; sys.stdin.read()") as process:
         monitor = wait_for_monitor(backend)
         process.send_signal(number)
-        assert process.stdout.read() == b""
+        assert process.wait(60) in (-signal.SIGKILL, 128 + signal.SIGTERM)
     check_that_nothing_is_left(backend, monitor)
 
 

@@ -5,12 +5,13 @@ test_microvm.py has the tests of the real ones.
 
 import json
 import os
-import stat
 from pathlib import Path
 
 import pytest
 
 from backends import with_file
+from harness import PROGRAMS
+from serving import Server
 
 # It says what the real jailer would find, and ends as a machine does that cannot boot.
 TELLING_JAILER = """
@@ -36,7 +37,7 @@ class Host:
         self.backend, folder = backend, backend.folder
         self.cpuinfo = self.write("cpuinfo", "flags: fpu svm\n")
         self.kvm = self.write("dev/kvm", "")
-        os.mknod(folder / "dev/null", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+        self.show("/dev/null", self.write("dev/null", ""))
         self.kernel = self.write("kernel/boot/vmlinuz-1", "\177ELF")
         (folder / "kernel/lib/modules/1").mkdir(parents=True)
         self.install("firecracker")
@@ -87,7 +88,10 @@ def host(on_backend):
 
 
 def skip_if_installed(name):
-    if any(Path(folder, name).exists() for folder in ("/usr/local/bin", "/usr/bin", "/usr/sbin")):
+    """mayfly looks in the system's folders too, whatever PATH says."""
+    tops = ("/usr/local", "/usr", f"{PROGRAMS}/usr")
+    folders = [f"{top}/{kind}" for top in tops for kind in ("bin", "sbin")]
+    if any(Path(folder, name).exists() for folder in folders):
         pytest.skip(f"this host has a real {name}")
 
 
@@ -96,7 +100,7 @@ LACKS = {
     "the-device": (lambda host: host.kvm.unlink(), "no /dev/kvm", "modprobe"),
     "firecracker": (lambda host: host.uninstall("firecracker"), "program firecracker", "release"),
     "jailer": (lambda host: host.uninstall("jailer"), "program jailer", "release"),
-    "a-new-version": (lambda host: host.install("firecracker", "1.9.1"), "is 1.9.1", "1.11"),
+    "a-new-version": (lambda host: host.install("firecracker", "1.9.1"), "is 1.9.1", "1.14"),
     "equal-versions": (lambda host: host.install("jailer", "1.15.0"), "is 1.15.0", "one release"),
     "a-version": (lambda host: host.install("jailer", "ersion"), "gives its version as", "release"),
     "the-kernel": (lambda host: host.kernel.unlink(), "needs a kernel", "linux-image-cloud"),
@@ -137,19 +141,20 @@ def test_doctor_warns_of_the_hosts_weak_settings(host):
     def warnings():
         return {row["name"]: row["detail"] for row in host.rows("warning") if row["name"] in names}
 
-    names = ("smt", "page merging", "cpu flaws", "programs")
+    names = ("smt", "page merging", "cpu flaws", "permissions")
     smt, ksm = host.write("cpu/smt/active", "0\n"), host.write("mm/ksm/run", "2\n")
-    host.write("cpu/vulnerabilities/l1tf", "Mitigation: PTE Inversion\n")
+    host.write("cpu/vulnerabilities/l1tf", "Mitigation: PTE Inversion; VMX: cache flushes\n")
     host.show(host.backend.folder / "cpu", "/sys/devices/system/cpu")
     host.show(host.backend.folder / "mm", "/sys/kernel/mm")
     assert warnings() == {}
     smt.write_text("1\n")
     ksm.write_text("1\n")
     host.write("cpu/vulnerabilities/mds", "Vulnerable: Clear CPU buffers attempted, no microcode\n")
+    host.write("cpu/vulnerabilities/l1tf", "Mitigation: PTE Inversion; VMX: vulnerable\n")
     os.chown(host.backend.folder / "release", 1000, 1000)
     found = warnings()
-    assert set(found) == set(names) and found["cpu flaws"].endswith("mitigate mds")
-    assert found["programs"].endswith(f"change {host.backend.folder}/release")
+    assert set(found) == set(names) and found["cpu flaws"].endswith("mitigate l1tf, mds")
+    assert found["permissions"].endswith(f"change {host.backend.folder}/release")
 
 
 def test_the_jailer_gets_a_closed_jail_and_its_error_reaches_the_user(host):
@@ -158,7 +163,7 @@ def test_the_jailer_gets_a_closed_jail_and_its_error_reaches_the_user(host):
     error = host.backend.error()
     assert error["code"] == "start_failed"
     for line in (
-        "files config.json cpu.json ext4 initrd vmlinux vsock_52\\n",
+        "files config.json cpu.json ext4 initrd kernel vsock_52\\n",
         "writable none",
         "closed none",
         "interfaces lo net:",
@@ -167,6 +172,24 @@ def test_the_jailer_gets_a_closed_jail_and_its_error_reaches_the_user(host):
     ):
         assert line in error["message"]
     assert os.readlink("/proc/self/ns/net") not in error["message"]
+
+
+def test_a_server_follows_an_upgrade_of_the_programs_and_outlasts_its_kernel(host):
+    def upgrade(name, version):
+        host.install(name, version, f"sys.exit('this is {version}')")
+
+    with Server(host.backend, "--pool=0") as server:
+        assert server.post({"code": "pass"}).body["code"] == "start_failed"
+        host.kernel.unlink()
+        upgrade("firecracker", "1.17.0")
+        assert "firecracker's own version" in server.post({"code": "pass"}).body["message"]
+        upgrade("jailer", "1.17.0")
+        assert server.post({"code": "pass"}).body["message"].endswith("this is 1.17.0")
+
+
+def test_max_memory_must_hold_one_whole_machine(host):
+    done = host.backend.call("serve", "--policy", host.backend.policy(), "--max-memory=447MiB")
+    assert done.returncode == 125 and b"a size from 448MiB" in done.stderr
 
 
 def test_a_file_that_is_no_kernel_is_named(host):

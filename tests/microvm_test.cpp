@@ -23,7 +23,7 @@ SandboxSpec python_spec(const std::string& yaml) {
   return resolve(policy, policy.languages.at("python"), ideal_host(policy.runtimes[0])).value();
 }
 
-const BootFiles boot_files{"/cache/programs/1/vmlinux", "/cache/programs/1/initrd",
+const BootFiles boot_files{"/cache/programs/1/kernel", "/cache/programs/1/initrd",
                            "/cache/images/a,b/disk/ext4"};
 
 TEST(Firecracker, ItsConfigurationMatchesTheGoldenFile) {

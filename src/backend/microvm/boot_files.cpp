@@ -77,8 +77,9 @@ Expected<void> write_initrd(const Kernel& kernel, const std::string& layer, cons
   return create_file(path, *initrd, 0644);
 }
 
-Expected<void> write_elf_kernel(const Kernel& kernel, const std::string& path) {
-  const auto program = read_elf_kernel(kernel.image);
+Expected<void> write_kernel(const Kernel& kernel, const BootNeeds& needs, const std::string& path) {
+  const auto program = needs.wants_elf_kernel ? read_elf_kernel(kernel.image)
+                                              : read_file(kernel.image, max_kernel_size);
   if (!program) return failure(program);
   return create_file(path, *program, 0644);
 }
@@ -113,8 +114,8 @@ Expected<cache::LockedFolder> find_or_make_boot_folder(const Kernel& kernel,
                                   join(module_names(needs)), needs.wants_elf_kernel));
   return cache::find_or_fill("programs", name, [&](const std::string& folder) {
     auto written = write_initrd(kernel, layer, needs, folder + "/" + initrd_name);
-    if (!written || !needs.wants_elf_kernel) return written;
-    return write_elf_kernel(kernel, folder + "/" + elf_kernel_name);
+    if (!written) return written;
+    return write_kernel(kernel, needs, folder + "/" + kernel_name);
   });
 }
 

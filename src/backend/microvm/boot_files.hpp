@@ -24,10 +24,10 @@ struct BootNeeds {
 };
 
 constexpr const char* initrd_name = "initrd";
-constexpr const char* elf_kernel_name = "vmlinux";
+constexpr const char* kernel_name = "kernel";
 
-/// Returns a folder with an initrd, which holds the supervisor's files from `layer` and the kernel
-/// modules that the supervisor loads. If the monitor wants an ELF kernel, that is there too.
+/// Returns a folder with a copy of the kernel, which outlasts its package, and with an initrd. That
+/// holds the supervisor's files from `layer`, and the kernel modules that the supervisor loads.
 [[nodiscard]] Expected<cache::LockedFolder> find_or_make_boot_folder(const Kernel& kernel,
                                                                      const std::string& layer,
                                                                      const BootNeeds& needs);

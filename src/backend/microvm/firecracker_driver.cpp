@@ -79,14 +79,16 @@ class FirecrackerDriver : public MachineDriver {
   Expected<void> start(const SandboxSpec& spec, const local::Instance& instance,
                        local::Keeper& keeper, local::Streams& streams,
                        const std::stop_token& stop) override {
-    const auto files = prepare_boot_files(instance);
+    const auto jail = jail_of(instance, keeper);
+    if (!jail) return failure(jail);
+    const auto files = prepare_boot_files(instance, stop);
     if (!files) return failure(files);
     auto written = write_settings(instance.folder, machine_size_of(spec), *files);
     if (!written) return written;
     const auto listener = listen_for_frames(instance.folder);
     if (!listener) return failure(listener);
 
-    wire::Start order = firecracker::jailer_start(jail_of(instance, keeper), *files);
+    wire::Start order = firecracker::jailer_start(*jail, *files);
     order.joins = instance.cgroup_join_files;
     keeper.start(order);
     const Deadline deadline = Clock::now() + spec.runtime.traits.start_limit;
@@ -105,13 +107,24 @@ class FirecrackerDriver : public MachineDriver {
     return {};
   }
 
-  firecracker::Jail jail_of(const local::Instance& instance, const local::Keeper& keeper) {
+  // An upgrade may have pointed the programs' names at other files, which must be checked first.
+  Expected<firecracker::Jail> jail_of(const local::Instance& instance,
+                                      const local::Keeper& keeper) {
     const std::lock_guard lock(programs_mutex_);
-    return {.jailer = jailer_,
-            .firecracker = firecracker_,
-            .name = instance.name,
-            .folder = instance.folder,
-            .user = first_jail_user + keeper.pid()};
+    if (firecracker::real_path_of("firecracker") != firecracker_ ||
+        firecracker::real_path_of("jailer") != jailer_) {
+      const auto programs = find_programs();
+      for (const Expected<std::string>& program : programs) {
+        if (!program) return failure(program);
+      }
+      firecracker_ = *programs.at(0);
+      jailer_ = *programs.at(1);
+    }
+    return firecracker::Jail{.jailer = jailer_,
+                             .firecracker = firecracker_,
+                             .name = instance.name,
+                             .folder = instance.folder,
+                             .user = first_jail_user + keeper.pid()};
   }
 
   std::mutex programs_mutex_;  // Guards the members below.

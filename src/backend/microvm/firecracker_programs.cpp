@@ -13,9 +13,8 @@
 namespace mayfly::microvm::firecracker {
 namespace {
 
-// Debian's kernel finds its devices through ACPI, which came in 1.8. Before 1.11, the jailer's exit
-// could end Firecracker with SIGHUP.
-constexpr const char* oldest_version = "1.11";
+// An older one corrupts the vsock stream of a guest whose kernel is 6.17 or later.
+constexpr const char* oldest_version = "1.14";
 
 struct Program {
   std::string path;
@@ -40,11 +39,8 @@ std::string version_in(std::string_view output) {
 }
 
 Expected<Program> find_one(const std::string& name) {
-  // The jailer names a jail after the program's real file, and releases have a version in that
-  // name.
-  std::error_code error;
-  const std::string path = std::filesystem::canonical(find_program(name), error);
-  if (error) {
+  const std::string path = real_path_of(name);
+  if (path.empty()) {
     return unusable_program(fmt::format("needs the program {}, which is not on PATH", name));
   }
   const auto output = local::run_tool({path, "--version"});
@@ -62,6 +58,11 @@ Expected<Program> find_one(const std::string& name) {
 }
 
 }  // namespace
+
+std::string real_path_of(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::canonical(find_program(name), ignored);
+}
 
 std::vector<Expected<std::string>> find_programs() {
   const Expected<Program> monitor = find_one("firecracker");

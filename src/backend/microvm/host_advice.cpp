@@ -30,9 +30,9 @@ bool may_swap_guests() {
 std::vector<std::string> find_open_cpu_flaws() {
   std::vector<std::string> names;
   for (const std::string& path : cache::entries("/sys/devices/system/cpu/vulnerabilities")) {
-    // The state of itlb_multihit starts with "KVM: ".
+    // A state may have several parts, as in "Mitigation: PTE Inversion; VMX: vulnerable".
     const std::string state = read_small_file(path);
-    if (state.starts_with("Vulnerable") || state.starts_with("KVM: Vulnerable")) {
+    if (contains(state, "Vulnerable") || contains(state, "VMX: vulnerable")) {
       names.push_back(fs::path(path).filename());
     }
   }
@@ -50,10 +50,10 @@ bool others_can_change(const fs::path& path) {
   return (group_may_write || anyone_may_write) && !is_sticky_folder;
 }
 
-std::vector<std::string> find_changeable_paths(const std::vector<std::string>& programs) {
+std::vector<std::string> find_changeable_paths(const std::vector<std::string>& trusted_paths) {
   std::set<std::string> changeable;
-  for (const std::string& program : programs) {
-    for (fs::path path = program; path.has_relative_path(); path = path.parent_path()) {
+  for (const std::string& trusted : trusted_paths) {
+    for (fs::path path = trusted; path.has_relative_path(); path = path.parent_path()) {
       if (others_can_change(path)) changeable.insert(path);
     }
   }
@@ -62,21 +62,21 @@ std::vector<std::string> find_changeable_paths(const std::vector<std::string>& p
 
 }  // namespace
 
-HostSettings read_host_settings(const std::vector<std::string>& programs) {
+HostSettings read_host_settings(const std::vector<std::string>& trusted_paths) {
   return {.has_smt = is_switched_on("/sys/devices/system/cpu/smt/active"),
           .merges_pages = is_switched_on("/sys/kernel/mm/ksm/run"),
           .may_swap_guests = may_swap_guests(),
           .open_cpu_flaws = find_open_cpu_flaws(),
-          .changeable_paths = find_changeable_paths(programs)};
+          .changeable_paths = find_changeable_paths(trusted_paths)};
 }
 
 void advise_on_host(const HostSettings& settings, Checkup& checkup) {
   if (!settings.changeable_paths.empty()) {
-    checkup.add_warning(
-        "programs",
-        "mayfly starts the monitor as root, and another user can change " +
-            join(settings.changeable_paths),
-        "Install its programs where only root can write, such as in /usr/local/bin.");
+    checkup.add_warning("permissions",
+                        "mayfly starts the monitor as root, and another user can change " +
+                            join(settings.changeable_paths),
+                        "Keep its programs and MAYFLY_CACHE where only root can write, such as in "
+                        "/usr/local/bin and /var/cache/mayfly.");
   }
   if (!settings.open_cpu_flaws.empty()) {
     checkup.add_warning(

@@ -22,8 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// This bounds a kernel and a module, both as a file and unpacked.
-constexpr Bytes max_kernel_size{256 * mib};
 constexpr std::string_view elf_magic = "\177ELF";
 constexpr std::string_view gzip_magic = "\x1f\x8b";
 constexpr const char* how_to_get_kernel =

@@ -2,10 +2,14 @@
 
 #include <string>
 
+#include "base/units.hpp"
 #include "mayfly/error.hpp"
 
 /// These functions find and read the Linux kernel that a microVM boots.
 namespace mayfly::microvm {
+
+/// This bounds a kernel and a module, both as a file and unpacked.
+constexpr Bytes max_kernel_size{256 * mib};
 
 struct Kernel {
   std::string image;

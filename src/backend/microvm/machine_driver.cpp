@@ -9,6 +9,7 @@
 #include "backend/microvm/machine.hpp"
 #include "base/fail.hpp"
 #include "base/kernel_files.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "plan/machine_memory.hpp"
 
@@ -69,7 +70,7 @@ Expected<std::string> MachineDriver::check(const PolicySpec& /*policy*/,
   const auto adopted = adopt_programs(found.programs);
   if (!adopted) return failure(adopted);
   const std::lock_guard lock(mutex_);
-  // The initrd has the modules of one kernel, so that kernel stays once the initrd is made.
+  // The boot folder is made from one kernel, which then stays in use.
   if (!boot_folder_.lock) kernel_ = found.kernel;
   return fmt::format("{} with {}", found.programs.front(), kernel_.image);
 }
@@ -81,7 +82,9 @@ void MachineDriver::examine(Checkup& checkup) {
     checkup.add_failure("runtime", found.missing[index]);
   }
   if (found.missing.empty() && traits_of(runtime_).needs_kvm) {
-    advise_on_host(read_host_settings(found.programs), checkup);
+    std::vector<std::string> trusted_paths = found.programs;
+    trusted_paths.push_back(cache::unchecked_path("sandboxes"));
+    advise_on_host(read_host_settings(trusted_paths), checkup);
   }
 }
 
@@ -94,18 +97,41 @@ local::CgroupLimits MachineDriver::cgroup_limits(const SandboxSpec& spec) const 
   return limits;
 }
 
-Expected<BootFiles> MachineDriver::prepare_boot_files(const local::Instance& instance) {
+Expected<std::string> MachineDriver::prepare_boot_folder(const std::string& supervisor_layer) {
   const std::lock_guard lock(mutex_);
   if (!boot_folder_.lock) {
-    auto made = find_or_make_boot_folder(kernel_, instance.supervisor_layer, needs_);
+    auto made = find_or_make_boot_folder(kernel_, supervisor_layer, needs_);
     if (!made) return failure(made);
     boot_folder_ = std::move(*made);
   }
-  auto disk = find_or_make_disk(*instance.image);
+  return boot_folder_.path;
+}
+
+// A large image's disk takes long to make, and must not hold up the launches of other images.
+Expected<std::string> MachineDriver::prepare_disk(const images::CachedImage& image,
+                                                  const std::stop_token& stop) {
+  const std::string& name = image.folder.path;
+  std::unique_lock lock(mutex_);
+  if (!image_freed_.wait(lock, stop, [&] { return !busy_images_.contains(name); }))
+    return cancelled();
+  busy_images_.insert(name);
+  lock.unlock();
+  const ScopeExit free_image([&] {
+    lock.lock();
+    busy_images_.erase(name);
+    image_freed_.notify_all();
+  });
+  return find_or_make_disk(image);
+}
+
+Expected<BootFiles> MachineDriver::prepare_boot_files(const local::Instance& instance,
+                                                      const std::stop_token& stop) {
+  const auto folder = prepare_boot_folder(instance.supervisor_layer);
+  if (!folder) return failure(folder);
+  auto disk = prepare_disk(*instance.image, stop);
   if (!disk) return failure(disk);
-  const std::string folder = boot_folder_.path + "/";
-  return BootFiles{.kernel = needs_.wants_elf_kernel ? folder + elf_kernel_name : kernel_.image,
-                   .initrd = folder + initrd_name,
+  return BootFiles{.kernel = *folder + "/" + kernel_name,
+                   .initrd = *folder + "/" + initrd_name,
                    .disk = std::move(*disk)};
 }
 

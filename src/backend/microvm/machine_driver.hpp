@@ -1,6 +1,8 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,8 +39,9 @@ class MachineDriver : public local::ProgramDriver {
   /// It is called with those paths, whenever `check` has found all that the runtime needs.
   [[nodiscard]] virtual Expected<void> adopt_programs(const std::vector<std::string>& paths) = 0;
 
-  /// Makes the files that the cache lacks. Other launches wait meanwhile.
-  [[nodiscard]] Expected<BootFiles> prepare_boot_files(const local::Instance& instance);
+  /// Makes the files that the cache lacks. Other launches that need the same ones wait meanwhile.
+  [[nodiscard]] Expected<BootFiles> prepare_boot_files(const local::Instance& instance,
+                                                       const std::stop_token& stop);
 
  private:
   struct Findings {
@@ -47,12 +50,17 @@ class MachineDriver : public local::ProgramDriver {
     Kernel kernel{};
   };
   [[nodiscard]] Findings look_at_host() const;
+  [[nodiscard]] Expected<std::string> prepare_boot_folder(const std::string& supervisor_layer);
+  [[nodiscard]] Expected<std::string> prepare_disk(const images::CachedImage& image,
+                                                   const std::stop_token& stop);
 
   const std::string runtime_;
   const BootNeeds needs_;
   std::mutex mutex_;  // Guards the members below.
   Kernel kernel_;
   cache::LockedFolder boot_folder_;
+  std::set<std::string> busy_images_;  // The folders of the images whose disks are being looked at.
+  std::condition_variable_any image_freed_;
 };
 
 }  // namespace mayfly::microvm

@@ -45,8 +45,8 @@ class QemuDriver : public MachineDriver {
 
   Expected<void> start(const SandboxSpec& spec, const local::Instance& instance,
                        local::Keeper& keeper, local::Streams& /*streams*/,
-                       const std::stop_token& /*stop*/) override {
-    const auto files = prepare_boot_files(instance);
+                       const std::stop_token& stop) override {
+    const auto files = prepare_boot_files(instance, stop);
     if (!files) return failure(files);
     const std::lock_guard lock(qemu_mutex_);
     keeper.start({.argv = qemu_command(qemu_, machine_size_of(spec), *files),
