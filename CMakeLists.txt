@@ -32,6 +32,7 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
 if(MAYFLY_PROGRAM)
   find_package(CLI11 REQUIRED)
   pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
+  pkg_check_modules(gnutls REQUIRED IMPORTED_TARGET gnutls>=3.6)
 endif()
 
 include(cmake/FastBuild.cmake)

@@ -451,7 +451,7 @@ def test_a_thousand_cases_and_an_input_of_20_megabytes(grade_on_runc):
 def test_a_grade_is_audited(runc):
     with Server(runc, "--pool=0", "--audit=audit.jsonl") as server:
         graded = Grader(server)(ADD, [*SUM_CASES, {"stdin": "1", "test": "pass"}])
-        assert server.metric('mayfly_grades_total{policy="test",status="accepted"}') == 1
+        assert server.metric('mayfly_grades_total{policy="test",status="accepted"') == 1
     (start,) = audit_events(runc.folder / "audit.jsonl", "start")
     (result,) = audit_events(runc.folder / "audit.jsonl", "result")
     assert (start["id"], start["code"], start["cases"][3]["test"]) == (graded["id"], ADD, "pass")

@@ -49,6 +49,7 @@ def test_every_pinned_route_is_there(runc):
     [
         ("policy-v1.yaml", "2bf802edae61de88"),
         ("keys-v1.json", "da105a3a4035c973"),
+        ("keys-v2.json", "f622546b8e79497c"),
         ("audit-v1.jsonl", "49fb400916998d16"),
     ],
 )

@@ -26,7 +26,7 @@ def test_health_metrics_and_the_document(runc):
         assert "/v1/runs" in server.call("GET", "/openapi.json").body["paths"]
         result = server.run("open('a', 'w'); open(b'\\xff', 'w'); import os; os.write(1, b'\\xff')")
         assert result["files"] and result["files_omitted"] and result["stdout_base64"]
-        assert server.metric('mayfly_runs_total{policy="test",status="ok",warm="true"}') == 1
+        assert server.metric('mayfly_runs_total{policy="test",status="ok",warm="true"') == 1
         assert server.metric("mayfly_run_seconds_count") == 1
         assert [server.call("GET", path).status for path in ("/x", "/v1/runs")] == [404, 405]
 
@@ -56,7 +56,7 @@ def test_a_caller_that_hangs_up_cancels_its_run(runc, engine, accept):
                 assert response.readline() == b"event: stdout\n"
         connection.close()
         wait_until(lambda: not engine.containers())
-        assert server.metric('mayfly_errors_total{code="cancelled"}') == 1
+        assert server.metric('mayfly_errors_total{code="cancelled"') == 1
 
 
 def test_sigterm_drains_and_a_second_one_cancels(runc):

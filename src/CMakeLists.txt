@@ -41,7 +41,7 @@ foreach(layer IN ITEMS verify batch service container http compat)
   add_subdirectory(${layer})
   target_sources(mayfly_upper_layers PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
 endforeach()
-target_link_libraries(mayfly_upper_layers PUBLIC mayfly mayfly_common PRIVATE PkgConfig::microhttpd)
+target_link_libraries(mayfly_upper_layers PUBLIC mayfly mayfly_common PRIVATE PkgConfig::microhttpd PkgConfig::gnutls)
 
 add_subdirectory(cli)
 add_executable(mayfly_program)

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "service/key_edits.hpp"
 #include "service/key_ring.hpp"
 #include "service/queue.hpp"
 #include "service/rate_limiter.hpp"
@@ -12,8 +13,8 @@ namespace {
 
 TEST(Keys, TheSampleOfVersion1Opens) {
   KeyRing ring(SAMPLES "/keys-v1.json");
-  EXPECT_THAT(ring.find_by_hash(sha256("sample")).value().value().policies, ElementsAre("strict"));
-  EXPECT_FALSE(ring.find_by_hash(sha256("sampl")).value());
+  EXPECT_THAT(ring.find_by_secret("sample").value().value().policies, ElementsAre("strict"));
+  EXPECT_FALSE(ring.find_by_secret("sampl").value());
 }
 
 TEST(Keys, NoneIsLostWhenManyAreAddedAtOnce) {
@@ -29,9 +30,9 @@ TEST(Keys, NoneIsLostWhenManyAreAddedAtOnce) {
 
 TEST(Keys, AFileThatCannotBeReadIsNotOverwritten) {
   const Scratch folder;
-  const std::string path = folder.write("keys", R"({"version": 2, "keys": []})");
+  const std::string path = folder.write("keys", R"({"version": 3, "keys": []})");
   EXPECT_THAT(problem(add_key(path, "app", {})), HasSubstr("version 1"));
-  EXPECT_THAT(contents(path), HasSubstr("2"));
+  EXPECT_THAT(contents(path), HasSubstr("3"));
 }
 
 TEST(RateLimiter, RefillsEvenlyAndDoesNotCountRefusals) {

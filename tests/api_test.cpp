@@ -74,6 +74,7 @@ void is(const std::type_identity_t<Wanted>& /*value*/) {}
                              .engine_timeout = 1s,
                              .on_pull_progress = [](std::string_view) {},
                              .engine = EngineKind::docker});
+  is<RunnerOptions>({.pull_missing_images = false});
   is<std::vector<EngineKind>>({EngineKind::containerd, EngineKind::oci});
   is<std::vector<Expected<Result>>>(
       {runner.run(request), runner.run(request, on_output), runner.run(request, on_output, stop)});

@@ -258,7 +258,7 @@ TEST(Mcp, ChargesEachCallOfABatch) {
   Json replies = server.post("/mcp", Json::array({call, call, call})).json();
   EXPECT_EQ(replies[0]["result"]["isError"], false);
   EXPECT_EQ(replies[2]["result"]["isError"], true);
-  EXPECT_EQ(server.metric("mayfly_errors_total{code=\"rate_limited\"}"), 2);
+  EXPECT_EQ(server.metric("mayfly_errors_total{code=\"rate_limited\""), 2);
 }
 
 // Serves the input to its end, and returns the replies.

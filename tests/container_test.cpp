@@ -43,7 +43,7 @@ class Containers : public testing::Test {
             .shm = spec.filesystem.shm};
   }
   Expected<ContainerPtr> try_create(Config config, const std::string& name = "") {
-    return engine->create(*caller, ann, name, std::move(config));
+    return engine->create(engine->context(), *caller, ann, name, std::move(config));
   }
   ContainerPtr create(Script script) { return try_create(config_of(std::move(script))).value(); }
   ContainerPtr started(Script script) {
@@ -116,7 +116,7 @@ TEST_F(Containers, TheImagesCommandAppliesUnlessTheClientSetsAnEntryPoint) {
 
 TEST_F(Containers, OnlyAllowedImagesAndNamesAreKnown) {
   start_engine();
-  Images& images = engine->images();
+  Images images = engine->images();
   EXPECT_THAT(images.list({}).value().at(0).names, ElementsAre("app:latest"));
   EXPECT_EQ(images.list({})->size(), 1);
   EXPECT_THAT(images.find("aaaaaaaaaaaa", {}).value().names, ElementsAre("app:latest"));
@@ -252,8 +252,8 @@ TEST_F(Containers, EachUserHasItsOwnNamesAndSeesNoOthers) {
   EXPECT_EQ(error_code(engine->find(bob.uid, anns->blueprint().id)), "no_such_container");
   EXPECT_FALSE(engine->events().next(bob.uid, 0, WallClock::now(), {}));
   EXPECT_EQ(engine->events().next(ann.uid, 0, WallClock::now(), {}).value().action, "create");
-  const auto bobs =
-      engine->create(*service->caller_for(key_of(bob), {}), bob, "one", config_of({}));
+  const auto bobs = engine->create(engine->context(), *service->caller_for(key_of(bob), {}), bob,
+                                   "one", config_of({}));
   EXPECT_EQ(engine->find(bob.uid, "one").value(), bobs.value());
   EXPECT_EQ(engine->find(ann.uid, anns->blueprint().id.substr(0, 12)).value(), anns);
 }
@@ -331,7 +331,7 @@ TEST_F(Containers, ThePoolLearnsAShapeAndKeepsOnlyTheLatest) {
           live.insert(launch.spec.limits.memory.count / mib);
         }
       }
-      return live == wanted && service->runner_of("test").pooled() == wanted.size();
+      return live == wanted && service->runner_of("test")->pooled() == wanted.size();
     });
   };
   run_with_memory(10);

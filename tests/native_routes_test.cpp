@@ -115,7 +115,7 @@ TEST(NativeRoutes, CancelARunWhoseCallerHangsUp) {
   Fd connection = server.send(run_request("wait never"));
   EXPECT_TRUE(server.metric_becomes("mayfly_running", 1));
   connection.reset();
-  EXPECT_TRUE(server.metric_becomes("mayfly_errors_total{code=\"cancelled\"}", 1));
+  EXPECT_TRUE(server.metric_becomes("mayfly_errors_total{code=\"cancelled\"", 1));
 }
 
 TEST(NativeRoutes, FinishWhatWasAcceptedWhileDraining) {
@@ -139,7 +139,7 @@ TEST(HttpServer, CutsAnUploadThatStallsHoweverMuchHasCome) {
                                   .path = "/v1/runs",
                                   .body = std::string(4 * mib, ' '),
                                   .headers = {{"Content-Length", std::to_string(5 * mib)}}});
-  ASSERT_TRUE(server.metric_becomes("mayfly_errors_total{code=\"request_timeout\"}", 1));
+  ASSERT_TRUE(server.metric_becomes("mayfly_errors_total{code=\"request_timeout\"", 1));
   EXPECT_EQ(TestServer::receive(stalled).status, 408);
   EXPECT_TRUE(server.metric_becomes("mayfly_in_flight_bytes", 0));
 }

@@ -17,6 +17,7 @@
 #include "fakes/fake_backend.hpp"
 #include "http/router.hpp"
 #include "loopback.hpp"
+#include "service/key_edits.hpp"
 #include "service/service.hpp"
 #include "support.hpp"
 

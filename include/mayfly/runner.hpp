@@ -36,6 +36,8 @@ struct RunnerOptions {
   /// thread.
   std::function<void(std::string_view)> on_pull_progress{};
   EngineKind engine = EngineKind::docker;
+  /// If this is false, an image that the host lacks is the error "image_missing".
+  bool pull_missing_images = true;
 };
 
 /// Runs code under one policy, each time in a new sandbox.

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034  # read by the scripts that source this file
 build_packages=(g++ make cmake pkg-config libcurl4-openssl-dev nlohmann-json3-dev libyaml-cpp-dev
   libspdlog-dev libssl-dev libcli11-dev libexpected-dev libmicrohttpd-dev libarchive-dev
-  libseccomp-dev libprotozero-dev libutfcpp-dev)
+  libseccomp-dev libprotozero-dev libutfcpp-dev libgnutls28-dev)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 

@@ -1,1 +1,1 @@
-mayfly_layer(USES base grading policy request)
+mayfly_layer(USES base grading policy request LINKS LibArchive::LibArchive)

@@ -12,6 +12,11 @@ namespace mayfly::audit {
 
 constexpr std::string_view line_start = R"({"version":1,)";
 
+/// Whether the text could be the start of a line, however short it is.
+[[nodiscard]] inline bool starts_like_a_line(std::string_view text) {
+  return line_start.starts_with(text.substr(0, line_start.size()));
+}
+
 /// A line's place in the chain.
 struct Link {
   std::int64_t seq = 0;

@@ -1,7 +1,7 @@
 #include "audit/log_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
@@ -16,6 +16,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "base/write_all.hpp"
 
@@ -75,18 +76,11 @@ std::optional<Link> link_before(int fd, off_t end) {
   return link_of(trim(read_before(fd, end, link_size)));
 }
 
-std::string timestamp() {
-  const auto now = std::chrono::system_clock::now();
-  const std::tm utc = fmt::gmtime(std::chrono::system_clock::to_time_t(now));
-  const auto millis = now.time_since_epoch() / 1ms % 1000;
-  return fmt::format("{:%FT%T}.{:03}Z", utc, millis);
-}
-
 // Formats a record as a line that `seal` has yet to complete. The version, the time and the event
 // come first, and the other members follow.
 std::string begin_line(Json record) {
-  std::string line =
-      fmt::format(R"({}"time":"{}","event":{})", line_start, timestamp(), dump(record["event"]));
+  std::string line = fmt::format(R"({}"time":"{}","event":{})", line_start,
+                                 format_timestamp(timestamp_now()), dump(record["event"]));
   record.erase("event");
   if (record.empty()) return line;
   const std::string object = dump(record);

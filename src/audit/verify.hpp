@@ -17,9 +17,9 @@ struct Verification {
   bool torn = false;  ///< A file ends in an unfinished line, as after a crash.
 };
 
-/// Checks the chain through a log's files, given in any order. Each is read once, so it may be a
-/// pipe. `head`, unless empty, is a hash noted earlier that some line must have. It fails only if a
-/// file cannot be read.
+/// Checks the chain through a log's files, given in any order. LineReader says what a file
+/// may be. `head`, unless empty, is a hash noted earlier that some line must have. It fails only if
+/// a file cannot be read.
 [[nodiscard]] Expected<Verification> verify(const std::vector<std::string>& files,
                                             const std::string& head);
 

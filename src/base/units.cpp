@@ -55,8 +55,12 @@ std::optional<Bytes> parse_size(std::string_view text) {
 }
 
 std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, std::int64_t>, 5> units{
-      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}}};
+  constexpr std::array<std::pair<std::string_view, std::int64_t>, 6> units{{{"ms", 1},
+                                                                            {"s", 1000},
+                                                                            {"m", 60'000},
+                                                                            {"min", 60'000},
+                                                                            {"h", 3'600'000},
+                                                                            {"d", 86'400'000}}};
   const auto [number, unit] = number_and_unit(text);
   for (const auto& [name, scale] : units) {
     if (name != unit) continue;

@@ -26,7 +26,7 @@ struct Bytes {
 /// Parses a size such as "256MiB" or "1.5 g". The unit is required, and is always a power of 1024.
 [[nodiscard]] std::optional<Bytes> parse_size(std::string_view text);
 
-/// Parses a duration such as "500ms", "1.5s", "2m" or "1h".
+/// Parses a duration such as "500ms", "1.5s", "2m", "1h" or "90d".
 [[nodiscard]] std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
 
 [[nodiscard]] std::string format_size(Bytes size);

@@ -43,6 +43,12 @@ void EngineFlags::add_to(Command& command) {
       value("--engine-timeout", timeout, "How long the engine may take over one call"));
 }
 
+void EngineFlags::add_with_pull_to(Command& command) {
+  add_to(command);
+  command.options.push_back(
+      value("--pull", pull, "Which images to pull: those that are missing, or never any"));
+}
+
 Expected<RunnerOptions> EngineFlags::options() const {
   const std::map<std::string, EngineKind> kinds{{"docker", EngineKind::docker},
                                                 {"containerd", EngineKind::containerd},
@@ -54,8 +60,15 @@ Expected<RunnerOptions> EngineFlags::options() const {
   }
   const auto time = duration_flag("--engine-timeout", timeout);
   if (!time) return failure(time);
-  return RunnerOptions{
-      .engine_timeout = *time, .on_pull_progress = print_message, .engine = kinds.at(engine)};
+  if (pull != "missing" && pull != "never") {
+    return fail("usage",
+                fmt::format("--pull is {}, which is neither missing nor never", quote(pull)),
+                "Give one of those. To update an image, pull it with `docker pull`.");
+  }
+  return RunnerOptions{.engine_timeout = *time,
+                       .on_pull_progress = print_message,
+                       .engine = kinds.at(engine),
+                       .pull_missing_images = pull == "missing"};
 }
 
 Expected<RunnerOptions> EngineFlags::docker_options(std::string_view what) const {

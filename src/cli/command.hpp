@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ struct Option {
   std::string help;
   std::function<void(const std::vector<std::string>&)> set;
   enum class Kind { flag, one, many } kind;
+  /// Rewrites a value of a configuration file in that folder, if the value can have a path.
+  std::function<std::string(const std::string& folder, const std::string& value)> relocate{};
 };
 
 /// These make an option that stores what is given in `target`, which must outlive the option.
@@ -39,14 +42,19 @@ struct Command {
   /// If true, each option can also be set as a MAYFLY_* variable.
   bool reads_environment = false;
   int failure_code = own_failure;
+  /// The target of the option, if there is one, that names a file which sets the other options.
+  const std::optional<std::string>* config_file = nullptr;
 };
 
 /// The flags of every command that talks to an engine.
 struct EngineFlags {
   std::string engine = "docker";
   std::string timeout = "20s";
+  std::string pull = "missing";
 
   void add_to(Command& command);
+  /// Adds --pull too, for a command that runs its callers' code.
+  void add_with_pull_to(Command& command);
   [[nodiscard]] Expected<RunnerOptions> options() const;
   /// Like options, but fails unless the engine is Docker. `what` names the feature that needs it.
   [[nodiscard]] Expected<RunnerOptions> docker_options(std::string_view what) const;
@@ -68,13 +76,13 @@ Command explain_command();
 Command doctor_command();
 Command sweep_command();
 Command serve_command();
-Command audit_command();
 Command lint_command();
 Command schema_command();
 Command scan_command();
 Command verify_command();
 Command mcp_command();
 Command image_build_command();
+std::vector<Command> audit_commands();
 std::vector<Command> image_cache_commands();
 std::vector<Command> keys_commands();
 

@@ -28,7 +28,9 @@ Expected<void> check_grade_form(const GradeFlags& flags) {
                "--problems does not go with --language, --compare, --tolerance or --checker",
                "Leave those out, because each problem has its own language and test."},
       Conflict{flags.server && flags.audit, "--server does not go with --audit",
-               "Give --audit to `mayfly serve`, which writes the log."}};
+               "Give --audit to `mayfly serve`, which writes the log."},
+      Conflict{flags.server && flags.engine.pull != "missing", "--server does not go with --pull",
+               "Give --pull to `mayfly serve`, which pulls the images."}};
   for (const Conflict& conflict : conflicts) {
     if (conflict.applies) {
       return fail("usage", std::string(conflict.message), std::string(conflict.fix));
@@ -79,7 +81,7 @@ Command grade_command() {
            value("--audit", flags->audit, "An audit log to append the grades to"),
            flag("--json", flags->json, "Print the grade, or a batch's summary, as JSON")},
       .run = [flags](const auto& /*rest*/) { return grade(*flags); }};
-  flags->engine.add_to(command);
+  flags->engine.add_with_pull_to(command);
   return command;
 }
 

@@ -10,16 +10,17 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/config_file.hpp"
 
 namespace mayfly::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands{
-      run_command(),   grade_command(),       serve_command(),  explain_command(), doctor_command(),
-      sweep_command(), lint_command(),        verify_command(), scan_command(),    schema_command(),
-      audit_command(), image_build_command(), mcp_command()};
-  for (const auto& group : {image_cache_commands(), keys_commands()}) {
+  std::vector<Command> commands{run_command(),     grade_command(),       serve_command(),
+                                explain_command(), doctor_command(),      sweep_command(),
+                                lint_command(),    verify_command(),      scan_command(),
+                                schema_command(),  image_build_command(), mcp_command()};
+  for (const auto& group : {audit_commands(), image_cache_commands(), keys_commands()}) {
     commands.insert(commands.end(), group.begin(), group.end());
   }
   return commands;
@@ -93,6 +94,16 @@ std::vector<std::string> take_rest(std::vector<std::string>& arguments) {
   return rest;
 }
 
+// A flag and a variable each win over the file.
+Expected<void> read_config_file(const Command& command, const CLI::App& parsed) {
+  if (command.config_file == nullptr || !command.config_file->has_value()) return {};
+  std::set<std::string> already_set;
+  for (const Option& option : command.options) {
+    if (parsed.count(option.name) > 0) already_set.insert(option.name);
+  }
+  return apply_config_file(**command.config_file, command.options, already_set);
+}
+
 void report(const Error& error, bool as_json) {
   print_message(fmt::format("{}\n  fix: {}", error.message, error.fix));
   if (as_json) print(fmt::format("{{\"error\":{}}}", to_json(error)));
@@ -127,7 +138,7 @@ int dispatch(std::vector<std::string> arguments) {
   const auto parsed =
       std::ranges::find_if(declared, [](const CLI::App* one) { return one->parsed(); });
   const Command& chosen = commands.at(static_cast<std::size_t>(parsed - declared.begin()));
-  const auto code = chosen.run(rest);
+  const auto code = read_config_file(chosen, **parsed).and_then([&] { return chosen.run(rest); });
   if (!code) {
     report(code.error(), as_json);
     return failure_code;

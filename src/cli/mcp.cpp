@@ -57,7 +57,7 @@ Command mcp_command() {
       {policy_option(flags->policy), value("--pool", flags->pool, "Sandboxes to keep ready"),
        value("--audit", flags->audit, "The audit log's file")},
       [flags](const auto& /*rest*/) { return serve(*flags); }};
-  flags->engine.add_to(command);
+  flags->engine.add_with_pull_to(command);
   return command;
 }
 

@@ -197,7 +197,7 @@ Command run_command() {
                   flag("--json", flags->json, "Print the result as JSON")},
       .run = [flags](const auto& args) { return run(*flags, args); },
       .takes_rest = true};
-  flags->engine.add_to(command);
+  flags->engine.add_with_pull_to(command);
   return command;
 }
 

@@ -15,13 +15,16 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "cli/command.hpp"
+#include "cli/config_file.hpp"
 #include "cli/docker_server.hpp"
+#include "cli/reload.hpp"
 #include "cli/serve_settings.hpp"
 #include "cli/signals.hpp"
 #include "compat/adapters.hpp"
 #include "http/listener.hpp"
 #include "http/router.hpp"
 #include "http/server.hpp"
+#include "service/key_file.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -39,10 +42,6 @@ void prepare_process(const std::string& log_level) {
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 256 * kib);
 #endif
-}
-
-void wait_for_stop(const std::stop_token& stop) {
-  while (!stop.stop_requested()) sleep_for(1h, stop);
 }
 
 std::size_t in_flight(const std::optional<http::Server>& server) {
@@ -91,10 +90,12 @@ Expected<Listeners> open_listeners(const ServeFlags& flags, const ServeSettings&
 Expected<int> serve(const ServeFlags& flags) {
   std::stop_source first_signal;
   std::stop_source second_signal;
-  const Signals signals([&] {
+  const auto on_stop_signal = [&] {
     if (first_signal.stop_requested()) second_signal.request_stop();
     first_signal.request_stop();
-  });
+  };
+  ReloadRequests reload_requests;
+  const Signals signals(on_stop_signal, [&] { reload_requests.add(); });
   const auto settings = read_settings(flags);
   if (!settings) return failure(settings);
 
@@ -127,12 +128,16 @@ Expected<int> serve(const ServeFlags& flags) {
   }
   std::optional<http::Server> server;
   if (listeners->http) {
-    server.emplace(std::move(listeners->http->socket), router, settings->http);
-    log::info(fmt::format("listening on http://{}, with up to {} runs at once",
-                          listeners->http->address, settings->service.max_running));
+    server.emplace(std::move(listeners->http->socket), router, settings->http,
+                   settings->certificate);
+    if (settings->certificate) announce_certificate(*settings->certificate, service);
+    log::info(fmt::format("listening on {}://{}, with up to {} runs at once",
+                          settings->certificate ? "https" : "http", listeners->http->address,
+                          settings->service.max_running));
   }
 
-  wait_for_stop(first_signal.get_token());
+  Reloader reloader(flags, service, server ? &*server : nullptr);
+  while (reload_requests.wait(first_signal.get_token())) reloader.reload(first_signal.get_token());
   drain(service, server, sockets, second_signal.get_token());
   return 0;
 }
@@ -143,12 +148,19 @@ Command serve_command() {
   const auto flags = std::make_shared<ServeFlags>();
   Command command{
       "serve",
-      "Serve a fresh sandbox per HTTP request",
-      {value("--listen", flags->listen, "Loopback only, unless there are --keys; or none"),
-       values("--docker-socket", flags->docker_sockets,
-              "PATH[=POLICY]: serve the Docker Engine API on a Unix socket; may be repeated"),
-       values("--policy", flags->policies,
-              "A policy to offer; may be repeated, and the first is the default"),
+      "Serve a fresh sandbox per HTTP request; SIGHUP reloads the policies and the certificate",
+      {value("--config", flags->config,
+             "A YAML file whose keys are these flags, without the dashes"),
+       value("--listen", flags->listen, "Loopback only, unless there are --keys; or none"),
+       taking_paths(value("--tls-cert", flags->tls_cert,
+                          "Serve HTTPS with this PEM file of a certificate and its chain")),
+       taking_paths(
+           value("--tls-key", flags->tls_key, "The PEM file of that certificate's private key")),
+       taking_sockets(
+           values("--docker-socket", flags->docker_sockets,
+                  "PATH[=POLICY]: serve the Docker Engine API on a Unix socket; may be repeated")),
+       taking_policies(values("--policy", flags->policies,
+                              "A policy to offer; may be repeated, and the first is the default")),
        value("--pool", flags->pool, "Sandboxes to keep ready, per policy and language"),
        value("--max-running", flags->max_running,
              "Runs at once (default: twice the cores, at least 8)"),
@@ -168,10 +180,10 @@ Command serve_command() {
        value("--node-name", flags->node_name,
              "Starts each session's id, so that a balancer can find this host"),
        value("--queue", flags->queue, "Requests that may wait"),
-       value("--keys", flags->keys, "A key file; every caller then needs a key"),
+       taking_paths(value("--keys", flags->keys, "A key file; every caller then needs a key")),
        value("--rate", flags->rate, "Runs for each key and end_user, such as 60/min"),
        value("--key-rate", flags->key_rate, "Runs for each key (default: 10 times --rate)"),
-       value("--audit", flags->audit, "The audit log's file"),
+       taking_paths(value("--audit", flags->audit, "The audit log's file")),
        values(
            "--compat", flags->compat,
            "Other products' protocols to serve: mcp,e2b,sandboxfusion,dify,piston,judge0 or all"),
@@ -185,7 +197,8 @@ Command serve_command() {
        value("--log-level", flags->log_level, "debug, info or warn")},
       [flags](const auto& /*rest*/) { return serve(*flags); }};
   command.reads_environment = true;
-  flags->engine.add_to(command);
+  command.config_file = &flags->config;
+  flags->engine.add_with_pull_to(command);
   return command;
 }
 

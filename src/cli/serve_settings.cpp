@@ -224,6 +224,19 @@ Expected<void> add_docker_sockets(const ServeFlags& flags, ServeSettings& settin
   return {};
 }
 
+Expected<http::CertificatePtr> load_certificate(const ServeFlags& flags, bool serves_http) {
+  if (!flags.tls_cert && !flags.tls_key) return nullptr;
+  if (!flags.tls_cert || !flags.tls_key) {
+    return fail("usage", "TLS needs both --tls-cert and --tls-key",
+                "Give both. If one file has the certificate and its key, name it twice.");
+  }
+  if (!serves_http) {
+    return fail("usage", "with --listen none, there is no port for TLS",
+                "Give an address to --listen, or leave out --tls-cert and --tls-key.");
+  }
+  return http::Certificate::load(*flags.tls_cert, *flags.tls_key);
+}
+
 // Guests mostly wait or are brief, so more of them run at once than there are cores.
 std::size_t default_max_running() { return std::max(8U, 2 * std::thread::hardware_concurrency()); }
 
@@ -284,10 +297,13 @@ Expected<ServeSettings> read_settings(const ServeFlags& flags) {
   settings.policies = *policies;
   if (const auto added = add_docker_sockets(flags, settings); !added) return failure(added);
   const Bytes largest_memory{
-      std::ranges::max(settings.policies, {}, &Policy::memory_bytes).memory_bytes()};
+      service::sandbox_memory(std::ranges::max(settings.policies, {}, service::sandbox_memory))};
   const auto checked = check_flags(flags, largest_memory);
   if (!checked) return failure(checked);
+  auto certificate = load_certificate(flags, settings.serves_http);
+  if (!certificate) return failure(certificate);
 
+  settings.certificate = std::move(*certificate);
   settings.runner = *runner;
   settings.runner.on_pull_progress = log::info;
   settings.runner.pool_size = to_count(flags.pool);

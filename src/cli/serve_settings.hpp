@@ -40,6 +40,9 @@ struct ServeFlags {
   std::optional<std::string> key_rate;
   std::optional<std::string> audit;
   std::optional<std::string> node_name;
+  std::optional<std::string> config;
+  std::optional<std::string> tls_cert;
+  std::optional<std::string> tls_key;
 };
 
 struct DockerSocketSettings {
@@ -52,13 +55,15 @@ struct ServeSettings {
   RunnerOptions runner;
   service::ServiceOptions service;
   http::ServerLimits http;
+  http::CertificatePtr certificate;  ///< Null for plain HTTP.
   std::vector<std::string> adapters;
   std::vector<std::string> open_adapters;
   bool serves_http = true;
   std::vector<DockerSocketSettings> docker_sockets;
 };
 
-/// Checks and converts the flags, and loads the policies. Fails with "usage" or "invalid_policy".
+/// Checks and converts the flags, and loads the policies and the certificate. Fails with "usage",
+/// "invalid_policy" or "invalid_certificate".
 [[nodiscard]] Expected<ServeSettings> read_settings(const ServeFlags& flags);
 
 }  // namespace mayfly::cli

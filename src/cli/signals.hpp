@@ -14,7 +14,8 @@ constexpr int exit_code_for_signal(int signal) { return 128 + signal; }
 /// threads inherit the signal mask that it sets.
 class Signals {
  public:
-  explicit Signals(std::function<void()> on_signal);
+  /// If there is an `on_hang_up`, SIGHUP calls that function instead.
+  explicit Signals(std::function<void()> on_signal, std::function<void()> on_hang_up = {});
   ~Signals();
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;

@@ -1,12 +1,13 @@
 #include "compat/translation.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <csignal>
 
 #include "base/finding_json.hpp"
+#include "base/timestamp.hpp"
 
 namespace mayfly::compat {
 
@@ -56,9 +57,7 @@ std::optional<std::int64_t> memory_limit_within(std::optional<double> bytes, con
 }
 
 std::string timestamp(std::chrono::system_clock::time_point time) {
-  const auto millis = std::chrono::duration_cast<Millis>(time.time_since_epoch()).count();
-  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(millis / 1000)),
-                     millis % 1000);
+  return format_timestamp(std::chrono::floor<Millis>(time));
 }
 
 }  // namespace mayfly::compat

@@ -36,8 +36,8 @@ Expected<ProcessPlan> plan_process(std::vector<std::string> command, const Proce
 
 service::Key key_of(const Peer& peer) {
   const std::string name = "uid:" + std::to_string(peer.uid);
-  // The service tells owners apart by the hash, and no real hash has this form.
-  return {.name = name, .sha256 = name};
+  // The id of an API key never has this form.
+  return {.name = name, .id = name};
 }
 
 void apply_image_defaults(Config& config, const ImageInfo& image) {

@@ -9,7 +9,7 @@
 #include "mayfly/finding.hpp"
 #include "plan/image_info.hpp"
 #include "sandbox/kind.hpp"
-#include "service/key_file.hpp"
+#include "service/key.hpp"
 
 namespace mayfly::container {
 

@@ -35,12 +35,12 @@ std::int64_t size_of(const std::vector<std::string>& texts) {
 
 }  // namespace
 
-Container::Container(const Context& context, Blueprint blueprint, BoundPaths binds)
-    : context_(context),
+Container::Container(Context context, Blueprint blueprint, BoundPaths binds)
+    : context_(std::move(context)),
       blueprint_(std::move(blueprint)),
-      files_(std::make_unique<Files>(context, blueprint_, std::move(binds))),
+      files_(std::make_unique<Files>(context_, blueprint_, std::move(binds))),
       terminal_size_(blueprint_.main.terminal_size),
-      execs_(context, blueprint_, *files_, [this] { end_for_memory(); }) {
+      execs_(context_, blueprint_, *files_, [this] { end_for_memory(); }) {
   latest_streams_->close();
 }
 
@@ -106,6 +106,12 @@ Expected<bool> Container::start(service::Caller& caller) {
   if (status().state == State::running) return false;
   // The container may have ended while this call waited for its turn.
   if (thread_.joinable()) thread_.join();
+  // Its settings were checked against its own policy. A client must not keep that one for ever.
+  if (status().exits > 0 && !context_.is_current()) {
+    return fail("conflict",
+                "the policy has changed since this container was created, so it cannot start again",
+                "Create a new container.");
+  }
   const auto launched = launch(caller);
   if (launched) return true;
   note_failed_start(launched.error());

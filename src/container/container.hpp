@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/gate.hpp"
+#include "container/context.hpp"
 #include "container/execs.hpp"
 #include "container/file_entry.hpp"
 #include "container/layout.hpp"
@@ -48,12 +49,14 @@ enum class WaitCondition { not_running, next_exit, removed };
 /// Thread-safe. The destructor kills it, and waits until its threads have ended.
 class Container {
  public:
-  Container(const Context& context, Blueprint blueprint, BoundPaths binds);
+  Container(Context context, Blueprint blueprint, BoundPaths binds);
   ~Container();
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
 
   [[nodiscard]] const Blueprint& blueprint() const { return blueprint_; }
+  /// The policy under which it was created.
+  [[nodiscard]] const Policy& policy() const { return context_.policy(); }
   [[nodiscard]] ContainerStatus status() const;
   /// The bytes of its settings, its log and its kept files.
   [[nodiscard]] std::int64_t memory() const;
@@ -64,7 +67,8 @@ class Container {
 
   /// Publishes its creation. A container that was refused has no events.
   void announce();
-  /// Waits for the caller's turn. Returns false if it was running already.
+  /// Waits for the caller's turn. Returns false if it was running already. Fails with "conflict" if
+  /// it has run before, under a policy that a reload has replaced.
   [[nodiscard]] Expected<bool> start(service::Caller& caller);
   /// These two return false if it does not run. `stop` sends the signal, and SIGKILL after the
   /// time.
@@ -124,7 +128,7 @@ class Container {
   void publish(const std::string& action, std::map<std::string, std::string> details = {});
   [[nodiscard]] Failure not_running() const;
 
-  const Context& context_;
+  const Context context_;
   const Blueprint blueprint_;
   const std::unique_ptr<Files> files_;
   Gate turns_{1};

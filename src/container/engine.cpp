@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "container/context.hpp"
 #include "container/kept_files.hpp"
+#include "runner/runner_parts.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -31,28 +32,10 @@ Expected<void> check_name(const std::string& name) {
               "Use up to 255 letters, digits and _ . -, with a letter or a digit first.");
 }
 
-}  // namespace
-
-Engine::Engine(service::Service& service, const std::string& policy, const EngineLimits& limits)
-    : limits_(limits),
-      context_(std::make_unique<Context>(
-          Context{service, RunnerParts::of(service.runner_of(policy)), events_})),
-      images_(*context_),
-      streams_(limits.streams),
-      reaper_([this](const std::stop_token& stop) {
-        while (sleep_for(reap_interval, stop)) remove_old_containers();
-      }) {}
-
-Engine::~Engine() { close(); }
-
-service::Service& Engine::service() const { return context_->service; }
-
-const Policy& Engine::policy() const { return context_->policy(); }
-
-Expected<BoundPaths> Engine::open_binds(const Config& config, const Peer& peer) const {
+Expected<BoundPaths> open_binds(const Config& config, const Peer& peer, const PolicySpec& policy) {
   BoundPaths binds;
   for (const Bind& bind : config.binds) {
-    auto bound = BoundPath::open(bind, context_->spec().docker.folders, peer);
+    auto bound = BoundPath::open(bind, policy.docker.folders, peer);
     if (!bound) {
       bound.error().message.insert(0, bind.field + ": ");
       return failure(bound);
@@ -62,20 +45,53 @@ Expected<BoundPaths> Engine::open_binds(const Config& config, const Peer& peer) 
   return binds;
 }
 
-Expected<ContainerPtr> Engine::create(service::Caller& caller, const Peer& peer, std::string name,
-                                      Config config) {
+Expected<void> record_creation(const Context& context, const Blueprint& blueprint) {
+  Json binds = Json::array();
+  for (const Bind& bind : blueprint.config.binds) {
+    binds.push_back(
+        {{"source", bind.source}, {"target", bind.target}, {"writable", bind.writable}});
+  }
+  return context.parts().pipeline.record({{"event", "container"},
+                                          {"container", blueprint.id},
+                                          {"name", blueprint.name},
+                                          {"caller", blueprint.owner.name},
+                                          {"policy", context.policy().name()},
+                                          {"policy_hash", context.policy().hash()},
+                                          {"image", blueprint.shape.image},
+                                          {"binds", std::move(binds)},
+                                          {"warnings", blueprint.main.warnings}});
+}
+
+}  // namespace
+
+Engine::Engine(service::Service& service, std::string policy, const EngineLimits& limits)
+    : service_(service),
+      policy_name_(std::move(policy)),
+      limits_(limits),
+      streams_(limits.streams),
+      reaper_([this](const std::stop_token& stop) {
+        while (sleep_for(reap_interval, stop)) remove_old_containers();
+      }) {}
+
+Engine::~Engine() { close(); }
+
+Context Engine::context() { return {service_, service_.runner_of(policy_name_), events_}; }
+
+Expected<ContainerPtr> Engine::create(const Context& context, service::Caller& caller,
+                                      const Peer& peer, std::string name, Config config) {
   if (name.starts_with('/')) name.erase(0, 1);
   if (name.empty()) name = "mayfly_" + random_hex(3) + "_" + random_hex(3);
   if (const auto checked = check_name(name); !checked) return failure(checked);
   const auto counted =
       service().admit(caller, service::Allowance::file_calls, {.needs_slot = false});
   if (!counted) return failure(counted);
-  auto binds = open_binds(config, peer);
+  auto binds = open_binds(config, peer, context.spec());
   if (!binds) return failure(binds);
-  auto image = images_.find(config.image, caller.stop);
+  Images images(context, known_folders_);
+  auto image = images.find(config.image, caller.stop);
   if (!image) return failure(image);
   apply_image_defaults(config, *image);
-  auto main = plan_main_process(config, context_->spec());
+  auto main = plan_main_process(config, context.spec());
   if (!main) return failure(main);
 
   Blueprint blueprint{.id = random_hex(32),
@@ -86,12 +102,12 @@ Expected<ContainerPtr> Engine::create(service::Caller& caller, const Peer& peer,
                       .config = std::move(config),
                       .image = std::move(*image),
                       .main = std::move(*main)};
-  const auto laid_out = lay_out(blueprint, *binds, images_, context_->spec(), caller);
+  const auto laid_out = lay_out(blueprint, *binds, images, context.spec(), caller);
   if (!laid_out) return failure(laid_out);
-  auto container = std::make_shared<Container>(*context_, std::move(blueprint), std::move(*binds));
+  auto container = std::make_shared<Container>(context, std::move(blueprint), std::move(*binds));
   if (const auto added = add(container); !added) return failure(added);
   container->announce();
-  if (const auto logged = record_creation(container->blueprint()); !logged) {
+  if (const auto logged = record_creation(context, container->blueprint()); !logged) {
     container->remove();
     return failure(logged);
   }
@@ -122,23 +138,6 @@ Expected<void> Engine::add(const ContainerPtr& container) {
   }
   owned.push_back(container);
   return {};
-}
-
-Expected<void> Engine::record_creation(const Blueprint& blueprint) const {
-  Json binds = Json::array();
-  for (const Bind& bind : blueprint.config.binds) {
-    binds.push_back(
-        {{"source", bind.source}, {"target", bind.target}, {"writable", bind.writable}});
-  }
-  return context_->runner.pipeline.record({{"event", "container"},
-                                           {"container", blueprint.id},
-                                           {"name", blueprint.name},
-                                           {"caller", blueprint.owner.name},
-                                           {"policy", policy().name()},
-                                           {"policy_hash", policy().hash()},
-                                           {"image", blueprint.shape.image},
-                                           {"binds", std::move(binds)},
-                                           {"warnings", blueprint.main.warnings}});
 }
 
 std::vector<ContainerPtr> Engine::list(uid_t owner) const {
@@ -188,7 +187,8 @@ Expected<void> Engine::write_files(Container& container, const std::string& fold
 
 Expected<void> Engine::make_room(uid_t owner, std::int64_t bytes, const Container* spared) {
   // A policy's own limits may need more than the usual room.
-  const std::int64_t room = std::max(limits_.memory.count, 2 * policy().max_result_bytes());
+  const std::int64_t room =
+      std::max(limits_.memory.count, 2 * context().policy().max_result_bytes());
   std::int64_t used = bytes;
   std::multimap<Deadline, ContainerPtr> ended;
   for (const ContainerPtr& container : list(owner)) {

@@ -34,20 +34,21 @@ struct EngineLimits {
 /// Thread-safe. The service must outlive it, and it must outlive every ContainerPtr.
 class Engine {
  public:
-  Engine(service::Service& service, const std::string& policy, const EngineLimits& limits = {});
+  Engine(service::Service& service, std::string policy, const EngineLimits& limits = {});
   ~Engine();
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  [[nodiscard]] service::Service& service() const;
-  [[nodiscard]] const Policy& policy() const;
-  [[nodiscard]] Images& images() { return images_; }
+  [[nodiscard]] service::Service& service() const { return service_; }
+  /// What a container that is created now works with.
+  [[nodiscard]] Context context();
+  [[nodiscard]] Images images() { return {context(), known_folders_}; }
   [[nodiscard]] Events& events() { return events_; }
 
-  /// An empty name gets a random one. Fails with "conflict" if the name is in use, and with
-  /// "too_many_containers".
-  [[nodiscard]] Expected<ContainerPtr> create(service::Caller& caller, const Peer& peer,
-                                              std::string name, Config config);
+  /// `config` must have been checked against the context's policy. An empty name gets a random one.
+  /// Fails with "conflict" if the name is in use, and with "too_many_containers".
+  [[nodiscard]] Expected<ContainerPtr> create(const Context& context, service::Caller& caller,
+                                              const Peer& peer, std::string name, Config config);
   /// Finds a container by its id, its name or the start of its id. Fails with "no_such_container".
   [[nodiscard]] Expected<ContainerPtr> find(uid_t owner, const std::string& reference) const;
   /// The newest comes first.
@@ -65,19 +66,18 @@ class Engine {
   void close();
 
  private:
-  [[nodiscard]] Expected<BoundPaths> open_binds(const Config& config, const Peer& peer) const;
   [[nodiscard]] Expected<void> add(const ContainerPtr& container);
-  [[nodiscard]] Expected<void> record_creation(const Blueprint& blueprint) const;
   [[nodiscard]] std::vector<ContainerPtr> all() const;
   /// Makes room to keep that many more bytes for the owner. It never removes `spared`. Fails with
   /// "request_too_large".
   [[nodiscard]] Expected<void> make_room(uid_t owner, std::int64_t bytes, const Container* spared);
   void remove_old_containers();
 
+  service::Service& service_;
+  const std::string policy_name_;
   const EngineLimits limits_;
   Events events_;
-  const std::unique_ptr<const Context> context_;
-  Images images_;
+  KnownFolders known_folders_;
   service::Quota streams_;
   mutable std::mutex mutex_;
   /// Each user's containers, the oldest first. Removed ones stay until the reaper destroys them.

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "container/paths.hpp"
 #include "request/names.hpp"
+#include "runner/runner_parts.hpp"
 #include "scan/scan.hpp"
 
 namespace mayfly::container {
@@ -82,11 +83,11 @@ Expected<void> Files::record(const char* action, const std::string& path,
     files.push_back(audit::digest(entry.content));
     files.back()["path"] = entry.path;
   }
-  return context_.runner.pipeline.record({{"event", "file"},
-                                          {"container", blueprint_.id},
-                                          {"action", action},
-                                          {"path", path},
-                                          {"files", std::move(files)}});
+  return context_.parts().pipeline.record({{"event", "file"},
+                                           {"container", blueprint_.id},
+                                           {"action", action},
+                                           {"path", path},
+                                           {"files", std::move(files)}});
 }
 
 Expected<FileInfo> Files::stat(Sandbox* sandbox, const std::string& path, service::Caller& caller) {

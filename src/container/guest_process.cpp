@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "runner/command_line.hpp"
 #include "runner/execution.hpp"
+#include "runner/runner_parts.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -71,7 +72,7 @@ GuestProcess::GuestProcess(const Context& context, const Blueprint& blueprint,
 GuestProcess::~GuestProcess() { set_foreground(false); }
 
 Expected<void> GuestProcess::record_start(const ProcessPlan& plan, Role role) {
-  Pipeline& pipeline = context_.runner.pipeline;
+  Pipeline& pipeline = context_.parts().pipeline;
   if (auto writable = pipeline.check_audit(); !writable) return writable;
   const Request request = with_inline_code({.args = plan.command,
                                             .env = plan.env,
@@ -105,7 +106,7 @@ Expected<void> GuestProcess::start(const ProcessPlan& plan, Role role,
   set_foreground(true);
   auto started = spawn(plan, role, stop);
   if (!started) {
-    std::ignore = context_.runner.pipeline.record(audit::error_record(result_, started.error()));
+    std::ignore = context_.parts().pipeline.record(audit::error_record(result_, started.error()));
   }
   return started;
 }
@@ -114,7 +115,7 @@ void GuestProcess::set_foreground(bool is_foreground) {
   const std::lock_guard lock(mutex_);
   if (is_foreground && !foreground_call_ && !has_ended_) {
     foreground_call_ = live_->begin_call();
-    live_->begin_command(context_.runner.pipeline.egress_recorder(id_), blueprint_.config.network);
+    live_->begin_command(context_.parts().pipeline.egress_recorder(id_), blueprint_.config.network);
   } else if (!is_foreground && foreground_call_) {
     foreground_call_.reset();
     for (std::string& warning : live_->end_command()) {
@@ -158,8 +159,8 @@ Outcome GuestProcess::follow(const Deadlines& deadlines) {
     streams_->output().append(
         Stream::err, fmt::format("mayfly: the process was killed because {}\n", outcome.error));
   }
-  context_.service.count_run(context_.policy().name(), result_, end.taken);
-  const auto logged = context_.runner.pipeline.record(audit::result_record(result_));
+  context_.service.count_run({context_.policy().name(), blueprint_.owner.name}, result_, end.taken);
+  const auto logged = context_.parts().pipeline.record(audit::result_record(result_));
   if (!logged) outcome.error = "its result is not in the audit log: " + logged.error().message;
   return outcome;
 }

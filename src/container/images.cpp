@@ -10,6 +10,7 @@
 #include "container/live_sandbox.hpp"
 #include "container/sandbox_files.hpp"
 #include "policy/image_names.hpp"
+#include "runner/runner_parts.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -49,7 +50,7 @@ Failure Images::not_allowed(const std::string& reference) const {
 }
 
 Expected<std::vector<ImageInfo>> Images::list(const std::stop_token& stop) {
-  auto images = context_.runner.backend.list_images(stop);
+  auto images = context_.parts().backend.list_images(stop);
   if (!images) return images;
   for (ImageInfo& image : *images) hide_other_names(image, context_.spec());
   std::erase_if(*images, [](const ImageInfo& image) { return image.names.empty(); });
@@ -58,7 +59,7 @@ Expected<std::vector<ImageInfo>> Images::list(const std::stop_token& stop) {
 
 Expected<ImageInfo> Images::find_by_name(const std::string& name, const std::stop_token& stop) {
   const std::string short_name = short_image_name(name);
-  auto found = context_.runner.backend.describe_image(short_name, stop);
+  auto found = context_.parts().backend.describe_image(short_name, stop);
   if (!found) return failure(found);
   if (!found->has_value()) return fail("no_such_image", "No such image: " + short_name, "");
   ImageInfo image = std::move(**found);
@@ -98,7 +99,7 @@ Expected<bool> Images::pull(const std::string& name, service::Caller& caller) {
   const auto slot = context_.service.admit(caller, service::Allowance::file_calls, {});
   if (!slot) return failure(slot);
   const Language language = language_for_pull(short_image_name(name), context_.spec());
-  const auto spec = context_.runner.backend.find_spec(language, caller.stop);
+  const auto spec = context_.parts().backend.find_spec(language, caller.stop);
   if (!spec) return failure(spec);
   return true;
 }
@@ -108,9 +109,9 @@ Expected<bool> Images::has_folder(const ImageInfo& image, const std::string& pat
   if (path == "/") return true;
   const std::pair key{image.id, path};
   {
-    const std::lock_guard lock(mutex_);
-    const auto known = known_folders_.find(key);
-    if (known != known_folders_.end()) return known->second;
+    const std::lock_guard lock(known_folders_.mutex);
+    const auto known = known_folders_.answers.find(key);
+    if (known != known_folders_.answers.end()) return known->second;
   }
   const auto live = LiveSandbox::take(context_, shape, caller, service::Allowance::file_calls);
   if (!live) return failure(live);
@@ -122,9 +123,9 @@ Expected<bool> Images::has_folder(const ImageInfo& image, const std::string& pat
   (*live)->expect_clean_exit();
 
   const bool is_folder = info && S_ISDIR(info->mode);
-  const std::lock_guard lock(mutex_);
-  if (known_folders_.size() >= max_known_folders) known_folders_.clear();
-  known_folders_[key] = is_folder;
+  const std::lock_guard lock(known_folders_.mutex);
+  if (known_folders_.answers.size() >= max_known_folders) known_folders_.answers.clear();
+  known_folders_.answers[key] = is_folder;
   return is_folder;
 }
 

@@ -7,19 +7,25 @@
 #include <utility>
 #include <vector>
 
+#include "container/context.hpp"
 #include "plan/image_info.hpp"
 #include "sandbox/kind.hpp"
 #include "service/caller.hpp"
 
 namespace mayfly::container {
 
-struct Context;
+/// Whether an image has a folder at a path. The key is the image's id and the path.
+struct KnownFolders {
+  std::mutex mutex;
+  std::map<std::pair<std::string, std::string>, bool> answers;
+};
 
 /// The images that a policy allows its containers. Clients learn nothing of the others.
 /// Thread-safe.
 class Images {
  public:
-  explicit Images(const Context& context) : context_(context) {}
+  Images(Context context, KnownFolders& known_folders)
+      : context_(std::move(context)), known_folders_(known_folders) {}
 
   [[nodiscard]] Expected<std::vector<ImageInfo>> list(const std::stop_token& stop);
   /// Finds an image by a name, an id or the start of an id. The first of its names is the one to
@@ -39,10 +45,8 @@ class Images {
   [[nodiscard]] Expected<ImageInfo> find_by_id(const std::string& id, const std::stop_token& stop);
   [[nodiscard]] Failure not_allowed(const std::string& reference) const;
 
-  const Context& context_;
-  std::mutex mutex_;
-  /// The key is an image's id and a path.
-  std::map<std::pair<std::string, std::string>, bool> known_folders_;
+  const Context context_;
+  KnownFolders& known_folders_;
 };
 
 }  // namespace mayfly::container

@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "plan/machine_memory.hpp"
+#include "runner/runner_parts.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -25,9 +26,9 @@ Expected<std::shared_ptr<LiveSandbox>> LiveSandbox::take(const Context& context,
   // Any container may turn out to be a session.
   const auto lifetime =
       std::chrono::ceil<std::chrono::seconds>(context.service.session_defaults().max_age);
-  auto loan = context.runner.pool.take(shape, caller.stop, lifetime);
+  auto loan = context.parts().pool.take(shape, caller.stop, lifetime);
   if (!loan && !shape.python.empty() && may_be_pythons_fault(loan.error())) {
-    loan = context.runner.pool.take(without_python(shape), caller.stop, lifetime);
+    loan = context.parts().pool.take(without_python(shape), caller.stop, lifetime);
   }
   if (!loan) return failure(loan);
   return std::make_shared<LiveSandbox>(std::move(*loan), std::move(*slot));

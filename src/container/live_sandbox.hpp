@@ -8,6 +8,7 @@
 
 #include "container/context.hpp"
 #include "runner/use_clock.hpp"
+#include "sandbox/pool.hpp"
 
 namespace mayfly::container {
 

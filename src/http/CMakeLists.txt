@@ -1,4 +1,4 @@
-mayfly_layer(USES base request service wire LINKS PkgConfig::microhttpd)
+mayfly_layer(USES base request service wire LINKS PkgConfig::microhttpd PkgConfig::gnutls)
 
 # Each file is embedded under its own name, without its folder.
 file(GLOB pages CONFIGURE_DEPENDS openapi.json playground/*)

@@ -12,14 +12,19 @@
 
 namespace mayfly::http {
 
-void send_directly(int socket, const Response& response) {
+void send_directly(int socket, const Response& response, gnutls_session_t tls) {
   std::string text = fmt::format(
       "HTTP/1.1 {} {}\r\nConnection: close\r\nContent-Type: {}\r\nContent-Length: {}\r\n",
       response.status, MHD_get_reason_phrase_for(response.status), response.content_type,
       response.body.size());
   for (const auto& [name, value] : response.headers) text += fmt::format("{}: {}\r\n", name, value);
   text += "\r\n" + response.body;
-  send(socket, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (tls == nullptr) {
+    send(socket, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  } else {
+    gnutls_record_send(tls, text.data(), text.size());
+    gnutls_bye(tls, GNUTLS_SHUT_WR);
+  }
   shutdown(socket, SHUT_WR);
 }
 

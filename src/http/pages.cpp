@@ -78,7 +78,8 @@ Protocol pages_protocol(service::Service& service) {
               {"GET", "/healthz", no_body, health, anyone},
               {"GET", "/readyz", no_body, std::bind_front(readiness, std::ref(service)), anyone},
               {"GET", "/openapi.json", no_body, openapi_document, anyone},
-              {"GET", "/metrics", no_body, std::bind_front(metrics, std::ref(service))},
+              {"GET", "/metrics", no_body, std::bind_front(metrics, std::ref(service)),
+               Route::Access::with_any_key},
           }};
 }
 

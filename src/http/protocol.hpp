@@ -12,7 +12,8 @@ namespace mayfly::http {
 struct Route {
   /// What a request may have as its body.
   enum class Body { none, json, any };
-  enum class Access { with_key, anyone };
+  /// A key that is only for metrics passes `with_any_key`, and not `with_key`.
+  enum class Access { with_key, with_any_key, anyone };
 
   std::string method;
   /// "{}" stands for one part of the path, and a final "{*}" for all the rest.

@@ -15,7 +15,7 @@ namespace {
 
 using service::Key;
 
-constexpr const char* key_is_unknown = "the key is unknown or revoked";
+constexpr const char* key_is_unknown = "the key is unknown, revoked or expired";
 
 Failure unauthorized(const char* why) {
   return fail("unauthorized", why,
@@ -110,7 +110,7 @@ Expected<Key> shared_key(const Exchange& exchange, const Protocol& protocol) {
     const auto checked = check_host_is_loopback(exchange);
     if (!checked) return failure(checked);
   }
-  return Key{.name = protocol.open_as, .sha256 = protocol.open_as};
+  return Key{.name = protocol.open_as, .id = protocol.open_as};
 }
 
 }  // namespace
@@ -141,7 +141,7 @@ Expected<Handler::Answer> Router::route(Exchange& exchange) {
       exchange.parameters = std::move(*parameters);
       if (matches_method(exchange, route)) return let_in(exchange, protocol, route);
       other_methods.push_back(route.method);
-      guarded_by = route.access == Route::Access::with_key ? &protocol : nullptr;
+      guarded_by = route.access == Route::Access::anyone ? nullptr : &protocol;
     }
   }
   if (guarded_by != nullptr) {
@@ -160,9 +160,13 @@ Expected<Handler::Answer> Router::route(Exchange& exchange) {
 
 Expected<Handler::Answer> Router::let_in(Exchange& exchange, const Protocol& protocol,
                                          const Route& route) {
-  if (route.access == Route::Access::with_key) {
+  if (route.access != Route::Access::anyone) {
     const auto authenticated = authenticate(exchange, protocol);
     if (!authenticated) return failure(authenticated);
+  }
+  if (route.access == Route::Access::with_key && exchange.key().is_for_metrics) {
+    return fail("forbidden", "this key may only read /metrics",
+                "Use a key that was added without --metrics.");
   }
   const auto body = check_body(exchange, route.body);
   if (!body) return failure(body);
@@ -205,7 +209,7 @@ Expected<Key> Router::key_from_token(const Exchange& exchange, const Protocol& p
   const auto owner = protocol.token_owner(exchange);
   if (!owner) return failure(owner);
   // A token lasts no longer than the key that it was issued to.
-  const auto key = service_.find_key_by_hash(owner->sha256);
+  const auto key = service_.find_key_by_id(owner->id);
   if (!key) return failure(key);
   if (key->has_value()) return **key;
   if (!protocol.open_as.empty() && owner->name == protocol.open_as)

@@ -5,9 +5,12 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "base/fail.hpp"
 #include "base/log.hpp"
@@ -45,6 +48,26 @@ struct RequestState {
 
 int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+gnutls_session_t tls_session_of(MHD_Connection* connection) {
+  void* session =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+  return static_cast<gnutls_session_t>(session);
+}
+
+// libmicrohttpd reads these texts only while it starts.
+std::vector<MHD_OptionItem> tls_options_for(const CertificatePtr& certificate) {
+  const MHD_OptionItem end{MHD_OPTION_END, 0, nullptr};
+  if (!certificate) return {end};
+  const auto text_option = [](MHD_OPTION option, const char* text) {
+    return MHD_OptionItem{option, 0, const_cast<char*>(text)};
+  };
+  return {
+      text_option(MHD_OPTION_HTTPS_MEM_CERT, certificate->chain_pem().c_str()),
+      text_option(MHD_OPTION_HTTPS_MEM_KEY, certificate->key_pem().c_str()),
+      text_option(MHD_OPTION_HTTPS_PRIORITIES, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"),
+      end};
 }
 
 MHD_Result add_header(void* fields, MHD_ValueKind /*kind*/, const char* name,
@@ -87,11 +110,16 @@ Expected<void> check_framing(const Exchange& exchange) {
 
 class Server::Impl {
  public:
-  Impl(Fd listening, Handler& handler, const ServerLimits& limits)
-      : handler_(handler), limits_(limits) {
+  Impl(Fd listening, Handler& handler, const ServerLimits& limits, CertificatePtr certificate)
+      : handler_(handler),
+        limits_(limits),
+        uses_tls_(certificate != nullptr),
+        certificate_(std::move(certificate)) {
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
                      MHD_USE_POLL | MHD_USE_ITC;
     if (limits.allows_take_over) flags |= MHD_ALLOW_UPGRADE;
+    if (uses_tls_) flags |= MHD_USE_TLS;
+    std::vector<MHD_OptionItem> tls_options = tls_options_for(certificate_);
     // clang-format off
     daemon_ = MHD_start_daemon(flags, 0, nullptr, nullptr, on_request, this,
                                MHD_OPTION_LISTEN_SOCKET, listening.release(),
@@ -100,6 +128,7 @@ class Server::Impl {
                                MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
                                MHD_OPTION_URI_LOG_CALLBACK, on_request_line, this,
                                MHD_OPTION_NOTIFY_COMPLETED, on_completed, this,
+                               MHD_OPTION_ARRAY, tls_options.data(),
                                MHD_OPTION_END);
     // clang-format on
     if (daemon_ == nullptr) throw std::runtime_error("libmicrohttpd did not start");
@@ -113,7 +142,30 @@ class Server::Impl {
 
   [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
 
+  void set_certificate(CertificatePtr certificate) {
+    const std::lock_guard lock(certificates_mutex_);
+    certificate_ = std::move(certificate);
+  }
+
  private:
+  // libmicrohttpd cannot change its own certificate, so each connection is given the current one.
+  void lend_certificate(MHD_Connection* connection) {
+    const std::lock_guard lock(certificates_mutex_);
+    certificate_->offer_in(tls_session_of(connection));
+    lent_certificates_[connection] = certificate_;
+  }
+
+  void take_certificate_back(MHD_Connection* connection) {
+    const std::lock_guard lock(certificates_mutex_);
+    lent_certificates_.erase(connection);
+  }
+
+  // This runs on the watchdog's thread. It cannot write to a TLS session, which the connection's
+  // own thread may be using, so such a connection is cut without a reply.
+  void tell_of_timeout(int socket, const Response& response) const {
+    if (!uses_tls_) send_directly(socket, response);
+  }
+
   // libmicrohttpd's callbacks, in the order in which a request meets them.
 
   static void on_connection(void* server, MHD_Connection* connection, void** /*context*/,
@@ -122,13 +174,15 @@ class Server::Impl {
     const int socket = socket_of(connection);
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
       self.watchdog_.forget(socket);
+      if (self.uses_tls_) self.take_certificate_back(connection);
       return;
     }
+    if (self.uses_tls_) self.lend_certificate(connection);
     self.watchdog_.watch(socket);
     self.watchdog_.set_deadline(socket, Clock::now() + self.limits_.read_timeout, [&self, socket] {
       // A refusal without a caller is only counted, so this does not block the watchdog.
       Exchange unknown;
-      send_directly(socket, self.handler_.refuse(unknown, self.too_slow()));
+      self.tell_of_timeout(socket, self.handler_.refuse(unknown, self.too_slow()));
     });
   }
 
@@ -186,7 +240,7 @@ class Server::Impl {
   bool expect_more(RequestState& state) {
     return watchdog_.set_deadline(state.socket, state.upload_clock.deadline(), [this, &state] {
       state.timed_out = true;
-      send_directly(state.socket, problem(too_slow()));
+      tell_of_timeout(state.socket, problem(too_slow()));
     });
   }
 
@@ -235,7 +289,8 @@ class Server::Impl {
     const bool is_connected = watchdog_.clear_deadline(state.socket);
     if (!is_connected) return;
     release_body(state.exchange, 0);
-    send_directly(state.socket, handler_.refuse(state.exchange, error));
+    gnutls_session_t tls = uses_tls_ ? tls_session_of(state.exchange.connection) : nullptr;
+    send_directly(state.socket, handler_.refuse(state.exchange, error), tls);
     linger(state.socket);
   }
 
@@ -274,16 +329,26 @@ class Server::Impl {
 
   Handler& handler_;
   const ServerLimits limits_;
+  const bool uses_tls_;
+  std::mutex certificates_mutex_;  // Guards the two members below.
+  CertificatePtr certificate_;
+  std::map<MHD_Connection*, CertificatePtr> lent_certificates_;
   std::atomic<std::size_t> in_flight_ = 0;
   std::stop_source stopped_;
   Watchdog watchdog_;
   MHD_Daemon* daemon_ = nullptr;
 };
 
-Server::Server(Fd listening, Handler& handler, const ServerLimits& limits)
-    : impl_(std::make_unique<Impl>(std::move(listening), handler, limits)) {}
+Server::Server(Fd listening, Handler& handler, const ServerLimits& limits,
+               CertificatePtr certificate)
+    : impl_(std::make_unique<Impl>(std::move(listening), handler, limits, std::move(certificate))) {
+}
 
 Server::~Server() = default;
+
+void Server::set_certificate(CertificatePtr certificate) {
+  impl_->set_certificate(std::move(certificate));
+}
 
 std::size_t Server::in_flight() const { return impl_->in_flight(); }
 

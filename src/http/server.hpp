@@ -6,6 +6,7 @@
 #include "base/fd.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
+#include "http/certificate.hpp"
 #include "http/exchange.hpp"
 
 namespace mayfly::http {
@@ -30,11 +31,15 @@ struct ServerLimits {
 /// connections that are left. The handler must outlive the server.
 class Server {
  public:
-  /// Throws std::runtime_error if the server cannot start.
-  Server(Fd listening, Handler& handler, const ServerLimits& limits);
+  /// With a certificate it serves HTTPS. Throws std::runtime_error if the server cannot start.
+  Server(Fd listening, Handler& handler, const ServerLimits& limits,
+         CertificatePtr certificate = nullptr);
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
+
+  /// New connections get this certificate. The server must have been started with one.
+  void set_certificate(CertificatePtr certificate);
 
   /// How many requests were let in and have not had their whole reply.
   [[nodiscard]] std::size_t in_flight() const;

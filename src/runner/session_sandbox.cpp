@@ -125,6 +125,7 @@ SessionSandbox::SessionSandbox(std::shared_ptr<KernelSandbox> first,
                                const PolicySpec& policy, Hooks hooks)
     : options_(std::move(options)),
       hooks_(std::move(hooks)),
+      runtime_(first->sandbox().spec().runtime.name),
       membership_(std::in_place, std::move(group)),
       workspace_(options_.restart ? std::optional(WorkspaceCopy(policy.filesystem.workspace))
                                   : std::nullopt),

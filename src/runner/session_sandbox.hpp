@@ -113,6 +113,8 @@ class SessionSandbox {
   /// The error "session_ended", with the reason.
   [[nodiscard]] Error ended_error() const;
   [[nodiscard]] UsageMeter& usage() { return usage_; }
+  /// The runtime of the session's first sandbox.
+  [[nodiscard]] const std::string& runtime() const { return runtime_; }
 
  private:
   /// Each of these two gives a reason to end the session, if there is one.
@@ -132,6 +134,7 @@ class SessionSandbox {
 
   const SessionOptions options_;
   const Hooks hooks_;
+  const std::string runtime_;
   const Deadline expires_at_ = Clock::now() + options_.max_age;
 
   // The watching thread resets this, once the session has ended and no turn is left.

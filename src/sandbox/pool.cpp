@@ -100,6 +100,7 @@ Expected<std::unique_ptr<Pool::Loan>> Pool::take(const SandboxKind& sandbox_kind
 
 void Pool::note_use(const Kind& kind) {
   const std::lock_guard lock(mutex_);
+  if (is_closed_) return;
   Supply& supply = supplies_[kind];
   // A sandbox of the kind has worked, which ends the supply's backoff.
   supply.retry_at = {};
@@ -128,10 +129,26 @@ void Pool::drop_surplus_shapes() {
     memory.count += shape.memory.count;
     const bool is_unused = Clock::now() >= shape.supply->last_used + max_unused_shape;
     if (count <= max_shapes && memory <= memory_for_shapes_ && !is_unused) continue;
-    shape.supply->is_dropped = true;
-    for (Idle& idle : shape.supply->idle) used_.push_back(std::move(idle.sandbox));
-    shape.supply->idle.clear();
+    drop(*shape.supply);
   }
+}
+
+void Pool::drop(Supply& supply) {
+  supply.is_dropped = true;
+  for (Idle& idle : supply.idle) used_.push_back(std::move(idle.sandbox));
+  supply.idle.clear();
+}
+
+void Pool::close() {
+  const std::lock_guard lock(mutex_);
+  is_closed_ = true;
+  for (auto& [kind, supply] : supplies_) drop(supply);
+  changed_.notify_all();
+}
+
+void Pool::count_as_filled() {
+  const std::lock_guard lock(mutex_);
+  has_filled_ = true;
 }
 
 void Pool::wait_for_pause(Lock& lock, const std::stop_token& stop) {
@@ -267,6 +284,11 @@ std::size_t Pool::ready_count() const {
   std::size_t count = 0;
   for (const auto& [kind, supply] : supplies_) count += supply.idle.size();
   return count;
+}
+
+bool Pool::is_failing() const {
+  const std::lock_guard lock(mutex_);
+  return last_error_.has_value();
 }
 
 Expected<void> Pool::has_filled() const {

@@ -55,7 +55,14 @@ class Pool {
                                                      const std::stop_token& stop,
                                                      std::chrono::seconds session_lifetime = {});
 
+  /// Gives up the ready sandboxes, and starts no more ahead. `take` still works. It does not wait.
+  void close();
+  /// Makes `has_filled` succeed, for a pool that takes over from one that was in service.
+  void count_as_filled();
+
   [[nodiscard]] std::size_t ready_count() const;
+  /// Whether the latest sandbox that was to be started ahead has failed.
+  [[nodiscard]] bool is_failing() const;
   /// Fails, with the reason, until the pool has been full once.
   [[nodiscard]] Expected<void> has_filled() const;
 
@@ -88,6 +95,8 @@ class Pool {
   void note_use(const Kind& kind);
   /// Drops the shapes that are unused or beyond the bounds. The caller holds the lock.
   void drop_surplus_shapes();
+  /// The caller holds the lock.
+  void drop(Supply& supply);
 
   void refill_forever(const std::stop_token& stop);
   /// Waits for a kind that lacks a sandbox, and counts one more of that kind as starting.
@@ -114,6 +123,7 @@ class Pool {
   std::size_t loans_ = 0;
   Deadline last_return_;
   bool has_filled_ = false;
+  bool is_closed_ = false;
   std::optional<Error> last_error_;
   std::vector<std::jthread> threads_;  // They come last, so that they end first.
 };

@@ -24,7 +24,7 @@ bool is_same_program(const Request& one, const Request& other) {
 
 struct BackgroundJob {
   std::unique_ptr<Caller> caller;
-  Runner* runner = nullptr;
+  RunnerHandle runner;
   Request request;
   Service::BackgroundRun run;
   Claim slot;
@@ -59,7 +59,8 @@ Expected<void> Service::submit(Caller& caller, Request request, BackgroundRun ru
     return {};
   }
   const auto leader = std::ranges::find_if(batch->jobs_, [&](const auto& earlier) {
-    return is_same_program(earlier->request, job->request);
+    // A reload may have come between two runs of the batch.
+    return earlier->runner == job->runner && is_same_program(earlier->request, job->request);
   });
   auto& jobs = leader == batch->jobs_.end() ? batch->jobs_ : (*leader)->followers;
   jobs.push_back(std::move(job));

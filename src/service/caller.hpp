@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "service/budget.hpp"
-#include "service/key_file.hpp"
+#include "service/key.hpp"
 
 namespace mayfly::service {
 

@@ -5,11 +5,11 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
@@ -25,42 +25,105 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Keys = std::vector<Key>;
-
 constexpr Bytes max_file_size{4 * mib};
 constexpr std::size_t max_json_values = 1'000'000;
 constexpr std::size_t max_name_size = 64;
 constexpr std::size_t sha256_digits = 64;
-constexpr std::size_t secret_bytes = 32;
 
-bool is_key_name(const std::string& name) {
-  return name.size() <= max_name_size && is_word(name, "._-@");
+// Returns an empty string unless the value can be a hash.
+std::string parse_hash(const Json& value) {
+  const std::string hash = to_lower(text_of(value));
+  return hash.size() == sha256_digits ? hash : "";
 }
 
-bool is_policy_name(const std::string& name) {
-  const bool is_path = contains(name, "/") || name.ends_with(".yaml") || name.ends_with(".yml");
-  return !name.empty() && is_utf8(name) && !is_path;
+std::optional<Millis> parse_lifetime(const Json& value) {
+  const auto lifetime = parse_duration(text_of(value));
+  return lifetime <= max_key_lifetime ? lifetime : std::nullopt;
 }
 
-// Returns nothing unless the entry has exactly a name, a hash and a list of policies.
-std::optional<Key> parse_key(const Json& entry) {
-  const Json& policies = member(entry, "policies");
-  if (entry.size() != 3 || !policies.is_array()) return std::nullopt;
-  Key key{.name = text_of(member(entry, "name")),
-          .sha256 = to_lower(text_of(member(entry, "sha256")))};
-  if (!is_key_name(key.name) || key.sha256.size() != sha256_digits) return std::nullopt;
-  for (const Json& policy : policies) {
-    if (text_of(policy).empty()) return std::nullopt;
-    key.policies.push_back(text_of(policy));
+bool read_old_secrets(const Json& list, std::vector<OldSecret>& secrets) {
+  for (const Json& entry : list) {
+    const std::string hash = parse_hash(member(entry, "sha256"));
+    const auto expires = parse_timestamp(text_of(member(entry, "expires")));
+    if (entry.size() != 2 || hash.empty() || !expires) return false;
+    secrets.push_back({hash, *expires});
   }
-  return key;
+  return list.is_array();
 }
 
-std::string format_keys(const Keys& keys) {
+// Reads one of the fields that version 2 has added. Returns false for a bad value, and for any
+// other field.
+bool read_newer_field(const std::string& name, const Json& value, StoredKey& stored) {
+  if (name == "id") {
+    stored.key.id = parse_hash(value);
+    return !stored.key.id.empty();
+  }
+  if (name == "metrics_only") {
+    stored.key.is_for_metrics = value == true;
+    return value.is_boolean();
+  }
+  if (name == "expires") {
+    stored.expires = parse_timestamp(text_of(value));
+    return stored.expires.has_value();
+  }
+  if (name == "lifetime") {
+    stored.lifetime = parse_lifetime(value);
+    return stored.lifetime.has_value();
+  }
+  return name == "old_secrets" && read_old_secrets(value, stored.old_secrets);
+}
+
+// The error completes a sentence that starts with the entry's number.
+tl::expected<StoredKey, std::string> parse_key(const Json& entry, bool is_version_1) {
+  const tl::unexpected<std::string> incomplete("must have a name, a sha256 and policies");
+  const std::string hash = parse_hash(member(entry, "sha256"));
+  const Json& policies = member(entry, "policies");
+  StoredKey stored{
+      .key = {.name = text_of(member(entry, "name")), .id = hash, .is_from_file = true},
+      .sha256 = hash};
+  if (!is_key_name(stored.key.name) || hash.empty() || !policies.is_array()) return incomplete;
+  for (const Json& policy : policies) {
+    if (text_of(policy).empty()) return incomplete;
+    stored.key.policies.push_back(text_of(policy));
+  }
+  for (const auto& field : entry.items()) {
+    if (is_one_of(field.key(), "name sha256 policies")) continue;
+    if (is_version_1) {
+      return tl::unexpected(fmt::format("has {}, which version 1 lacks", quote(field.key())));
+    }
+    if (!read_newer_field(field.key(), field.value(), stored)) {
+      return tl::unexpected(fmt::format("has an unknown or bad field {}", quote(field.key())));
+    }
+  }
+  return stored;
+}
+
+Json newer_fields_of(const StoredKey& stored) {
+  Json fields = Json::object();
+  if (stored.key.id != stored.sha256) fields["id"] = stored.key.id;
+  if (stored.key.is_for_metrics) fields["metrics_only"] = true;
+  if (stored.expires) fields["expires"] = format_timestamp(*stored.expires);
+  if (stored.lifetime) fields["lifetime"] = format_duration(*stored.lifetime);
+  for (const OldSecret& old : stored.old_secrets) {
+    fields["old_secrets"].push_back(
+        {{"sha256", old.sha256}, {"expires", format_timestamp(old.expires)}});
+  }
+  return fields;
+}
+
+// A server of an earlier release may be reading the file, so it stays at version 1 while it can.
+std::string format_keys(const StoredKeys& keys) {
+  int version = 1;
   Json list = Json::array();
-  for (const Key& key : keys)
-    list.push_back({{"name", key.name}, {"sha256", key.sha256}, {"policies", key.policies}});
-  return dump({{"version", 1}, {"keys", list}}, 2) + "\n";
+  for (const StoredKey& stored : keys) {
+    Json entry = newer_fields_of(stored);
+    if (!entry.empty()) version = 2;
+    entry["name"] = stored.key.name;
+    entry["sha256"] = stored.sha256;
+    entry["policies"] = stored.key.policies;
+    list.push_back(std::move(entry));
+  }
+  return dump({{"version", version}, {"keys", list}}, 2) + "\n";
 }
 
 // Reports the present errno.
@@ -83,42 +146,13 @@ bool write_draft(const std::string& path, const std::string& text,
   return write_all(file.get(), text) && fsync(file.get()) == 0;
 }
 
-Expected<void> edit_keys(const std::string& given_path,
-                         const std::function<Expected<void>(Keys&)>& edit) {
-  std::error_code ignored;
-  const fs::path path = fs::weakly_canonical(fs::absolute(given_path, ignored), ignored);
-  // The lock is on the folder, because the file is replaced.
-  const Fd folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || flock(folder.get(), LOCK_EX) != 0) return cannot_write(given_path);
-
-  std::optional<struct stat> old;
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0) old = status;
-  if (old && !S_ISREG(old->st_mode))
-    return fail("invalid_key_file", quote(given_path) + " is not a regular file", "Name a file.");
-  Expected<Keys> keys = old ? read_keys(path) : Keys();
-  if (!keys) return failure(keys);
-  auto edited = edit(*keys);
-  if (!edited) return edited;
-
-  const std::string text = format_keys(*keys);
-  if (std::ssize(text) > max_file_size.count) {
-    return fail("too_large", "the key file would pass " + format_size(max_file_size),
-                "Revoke unused keys.");
-  }
-  const std::string draft = path.string() + "." + random_hex(4);
-  if (!write_draft(draft, text, old) || rename(draft.c_str(), path.c_str()) != 0) {
-    const Failure failed = cannot_write(given_path);
-    unlink(draft.c_str());
-    return failed;
-  }
-  fsync(folder.get());
-  return {};
-}
-
 }  // namespace
 
-Expected<Keys> read_keys(const std::string& path) {
+bool is_key_name(const std::string& name) {
+  return name.size() <= max_name_size && is_word(name, "._-@");
+}
+
+Expected<StoredKeys> read_keys(const std::string& path) {
   const auto invalid = [&](const std::string& why) {
     return fail("invalid_key_file",
                 fmt::format("the key file {} cannot be used: {}", quote(path), why),
@@ -128,59 +162,57 @@ Expected<Keys> read_keys(const std::string& path) {
   if (!bytes) return invalid(bytes.error().message);
   const auto text = decode_stored_text(*bytes);
   if (!text) return invalid(text.error().message);
-  Keys keys;
+  StoredKeys keys;
   if (trim(*text).empty()) return keys;
 
   const auto root = parse_json(*text, max_json_values);
   if (!root) return invalid(root.error().message);
-  if (member(*root, "version") != 1 || !member(*root, "keys").is_array())
-    return invalid("it is not a key file of version 1");
+  const Json& version = member(*root, "version");
+  if ((version != 1 && version != 2) || !member(*root, "keys").is_array())
+    return invalid("it is not a key file of version 1 or 2");
   std::set<std::string> names;
   for (const Json& entry : member(*root, "keys")) {
-    const auto key = parse_key(entry);
-    if (!key || names.contains(key->name)) {
-      return invalid(fmt::format("entry {} must have just a name of its own, a sha256 and policies",
-                                 keys.size() + 1));
-    }
-    names.insert(key->name);
-    keys.push_back(*key);
+    auto stored = parse_key(entry, version == 1);
+    const std::size_t number = keys.size() + 1;
+    if (!stored) return invalid(fmt::format("entry {} {}", number, stored.error()));
+    const bool has_new_name = names.insert(stored->key.name).second;
+    if (!has_new_name) return invalid(fmt::format("entry {} repeats an earlier name", number));
+    keys.push_back(std::move(*stored));
   }
   return keys;
 }
 
-Expected<std::string> add_key(const std::string& path, const std::string& name,
-                              const std::vector<std::string>& policies) {
-  if (!is_key_name(name)) {
-    return fail("usage", quote(name) + " is not a key's name",
-                "Use at most 64 letters, digits and . _ - @");
-  }
-  for (const std::string& policy : policies) {
-    if (!is_policy_name(policy)) {
-      return fail("usage", quote(policy) + " is not a policy's name",
-                  "Give the file's stem: 'strict' for policies/strict.yaml.");
-    }
-  }
-  std::string secret = "mayfly_" + random_hex(secret_bytes);
-  const auto added = edit_keys(path, [&](Keys& keys) -> Expected<void> {
-    if (std::ranges::count(keys, name, &Key::name) > 0) {
-      return fail("usage", "there is a key named " + quote(name),
-                  "Revoke it first, or pick another name.");
-    }
-    keys.push_back({.name = name, .sha256 = sha256(secret), .policies = policies});
-    return {};
-  });
-  if (!added) return failure(added);
-  return secret;
-}
+Expected<void> edit_keys(const std::string& path,
+                         const std::function<Expected<void>(StoredKeys&)>& edit) {
+  std::error_code ignored;
+  const fs::path real_path = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  // The lock is on the folder, because the file is replaced.
+  const Fd folder(open(real_path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || flock(folder.get(), LOCK_EX) != 0) return cannot_write(path);
 
-Expected<void> revoke_key(const std::string& path, const std::string& name) {
-  return edit_keys(path, [&](Keys& keys) -> Expected<void> {
-    const auto found = std::ranges::find(keys, name, &Key::name);
-    if (found == keys.end())
-      return fail("usage", "there is no key named " + quote(name), "See `mayfly keys list`.");
-    keys.erase(found);
-    return {};
-  });
+  std::optional<struct stat> old;
+  struct stat status {};
+  if (stat(real_path.c_str(), &status) == 0) old = status;
+  if (old && !S_ISREG(old->st_mode))
+    return fail("invalid_key_file", quote(path) + " is not a regular file", "Name a file.");
+  Expected<StoredKeys> keys = old ? read_keys(real_path) : StoredKeys();
+  if (!keys) return failure(keys);
+  auto edited = edit(*keys);
+  if (!edited) return edited;
+
+  const std::string text = format_keys(*keys);
+  if (std::ssize(text) > max_file_size.count) {
+    return fail("too_large", "the key file would pass " + format_size(max_file_size),
+                "Revoke unused keys.");
+  }
+  const std::string draft = real_path.string() + "." + random_hex(4);
+  if (!write_draft(draft, text, old) || rename(draft.c_str(), real_path.c_str()) != 0) {
+    const Failure failed = cannot_write(path);
+    unlink(draft.c_str());
+    return failed;
+  }
+  fsync(folder.get());
+  return {};
 }
 
 }  // namespace mayfly::service

@@ -1,27 +1,46 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
+#include "base/timestamp.hpp"
 #include "mayfly/error.hpp"
+#include "service/key.hpp"
 
+/// The format of a key file, which docs/server.md describes. A secret itself is stored nowhere.
 namespace mayfly::service {
 
-/// One entry of a key file. The secret itself is stored nowhere.
-struct Key {
-  std::string name{};
-  std::string sha256{};
-  std::vector<std::string> policies{};  ///< Empty means the server's default policy alone.
+/// A secret that a rotation has replaced, and that still works for a while.
+struct OldSecret {
+  std::string sha256;
+  Timestamp expires;
 };
 
+/// One entry of a key file.
+struct StoredKey {
+  Key key;
+  std::string sha256;
+  std::optional<Timestamp> expires{};
+  std::optional<Millis> lifetime{};  ///< A rotation makes the key last this long again.
+  std::vector<OldSecret> old_secrets{};
+
+  [[nodiscard]] bool has_expired(Timestamp now) const { return expires && now >= *expires; }
+};
+using StoredKeys = std::vector<StoredKey>;
+
+constexpr auto max_key_lifetime = std::chrono::days(3650);
+
+[[nodiscard]] bool is_key_name(const std::string& name);
+
 /// Reads a key file. An empty file has no keys. Fails with "invalid_key_file".
-[[nodiscard]] Expected<std::vector<Key>> read_keys(const std::string& path);
+[[nodiscard]] Expected<StoredKeys> read_keys(const std::string& path);
 
-// The two edits replace the file in one step, and several processes may make them at once.
-
-/// Adds a key and returns its secret. The file is made if it does not exist.
-[[nodiscard]] Expected<std::string> add_key(const std::string& path, const std::string& name,
-                                            const std::vector<std::string>& policies);
-[[nodiscard]] Expected<void> revoke_key(const std::string& path, const std::string& name);
+/// Replaces the file in one step, and makes it if it does not exist. Several processes may do so at
+/// once. The file gets the lowest version of the format that can hold its keys.
+[[nodiscard]] Expected<void> edit_keys(const std::string& path,
+                                       const std::function<Expected<void>(StoredKeys&)>& edit);
 
 }  // namespace mayfly::service

@@ -11,16 +11,53 @@
 #include "base/time.hpp"
 
 namespace mayfly::service {
+namespace {
 
-Expected<std::optional<Key>> KeyRing::find_by_hash(const std::string& hash) {
+std::optional<Key> find_live_key(const StoredKeys& keys, const std::string& id) {
+  for (const StoredKey& stored : keys) {
+    if (stored.key.id == id && !stored.has_expired(timestamp_now())) return stored.key;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Expected<std::optional<Key>> KeyRing::find_by_secret(std::string_view secret) {
   const auto snapshot = current();
   if (!snapshot->keys) return failure(snapshot->keys);
-  // Every key is compared, so that the time taken does not tell which one matched.
+  const std::string hash = sha256(secret);
+  const Timestamp now = timestamp_now();
+  // Every secret is compared, so that the time taken does not tell which one matched.
   std::optional<Key> found;
-  for (const Key& key : *snapshot->keys) {
-    if (equal_in_constant_time(key.sha256, hash)) found = key;
+  for (const StoredKey& stored : *snapshot->keys) {
+    bool matches = equal_in_constant_time(stored.sha256, hash);
+    for (const OldSecret& old : stored.old_secrets) {
+      if (equal_in_constant_time(old.sha256, hash) && now < old.expires) matches = true;
+    }
+    if (matches && !stored.has_expired(now)) found = stored.key;
   }
   return found;
+}
+
+Expected<std::optional<Key>> KeyRing::find_by_id(const std::string& id) {
+  const auto snapshot = current();
+  if (!snapshot->keys) return failure(snapshot->keys);
+  return find_live_key(*snapshot->keys, id);
+}
+
+bool KeyRing::has_ended(const std::string& id) {
+  const auto snapshot = current();
+  return snapshot->was_settled && snapshot->keys && !find_live_key(*snapshot->keys, id);
+}
+
+std::map<std::string, Timestamp> KeyRing::expiries() {
+  const auto snapshot = current();
+  std::map<std::string, Timestamp> times;
+  if (!snapshot->keys) return times;
+  for (const StoredKey& stored : *snapshot->keys) {
+    if (stored.expires) times[stored.key.name] = *stored.expires;
+  }
+  return times;
 }
 
 std::shared_ptr<const KeyRing::Snapshot> KeyRing::current() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -14,27 +15,50 @@
 namespace mayfly::service {
 
 /// Counts runs and errors, and writes them in Prometheus's text format. Thread-safe.
+///
+/// No label has a caller's own text, and only so many keys get a label with their name.
 class Metrics {
  public:
-  void count_run(const std::string& policy, const Result& result, Clock::duration taken);
-  void count_grade(const std::string& policy, const Grade& grade);
-  void count_process(const std::string& policy);
-  void count_error(const std::string& code);
+  static constexpr std::size_t max_named_keys = 100;
+
+  /// The names of the policy and the key of what is counted. Each is empty where none is known.
+  struct Source {
+    std::string policy{};
+    std::string key{};
+  };
+
+  void count_run(const Source& source, const Result& result, Clock::duration taken);
+  void count_grade(const Source& source, const Grade& grade);
+  void count_process(const Source& source, const std::string& runtime);
+  void count_error(const Source& source, const std::string& code);
+  void count_reload(bool succeeded);
   [[nodiscard]] std::string text() const;
 
  private:
   /// The upper bounds of the histogram's buckets, in seconds.
   static constexpr std::array bounds{0.005, 0.01, 0.025, 0.05, 0.1,  0.25, 0.5,
                                      1.0,   2.5,  5.0,   10.0, 30.0, 60.0, 300.0};
+  struct Histogram {
+    std::array<std::int64_t, bounds.size()> buckets{};
+    std::int64_t count = 0;
+    double seconds = 0;
+  };
+  using Counters = std::map<std::string, std::int64_t>;
+
+  /// The caller of these two holds the mutex.
+  [[nodiscard]] std::string key_label(const std::string& key);
+  [[nodiscard]] std::string run_seconds_text() const;
 
   mutable std::mutex mutex_;
-  std::map<std::string, std::int64_t> runs_;
-  std::map<std::string, std::int64_t> grades_;
-  std::map<std::string, std::int64_t> processes_;
-  std::map<std::string, std::int64_t> errors_;
-  std::array<std::int64_t, bounds.size()> buckets_{};
-  std::int64_t count_ = 0;
-  double seconds_ = 0;
+  std::set<std::string> named_keys_;
+  Counters runs_;
+  Counters grades_;
+  Counters processes_;
+  Counters errors_;
+  std::map<std::string, Histogram> run_seconds_;
+  std::int64_t good_reloads_ = 0;
+  std::int64_t failed_reloads_ = 0;
+  bool last_reload_failed_ = false;
 };
 
 /// Formats a label as name="value", with the value escaped.

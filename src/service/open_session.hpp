@@ -12,7 +12,8 @@
 #include "mayfly/policy.hpp"
 #include "mayfly/session.hpp"
 #include "service/claim.hpp"
-#include "service/key_file.hpp"
+#include "service/key.hpp"
+#include "service/runners.hpp"
 
 namespace mayfly::service {
 
@@ -26,19 +27,18 @@ class Attachment {
 /// A session as the service holds it. Only a ticket can reach its sandbox. Thread-safe.
 class OpenSession {
  public:
-  OpenSession(Session session, Policy policy, Key owner, const SessionOptions& options)
-      : session_(std::move(session)),
-        policy_(std::move(policy)),
+  OpenSession(RunnerHandle runner, Session session, Key owner, const SessionOptions& options)
+      : runner_(std::move(runner)),
+        session_(std::move(session)),
         owner_(std::move(owner)),
         end_user_(options.end_user),
         language_(options.language),
         restarts_(options.restart) {}
 
   [[nodiscard]] const std::string& id() const { return session_.id(); }
-  [[nodiscard]] const Policy& policy() const { return policy_; }
+  [[nodiscard]] const Policy& policy() const { return runner_->policy(); }
   [[nodiscard]] const Key& owner() const { return owner_; }
-  /// The hashes are compared, so a new key of the same name does not own the session.
-  [[nodiscard]] bool is_owned_by(const Key& key) const { return key.sha256 == owner_.sha256; }
+  [[nodiscard]] bool is_owned_by(const Key& key) const { return key.id == owner_.id; }
   [[nodiscard]] const std::string& end_user() const { return end_user_; }
   /// The language as the session's options named it, which may be an alias or empty.
   [[nodiscard]] const std::string& language() const { return language_; }
@@ -59,6 +59,8 @@ class OpenSession {
   [[nodiscard]] Error why_ended() const { return session_.check({}).error(); }
 
   void close() { session_.close(); }
+  /// Like close, with a reason for the audit log.
+  void close_because(const std::string& reason);
   /// Drops a context's variables before its next run.
   void forget_context(const std::string& context) { session_.forget(context); }
 
@@ -80,8 +82,8 @@ class OpenSession {
   friend class FileTicket;
   friend class ProcessTicket;
 
+  const RunnerHandle runner_;  // A session would end with its runner.
   Session session_;
-  const Policy policy_;
   const Key owner_;
   const std::string end_user_;
   const std::string language_;

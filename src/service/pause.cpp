@@ -30,8 +30,8 @@ Json pause_record(const OpenSession& session, const ScratchCopy& files, const st
           {"pipes_and_sockets", files.pipes_and_sockets()}};
 }
 
-Expected<void> record_under(Runner& runner, Json record) {
-  return RunnerParts::of(runner).pipeline.record(std::move(record));
+Expected<void> record_under(const RunnerHandle& runner, Json record) {
+  return RunnerParts::of(*runner).pipeline.record(std::move(record));
 }
 
 Expected<void> put_files_back(const PausedSession& paused, Session& session,
@@ -126,7 +126,7 @@ Expected<SessionHandle> Service::resume_session(Caller& caller, const PausedSess
   };
   const auto restored = restore();
   if (restored) return session;
-  SessionParts::of((*session)->session_).sandbox.end("it could not be resumed");
+  (*session)->close_because("it could not be resumed");
   return failure(restored);
 }
 

@@ -10,22 +10,22 @@ namespace mayfly::service {
 
 Expected<Bytes> PauseSpace::room_for(const Key& key) const {
   const std::lock_guard lock(mutex_);
-  return check_room(key.sha256, {});
+  return check_room(key.id, {});
 }
 
 Expected<Claim> PauseSpace::claim(const Key& key, Bytes files) {
   const std::lock_guard lock(mutex_);
-  if (const auto room = check_room(key.sha256, files); !room) return failure(room);
+  if (const auto room = check_room(key.id, files); !room) return failure(room);
   const std::int64_t bytes = files.count + record_size.count;
-  add(key.sha256, {.sessions = 1, .bytes = bytes});
-  return Claim([this, key_hash = key.sha256, bytes] {
+  add(key.id, {.sessions = 1, .bytes = bytes});
+  return Claim([this, key_id = key.id, bytes] {
     const std::lock_guard release_lock(mutex_);
-    add(key_hash, {.sessions = -1, .bytes = -bytes});
+    add(key_id, {.sessions = -1, .bytes = -bytes});
   });
 }
 
-Expected<Bytes> PauseSpace::check_room(const std::string& key_hash, Bytes files) const {
-  const Use use = by_key_.contains(key_hash) ? by_key_.at(key_hash) : Use();
+Expected<Bytes> PauseSpace::check_room(const std::string& key_id, Bytes files) const {
+  const Use use = by_key_.contains(key_id) ? by_key_.at(key_id) : Use();
   if (static_cast<std::size_t>(use.sessions) >= limits_.per_key) {
     return fail("pause_refused",
                 fmt::format("this key has its {} paused sandboxes", limits_.per_key),
@@ -48,12 +48,12 @@ Expected<Bytes> PauseSpace::check_room(const std::string& key_hash, Bytes files)
   return std::min(left_for_key, left_for_all);
 }
 
-void PauseSpace::add(const std::string& key_hash, const Use& change) {
-  for (Use* sum : {&total_, &by_key_[key_hash]}) {
+void PauseSpace::add(const std::string& key_id, const Use& change) {
+  for (Use* sum : {&total_, &by_key_[key_id]}) {
     sum->sessions += change.sessions;
     sum->bytes += change.bytes;
   }
-  if (by_key_[key_hash].sessions == 0) by_key_.erase(key_hash);
+  if (by_key_[key_id].sessions == 0) by_key_.erase(key_id);
 }
 
 std::string PauseSpace::metrics() const {

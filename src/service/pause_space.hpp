@@ -9,7 +9,7 @@
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "service/claim.hpp"
-#include "service/key_file.hpp"
+#include "service/key.hpp"
 
 namespace mayfly::service {
 
@@ -50,8 +50,8 @@ class PauseSpace {
   };
 
   // These two need the mutex.
-  [[nodiscard]] Expected<Bytes> check_room(const std::string& key_hash, Bytes files) const;
-  void add(const std::string& key_hash, const Use& change);
+  [[nodiscard]] Expected<Bytes> check_room(const std::string& key_id, Bytes files) const;
+  void add(const std::string& key_id, const Use& change);
 
   const PauseLimits limits_;
   mutable std::mutex mutex_;

@@ -7,7 +7,7 @@ namespace mayfly::service {
 
 Expected<std::string> PendingToolCalls::wait_for_answer(const Key& owner, const ToolCall& call,
                                                         const std::function<void()>& announce) {
-  const Name name{owner.sha256, call.run, call.call};
+  const Name name{owner.id, call.run, call.call};
   Waiter waiter;
   std::unique_lock lock(mutex_);
   waiters_[name] = &waiter;
@@ -22,7 +22,7 @@ Expected<std::string> PendingToolCalls::wait_for_answer(const Key& owner, const 
 Expected<void> PendingToolCalls::answer(const Key& key, const std::string& run, std::int64_t call,
                                         Expected<std::string> result) {
   const std::lock_guard lock(mutex_);
-  const auto waiting = waiters_.extract({key.sha256, run, call});
+  const auto waiting = waiters_.extract({key.id, run, call});
   if (!waiting) {
     return fail("not_found",
                 "no such tool call is waiting: it has been answered, its time is up, or its run is "

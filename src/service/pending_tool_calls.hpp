@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "mayfly/tool.hpp"
-#include "service/key_file.hpp"
+#include "service/key.hpp"
 
 namespace mayfly::service {
 
@@ -27,7 +27,7 @@ class PendingToolCalls {
                                       Expected<std::string> result);
 
  private:
-  using Name = std::tuple<std::string, std::string, std::int64_t>;  // a key's hash, a run, a call
+  using Name = std::tuple<std::string, std::string, std::int64_t>;  // a key's id, a run, a call
   struct Waiter {
     std::condition_variable_any answered;
     std::optional<Expected<std::string>> answer;

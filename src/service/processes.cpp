@@ -63,10 +63,11 @@ Expected<ProcessInfo> Service::start_process(Caller& caller, const SessionHandle
 
   caller.failure_recorded = true;
   auto started = session->session_.start_process(request, caller.stop);
+  const Metrics::Source source{session->policy().name(), caller.key.name};
   if (started) {
-    metrics_.count_process(session->policy().name());
+    metrics_.count_process(source, SessionParts::of(session->session_).sandbox.runtime());
   } else {
-    metrics_.count_error(started.error().code);
+    metrics_.count_error(source, started.error().code);
   }
   return started;
 }

@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <thread>
 #include <utility>
 
-#include "base/crypto.hpp"
 #include "base/units.hpp"
 #include "grading/limits.hpp"
 #include "policy/spec.hpp"
@@ -33,6 +31,14 @@ Admission::Limits admission_limits(const ServiceOptions& options) {
           .sharing = is_shared ? Budget::Sharing::between_keys : Budget::Sharing::one_caller};
 }
 
+// The cause of a broken key file names a path of the host, and the caller is not authenticated yet.
+Error without_its_cause(const Error& error) {
+  return {.code = error.code,
+          .message = "the server cannot read its key file",
+          .fix = "See the server's log.",
+          .retryable = true};
+}
+
 Cost cost_of_grade(const GradeRequest& request, const Policy& policy) {
   // A failing case has two streams and a message beside its other fields.
   constexpr std::int64_t case_reply = 3 * grading::excerpt_size.count + kib;
@@ -50,7 +56,7 @@ Service::Service(std::vector<Runner> runners, const ServiceOptions& options)
       session_waiters_(options.max_session_waiters_per_key),
       refusals_(std::make_unique<Refusals>(options.audit_file)),
       pause_space_(options.pause),
-      sessions_(options.max_sessions_per_key),
+      sessions_(options.max_sessions_per_key, [this](const Key& key) { return has_ended(key); }),
       workers_(options.max_running) {
   if (options.key_file) keys_.emplace(*options.key_file);
 }
@@ -61,16 +67,13 @@ Service::~Service() {
 }
 
 Expected<std::optional<Key>> Service::find_key(std::string_view secret) {
-  return find_key_by_hash(sha256(secret));
+  if (!keys_) return std::optional(Key{});
+  return keys_->find_by_secret(secret).map_error(without_its_cause);
 }
 
-Expected<std::optional<Key>> Service::find_key_by_hash(const std::string& hash) {
+Expected<std::optional<Key>> Service::find_key_by_id(const std::string& id) {
   if (!keys_) return std::optional(Key{});
-  auto key = keys_->find_by_hash(hash);
-  if (key) return key;
-  // The cause names a path of the host, and the caller is not authenticated yet.
-  return fail_retryable("invalid_key_file", "the server cannot read its key file",
-                        "See the server's log.");
+  return keys_->find_by_id(id).map_error(without_its_cause);
 }
 
 std::unique_ptr<Caller> Service::caller_for(Key key, std::stop_token stop) {
@@ -79,7 +82,7 @@ std::unique_ptr<Caller> Service::caller_for(Key key, std::stop_token stop) {
 
 std::vector<OfferedPolicy> Service::policies_for(const Key& key) {
   std::vector<OfferedPolicy> offered;
-  for (const Runner* runner : runners_.usable_by(key))
+  for (const RunnerHandle& runner : runners_.usable_by(key))
     offered.push_back({.policy = runner->policy(), .pooled = runner->pooled()});
   return offered;
 }
@@ -91,12 +94,12 @@ Expected<Policy> Service::find_policy(const Key& key, const std::string& name) {
 }
 
 Expected<Policy> Service::default_policy(const Key& key) {
-  const std::vector<Runner*> usable = runners_.usable_by(key);
+  const std::vector<RunnerHandle> usable = runners_.usable_by(key);
   if (usable.empty()) return find_policy(key, "");
   return usable.front()->policy();
 }
 
-Expected<Runner*> Service::check_run(const Caller& caller, const Request& request) {
+Expected<RunnerHandle> Service::check_run(const Caller& caller, const Request& request) {
   auto runner = runners_.find(caller.key, request.policy);
   if (!runner) return runner;
   const auto checked = (*runner)->check(request);
@@ -148,7 +151,7 @@ Expected<GradeTicket> Service::admit_grade(Caller& caller, GradeRequest request)
   auto slot = admission_.admit(caller, solution.end_user, Allowance::runs, cost);
   if (!slot) return refuse(caller, solution, slot.error());
   Ticket ticket{.admission = admission_, .caller = caller, .slot = std::move(*slot)};
-  return GradeTicket(std::move(ticket), metrics_, **runner, std::move(request), cost);
+  return GradeTicket(std::move(ticket), metrics_, *runner, std::move(request), cost);
 }
 
 Expected<FileTicket> Service::admit_file_call(Caller& caller, const SessionHandle& session) {
@@ -224,8 +227,7 @@ Expected<SessionHandle> Service::open_session(Caller& caller, const std::string&
 
   auto opened = runner.open_session(options, caller.stop);
   if (!opened) return refuse(caller, request, opened.error());
-  auto session =
-      std::make_shared<OpenSession>(std::move(*opened), runner.policy(), caller.key, options);
+  auto session = std::make_shared<OpenSession>(*found, std::move(*opened), caller.key, options);
   sessions_.add(session, std::move(claims->place), std::move(claims->memory));
   return session;
 }
@@ -254,7 +256,7 @@ std::vector<SessionHandle> Service::sessions_of(const Key& key) { return session
 
 Failure Service::refuse(Caller& caller, const Request& request, const Error& error) {
   caller.failure_recorded = true;
-  metrics_.count_error(error.code);
+  metrics_.count_error({.key = caller.key.name}, error.code);
   refusals_->record(request, error);
   return Failure(error);
 }
@@ -265,23 +267,8 @@ void Service::record_failure(Caller& caller, const Error& error) {
 }
 
 void Service::count_unauthenticated(const Error& error) {
-  metrics_.count_error(error.code);
+  metrics_.count_error({}, error.code);
   refusals_->count(error);
-}
-
-std::string Service::metrics() {
-  std::map<std::string, std::int64_t> pooled;
-  for (const Runner& runner : runners_.all())
-    pooled[label("policy", runner.policy().name())] = static_cast<std::int64_t>(runner.pooled());
-  const Queue& queue = admission_.queue();
-  const auto bytes_in_flight = static_cast<std::size_t>(admission_.budget().used());
-  return metrics_.text() +
-         metric("mayfly_pool_ready", "gauge", "Sandboxes that wait for code.", pooled) +
-         gauge("mayfly_running", "Runs under way.", queue.running()) +
-         gauge("mayfly_queued", "Requests that wait for their turn.", queue.waiting()) +
-         gauge("mayfly_sessions", "Open sessions.", sessions_.size()) + pause_space_.metrics() +
-         gauge("mayfly_in_flight_bytes", "Bytes held or set aside for bodies and results.",
-               bytes_in_flight);
 }
 
 Expected<void> Service::check_accepting() const {
@@ -293,8 +280,8 @@ Expected<void> Service::check_accepting() const {
 Expected<void> Service::ready() {
   auto accepting = check_accepting();
   if (!accepting) return accepting;
-  for (Runner& runner : runners_.all()) {
-    auto ready = runner.ready();
+  for (const RunnerHandle& runner : runners_.all()) {
+    auto ready = runner->ready();
     if (ready) continue;
     if (!has_keys()) return ready;
     // Anyone may ask, and the cause can name images and paths.

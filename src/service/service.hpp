@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/fail.hpp"
@@ -116,8 +117,12 @@ class Service {
   /// Returns nothing for an unknown key. Without a key file, any secret gives the one nameless key.
   /// Fails with "invalid_key_file".
   [[nodiscard]] Expected<std::optional<Key>> find_key(std::string_view secret);
-  /// Like `find_key`, for a key that is known by its hash.
-  [[nodiscard]] Expected<std::optional<Key>> find_key_by_hash(const std::string& hash);
+  /// Like `find_key`, for a key that is known by its id.
+  [[nodiscard]] Expected<std::optional<Key>> find_key_by_id(const std::string& id);
+  /// See KeyRing::has_ended. What belongs to such a key must go.
+  [[nodiscard]] bool has_ended(const Key& key) {
+    return key.is_from_file && keys_->has_ended(key.id);
+  }
   /// Starts a request of a key that the protocol has let in.
   [[nodiscard]] std::unique_ptr<Caller> caller_for(Key key, std::stop_token stop);
 
@@ -128,6 +133,11 @@ class Service {
   [[nodiscard]] Expected<Policy> find_policy(const Key& key, const std::string& name);
   /// For protocols that name no policy: the default if the key may use it, or else the key's first.
   [[nodiscard]] Expected<Policy> default_policy(const Key& key);
+
+  /// See Runners::replace. What has been admitted keeps its policy.
+  void replace_runners(std::vector<Runner> newer) { runners_.replace(std::move(newer)); }
+  /// Counts a reload, and writes it to the audit log with the policies that are now in force.
+  void record_reload(const Expected<void>& outcome);
 
   // Admission. These calls wait until the caller's stop token fires at the latest. They fail with
   // "rate_limited", "queue_full", "overloaded" or "cancelled", or with what is wrong in a request.
@@ -214,7 +224,7 @@ class Service {
   // Containers, which container/ builds from these calls.
 
   /// The runner of one of the service's policies, whether or not keys may use it.
-  [[nodiscard]] Runner& runner_of(const std::string& policy) { return runners_.named(policy); }
+  [[nodiscard]] RunnerHandle runner_of(const std::string& policy) { return runners_.named(policy); }
   /// Counts an operation against the caller's rates, and waits for its turn. It fails as the other
   /// admissions do. The operation may go on while the claim is held.
   [[nodiscard]] Expected<Claim> admit(Caller& caller, Allowance allowance, const Cost& cost);
@@ -225,8 +235,8 @@ class Service {
   };
   /// Fails with "too_many_sessions" or "overloaded".
   [[nodiscard]] Expected<SessionClaims> claim_session(const Key& key, std::int64_t memory);
-  void count_run(const std::string& policy, const Result& result, Clock::duration taken) {
-    metrics_.count_run(policy, result, taken);
+  void count_run(const Metrics::Source& source, const Result& result, Clock::duration taken) {
+    metrics_.count_run(source, result, taken);
   }
 
   // Monitoring and shutdown.
@@ -241,6 +251,8 @@ class Service {
   }
   /// The metrics in Prometheus's text format.
   [[nodiscard]] std::string metrics();
+  /// Sets the time that the metrics give for the end of the server's certificate.
+  void set_certificate_expiry(Timestamp time) { certificate_expiry_ = time; }
   /// Succeeds if the service accepts work and every runner is ready.
   [[nodiscard]] Expected<void> ready();
 
@@ -254,12 +266,14 @@ class Service {
   void drain(const std::stop_token& stop) { workers_.wait_until_idle(stop); }
 
  private:
-  [[nodiscard]] Expected<Runner*> check_run(const Caller& caller, const Request& request);
+  [[nodiscard]] Expected<RunnerHandle> check_run(const Caller& caller, const Request& request);
   [[nodiscard]] Expected<SessionTurn> take_run_turn(const Caller& caller,
                                                     const SessionHandle& session,
                                                     WhenBusy when_busy);
   [[nodiscard]] Expected<Claim> claim_waiting_place(const Caller& caller);
   [[nodiscard]] Expected<void> reserve_process_room(OpenSession& session);
+  [[nodiscard]] std::string policy_metrics() const;
+  [[nodiscard]] std::string expiry_metrics();
   void line_up(const std::shared_ptr<BackgroundJob>& job);
   void run_in_background(BackgroundJob& job);
   void run_as_series(BackgroundJob& leader,
@@ -268,6 +282,7 @@ class Service {
 
   const SessionOptions session_defaults_;
   std::atomic<bool> accepting_ = true;
+  std::atomic<Timestamp> certificate_expiry_{};  // It is zero without TLS.
   std::optional<KeyRing> keys_;
   Runners runners_;
   Admission admission_;

@@ -16,15 +16,20 @@ constexpr Millis reap_interval = 250ms;
 
 }  // namespace
 
-SessionRegistry::SessionRegistry(std::size_t max_per_key)
-    : places_(max_per_key), reaper_([this](const std::stop_token& stop) {
-        while (sleep_for(reap_interval, stop)) drop_ended();
+SessionRegistry::SessionRegistry(std::size_t max_per_key, std::function<bool(const Key&)> has_ended)
+    : has_key_ended_(std::move(has_ended)),
+      places_(max_per_key),
+      reaper_([this](const std::stop_token& stop) {
+        while (sleep_for(reap_interval, stop)) {
+          close_orphans();
+          drop_ended();
+        }
       }) {}
 
 Expected<Claim> SessionRegistry::claim_place(const Key& key) {
   // A session that was closed a moment ago must not hold its place or its memory.
   drop_ended();
-  auto place = places_.try_claim(key.sha256);
+  auto place = places_.try_claim(key.id);
   if (place) return std::move(*place);
   return fail_retryable("too_many_sessions",
                         fmt::format("this key has its {} sessions", places_.per_owner()),
@@ -75,10 +80,20 @@ std::vector<SessionHandle> SessionRegistry::all() const {
 Error SessionRegistry::why_missing(const Key& key, const std::string& id) const {
   const std::lock_guard lock(mutex_);
   for (const Ended& ended : ended_) {
-    if (ended.id == id && ended.owner_hash == key.sha256) return ended.why;
+    if (ended.id == id && ended.owner_id == key.id) return ended.why;
   }
   return {"session_ended", "there is no such session: it has ended, or is another key's",
           "Open a new session."};
+}
+
+void SessionRegistry::close_orphans() {
+  // Each question may read the key file, so it is asked once for each key.
+  std::map<std::string, bool> ended_keys;
+  for (const SessionHandle& session : all()) {
+    const Key& owner = session->owner();
+    if (!ended_keys.contains(owner.id)) ended_keys[owner.id] = has_key_ended_(owner);
+    if (ended_keys[owner.id]) session->close_because(key_has_ended);
+  }
 }
 
 void SessionRegistry::drop_ended() {
@@ -89,7 +104,7 @@ void SessionRegistry::drop_ended() {
 
 // The caller holds a handle, so erasing the entry gives back its claims and destroys no session.
 void SessionRegistry::drop(const OpenSession& session) {
-  Ended ended{session.owner().sha256, session.id(), session.why_ended()};
+  Ended ended{session.owner().id, session.id(), session.why_ended()};
   const std::lock_guard lock(mutex_);
   const bool was_listed = entries_.erase(session.id()) > 0;
   if (!was_listed) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -19,7 +20,8 @@ namespace mayfly::service {
 /// it, so a slow one delays no other.
 class SessionRegistry {
  public:
-  explicit SessionRegistry(std::size_t max_per_key);
+  /// A session is closed once `has_ended` is true for its key.
+  SessionRegistry(std::size_t max_per_key, std::function<bool(const Key&)> has_ended);
 
   /// Takes one of the key's places. Fails with "too_many_sessions".
   [[nodiscard]] Expected<Claim> claim_place(const Key& key);
@@ -39,7 +41,7 @@ class SessionRegistry {
     Claim memory;
   };
   struct Ended {
-    std::string owner_hash;
+    std::string owner_id;
     std::string id;
     Error why;
   };
@@ -47,9 +49,11 @@ class SessionRegistry {
   [[nodiscard]] SessionHandle look_up(const std::string& id) const;
   [[nodiscard]] std::vector<SessionHandle> all() const;
   [[nodiscard]] Error why_missing(const Key& key, const std::string& id) const;
+  void close_orphans();
   void drop_ended();
   void drop(const OpenSession& session);
 
+  const std::function<bool(const Key&)> has_key_ended_;
   Quota places_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;

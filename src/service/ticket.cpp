@@ -32,14 +32,15 @@ Expected<Result> RunTicket::run(const OutputCallback& on_output) && {
   }
   const Clock::duration taken = Clock::now() - start;
 
+  const Policy& policy = session ? session->policy() : runner_->policy();
+  const Metrics::Source source{policy.name(), request.caller};
   if (!result) {
-    metrics_.count_error(result.error().code);
+    metrics_.count_error(source, result.error().code);
     log::warn(fmt::format("a run of the key {} failed: {}", quote(request.caller),
                           result.error().message));
     return result;
   }
-  const Policy& policy = session ? session->policy() : runner_->policy();
-  metrics_.count_run(policy.name(), *result, taken);
+  metrics_.count_run(source, *result, taken);
   log::info(fmt::format("run {} {} in {:.1f} ms, {}, policy {}, key {}", result->id,
                         to_string(result->status), to_millis(taken), result->warm ? "warm" : "cold",
                         policy.name(), quote(request.caller)));
@@ -52,7 +53,7 @@ void RunTicket::refund() && {
 }
 
 Expected<Grade> GradeTicket::grade(const Judge& judge) && {
-  const Policy& policy = runner_.policy();
+  const Policy& policy = runner_->policy();
   const std::string& key = request_.solution.caller;
   const Deadline start = Clock::now();
   Deadline turn_ends = start + policy.timeout();
@@ -66,15 +67,15 @@ Expected<Grade> GradeTicket::grade(const Judge& judge) && {
   };
 
   ticket_.caller.failure_recorded = true;
-  auto grade = grade_solution(RunnerParts::of(runner_), request_,
+  auto grade = grade_solution(RunnerParts::of(*runner_), request_,
                               {should_pause, wait_for_turn, judge}, ticket_.caller.stop);
   ticket_.slot.release();
   if (!grade) {
-    metrics_.count_error(grade.error().code);
+    metrics_.count_error({policy.name(), key}, grade.error().code);
     log::warn(fmt::format("a grade of the key {} failed: {}", quote(key), grade.error().message));
     return grade;
   }
-  metrics_.count_grade(policy.name(), *grade);
+  metrics_.count_grade({policy.name(), key}, *grade);
   log::info(fmt::format("grade {} {}, {} of {} cases passed in {:.1f} ms, policy {}, key {}",
                         grade->id, to_string(grade->status), grade->passed, grade->cases.size(),
                         to_millis(Clock::now() - start), policy.name(), quote(key)));

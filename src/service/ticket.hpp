@@ -55,17 +55,17 @@ class RunTicket {
  private:
   friend class Service;
   /// The runner is null for a run in a session. With a series, the run shares that one's sandbox.
-  RunTicket(Ticket ticket, Metrics& metrics, Runner* runner, Request request,
+  RunTicket(Ticket ticket, Metrics& metrics, RunnerHandle runner, Request request,
             Series* series = nullptr)
       : ticket_(std::move(ticket)),
         metrics_(metrics),
-        runner_(runner),
+        runner_(std::move(runner)),
         request_(std::move(request)),
         series_(series) {}
 
   Ticket ticket_;
   Metrics& metrics_;
-  Runner* runner_;
+  RunnerHandle runner_;
   Request request_;
   Series* series_;
 };
@@ -82,10 +82,10 @@ class GradeTicket {
 
  private:
   friend class Service;
-  GradeTicket(Ticket ticket, Metrics& metrics, Runner& runner, GradeRequest request, Cost cost)
+  GradeTicket(Ticket ticket, Metrics& metrics, RunnerHandle runner, GradeRequest request, Cost cost)
       : ticket_(std::move(ticket)),
         metrics_(metrics),
-        runner_(runner),
+        runner_(std::move(runner)),
         request_(std::move(request)),
         cost_(cost) {}
 
@@ -93,7 +93,7 @@ class GradeTicket {
 
   Ticket ticket_;
   Metrics& metrics_;
-  Runner& runner_;
+  RunnerHandle runner_;
   GradeRequest request_;
   Cost cost_;
 };

@@ -67,7 +67,10 @@ bool may_be_due_to_mounts(const Error& error, const SandboxSpec& spec) {
 class DockerBackend : public Backend {
  public:
   DockerBackend(PolicySpec policy, const RunnerOptions& options)
-      : policy_(std::move(policy)), on_pull_progress_(options.on_pull_progress), fleet_(options) {}
+      : policy_(std::move(policy)),
+        on_pull_progress_(options.on_pull_progress),
+        may_pull_(options.pull_missing_images),
+        fleet_(options) {}
 
   Expected<HostInfo> probe(const std::stop_token& stop) override {
     const auto info = fleet_.engine().describe(stop);
@@ -210,6 +213,7 @@ class DockerBackend : public Backend {
     auto survey = current_survey(language, stop, on_first_image);
     if (survey && !(*survey)->image) {
       if (!language.packages.empty()) return not_built(language);
+      if (!may_pull_) return not_pulled(language.images);
       const auto pulled = pull_image(fleet_.engine(), language.images, on_pull_progress_, stop);
       if (!pulled) return failure(pulled);
       survey = current_survey(language, stop, {});
@@ -323,6 +327,7 @@ class DockerBackend : public Backend {
 
   const PolicySpec policy_;
   const std::function<void(std::string_view)> on_pull_progress_;
+  const bool may_pull_;
   Fleet fleet_;
   CompiledImages compiled_{fleet_.engine(), on_pull_progress_};
   ImageLinks links_{fleet_.engine()};

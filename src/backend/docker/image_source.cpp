@@ -18,7 +18,8 @@ class ImageSource : public images::Source {
  public:
   explicit ImageSource(const RunnerOptions& options)
       : engine_(docker_address(options), options.engine_timeout),
-        on_progress_(options.on_pull_progress) {}
+        on_progress_(options.on_pull_progress),
+        may_pull_(options.pull_missing_images) {}
 
   [[nodiscard]] std::string engine() const override { return "Docker"; }
 
@@ -69,6 +70,7 @@ class ImageSource : public images::Source {
   }
 
   std::string pull(const std::vector<std::string>& names, const std::stop_token& stop) override {
+    if (!may_pull_) return "";
     const auto pulled = pull_image(engine_, names, on_progress_, stop);
     return pulled ? pulled->name : "";
   }
@@ -81,6 +83,7 @@ class ImageSource : public images::Source {
  private:
   Engine engine_;
   const std::function<void(std::string_view)> on_progress_;
+  const bool may_pull_;
   CompiledImages compiled_{engine_, on_progress_};
 };
 

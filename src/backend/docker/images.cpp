@@ -171,6 +171,13 @@ std::string how_to_get_image(const std::vector<std::string>& names) {
   return advice + offline_fix(names);
 }
 
+Failure not_pulled(const std::vector<std::string>& names) {
+  return fail("image_missing",
+              fmt::format("the engine has no image {}, and pulls are turned off (--pull never)",
+                          join(names, " or ")),
+              how_to_get_image(names));
+}
+
 Failure not_built(const Language& language) {
   const char* or_pull =
       name_to_pull(language.images).empty() ? "" : ", or `docker pull` it if you have published it";

@@ -45,4 +45,7 @@ namespace mayfly::docker {
 /// pulled, because its name may be a stranger's in the registry.
 [[nodiscard]] Failure not_built(const Language& language);
 
+/// Returns the error for images that the engine lacks, where it may pull none.
+[[nodiscard]] Failure not_pulled(const std::vector<std::string>& names);
+
 }  // namespace mayfly::docker

@@ -1,8 +1,10 @@
 #include "backend/images/description.hpp"
 
 #include <algorithm>
-#include <ctime>
+#include <chrono>
 #include <utility>
+
+#include "base/timestamp.hpp"
 
 namespace mayfly::images {
 namespace {
@@ -51,14 +53,7 @@ ImageInfo info_from_record(const Json& record) {
 }
 
 std::int64_t seconds_of_time(const std::string& text) {
-  std::tm parts{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (rest == nullptr) return 0;
-  // A fraction of a second may come before the offset from UTC.
-  const std::size_t offset_start = text.find_first_of("+-", rest - text.c_str());
-  std::tm zone{};
-  if (offset_start != std::string::npos) strptime(&text[offset_start], "%z", &zone);
-  return timegm(&parts) - zone.tm_gmtoff;
+  return parse_timestamp(text).value_or(Timestamp()).time_since_epoch() / std::chrono::seconds(1);
 }
 
 std::int64_t whole_number_of(const Json& value) {

@@ -70,7 +70,7 @@ Expected<http::Response> get_archive(Call& call, const container::ContainerPtr& 
     entry.path.replace(0, prefix_size, wanted->name);
     if (entry.modified_seconds == 0) entry.modified_seconds = unix_seconds();
   }
-  const User& user = spec_of(call.engine.policy()).user;
+  const User& user = spec_of(container->policy()).user;
   return http::Response{.content_type = "application/x-tar",
                         .body = write_tar(*entries, user.uid, user.gid),
                         .headers = {{stat_header, stat}}};
@@ -80,7 +80,7 @@ Expected<http::Response> put_archive(Call& call, const container::ContainerPtr& 
   const auto wanted = read_archive_path(call);
   if (!wanted) return failure(wanted);
   // A compressed archive can hold this much, however small it is.
-  const Bytes limit{call.engine.policy().workspace_bytes()};
+  const Bytes limit{container->policy().workspace_bytes()};
   const auto reserved = call.engine.service().reserve_reply(call.caller(), limit.count);
   if (!reserved) return failure(reserved);
   auto entries = read_tar(call.exchange.body, limit);

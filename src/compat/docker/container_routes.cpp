@@ -29,10 +29,11 @@ Expected<http::Response> create_container(Call& call) {
   if (auto accepting = call.engine.service().check_accepting(); !accepting)
     return failure(accepting);
   if (auto checked = check_platform(call.exchange.query); !checked) return failure(checked);
-  auto config = read_create_body(call.exchange.body, spec_of(call.engine.policy()));
+  const container::Context context = call.engine.context();
+  auto config = read_create_body(call.exchange.body, context.spec());
   if (!config) return failure(config);
   const auto created =
-      call.engine.create(call.caller(), call.peer, call.query("name"), std::move(*config));
+      call.engine.create(context, call.caller(), call.peer, call.query("name"), std::move(*config));
   if (!created) return failure(created);
   const Blueprint& blueprint = (*created)->blueprint();
   return http::json_reply({{"Id", blueprint.id}, {"Warnings", blueprint.main.warnings}}, 201);
@@ -46,9 +47,9 @@ Expected<http::Response> start_container(Call& call, const ContainerPtr& contain
   return *started ? http::no_content() : not_modified();
 }
 
-Expected<http::Response> inspect_container(Call& call, const ContainerPtr& container) {
-  return http::json_reply(container_details(container->blueprint(), container->status(),
-                                            spec_of(call.engine.policy())));
+Expected<http::Response> inspect_container(Call& /*call*/, const ContainerPtr& container) {
+  return http::json_reply(
+      container_details(container->blueprint(), container->status(), spec_of(container->policy())));
 }
 
 // Docker takes any regular expression for a name. Here it is text with the two anchors, because a

@@ -27,7 +27,7 @@ Expected<FoundExec> find_exec(const Call& call) {
 Expected<http::Response> create_exec(Call& call, const container::ContainerPtr& container) {
   if (auto accepting = call.engine.service().check_accepting(); !accepting)
     return failure(accepting);
-  auto config = read_exec_body(call.exchange.body, spec_of(call.engine.policy()));
+  auto config = read_exec_body(call.exchange.body, spec_of(container->policy()));
   if (!config) return failure(config);
   const auto id = container->create_exec(std::move(*config));
   if (!id) return failure(id);

@@ -39,7 +39,8 @@ Expected<http::Response> info(Call& call) {
   });
   const auto images = call.engine.images().list(call.caller().stop);
   if (!images) return failure(images);
-  const PolicySpec& policy = spec_of(call.engine.policy());
+  const container::Context context = call.engine.context();
+  const PolicySpec& policy = context.spec();
   Json runtimes = Json::object();
   for (const std::string& name : policy.runtimes) runtimes[name] = {{"path", name}};
   utsname system{};

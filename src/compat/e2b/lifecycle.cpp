@@ -232,6 +232,10 @@ bool Lifecycle::check_alive() {
   Lock lock(mutex_);
   if (has_ended()) return false;
   if (is_changing_) return true;
+  if (paused_ && service_.has_ended(owner_)) {
+    end(std::move(lock), service::key_has_ended);
+    return false;
+  }
   const bool is_alive = running_ ? running_->session->check_alive() : Clock::now() < ends_at_;
   if (is_alive) return true;
   end(std::move(lock), "it was paused for " + format_duration(service_.pause_limits().max_age));

@@ -44,14 +44,14 @@ Expected<LifecycleHandle> SandboxTable::find(const std::string& id) const {
 
 Expected<LifecycleHandle> SandboxTable::find(const service::Key& key, const std::string& id) const {
   auto sandbox = find(id);
-  if (sandbox && (*sandbox)->owner().sha256 != key.sha256) return sandbox_not_found();
+  if (sandbox && (*sandbox)->owner().id != key.id) return sandbox_not_found();
   return sandbox;
 }
 
 std::vector<LifecycleHandle> SandboxTable::owned_by(const service::Key& key) const {
   std::vector<LifecycleHandle> owned;
   for (const LifecycleHandle& sandbox : all()) {
-    if (sandbox->owner().sha256 == key.sha256 && sandbox->check_alive()) owned.push_back(sandbox);
+    if (sandbox->owner().id == key.id && sandbox->check_alive()) owned.push_back(sandbox);
   }
   std::ranges::sort(owned, std::greater(), &Lifecycle::created_at);
   return owned;

@@ -185,7 +185,7 @@ class Judge0 {
   }
 
   Expected<std::string> add_record(const Exchange& exchange, Json record) {
-    auto token = store_->add(exchange.key().sha256, std::move(record));
+    auto token = store_->add(exchange.key().id, std::move(record));
     if (!token) return fail_retryable("queue_full", "queue is full", "");
     return std::move(*token);
   }
@@ -236,14 +236,14 @@ class Judge0 {
   // A record can be large and can be fetched any number of times, so its replies need room too.
   Expected<void> reserve_reply(Exchange& exchange, const std::vector<std::string>& tokens) {
     std::int64_t bytes = 0;
-    for (const std::string& token : tokens) bytes += store_->size_of(exchange.key().sha256, token);
+    for (const std::string& token : tokens) bytes += store_->size_of(exchange.key().id, token);
     return service_.reserve_reply(*exchange.caller, std::min(bytes, max_batch_reply));
   }
 
   // Returns null if the key has no such submission.
   Expected<Json> render_stored(const Exchange& exchange, const std::string& token,
                                const View& view) {
-    const auto record = store_->find(exchange.key().sha256, token);
+    const auto record = store_->find(exchange.key().id, token);
     if (!record) return Json();
     auto shown = render(*record, view);
     if (!shown) return fail("invalid_request", not_utf8, "");

@@ -17,7 +17,7 @@ constexpr const char* session_header = "mcp-session-id";
 
 // The session id is only a name that the client repeats. The server keeps nothing for it.
 Client client_of(const Exchange& exchange) {
-  const Json scope = Json::array({exchange.key().sha256, exchange.header(session_header)});
+  const Json scope = Json::array({exchange.key().id, exchange.header(session_header)});
   return {.caller = *exchange.caller, .scope = dump(scope)};
 }
 
