@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import signal
 import socket
 import subprocess
 from collections import namedtuple
@@ -43,7 +44,9 @@ def check_against_openapi(method, path, reply):
 
 
 class Server:
-    def __init__(self, mayfly, *flags, policy="", name="test", port=0):
+    def __init__(self, mayfly, *flags, policy="", name="test", port=0, tls=None):
+        """`tls` is the client's SSL context, for a server that has a certificate."""
+        self.tls = tls
         self.log = mayfly.folder / "serve.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -75,7 +78,11 @@ class Server:
             **{name.replace("_", "-"): value for name, value in headers.items()},
             **({"Authorization": f"Bearer {key}"} if key else {}),
         }
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+        address = ("127.0.0.1", self.port)
+        if self.tls:
+            connection = http.client.HTTPSConnection(*address, timeout=180, context=self.tls)
+        else:
+            connection = http.client.HTTPConnection(*address, timeout=180)
         connection.request(
             method, path, json.dumps(body) if isinstance(body, dict) else body, headers
         )
@@ -123,6 +130,17 @@ class Server:
 
     def wait_for(self, name, value):
         wait_until(lambda: self.metric(name) == value, 60)
+
+    def policy_hash(self):
+        metrics = self.call("GET", "/metrics", key=self.key).body
+        return re.search(r'mayfly_policy_info\{policy="test",hash="(.*)"', metrics)[1]
+
+    def reload(self):
+        """Sends SIGHUP, waits for the reload's end, and tells whether it worked."""
+        count = self.metric("mayfly_reloads_total")
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_for("mayfly_reloads_total", count + 1)
+        return self.metric("mayfly_last_reload_failed") == 0
 
 
 class Session:

@@ -7,9 +7,10 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
-from harness import EMULATED, documented, wait_until
+from harness import EMULATED, MAYFLY, documented, wait_until
 
 APP_USER = 54331
+AUDIT_LOG = Path("/var/log/mayfly/audit.log")
 # docs/install.md lets the service write to this folder.
 APP_FOLDER = Path("/srv/app/coding")
 POLICY = f"""\
@@ -66,11 +67,18 @@ def test_the_service_runs_jobs_and_leaves_nothing(engine):
     start_service(engine)
     assert run_over_http("print(285)") == "285\n"
 
+    Path("/etc/mayfly.yaml").write_text(POLICY + "env: {EDITION: two}\n")
+    subprocess.run(["systemctl", "reload", "mayfly"], check=True)
+    wait_until(lambda: '"event":"reload"' in AUDIT_LOG.read_text())
+    subprocess.run(["logrotate", "--force", "/etc/logrotate.d/mayfly"], check=True)
+    run_as_the_app(engine, "test $EDITION = two")
+
     run_as_the_app(engine, "echo 42 >/data/answer")
     assert (APP_FOLDER / "answer").read_text() == "42\n"
     assert (APP_FOLDER / "answer").stat().st_uid == APP_USER
 
     subprocess.run(["dpkg", "--remove", "mayfly"], check=True)
     assert engine.containers() == []
-    audit_log = Path("/var/log/mayfly/audit.log").read_text()
-    assert "print(285)" in audit_log and f"uid:{APP_USER}" in audit_log
+    (rotated,) = AUDIT_LOG.parent.glob("audit.log-*")
+    assert "print(285)" in rotated.read_text() and f"uid:{APP_USER}" in AUDIT_LOG.read_text()
+    subprocess.run([MAYFLY, "audit", "verify", rotated, AUDIT_LOG], check=True)

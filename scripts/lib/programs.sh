@@ -57,6 +57,21 @@ cloud_kernel() (
   printf '%s\n' "$folder"/boot/vmlinuz-*
 )
 
+# Prints the path of promtool. Installing Debian's package would also start a Prometheus server.
+unpacked_promtool() (
+  local folder
+  folder=$(cache_folder)/prometheus
+  if [ ! -e "$folder/complete" ]; then
+    mkdir -p "$folder" && cd "$folder" || exit
+    # Debian 13 moved it to a package of its own.
+    local package=prometheus
+    if [[ $(apt-cache show promtool 2>/dev/null) == *Filename:* ]]; then package=promtool; fi
+    apt-get -qq -o APT::Sandbox::User=root download "$package" >&2 || exit
+    dpkg-deb -x ./*.deb . && rm ./*.deb && touch complete
+  fi
+  printf '%s\n' "$folder/usr/bin/promtool"
+)
+
 # Installs a conda-forge package into a folder of its name in the cache, if micromamba is there.
 install_from_conda() {
   local folder
