@@ -188,6 +188,7 @@ def test_the_guide_has_every_alert_and_every_error_code_of_the_server():
     pages = "".join((ROOT / "docs" / name).read_text() for name in ("server.md", "requests.md"))
     tables = "".join(re.findall(r"(?s)#+ Errors\n.*?(?=\n#|\Z)", pages))
     cells = re.findall(r"(?m)^\| (?:\d+ \| )?(`.*?)\|", tables)
-    codes = set(re.findall(r"`([a-z_]+)`", "".join(cells))) - {"code", "message", "fix", "retryable"}
+    codes = set(re.findall(r"`([a-z_]+)`", "".join(cells)))
+    codes -= {"code", "message", "fix", "retryable"}  # An error's fields have a table there too.
     assert len(codes) > 30
     assert [name for name in [*SYMPTOMS, *codes] if f"`{name}`" not in guide] == []
