@@ -69,7 +69,6 @@ def test_a_key_is_rotated_expires_and_takes_its_session_along(runc):
         ("audit search log --since=yesterday", "not a time"),
         ("audit search absent", "cannot read"),
         ("audit search .", "Is a directory"),
-        ("audit search cut.gz", "cut short"),
         ("audit verify cut.gz", "cut short"),
     ],
 )

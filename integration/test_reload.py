@@ -1,6 +1,7 @@
 """A server's policies change under load, and its settings come from a file."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -96,6 +97,25 @@ def test_an_unchanged_policy_keeps_its_pool_and_one_that_cannot_run_changes_noth
     assert re.search("changed nothing: .*test/absent.*--pull never", server.log.read_text())
 
 
+def test_a_policy_with_larger_results_still_runs_side_by_side(runc):
+    with Server(runc, "--pool=0") as server:
+        runc.policy("limits: {files: 256MiB}")
+        assert server.reload()
+        sleeper = {"code": "import time; time.sleep(9)"}
+        connections = [server.open("POST", "/v1/runs", sleeper) for _ in range(3)]
+        wait_until(lambda: server.metric("mayfly_running") == 3, 8)
+        for connection in connections:
+            connection.close()
+
+
+def test_a_policy_from_a_pipe_is_not_waited_for_again(runc):
+    os.mkfifo(runc.folder / "piped.yaml")
+    with subprocess.Popen(["cp", "base.yaml", "piped.yaml"], cwd=runc.folder):
+        with Server(runc, "--pool=0", "--policy=piped.yaml") as server:
+            assert not server.reload()
+    assert "is a pipe" in server.log.read_text()
+
+
 @pytest.mark.parametrize("name", ["docker-runc", "oci-runc"])
 def test_pull_never_asks_the_engine_for_no_image(on_backend, proxy, name):
     backend = on_backend(name)
@@ -138,7 +158,7 @@ def test_the_documented_configuration_works_from_any_folder(runc):
 def test_a_configuration_files_policies_and_sockets_start_at_its_folder(runc):
     config = runc.engine.folder / "server.yaml"
     (config.parent / "own.yaml").write_text("version: 1")
-    settings = {"listen": "none", "pool": 0, "docker_socket": ["a.sock=own.yaml", "b.sock=strict"]}
+    settings = {"listen": "none", "pool": 0, "docker_socket": "a.sock=own.yaml, b.sock=strict"}
     config.write_text(json.dumps({**settings, "e2b-require-token": False}))
     command = [MAYFLY, "serve", "--config", config]
     with subprocess.Popen(command, env=runc.env, stderr=subprocess.PIPE, text=True) as server:

@@ -112,6 +112,10 @@ def test_a_reload_takes_a_renewed_certificate_and_no_bad_one(runc, start, files)
         assert (shown_certificate(server), days_left()) == (first, 30)
         assert server.policy_hash() == old_hash
         (files / "server.key").write_text(new_key)
+        renewed = (files / "server.pem").read_text()
+        openssl(files, "x509 -new -subj /CN=late -key server.key -days -1 -out server.pem")
+        assert not server.reload() and "valid only from" in server.log.read_text()
+        (files / "server.pem").write_text(renewed)
         assert server.reload()
         assert shown_certificate(server) != first and days_left() == 20
         assert json.load(under_way.getresponse())["stdout"] == "1\n"
@@ -127,6 +131,7 @@ def test_a_reload_takes_a_renewed_certificate_and_no_bad_one(runc, start, files)
         ("server.der", "server.key", "not in the PEM format"),
         ("server.pem", "locked.key", "passphrase"),
         ("cut.pem", "server.key", "damaged"),
+        ("root.pem", "root.key", "does not allow its key to sign"),
     ],
 )
 def test_a_bad_certificate_stops_the_start(files, chain, key, cause):

@@ -23,8 +23,10 @@ USER 8470:8470
 WORKDIR /data
 ENV MAYFLY_LISTEN=0.0.0.0:8470 MAYFLY_KEYS=/data/keys.json MAYFLY_AUDIT=/data/audit.log
 EXPOSE 8470
-# The first start may have to pull the sandboxes' image.
+# The first start may have to pull the sandboxes' image. With TLS, the certificate has the
+# server's public name, so this check of its own port does not verify it.
 HEALTHCHECK --interval=5s --timeout=5s --start-period=5m \
-    CMD curl -fsS -o /dev/null "http://127.0.0.1:${MAYFLY_LISTEN##*:}/readyz"
+    CMD curl -fsS -o /dev/null "http://127.0.0.1:${MAYFLY_LISTEN##*:}/readyz" || \
+        curl -fs --insecure -o /dev/null "https://127.0.0.1:${MAYFLY_LISTEN##*:}/readyz"
 ENTRYPOINT ["mayfly"]
 CMD ["serve"]

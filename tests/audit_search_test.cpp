@@ -94,6 +94,42 @@ TEST_F(AuditSearch, ARunMaySpanARotation) {
   EXPECT_EQ(found({.caller = "web"}, {"log"}), "");
 }
 
+TEST_F(AuditSearch, ARotationDuringTheSearchLosesNoRunUnnoticed) {
+  std::vector<std::string> files{folder_.path("log")};
+  for (int number = 0; number < 12; ++number) {
+    const std::string id = std::to_string(number);
+    start(id);
+    end(id);
+    files.push_back(folder_.path("log." + id));
+    std::filesystem::rename(files.front(), files.back());
+  }
+  start("newest");
+  end("newest");
+
+  std::vector<std::string> ids;
+  const auto rotate_at_first = [&](const Json& run) {
+    if (ids.empty()) {
+      std::filesystem::remove(files.front());
+      folder_.write("log.1", "");
+    }
+    ids.push_back(run["id"]);
+    return true;
+  };
+  const auto note = [&](const std::string& gap) { gaps_.push_back(gap); };
+  EXPECT_EQ(problem(search(files, {}, {rotate_at_first, note})), "no error");
+  EXPECT_EQ(join(ids, " "), "0 2 3 4 5 6 7 8 9 10 11 newest");
+  EXPECT_THAT(gaps_, ElementsAre(HasSubstr("log.1' was replaced")));
+}
+
+TEST_F(AuditSearch, ACopyAndAFileThatCannotBeUnpackedAreNamed) {
+  start("a");
+  end("a");
+  folder_.write("copy", contents(folder_.path("log")));
+  folder_.write("cut.gz", std::string("\x1f\x8b\x08\0\0\0\0\0\0\x03", 10) + "junk");
+  EXPECT_EQ(found({}, {"cut.gz", "log", "copy"}), "a:ok a:ok");
+  EXPECT_THAT(gaps_, ElementsAre(HasSubstr("cut short"), HasSubstr("found twice")));
+}
+
 TEST_F(AuditSearch, ADamagedLineIsNamedButOneThatIsBeingWrittenIsNot) {
   start("a");
   end("a");

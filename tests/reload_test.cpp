@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "service/trial.hpp"
 #include "service_support.hpp"
 
 namespace mayfly::service {
@@ -65,6 +66,25 @@ TEST(Reload, LeavesTheServerReadyWhileTheNewPoolFills) {
   replace_policy(test, policy_with_memory("200m"), 2);
   EXPECT_EQ(problem(test.service.ready()), "no error");
   test.host.change([](FakeState& state) { state.closed_gates.clear(); });
+}
+
+TEST(Reload, RefusesOnlyAPolicyThatBreaksSomething) {
+  FakeHost host;
+  host.change([](FakeState& state) { state.missing_images = {"absent"}; });
+  const auto outcome = [&](const std::string& current_languages,
+                           const std::string& newer_languages) {
+    Runner current = fake_runner(host, policy_of("languages: " + current_languages));
+    Runner newer = fake_runner(host, policy_of("env: {A: b}\nlanguages: " + newer_languages));
+    return problem(try_successor(newer, current, {}));
+  };
+  const std::string without_python = "{python: {image: absent}}";
+  EXPECT_EQ(outcome("{}", "{}"), "no error");
+  EXPECT_EQ(host.state().launches.size(), 1);
+  EXPECT_THAT(outcome("{}", without_python), HasSubstr("cannot run python"));
+  EXPECT_THAT(outcome("{}", "{bash: {image: absent}}"), HasSubstr("cannot run bash"));
+  EXPECT_EQ(outcome(without_python, without_python), "no error");
+  host.change([](FakeState& state) { state.launch_errors = {{"start_failed", "too small", ""}}; });
+  EXPECT_THAT(outcome("{}", "{}"), HasSubstr("cannot run python: too small"));
 }
 
 TEST(Metrics, NameThePolicyTheRuntimeAndTheKey) {

@@ -64,10 +64,11 @@ Expected<LineReader> LineReader::open(const std::string& path) {
 Error LineReader::damaged() const {
   const int number = archive_errno(unpacker_.get());
   const bool is_systems_error = number > 0 && number != EILSEQ;
-  const std::string cause =
-      is_systems_error ? errno_text(number) : "its compressed data is damaged, or cut short";
-  return {"unreadable_file", fmt::format("cannot read {}: {}", quote(path_), cause),
-          "Check the path, or copy the file again."};
+  const std::string subject = "cannot read " + quote(path_);
+  if (is_systems_error)
+    return {"unreadable_file", subject + ": " + errno_text(number), "Check the path."};
+  return {"damaged_file", subject + ": its compressed data is damaged, or cut short",
+          "Copy the file again."};
 }
 
 Expected<void> LineReader::read_block() {

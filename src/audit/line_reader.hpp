@@ -23,7 +23,8 @@ class LineReader {
     bool is_complete = true;  ///< It is false if the file ends inside the line.
   };
 
-  /// The path "-" stands for stdin. Fails with "unreadable_file", as `next` does.
+  /// The path "-" stands for stdin. This and `next` fail with "unreadable_file", or with
+  /// "damaged_file" if the file cannot be unpacked.
   [[nodiscard]] static Expected<LineReader> open(const std::string& path);
 
   /// Returns the next line that is not empty, or nothing at the end. A line that is too long for an

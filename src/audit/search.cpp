@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <filesystem>
 #include <map>
 #include <utility>
 
 #include "audit/line.hpp"
-#include "audit/line_reader.hpp"
-#include "base/fail.hpp"
+#include "audit/log_reader.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::audit {
@@ -161,39 +158,6 @@ class Joiner {
   bool is_stopped_ = false;
 };
 
-// A file whose first line has been looked at, to find the file's place in the log.
-struct Source {
-  std::string path;
-  std::int64_t first_seq = 0;
-  // Only a file that cannot be read twice stays open, with that line. A log may have thousands.
-  std::optional<LineReader> reader{};
-  std::optional<LineReader::Line> first_line{};
-};
-
-Expected<Source> open_source(const std::string& path) {
-  auto reader = LineReader::open(path);
-  if (!reader) return failure(reader);
-  auto first_line = reader->next();
-  if (!first_line) return failure(first_line);
-  const auto link = *first_line ? link_of((*first_line)->text) : std::nullopt;
-  return Source{path, link.value_or(Link{}).seq, std::move(*reader), std::move(*first_line)};
-}
-
-Expected<void> read_source(Source source, Joiner& joiner) {
-  if (!source.reader) {
-    auto opened = open_source(source.path);
-    if (!opened) return failure(opened);
-    source = std::move(*opened);
-  }
-  Expected<std::optional<LineReader::Line>> line = std::move(source.first_line);
-  while (line && line->has_value() && !joiner.is_stopped()) {
-    joiner.add(*source.reader, std::move(**line));
-    line = source.reader->next();
-  }
-  if (!line) return failure(line);
-  return {};
-}
-
 }  // namespace
 
 std::vector<std::string> status_names() {
@@ -204,24 +168,14 @@ std::vector<std::string> status_names() {
 
 Expected<void> search(const std::vector<std::string>& files, const Query& query,
                       const SearchOutput& output) {
-  std::vector<Source> sources;
-  for (const std::string& path : files) {
-    auto source = open_source(path);
-    if (!source) return failure(source);
-    std::error_code ignored;
-    if (path != "-" && std::filesystem::is_regular_file(path, ignored)) {
-      *source = {.path = path, .first_seq = source->first_seq};
-    }
-    sources.push_back(std::move(*source));
-  }
-  std::ranges::stable_sort(sources, {}, &Source::first_seq);
-
   Joiner joiner(query, output);
-  for (Source& source : sources) {
-    if (auto read = read_source(std::move(source), joiner); !read) return read;
-  }
-  joiner.finish();
-  return {};
+  const auto add_line = [&](const LineReader& file, LineReader::Line line) {
+    joiner.add(file, std::move(line));
+    return !joiner.is_stopped();
+  };
+  auto read = read_in_order(files, add_line, output.on_gap);
+  if (read) joiner.finish();
+  return read;
 }
 
 }  // namespace mayfly::audit

@@ -27,7 +27,7 @@ struct Query {
 struct SearchOutput {
   /// Gets each run, with its start and its end joined. It returns false to end the search.
   std::function<bool(const Json& run)> on_run;
-  /// Gets each reason why a run may be missing, as "file:line: problem".
+  /// Gets each reason why a run may be missing.
   std::function<void(const std::string&)> on_gap;
 };
 
@@ -35,7 +35,7 @@ struct SearchOutput {
 [[nodiscard]] std::vector<std::string> status_names();
 
 /// Searches a log's files, given in any order. Runs come in the order in which they ended. It does
-/// not check the chain, and fails only if a file cannot be read.
+/// not check the chain, and fails only if a file cannot be opened or read.
 [[nodiscard]] Expected<void> search(const std::vector<std::string>& files, const Query& query,
                                     const SearchOutput& output);
 

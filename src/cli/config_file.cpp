@@ -64,17 +64,22 @@ tl::expected<Values, Problem> values_of(const yaml::Entry& entry, Option::Kind k
     if (word == "true" || word == "false") return Values{word};
     return bad_setting(*entry.key, key + " must be true or false", "Write one of those.");
   }
-  if (value.kind == Kind::scalar) return Values{value.text};
   if (kind == Option::Kind::one) {
+    if (value.kind == Kind::scalar) return Values{value.text};
     return bad_setting(*entry.key, key + " must have one value",
                        "Give it one, or remove the key. Put an IPv6 address in quotes.");
+  }
+  Values values;
+  if (value.kind == Kind::scalar) {
+    // As on the command line, commas separate several values.
+    for (const std::string_view part : split(value.text, ',')) values.emplace_back(trim(part));
+    return values;
   }
   const auto is_scalar = [](const yaml::NodePtr& item) { return item->kind == Kind::scalar; };
   if (value.kind != Kind::list || !std::ranges::all_of(value.items, is_scalar)) {
     return bad_setting(*entry.key, key + " must have one value, or a list of them",
                        "Write it as [one, another], or remove the key.");
   }
-  Values values;
   for (const yaml::NodePtr& item : value.items) values.push_back(item->text);
   return values;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -11,29 +13,35 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cli/config_file.hpp"
+#include "service/trial.hpp"
 
 namespace mayfly::cli {
 namespace {
 
-// This leaves time to pull an image.
-constexpr Millis max_wait_for_sandbox = 10min;
-constexpr Millis readiness_check_interval = 20ms;
+// A pipe gives its bytes only once, and opening it again could wait for ever.
+bool is_pipe(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_fifo(path, ignored);
+}
 
-// A policy that this host cannot run must not take the place of one that works.
-Expected<void> wait_for_first_sandbox(Runner& runner, const std::stop_token& stop) {
-  const Deadline deadline = Clock::now() + max_wait_for_sandbox;
-  while (true) {
-    auto ready = runner.ready();
-    if (ready || runner.pooled() > 0) return {};
-    if (ready.error().code != "not_ready" || Clock::now() >= deadline) {
-      const std::string name = quote(runner.policy().name());
-      ready.error().message.insert(0, fmt::format("the policy {} cannot run: ", name));
-      return ready;
-    }
-    if (!sleep_for(readiness_check_interval, stop)) {
-      return fail("cancelled", "the server is shutting down", "The next start reads the files.");
-    }
-  }
+Expected<void> check_can_be_read_again(const ServeFlags& flags) {
+  std::vector<std::string> paths = flags.policies;
+  paths.push_back(flags.tls_cert.value_or(""));
+  paths.push_back(flags.tls_key.value_or(""));
+  for (const std::string& socket : flags.docker_sockets)
+    paths.push_back(socket.substr(socket.find('=') + 1));
+  const auto pipe = std::ranges::find_if(paths, is_pipe);
+  if (pipe == paths.end()) return {};
+  return fail("unreadable_file", quote(*pipe) + " is a pipe, which cannot be read again",
+              "Start the server with a regular file.");
+}
+
+Expected<void> check_may_replace(const http::Certificate& newer, const http::Certificate& current) {
+  if (newer.is_valid_now() || !current.is_valid_now()) return {};
+  return fail("invalid_certificate",
+              fmt::format("the new certificate is valid only from {} to {}",
+                          format_timestamp(newer.starts()), format_timestamp(newer.expires())),
+              "Renew it, or check this host's clock.");
 }
 
 }  // namespace
@@ -55,7 +63,8 @@ Reloader::Reloader(const ServeFlags& flags, service::Service& service, http::Ser
     : flags_(flags), service_(service), server_(server), first_config_(read_config()) {}
 
 std::string Reloader::read_config() const {
-  return flags_.config ? read_start(*flags_.config, max_config_size) : "";
+  return flags_.config && !is_pipe(*flags_.config) ? read_start(*flags_.config, max_config_size)
+                                                   : "";
 }
 
 void Reloader::reload(const std::stop_token& stop) {
@@ -73,8 +82,13 @@ void Reloader::reload(const std::stop_token& stop) {
 }
 
 Expected<void> Reloader::try_reload(const std::stop_token& stop) try {
+  if (auto readable = check_can_be_read_again(flags_); !readable) return readable;
   const auto settings = read_settings(flags_);
   if (!settings) return failure(settings);
+  if (settings->certificate) {
+    auto may_replace = check_may_replace(*settings->certificate, *server_->certificate());
+    if (!may_replace) return may_replace;
+  }
   // A policy that is the same as before keeps its runner, and so its pool.
   std::vector<Runner> newer;
   std::vector<std::string> changes;
@@ -84,9 +98,11 @@ Expected<void> Reloader::try_reload(const std::stop_token& stop) try {
     changes.push_back(fmt::format("the policy {} is now {}", quote(policy.name()), policy.hash()));
   }
   for (Runner& runner : newer) {
-    if (auto works = wait_for_first_sandbox(runner, stop); !works) return works;
+    const service::RunnerHandle current = service_.runner_of(runner.policy().name());
+    if (auto works = service::try_successor(runner, *current, stop); !works) return works;
   }
 
+  service_.raise_max_in_flight(settings->service.max_in_flight);
   service_.replace_runners(std::move(newer));
   for (const std::string& change : changes) log::info(change);
   if (settings->certificate) {
@@ -101,10 +117,11 @@ Expected<void> Reloader::try_reload(const std::stop_token& stop) try {
 void announce_certificate(const http::Certificate& certificate, service::Service& service) {
   service.set_certificate_expiry(certificate.expires());
   const std::string time = format_timestamp(certificate.expires());
-  if (certificate.expires() > timestamp_now()) {
+  if (certificate.is_valid_now()) {
     log::info("the certificate lasts until " + time);
   } else {
-    log::warn(fmt::format("the certificate expired at {}, so clients will refuse it", time));
+    log::warn(fmt::format("clients will refuse the certificate, which is valid only from {} to {}",
+                          format_timestamp(certificate.starts()), time));
   }
 }
 

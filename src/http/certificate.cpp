@@ -8,6 +8,7 @@
 
 #include "base/fail.hpp"
 #include "base/files.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::http {
@@ -52,15 +53,26 @@ gnutls_datum_t datum_of(std::string& text) {
   return {reinterpret_cast<unsigned char*>(text.data()), static_cast<unsigned>(text.size())};
 }
 
-Timestamp expiry_of(gnutls_certificate_credentials_t credentials) {
+// What the server's own certificate, the first of the chain, says about its use.
+struct Terms {
+  Timestamp starts;
+  Timestamp expires;
+  bool may_sign = true;
+};
+
+Terms terms_of(gnutls_certificate_credentials_t credentials) {
   gnutls_datum_t own_certificate{};
   gnutls_certificate_get_crt_raw(credentials, 0, 0, &own_certificate);
   gnutls_x509_crt_t parsed = nullptr;
   if (gnutls_x509_crt_init(&parsed) != GNUTLS_E_SUCCESS) throw std::bad_alloc();
+  const ScopeExit free_parsed([&] { gnutls_x509_crt_deinit(parsed); });
   gnutls_x509_crt_import(parsed, &own_certificate, GNUTLS_X509_FMT_DER);
-  const std::chrono::seconds since_epoch(gnutls_x509_crt_get_expiration_time(parsed));
-  gnutls_x509_crt_deinit(parsed);
-  return Timestamp(since_epoch);
+  unsigned uses = 0;
+  const bool limits_uses =
+      gnutls_x509_crt_get_key_usage(parsed, &uses, nullptr) == GNUTLS_E_SUCCESS;
+  return {.starts = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_activation_time(parsed))),
+          .expires = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_expiration_time(parsed))),
+          .may_sign = !limits_uses || (uses & GNUTLS_KEY_DIGITAL_SIGNATURE) != 0};
 }
 
 }  // namespace
@@ -102,7 +114,13 @@ Expected<CertificatePtr> Certificate::load(const std::string& chain_file,
                             gnutls_strerror(status)),
                 "Copy both files again, whole.");
   }
-  loaded->expires_ = expiry_of(loaded->credentials_.get());
+  const Terms terms = terms_of(loaded->credentials_.get());
+  if (!terms.may_sign) {
+    return unusable_pem(chain_kind, chain_file, "does not allow its key to sign a handshake",
+                        "Get a certificate whose key usage has digitalSignature.");
+  }
+  loaded->starts_ = terms.starts;
+  loaded->expires_ = terms.expires;
   return loaded;
 }
 

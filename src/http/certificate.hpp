@@ -19,7 +19,11 @@ class Certificate {
 
   [[nodiscard]] const std::string& chain_pem() const { return chain_pem_; }
   [[nodiscard]] const std::string& key_pem() const { return key_pem_; }
+  [[nodiscard]] Timestamp starts() const { return starts_; }
   [[nodiscard]] Timestamp expires() const { return expires_; }
+  [[nodiscard]] bool is_valid_now() const {
+    return starts_ <= timestamp_now() && timestamp_now() < expires_;
+  }
 
   /// Has a session show this certificate, which must outlive it. Call it before the handshake.
   void offer_in(gnutls_session_t session) const;
@@ -29,6 +33,7 @@ class Certificate {
 
   std::string chain_pem_;
   std::string key_pem_;
+  Timestamp starts_;
   Timestamp expires_;
   std::unique_ptr<gnutls_certificate_credentials_st, void (*)(gnutls_certificate_credentials_t)>
       credentials_{nullptr, gnutls_certificate_free_credentials};

@@ -142,6 +142,11 @@ class Server::Impl {
 
   [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
 
+  CertificatePtr certificate() {
+    const std::lock_guard lock(certificates_mutex_);
+    return certificate_;
+  }
+
   void set_certificate(CertificatePtr certificate) {
     const std::lock_guard lock(certificates_mutex_);
     certificate_ = std::move(certificate);
@@ -345,6 +350,8 @@ Server::Server(Fd listening, Handler& handler, const ServerLimits& limits,
 }
 
 Server::~Server() = default;
+
+CertificatePtr Server::certificate() const { return impl_->certificate(); }
 
 void Server::set_certificate(CertificatePtr certificate) {
   impl_->set_certificate(std::move(certificate));

@@ -38,6 +38,7 @@ class Server {
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
+  [[nodiscard]] CertificatePtr certificate() const;
   /// New connections get this certificate. The server must have been started with one.
   void set_certificate(CertificatePtr certificate);
 

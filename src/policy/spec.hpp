@@ -74,6 +74,8 @@ struct Language {
   std::vector<std::string> preload{};
   std::vector<std::string> packages{};
   bool checkpoint = false;
+
+  bool operator==(const Language&) const = default;
 };
 
 /// The place where a setting was written.

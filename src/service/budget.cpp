@@ -39,6 +39,12 @@ void Budget::Account::hold_reply(std::int64_t bytes) {
 
 std::int64_t Budget::capacity_for_share(std::int64_t share) { return (share + 2) / 3 * 4; }
 
+void Budget::raise_capacity(std::int64_t capacity) {
+  if (capacity <= capacity_) return;
+  capacity_ = capacity;
+  on_release_();
+}
+
 std::int64_t Budget::used() const {
   const std::lock_guard lock(mutex_);
   return total_.total();

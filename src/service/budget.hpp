@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -62,6 +63,8 @@ class Budget {
   /// The capacity at which one key's share is that many bytes.
   [[nodiscard]] static std::int64_t capacity_for_share(std::int64_t share);
 
+  /// It never lowers the capacity. One thread may call it at a time.
+  void raise_capacity(std::int64_t capacity);
   [[nodiscard]] std::int64_t used() const;
 
  private:
@@ -78,7 +81,7 @@ class Budget {
   /// A reservation is cut to half of the budget, which bodies always leave free.
   [[nodiscard]] std::int64_t reservation_for(std::int64_t bytes) const;
 
-  const std::int64_t capacity_;
+  std::atomic<std::int64_t> capacity_;
   const Sharing sharing_;
   const std::function<void()> on_release_;
   mutable std::mutex mutex_;

@@ -136,6 +136,8 @@ class Service {
 
   /// See Runners::replace. What has been admitted keeps its policy.
   void replace_runners(std::vector<Runner> newer) { runners_.replace(std::move(newer)); }
+  /// Makes room for the larger results that a new policy allows.
+  void raise_max_in_flight(std::int64_t bytes) { admission_.budget().raise_capacity(bytes); }
   /// Counts a reload, and writes it to the audit log with the policies that are now in force.
   void record_reload(const Expected<void>& outcome);
 
