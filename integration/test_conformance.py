@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from backends import BACKENDS, with_file
-from harness import MICROVM, cases, check_case, slow_on, wait_until
+from harness import MICROVM, NESTED, cases, check_case, slow_on, wait_until
 from serving import Server
 from test_contest_programs import MANY_PRINTS, PRINTED
 from test_grading import Grader, check_that_no_trace_is_found
@@ -212,7 +212,9 @@ def test_a_terminal_works_side_by_side_with_a_run(backend):
 
 
 def test_nothing_passes_between_pooled_runs(backend):
-    with Server(backend, "--pool=2") as server, ThreadPoolExecutor(2) as callers:
+    # One emulated CPU cannot boot more than two nested machines at once in the time allowed.
+    at_once = 1 if NESTED else 2
+    with Server(backend, "--pool=2") as server, ThreadPoolExecutor(at_once) as callers:
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
     assert set(seen) == {"[[], [], ['.mayfly-code'], []] 2 False False"}
