@@ -97,8 +97,7 @@ Expected<CertificatePtr> Certificate::load(const std::string& chain_file,
                         "Write it without one, with `openssl pkey -in FILE -out NEW_FILE`.");
   }
 
-  const std::shared_ptr<Certificate> loaded(
-      new Certificate(std::move(*chain_pem), std::move(*key_pem)));
+  std::shared_ptr<Certificate> loaded(new Certificate(std::move(*chain_pem), std::move(*key_pem)));
   const gnutls_datum_t chain = datum_of(loaded->chain_pem_);
   const gnutls_datum_t key = datum_of(loaded->key_pem_);
   const int status = gnutls_certificate_set_x509_key_mem(loaded->credentials_.get(), &chain, &key,

@@ -125,7 +125,7 @@ Expected<std::string> find_or_make_disk(const images::CachedImage& image) {
       image_folder, "disk",
       [&](const std::string& folder) { return write_disk(image.root(), folder + "/ext4"); });
   if (!disk_folder) return failure(disk_folder);
-  const std::string disk = disk_folder->path + "/ext4";
+  std::string disk = disk_folder->path + "/ext4";
   // Firecracker opens the disk without root's rights, and mke2fs has obeyed mayfly's umask.
   if (chmod(disk.c_str(), 0644) != 0) return unwritable(disk);
   return disk;
