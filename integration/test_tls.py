@@ -113,7 +113,7 @@ def test_a_reload_takes_a_renewed_certificate_and_no_bad_one(runc, start, files)
         assert server.policy_hash() == old_hash
         (files / "server.key").write_text(new_key)
         renewed = (files / "server.pem").read_text()
-        openssl(files, "x509 -new -subj /CN=late -key server.key -days -1 -out server.pem")
+        openssl(files, "x509 -new -subj /CN=late -key server.key -days 0 -out server.pem")
         assert not server.reload() and "valid only from" in server.log.read_text()
         (files / "server.pem").write_text(renewed)
         assert server.reload()
