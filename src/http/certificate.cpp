@@ -4,6 +4,7 @@
 #include <gnutls/x509.h>
 
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -60,19 +61,19 @@ struct Terms {
   bool may_sign = true;
 };
 
-Terms terms_of(gnutls_certificate_credentials_t credentials) {
-  gnutls_datum_t own_certificate{};
-  gnutls_certificate_get_crt_raw(credentials, 0, 0, &own_certificate);
+// Returns nothing if that certificate cannot be parsed.
+std::optional<Terms> terms_of(const gnutls_datum_t& chain) {
   gnutls_x509_crt_t parsed = nullptr;
   if (gnutls_x509_crt_init(&parsed) != GNUTLS_E_SUCCESS) throw std::bad_alloc();
   const ScopeExit free_parsed([&] { gnutls_x509_crt_deinit(parsed); });
-  gnutls_x509_crt_import(parsed, &own_certificate, GNUTLS_X509_FMT_DER);
+  if (gnutls_x509_crt_import(parsed, &chain, GNUTLS_X509_FMT_PEM) < 0) return std::nullopt;
   unsigned uses = 0;
   const bool limits_uses =
       gnutls_x509_crt_get_key_usage(parsed, &uses, nullptr) == GNUTLS_E_SUCCESS;
-  return {.starts = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_activation_time(parsed))),
-          .expires = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_expiration_time(parsed))),
-          .may_sign = !limits_uses || (uses & GNUTLS_KEY_DIGITAL_SIGNATURE) != 0};
+  return Terms{
+      .starts = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_activation_time(parsed))),
+      .expires = Timestamp(std::chrono::seconds(gnutls_x509_crt_get_expiration_time(parsed))),
+      .may_sign = !limits_uses || (uses & GNUTLS_KEY_DIGITAL_SIGNATURE) != 0};
 }
 
 }  // namespace
@@ -99,6 +100,8 @@ Expected<CertificatePtr> Certificate::load(const std::string& chain_file,
 
   std::shared_ptr<Certificate> loaded(new Certificate(std::move(*chain_pem), std::move(*key_pem)));
   const gnutls_datum_t chain = datum_of(loaded->chain_pem_);
+  const std::optional<Terms> terms = terms_of(chain);
+  if (!terms) return unusable_pem(chain_kind, chain_file, "is damaged", "Copy it again, whole.");
   const gnutls_datum_t key = datum_of(loaded->key_pem_);
   const int status = gnutls_certificate_set_x509_key_mem(loaded->credentials_.get(), &chain, &key,
                                                          GNUTLS_X509_FMT_PEM);
@@ -113,13 +116,12 @@ Expected<CertificatePtr> Certificate::load(const std::string& chain_file,
                             gnutls_strerror(status)),
                 "Copy both files again, whole.");
   }
-  const Terms terms = terms_of(loaded->credentials_.get());
-  if (!terms.may_sign) {
+  if (!terms->may_sign) {
     return unusable_pem(chain_kind, chain_file, "does not allow its key to sign a handshake",
                         "Get a certificate whose key usage has digitalSignature.");
   }
-  loaded->starts_ = terms.starts;
-  loaded->expires_ = terms.expires;
+  loaded->starts_ = terms->starts;
+  loaded->expires_ = terms->expires;
   return loaded;
 }
 
