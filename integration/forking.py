@@ -1,6 +1,9 @@
 """Finds the processes of `runtime: fork` on the host."""
 
 import contextlib
+import ctypes
+import os
+import socket
 from pathlib import Path
 
 
@@ -36,3 +39,12 @@ def inner_cgroups(backend):
     """Returns the cgroups of the sandboxes and templates that the test's mayfly has."""
     groups = backend.cgroups() - backend.before
     return {path.name for group in groups for path in Path(group).glob("*/") if path.is_dir()}
+
+
+def socket_of_template(pid):
+    """Returns a copy of the socket on which the template waits for requests."""
+    pidfd_getfd, template_socket_fd = 438, 3
+    process = os.pidfd_open(pid)
+    copy = ctypes.CDLL(None).syscall(pidfd_getfd, process, template_socket_fd, 0)
+    os.close(process)
+    return socket.socket(fileno=copy)

@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import re
+import select
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ import pytest
 
 from backends import CGROUPS, UNIFIED
 from forking import (
-    children_of, descendants_of, inner_cgroups, is_named, starter_of, templates_of
+    children_of, descendants_of, inner_cgroups, is_named, socket_of_template, starter_of,
+    templates_of
 )
 from harness import wait_until
 from serving import Server
@@ -148,6 +150,21 @@ def test_a_killed_template_is_replaced_and_its_forks_go_on(fork, preloading):
         wait_until(lambda: are_gone(doomed) and inner_cgroups(fork) == {sandbox})
         assert session.value("x * 7") == "42"
         assert server.run("print(1)")["stdout"] == "1\n"
+
+
+def test_a_template_that_drops_a_request_is_replaced_though_its_socket_is_open(fork):
+    # A killed template looks like this until the kernel has closed all of its descriptors.
+    with Server(fork, "--pool=0") as server, ThreadPoolExecutor(1) as caller:
+        server.run("")
+        (template,) = templates_of(server.process)
+        os.kill(template, signal.SIGSTOP)
+        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{template}/status").read_text())
+        with socket_of_template(template) as requests:
+            run = caller.submit(server.run, "print(1)")
+            assert select.select([requests], [], [], 30)[0]
+            assert requests.recv(1)
+            assert run.result()["stdout"] == "1\n"
+        wait_until(lambda: are_gone([template]))
 
 
 def test_no_run_fails_while_templates_are_killed(fork):

@@ -71,6 +71,9 @@ constexpr std::size_t first_cgroup = first_namespace + fork_namespaces.size();
 constexpr std::size_t max_descriptors = first_cgroup + 4;
 }  // namespace fork_request
 
+/// A sandbox prints this line if its request's report has ended without a word.
+constexpr const char* no_fork_line = "the template made no fork\n";
+
 /// A fork that waits for its streams has no descriptor but this one, the request's `streams`.
 constexpr int fork_streams_fd = 4;
 

@@ -54,7 +54,8 @@ class ForkDriver : public local::Driver {
     auto lease = std::make_unique<ForkLease>(*starter, launch);
     auto started = lease->start_supervisor(python ? &python->socket() : nullptr, stop);
     if (started) return {std::move(lease)};
-    if (python && lease->has_timed_out()) python->retire();
+    // A template that was killed may drop its requests before its socket shows that it is gone.
+    if (python && lease->got_no_fork()) python->retire();
     return {failure(started), !(*starter)->is_usable() || (python && !python->is_usable())};
   }
 

@@ -81,6 +81,10 @@ Expected<void> ForkLease::start_supervisor(const Fd* template_socket, const std:
   return give_up_waiting("the sandbox");
 }
 
+bool ForkLease::got_no_fork() const {
+  return has_timed_out_ || contains(diagnostics(), wire::no_fork_line);
+}
+
 Expected<void> ForkLease::start_template(const Fd& socket, const local::CgroupLimits& limits) {
   const wire::Spawn python = interpreter_spawn(spec().commands);
   return order(&socket, limits, starter_->filters().python_template, {wire::encode(python)});

@@ -25,7 +25,8 @@ class ForkLease : public local::LocalLease {
   /// Waits until the supervisor has begun to speak. `template_socket` may be null.
   [[nodiscard]] Expected<void> start_supervisor(const Fd* template_socket,
                                                 const std::stop_token& stop);
-  [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
+  /// After a failed start, whether the template did not answer in time or dropped the request.
+  [[nodiscard]] bool got_no_fork() const;
 
   /// Starts the spec's Python with that end of its socket, and does not wait for it.
   [[nodiscard]] Expected<void> start_template(const Fd& socket, const local::CgroupLimits& limits);

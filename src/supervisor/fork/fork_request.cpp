@@ -53,7 +53,7 @@ WaitingInterpreter ForkRequest::await_fork() {
   report_.reset();
   const auto number = wire::decode<wire::Count>(report);
   if (!number) {
-    write_all(STDERR_FILENO, report.empty() ? "the template made no fork\n" : report + "\n");
+    write_all(STDERR_FILENO, report.empty() ? wire::no_fork_line : report + "\n");
     _exit(1);
   }
   const auto pid = static_cast<pid_t>(number->count);
