@@ -1,22 +1,25 @@
-"""A server, its engine and its audit log's disk, and the ways to break them."""
+"""A server with a policy for each runtime, its engine, and its audit log's disk."""
 
 import contextlib
 import glob
+import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 from backends import Backend
 from fault_proxy import FaultProxy
-from harness import Engine, wait_until
+from harness import MAYFLY, Engine, wait_until
 from serving import Server
-from soak.jobs import POLICIES
+from soak.plan import POLICIES
 
-POOL = 2
+DISK_BYTES = 128 << 20
 LIMITS = "limits: {memory: 100m, output: 4k, timeout: 60s}\nscan: off"
 
 
@@ -25,95 +28,97 @@ class Rig(contextlib.ExitStack):
         self.folder = Path(
             self.enter_context(tempfile.TemporaryDirectory(prefix="mayfly-", dir="/tmp"))
         )
-        self.engine = Engine(
-            self.folder / "engine",
-            "--config",
-            json.dumps({"cgroup-parent": f"/{self.folder.name}"}),
-        )
+        self.start_engine()
+        self.cli = Backend("bubblewrap", self.engine, self.folder, self.folder / "cache")
+        # Each restart gets the same program, even if it is built again meanwhile.
+        self.cli.program = [shutil.copy(MAYFLY, self.folder)]
+        self.cli.call("image", "import", "mayfly/python")
+        self.cli.env.update(DOCKER_HOST=self.proxy.address, MAYFLY_ENGINE="docker")
+        self.key = self.cli.key("soak", *(f"--policy={name}" for name in POLICIES))
+        self.metrics_key = self.cli.key("metrics", "--metrics")
+        self.edition = 0
+        for name in POLICIES:
+            self.write_policy(name)
+        self.mount_disk()
+        # Whoever holds this has a server that stays alive, and may leave a policy's file broken.
+        self.keeping_server = threading.Lock()
+        self.start_server()
+        self.callback(self.stop_server)
+        return self
+
+    def start_engine(self):
+        settings = {"cgroup-parent": f"/{self.folder.name}"}
+        self.engine = Engine(self.folder / "engine", "--config", json.dumps(settings))
         self.callback(self.remove_cgroup_parent)
         self.callback(self.engine.stop)
         self.engine.start()
         self.engine.build_image("python")
         self.proxy = self.enter_context(FaultProxy(self.engine.socket))
-        self.cli = Backend("bubblewrap", self.engine, self.folder, self.folder / "cache")
-        self.cli.call("image", "import", "mayfly/python")
-        self.cli.env.update(DOCKER_HOST=self.proxy.address, MAYFLY_ENGINE="docker")
-        self.log = self.folder / "disk/audit.log"
-        self.log.parent.mkdir()
-        subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", self.log.parent], check=True
-        )
-        self.callback(subprocess.run, ["umount", self.log.parent])
-        self.start_server()
-        self.callback(self.stop_server)
-        return self
-
-    def start_server(self):
-        others = [
-            f"--policy={self.cli.policy(f'runtime: {name}{os.linesep}{LIMITS}', name)}"
-            for name in POLICIES
-        ]
-        self.server = Server(
-            self.cli,
-            *others,
-            f"--pool={POOL}",
-            f"--audit={self.log}",
-            "--engine-timeout=5s",
-            "--session-idle=20s",
-            "--max-sessions=100",
-        )
-
-    def stop_server(self):
-        self.server.__exit__()
 
     def remove_cgroup_parent(self):
         for path in glob.glob(f"/sys/fs/cgroup/**/{self.folder.name}", recursive=True):
             with contextlib.suppress(OSError):
                 os.rmdir(path)
 
-    def kill_mayfly(self, seconds):
-        self.server.process.kill()
-        self.server.process.wait()
-        time.sleep(seconds / 4)
-        self.start_server()
+    def mount_disk(self):
+        self.log, self.rotated_logs = self.folder / "disk/audit.log", []
+        disk = self.log.parent
+        disk.mkdir()
+        options = f"size={DISK_BYTES}"
+        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
+        self.callback(subprocess.run, ["umount", disk])
 
-    def restart_the_engine(self, seconds):
-        self.engine.stop()
-        time.sleep(seconds / 4)
-        self.engine.start()
+    def write_policy(self, name):
+        """Each call gives the policy another hash."""
+        self.edition += 1
+        self.cli.policy(f"runtime: {name}\n{LIMITS}\nenv: {{EDITION: '{self.edition}'}}", name)
 
-    def stall_the_socket(self, seconds):
-        self.proxy.flowing.clear()
-        time.sleep(seconds)
-        self.proxy.flowing.set()
+    def docker_socket(self, policy):
+        return self.folder / f"{policy}.sock"
 
-    def cut_the_socket(self, seconds):
-        for _ in range(round(seconds)):
-            self.proxy.cut()
-            time.sleep(0.3)
+    def start_server(self):
+        self.server = Server(
+            self.cli,
+            *(f"--policy={name}.yaml" for name in POLICIES),
+            *(f"--docker-socket={self.docker_socket(name)}={name}.yaml" for name in POLICIES),
+            "--pool=2",
+            "--keys=keys.json",
+            f"--audit={self.log}",
+            "--engine-timeout=5s",
+            "--session-idle=20s",
+            "--max-sessions=100",
+        )
+        self.server.key = self.metrics_key
 
-    def fill_the_disk(self, seconds):
-        ballast = self.log.with_name("ballast")
-        with contextlib.suppress(OSError):
-            ballast.write_bytes(bytes(128 << 20))
-        time.sleep(seconds / 2)
-        ballast.unlink()
+    def stop_server(self):
+        self.server.__exit__()
+
+    def program_hash(self):
+        return hashlib.sha256(Path(self.cli.program[0]).read_bytes()).hexdigest()[:12]
+
+    def log_files(self):
+        return [file for file in [*self.rotated_logs, self.log] if file.exists()]
+
+    def is_settled(self):
+        """Whether the server is idle, and its pools have stopped growing."""
+        ready = self.server.metric("mayfly_pool_ready")
+        time.sleep(1.5)
+        busy = ["running", "sessions", "replaced_policies", "pool_failing"]
+        if any(self.server.metric(f"mayfly_{name}") for name in busy):
+            return False
+        return self.server.metric("mayfly_pool_ready") == ready
 
     def measure(self):
-        """The idle server's MiB and descriptors."""
-        pools = POOL * (len(POLICIES) + 1)
-        wait_until(
-            lambda: [
-                self.server.metric(f"mayfly_{name}")
-                for name in ("running", "sessions", "pool_ready")
-            ]
-            == [0, 0, pools],
-            120,
-        )
-        time.sleep(3)
+        """The idle server's resident memory, descriptors and threads."""
+        wait_until(self.is_settled, 120)
         process = Path(f"/proc/{self.server.process.pid}")
-        memory = int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]) / 1024
-        return round(memory, 1), len(os.listdir(process / "fd"))
+        # The pages of the program's own files come and go with the host's need for memory.
+        kib = int(re.search(r"RssAnon:\s*(\d+)", (process / "status").read_text())[1])
+        return {
+            "MiB": round(kib / 1024, 1),
+            "descriptors": len(os.listdir(process / "fd")),
+            "threads": len(os.listdir(process / "task")),
+        }
 
     def leftovers(self):
         def lines(*command):
