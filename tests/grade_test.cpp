@@ -125,6 +125,8 @@ TEST_F(Grading, OnlyTheCheckersSandboxGetsTheAnswer) {
   EXPECT_NE(runs.at(0).sandbox_id, runs.at(1).sandbox_id);
   EXPECT_THAT(runs.at(0).files, testing::IsEmpty());
 
+  request.checker->code = "exit 1";
+  EXPECT_EQ(runner.grade(request).value().cases.at(0).message, "the checker refused the output");
   request.checker->code = "oom";
   EXPECT_EQ(error_code(runner.grade(request)), "checker_failed");
 }

@@ -109,9 +109,11 @@ Failure checker_failed(const Result& checker) {
 // A checker often crashes on an output that it cannot parse, and that output is wrong.
 Judgement judge_by_checker(const Result& checker) {
   if (checker.status == Status::ok) return {};
+  if (checker.status != Status::error) {
+    return {Verdict::wrong_answer, excerpt_of(describe_end(checker))};
+  }
   const std::string printed = excerpt_of(trim(checker.stdout_data + checker.stderr_data));
-  if (checker.status == Status::error && !printed.empty()) return {Verdict::wrong_answer, printed};
-  return {Verdict::wrong_answer, excerpt_of(describe_end(checker))};
+  return {Verdict::wrong_answer, printed.empty() ? "the checker refused the output" : printed};
 }
 
 void record(Judgement judgement, const Result& result, CaseResult& recorded) {
