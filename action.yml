@@ -19,6 +19,7 @@ runs:
     - name: Get mayfly from the PATH, else from this release's image, else by building it
       shell: bash
       env:
+        # An action that is used by its path has no repository, and so the name is not valid.
         RELEASE_IMAGE: ghcr.io/${{ github.action_repository }}:${{ github.action_ref }}
       run: |
         if command -v mayfly; then exit 0; fi

@@ -59,7 +59,8 @@ def test_named_scripts_exist(page):
 @for_each_page
 def test_commands_and_flags_exist(page):
     for block in code_blocks(page, "sh"):
-        for arguments in re.findall(r"(?:^|sudo |build/|\| )mayfly (.*)", block, re.MULTILINE):
+        lines = block.replace("\\\n", " ")
+        for arguments in re.findall(r"(?:^|sudo |build/|\| )mayfly (.*)", lines, re.MULTILINE):
             assert command_and_flags(arguments) <= COMMANDS_AND_FLAGS
 
 
