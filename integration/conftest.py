@@ -9,10 +9,12 @@ import pytest
 
 from backends import BACKENDS, Backend, Delegation
 from fault_proxy import FaultProxy
-from harness import EMULATED, NESTED, NODE, ROOT, RUNTIMES, STOCK, Engine, Mayfly, need, slow_on
+from harness import (
+    EMULATED, NESTED, NODE, ROOT, RUNTIMES, STOCK, WITHOUT_ENGINE, Engine, Mayfly, need, slow_on
+)
 from web_site import Site
 
-# What scripts/cgroup-v2 and scripts/nested-kvm have made ready for their guests.
+# What the scripts that run the tests in an emulated machine have made ready there.
 PREPARED = Path("/prepared")
 # These try the packages, which scripts/test-install builds.
 collect_ignore = [] if os.environ.get("MAYFLY_PACKAGES") else ["shipping"]
@@ -26,7 +28,7 @@ def pytest_configure(config):
 
 @contextlib.contextmanager
 def private_engine(*options, within=()):
-    if os.environ.get("MAYFLY_TEST_WITHOUT_ENGINE"):
+    if WITHOUT_ENGINE:
         pytest.skip("this needs an engine, so scripts/test runs it")
     # Not under pytest's folder: socket paths must be short.
     engine = Engine(tempfile.mkdtemp(prefix="mayfly-", dir="/tmp"), *options, within=within)

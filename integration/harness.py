@@ -20,8 +20,10 @@ PROGRAMS = os.environ.get("MAYFLY_PROGRAMS") or "/var/lib/mayfly/programs"
 EMULATED = bool(os.environ.get("MAYFLY_TEST_EMULATED"))
 # The one runtime that is a microVM, if its tests are to run. It is slow, or needs KVM.
 MICROVM = os.environ.get("MAYFLY_TEST_MICROVM")
-# They run under scripts/nested-kvm, whose machine has the image ready and no engine.
-NESTED = EMULATED and bool(MICROVM)
+# No engine is started, and the tests that need one are skipped.
+WITHOUT_ENGINE = bool(os.environ.get("MAYFLY_TEST_WITHOUT_ENGINE"))
+# They run under scripts/nested-kvm or scripts/test-arm64, whose machines have the image ready.
+NESTED = EMULATED and WITHOUT_ENGINE
 # What is too slow for CI runs too. scripts/test-full sets this.
 FULL = bool(os.environ.get("MAYFLY_TEST_FULL"))
 # The engines keep the runtime settings that their makers ship.

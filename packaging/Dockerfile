@@ -5,10 +5,14 @@ FROM $BASE AS build
 COPY scripts/lib/common.sh /src/scripts/lib/
 RUN ["bash", "-c", ". /src/scripts/lib/common.sh && install_packages \"${build_packages[@]}\" dpkg-dev file"]
 COPY . /src
-RUN cmake -S /src -B /build -DCMAKE_INSTALL_PREFIX=/usr \
-    && cmake --build /build --parallel "$(nproc)" \
-    && cpack --config /build/CPackConfig.cmake -B /build/packages \
-    && mkdir /packages && mv /build/packages/*.deb /packages
+# The program's package also fits later releases of Debian. The library's fits only this one.
+RUN cmake -S /src -B /build/program -DCMAKE_INSTALL_PREFIX=/usr -DMAYFLY_PORTABLE=ON \
+    && cmake --build /build/program --parallel "$(nproc)" \
+    && cpack --config /build/program/CPackConfig.cmake -B /build/packages
+RUN cmake -S /src -B /build/library -DCMAKE_INSTALL_PREFIX=/usr -DMAYFLY_PROGRAM=OFF \
+    && cmake --build /build/library --parallel "$(nproc)" \
+    && cpack --config /build/library/CPackConfig.cmake -B /build/packages
+RUN mkdir /packages && mv /build/packages/*.deb /packages
 
 FROM $BASE
 COPY --from=build /packages/mayfly_*.deb /tmp/

@@ -10,10 +10,8 @@ endif()
 
 # What every layer may use.
 add_library(mayfly_common INTERFACE)
-target_link_libraries(mayfly_common INTERFACE mayfly_api fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(mayfly_common INTERFACE mayfly_api ${fmt} nlohmann_json::nlohmann_json)
 mayfly_add_precompiled_headers()
-
-set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # The programs that the library embeds.
 add_subdirectory(supervisor)
@@ -28,7 +26,7 @@ foreach(layer IN ITEMS base policy wire scan lint request plan grading audit egr
   target_sources(mayfly PRIVATE $<TARGET_OBJECTS:mayfly_${layer}>)
 endforeach()
 target_link_libraries(mayfly PUBLIC mayfly_api
-                      PRIVATE fmt::fmt spdlog::spdlog OpenSSL::Crypto ${yaml} CURL::libcurl
+                      PRIVATE ${fmt} ${spdlog} OpenSSL::Crypto ${yaml} CURL::libcurl
                               LibArchive::LibArchive PkgConfig::seccomp)
 
 if(NOT MAYFLY_PROGRAM)

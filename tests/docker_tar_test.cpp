@@ -61,6 +61,7 @@ TEST(DockerTar, EachCompressionGivesTheSameEntries) {
 TEST(DockerTar, NamesKeepTheirBytesInAnyLocale) {
   for (const char* name : {"C", "C.UTF-8"}) {
     const locale_t locale = newlocale(LC_ALL_MASK, name, nullptr);
+    ASSERT_NE(locale, nullptr) << "this host lacks the locale " << name;
     const locale_t before = uselocale(locale);
     const ScopeExit restore([&] {
       uselocale(before);

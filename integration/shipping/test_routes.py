@@ -6,11 +6,13 @@ import pty
 import select
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 import yaml
 
+from backends import with_file
 from harness import PROGRAMS, ROOT, documented, need, wait_until
 from packages import ANSWER, JOB, PACKAGES, call, output, with_images
 
@@ -43,20 +45,21 @@ def test_find_package_has_the_library_of_the_deb(engine, root, tmp_path):
 
 
 def test_fetch_content_has_it_from_a_git_url(engine, tmp_path):
-    shutil.copy(ROOT / "examples/hello.cpp", tmp_path)
-    commit = output("git", "rev-parse", "HEAD", cwd=ROOT).strip()
-    (tmp_path / "CMakeLists.txt").write_text(
+    output("git", "clone", "--quiet", ROOT, tmp_path / "mayfly")
+    output("git", "checkout", "--quiet", "-B", "main", cwd=tmp_path / "mayfly")
+    app = tmp_path / "app"
+    app.mkdir()
+    shutil.copy(ROOT / "examples/hello.cpp", app)
+    (app / "CMakeLists.txt").write_text(
         f"""
 cmake_minimum_required(VERSION 3.22)
 project(app CXX)
-include(FetchContent)
-FetchContent_Declare(mayfly GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
-FetchContent_MakeAvailable(mayfly)
+{documented("install.md", "Without installing it", "cmake")}
 add_executable(hello hello.cpp)
 target_link_libraries(hello PRIVATE mayfly::mayfly)
 """
     )
-    assert build_and_run(engine, tmp_path) == ANSWER
+    assert build_and_run(engine, app) == ANSWER
 
 
 def test_the_deb_runs_in_a_new_debian_with_its_policies(host):
@@ -75,6 +78,34 @@ def test_the_deb_runs_in_a_new_debian_with_its_policies(host):
         )
         == ANSWER.strip()
     )
+
+
+def in_new_debian(suite, script, engine):
+    """Runs a script in a new Debian, which has the packages in /dist and the engine's socket."""
+    # scripts/fresh-root gives the new system this host's /dev.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        for package in PACKAGES.glob("*.deb"):
+            shutil.copy(package, folder)
+        socket = Path(folder, "docker.sock")
+        socket.touch()
+        mount = [*with_file(engine.socket, socket), ROOT / "scripts/fresh-root", suite]
+        start = f"""
+        ln -s {folder} /dist && cd /
+        export DOCKER_HOST=unix://{socket}
+        apt-get -qq update
+        """
+        return output(*mount, "bash", "-euc", start + script)
+
+
+@pytest.mark.parametrize("suite", ["bookworm", "trixie"])
+def test_one_deb_installs_and_runs_on_debian_12_and_13(engine, suite):
+    script = f"""
+    apt-get -qq -y --no-install-recommends install ./dist/mayfly_*.deb >&2
+    mayfly run -c '{JOB}' </dev/null
+    apt-get --simulate install ./dist/libmayfly-dev_*.deb >&2 && echo fits || echo refused
+    """
+    library = "fits" if suite == "bookworm" else "refused"
+    assert in_new_debian(suite, script, engine) == f"{ANSWER}{library}\n"
 
 
 def test_the_unit_is_valid_and_hardened(root):

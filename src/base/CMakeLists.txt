@@ -1,2 +1,2 @@
-mayfly_layer(LINKS spdlog::spdlog OpenSSL::Crypto)
+mayfly_layer(LINKS ${spdlog} OpenSSL::Crypto)
 target_include_directories(mayfly_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})

@@ -17,7 +17,7 @@ constexpr double compiled_run_seconds = 10;
 
 // The list of tests may come as JSON in a string, as it is in SandboxFusion's tables.
 Expected<std::vector<Case>> read_tests(const Json& given) {
-  Expected<Json> tests = given;
+  Expected<Json> tests(tl::in_place, given);
   if (given.is_string()) tests = parse_json(text_of(given));
   if (!tests) return failure(tests);
   const std::string fix =

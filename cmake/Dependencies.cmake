@@ -1,0 +1,33 @@
+# The libraries that mayfly uses. scripts/lib/common.sh names their Debian packages.
+find_package(Threads REQUIRED)
+find_package(CURL 7.68 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(nlohmann_json 3.10.5 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(fmt 8.1 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tl-expected REQUIRED)
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_package(LibArchive 3.4 REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
+if(MAYFLY_PROGRAM)
+  find_package(CLI11 REQUIRED)
+  pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
+  pkg_check_modules(gnutls REQUIRED IMPORTED_TARGET gnutls>=3.6)
+endif()
+
+# These three libraries change their binary interface with each release of a distribution. The
+# variables say how to link each one.
+if(MAYFLY_PORTABLE)
+  # Debian has no static library of the first two.
+  set(fmt fmt::fmt-header-only)
+  set(spdlog spdlog::spdlog_header_only)
+  find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
+  set(yaml ${YAML_CPP_ARCHIVE})
+else()
+  set(fmt fmt::fmt)
+  set(spdlog spdlog::spdlog)
+  set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+endif()
