@@ -313,6 +313,19 @@ TEST_F(Containers, TheCodeIsInTheAuditLogWithItsCallerAndItsResult) {
   EXPECT_EQ(lines[2]["stdout"]["text"], "logged\n");
 }
 
+TEST_F(Containers, AResultThatCannotBeLoggedSaysSoOnStderr) {
+  start_engine();
+  const ContainerPtr container = started({"wait end"});
+  const auto streams = container->start_exec(create_exec(container, {"wait go"}).value(), *caller);
+  // The log looks rotated, and its new file cannot be made.
+  std::filesystem::remove(audit_path);
+  std::filesystem::create_directory(audit_path);
+  host.open_gate("go");
+  EXPECT_THAT(read_all(*streams.value()), HasSubstr("mayfly: its result is not in the audit log"));
+  host.open_gate("end");
+  EXPECT_THAT(wait_for(container).error, HasSubstr("not in the audit log"));
+}
+
 TEST_F(Containers, ThePoolLearnsAShapeAndKeepsOnlyTheLatest) {
   pool_size = 1;
   start_engine("languages: {python: null}");

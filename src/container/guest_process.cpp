@@ -161,7 +161,10 @@ Outcome GuestProcess::follow(const Deadlines& deadlines) {
   }
   context_.service.count_run({context_.policy().name(), blueprint_.owner.name}, result_, end.taken);
   const auto logged = context_.parts().pipeline.record(audit::result_record(result_));
-  if (!logged) outcome.error = "its result is not in the audit log: " + logged.error().message;
+  if (!logged) {
+    outcome.error = "its result is not in the audit log: " + logged.error().message;
+    streams_->output().append(Stream::err, fmt::format("mayfly: {}\n", outcome.error));
+  }
   return outcome;
 }
 
