@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "base/exit_code.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "batch/batch.hpp"

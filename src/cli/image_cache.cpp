@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "backend/images/engine_sources.hpp"
+#include "base/exit_code.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -43,7 +44,7 @@ Expected<int> import_image(const ImageCacheFlags& flags) {
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   const auto image = add_to_cache(flags, *options, stop.get_token());
-  if (signals.caught() != 0) return 128 + signals.caught();
+  if (signals.caught() != 0) return exit_code_for_signal(signals.caught());
   if (!image) return failure(image);
   if (!*image) {
     return fail("image_missing", "no engine that answers has the image " + flags.name,

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <future>
 
+#include "base/exit_code.hpp"
 #include "base/fail.hpp"
 #include "base/finding_json.hpp"
 #include "base/output_queue.hpp"

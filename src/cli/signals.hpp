@@ -6,9 +6,6 @@
 
 namespace mayfly::cli {
 
-/// A shell reports a process that a signal ended in this way.
-constexpr int exit_code_for_signal(int signal) { return 128 + signal; }
-
 /// Catches SIGINT, SIGTERM and SIGHUP, so that they call a function and do not end the process. The
 /// function runs on this object's own thread. Create the object before any other thread, because
 /// threads inherit the signal mask that it sets.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/exit_code.hpp"
 #include "base/fail.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -14,9 +15,6 @@ namespace {
 
 using verify::Control;
 using verify::Probe;
-
-// A shell reports a death by signal as this number plus the signal's.
-constexpr int signal_exit_base = 128;
 
 struct VerifyFlags {
   EngineFlags engine;
@@ -91,7 +89,7 @@ Expected<int> verify_policy(const VerifyFlags& flags) {
   std::stop_source stop;
   const Signals signals([&] { stop.request_stop(); });
   const auto proof = verify::prove(*policy, *options, stop.get_token());
-  if (signals.caught() != 0) return signal_exit_base + signals.caught();
+  if (signals.caught() != 0) return exit_code_for_signal(signals.caught());
   if (!proof) return failure(proof);
 
   const Json report = make_report(flags, *policy, *proof, *slo);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "base/exit_code.hpp"
 #include "base/finding_json.hpp"
 #include "base/timestamp.hpp"
 
@@ -41,7 +42,7 @@ std::string why_stopped(const Result& result) {
 
 int exit_code_of(const Result& result) {
   constexpr int cannot_execute = 126;
-  constexpr int killed = 128 + SIGKILL;
+  constexpr int killed = exit_code_for_signal(SIGKILL);
   return result.exit_code.value_or(result.status == Status::rejected ? cannot_execute : killed);
 }
 

@@ -7,6 +7,7 @@
 
 #include "audit/records.hpp"
 #include "base/crypto.hpp"
+#include "base/exit_code.hpp"
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "runner/command_line.hpp"
@@ -17,7 +18,6 @@ namespace mayfly::container {
 namespace {
 
 constexpr Millis kill_grace = 2s;
-constexpr int signal_exit_base = 128;
 
 wire::Spawn spawn_of(const ProcessPlan& plan, const std::vector<ResourceLimit>& limits) {
   wire::Spawn spawn{.argv = plan.command,
@@ -139,7 +139,7 @@ Outcome GuestProcess::judge(const LimitedProcess::End& end) {
   Outcome outcome{.error = end.kill_reason};
   outcome.out_of_memory = end.memory_kill != MemoryKill::no;
   // A process that has passed a limit counts as killed, even if it got to its own exit first.
-  outcome.exit_code = result_.exit_code.value_or(signal_exit_base + SIGKILL);
+  outcome.exit_code = result_.exit_code.value_or(exit_code_for_signal(SIGKILL));
   if (!end.ending.exit && !end.ending.was_stopped() && !outcome.out_of_memory) {
     outcome.error = "its sandbox died";
   }

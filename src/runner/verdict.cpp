@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/exit_code.hpp"
+
 namespace mayfly {
 namespace {
 
@@ -10,8 +12,6 @@ namespace {
 constexpr double fill_bytes_per_milli = 6.0 * mib;
 // This much of the limit is assumed to be used by gVisor itself.
 constexpr std::int64_t runtime_memory = 48 * mib;
-// A shell reports a death by signal as this number plus the signal's.
-constexpr int signal_exit_base = 128;
 
 // Whether the program ended in a way that an unreported kill for memory would explain.
 bool looks_like_memory_kill(const Ending& ending, const Limits& limits) {
@@ -35,7 +35,7 @@ bool had_time_to_fill_memory(const Limits& limits, std::int64_t memory_in_use,
 void judge_by_exit(const Ending& ending, const wire::Exit& exit, Result& result) {
   if (exit.signal != 0) {
     result.signal = static_cast<int>(exit.signal);
-    result.exit_code = signal_exit_base + *result.signal;
+    result.exit_code = exit_code_for_signal(*result.signal);
   } else {
     result.exit_code = static_cast<int>(exit.code);
   }

@@ -9,13 +9,14 @@
 #include "backend/common/gvisor.hpp"
 #include "backend/docker/differences.hpp"
 #include "backend/docker/podman.hpp"
+#include "base/exit_code.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::docker {
 namespace {
 
 constexpr int max_reads_without_output = 16;
-constexpr std::int64_t exit_code_of_sigkill = 128 + SIGKILL;
+constexpr std::int64_t exit_code_of_sigkill = exit_code_for_signal(SIGKILL);
 
 Failure policy_not_applied(const std::vector<std::string>& what) {
   return fail("limit_unenforceable", "the engine did not apply the policy: " + join(what, "; "),
