@@ -1,10 +1,9 @@
 #include "container/blueprint.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/fail.hpp"
-#include "container/paths.hpp"
+#include "container/clean_path.hpp"
 #include "runner/command_line.hpp"
 
 namespace mayfly::container {
@@ -63,11 +62,6 @@ Expected<ProcessPlan> plan_exec(const ProcessConfig& exec, const ProcessPlan& ma
   if (plan->directory.empty()) plan->directory = main.directory;
   plan->keeps_stdin_open = exec.attach_stdin;
   return plan;
-}
-
-bool is_in_scratch(const std::string& path, const std::vector<ScratchFolder>& scratch) {
-  return std::ranges::any_of(
-      scratch, [&](const ScratchFolder& folder) { return is_at_or_below(path, folder.path); });
 }
 
 }  // namespace mayfly::container

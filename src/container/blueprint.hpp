@@ -52,8 +52,4 @@ void apply_image_defaults(Config& config, const ImageInfo& image);
 [[nodiscard]] Expected<ProcessPlan> plan_exec(const ProcessConfig& exec, const ProcessPlan& main,
                                               const PolicySpec& policy);
 
-/// Whether the path is at or below one of the folders.
-[[nodiscard]] bool is_in_scratch(const std::string& path,
-                                 const std::vector<ScratchFolder>& scratch);
-
 }  // namespace mayfly::container

@@ -11,6 +11,8 @@
 #include "base/finding_json.hpp"
 #include "base/text.hpp"
 #include "container/paths.hpp"
+#include "plan/scratch_folders.hpp"
+#include "policy/scratch_paths.hpp"
 #include "request/names.hpp"
 #include "runner/runner_parts.hpp"
 #include "scan/scan.hpp"

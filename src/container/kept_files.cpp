@@ -7,6 +7,8 @@
 
 #include "container/blueprint.hpp"
 #include "container/paths.hpp"
+#include "plan/scratch_folders.hpp"
+#include "policy/scratch_paths.hpp"
 
 namespace mayfly::container {
 namespace {

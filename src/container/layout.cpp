@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "container/paths.hpp"
 #include "container/scratch.hpp"
+#include "plan/scratch_folders.hpp"
 #include "runner/command_line.hpp"
 
 namespace mayfly::container {

@@ -17,9 +17,4 @@ namespace mayfly::container {
   return clean_path(folder + "/" + std::string(relative));
 }
 
-[[nodiscard]] inline bool is_at_or_below(std::string_view path, std::string_view folder) {
-  if (folder == "/" || path == folder) return true;
-  return path.starts_with(folder) && path[folder.size()] == '/';
-}
-
 }  // namespace mayfly::container

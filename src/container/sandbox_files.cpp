@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "container/paths.hpp"
+#include "plan/scratch_folders.hpp"
 #include "sandbox/errors.hpp"
 
 namespace mayfly::container {
@@ -82,11 +83,6 @@ Expected<Tree> read_tree(Sandbox& sandbox, const std::string& path, Bytes limit,
   Tree tree;
   tree.entries.push_back(std::move(top));
   return tree;
-}
-
-bool leads_to_scratch(const std::string& path, const std::vector<ScratchFolder>& scratch) {
-  return std::ranges::any_of(
-      scratch, [&](const ScratchFolder& folder) { return is_at_or_below(folder.path, path); });
 }
 
 Expected<void> write_entries(Sandbox& sandbox, std::span<const FileEntry> entries,

@@ -33,10 +33,6 @@ struct Tree {
 [[nodiscard]] Expected<void> write_entries(Sandbox& sandbox, std::span<const FileEntry> entries,
                                            const std::stop_token& stop);
 
-/// Whether the path is a scratch folder, or a folder above one.
-[[nodiscard]] bool leads_to_scratch(const std::string& path,
-                                    const std::vector<ScratchFolder>& scratch);
-
 [[nodiscard]] Failure too_much_to_copy(const std::string& path, Bytes limit);
 
 }  // namespace mayfly::container

@@ -9,6 +9,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "plan/scratch_folders.hpp"
 #include "policy/scratch_paths.hpp"
 #include "runner/workspace_copy.hpp"
 
@@ -48,20 +49,6 @@ Failure explain_unkept_file(const std::string& folder, const OmittedFile& file, 
   return cannot_keep(fmt::format("{} cannot be copied ({})", path, file.reason), "Remove it.");
 }
 
-// A scratch folder that is inside another is copied as a part of that one.
-bool is_outermost_scratch_folder(const std::string& path, const Mounts& mounts) {
-  return std::ranges::none_of(mounts.scratch, [&](const ScratchFolder& other) {
-    return other.path != path && is_at_or_below(path, other.path);
-  });
-}
-
-// The runtime makes these folders in every sandbox, and the guest may not own them.
-bool leads_to_scratch_folder(const std::string& path, const Mounts& mounts) {
-  return std::ranges::any_of(mounts.scratch, [&](const ScratchFolder& folder) {
-    return is_at_or_below(folder.path, path);
-  });
-}
-
 Expected<void> put_in_parts(Sandbox& sandbox, std::span<const Upload> uploads,
                             const std::stop_token& stop) {
   while (!uploads.empty()) {
@@ -91,7 +78,8 @@ Expected<ScratchCopy> ScratchCopy::take(Sandbox& sandbox, Bytes room, const std:
   const Bounds bounds{room, content, Clock::now() + startup_limit + time_to_collect(content)};
   ScratchCopy copy;
   for (const ScratchFolder& folder : mounts.scratch) {
-    if (folder.path == shm_folder || !is_outermost_scratch_folder(folder.path, mounts)) continue;
+    // A scratch folder that is inside another is copied as a part of that one.
+    if (folder.path == shm_folder || is_below_scratch(folder.path, mounts.scratch)) continue;
     const auto added = copy.add_folder(sandbox, folder.path, bounds, stop);
     if (!added) return failure(added);
   }
@@ -118,7 +106,8 @@ Expected<void> ScratchCopy::add_folder(Sandbox& sandbox, const std::string& fold
     pipes_and_sockets_ += part->omitted.size();
     for (CollectedFile& file : part->files) {
       file.path = folder + "/" + file.path;
-      if (leads_to_scratch_folder(file.path, sandbox.spec().mounts)) continue;
+      // The runtime makes these folders in every sandbox, and the guest may not own them.
+      if (leads_to_scratch(file.path, sandbox.spec().mounts.scratch)) continue;
       content_size_.count += std::ssize(file.content);
       size_.count += std::ssize(file.content) + size_of_names(file);
       snapshot_.files.push_back(std::move(file));

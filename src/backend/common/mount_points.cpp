@@ -9,6 +9,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "plan/scratch_folders.hpp"
 #include "policy/scratch_paths.hpp"
 
 namespace mayfly {
@@ -20,13 +21,6 @@ constexpr int max_links_in_path = 40;
 void push_parts(std::deque<std::string>& parts, const std::string& path) {
   const auto more = split(path, '/');
   parts.insert(parts.begin(), more.begin(), more.end());
-}
-
-// Whether one of the folders hides what the image has at the path.
-bool is_covered(const std::string& path, const std::vector<ScratchFolder>& folders) {
-  return std::ranges::any_of(folders, [&](const ScratchFolder& folder) {
-    return path != folder.path && is_at_or_below(path, folder.path);
-  });
 }
 
 Failure no_mount_point(const Image& image, const std::string& path, const std::string& why) {
@@ -49,7 +43,7 @@ Expected<std::string> resolve_in_image(const Image& image, const ImageLookup& lo
     parts.pop_front();
     if (part.empty() || part == ".") continue;
     reached = part == ".." ? reached.parent_path() : reached / part;
-    if (is_covered(reached, mounted)) continue;
+    if (is_below_scratch(reached, mounted)) continue;
 
     const auto entry = look_up(reached);
     if (!entry) return failure(entry);
@@ -115,7 +109,7 @@ Expected<MountPoints> find_mount_points(const SandboxSpec& spec, const ImageLook
   }
 
   for (const ScratchFolder& folder : placed) {
-    if (folder.path == shm_folder || is_covered(folder.path, placed)) continue;
+    if (folder.path == shm_folder || is_below_scratch(folder.path, placed)) continue;
     const auto entry = look_up(folder.path);
     if (!entry) return failure(entry);
     if (entry->kind == ImageEntry::Kind::absent) points.missing.push_back(folder.path);

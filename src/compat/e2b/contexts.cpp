@@ -9,6 +9,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "compat/e2b/sandbox.hpp"
+#include "plan/sandbox_spec.hpp"
 
 namespace mayfly::compat::e2b {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "plan/sandbox_spec.hpp"
+
 namespace mayfly::compat::e2b {
 
 std::string absolute_path(const std::string& path) {

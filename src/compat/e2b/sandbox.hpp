@@ -9,8 +9,6 @@
 
 namespace mayfly::compat::e2b {
 
-constexpr const char* home_folder = "/home/user";
-
 /// What E2B's clients know of a running sandbox, beyond its session. A pause does not keep it.
 struct SandboxState {
   bool network = true;  ///< This does not change.
