@@ -6,13 +6,9 @@
 #include <tl/expected.hpp>
 #include <vector>
 
-namespace mayfly {
+#include "base/position.hpp"
 
-/// A place in a file. Lines and columns count characters from 1.
-struct Position {
-  int line = 1;
-  int column = 1;
-};
+namespace mayfly {
 
 /// Something that is wrong in a file, and how to fix it.
 struct Problem {

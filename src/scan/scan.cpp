@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "base/position.hpp"
 #include "base/text.hpp"
 #include "scan/hits.hpp"
 #include "scan/tokens.hpp"
@@ -33,17 +34,6 @@ std::vector<Hit> find_hits(std::string_view source, std::string_view language_fi
   // The rule's own words complete this sentence.
   const std::string subject = "there is no scanner for " + quote(language_file) + ", so it";
   return {Hit{&scan_rule::unscannable, source.data(), subject}};
-}
-
-// Moves a position past some text.
-void move_past(Position& position, std::string_view text) {
-  const std::size_t last_break = text.rfind('\n');
-  if (last_break != std::string_view::npos) {
-    position.line += static_cast<int>(std::ranges::count(text, '\n'));
-    position.column = 1;
-    text.remove_prefix(last_break + 1);
-  }
-  position.column += static_cast<int>(count_characters(text));
 }
 
 Finding to_finding(const Hit& hit, const std::string& file, Position position, Severity severity) {
@@ -80,7 +70,7 @@ std::vector<Finding> scan_source(std::string_view source, const std::string& fil
   Position position;
   const char* previous = source.data();
   for (const Hit& hit : hits) {
-    move_past(position, {previous, hit.at});
+    position = position_after(position, {previous, hit.at});
     previous = hit.at;
     findings.push_back(to_finding(hit, file, position, severity));
   }

@@ -5,22 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/position.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::linter::scripts {
 namespace {
 
 constexpr std::size_t checkpoint_spacing = 256;
-
-Position position_after(Position position, std::string_view text) {
-  if (const std::size_t last_break = text.rfind('\n'); last_break != std::string_view::npos) {
-    position.line += static_cast<int>(std::ranges::count(text, '\n'));
-    position.column = 1;
-    text.remove_prefix(last_break + 1);
-  }
-  position.column += static_cast<int>(count_characters(text));
-  return position;
-}
 
 }  // namespace
 
