@@ -9,19 +9,12 @@
 #include "base/text.hpp"
 #include "lint/numbers.hpp"
 #include "policy/runtime_traits.hpp"
+#include "policy/spec.hpp"
 
 namespace mayfly::linter {
 namespace {
 
 constexpr std::size_t npos = std::string::npos;
-
-// Returns a capability's name in upper case, without "CAP_".
-std::string normalize_capability(const std::string& text) {
-  constexpr std::string_view prefix = "CAP_";
-  std::string name = to_upper(text);
-  if (name.starts_with(prefix)) name.erase(0, prefix.size());
-  return name;
-}
 
 // A single letter before a colon is always a drive, so no volume can have such a name.
 bool starts_with_windows_drive(std::string_view path) {

@@ -81,10 +81,7 @@ std::optional<User> parse_user(const std::string& text) {
 }
 
 MaybeText parse_capability(const std::string& text) {
-  constexpr std::string_view prefix = "CAP_";
-  std::string name = to_upper(text);
-  if (name.starts_with(prefix)) name.erase(0, prefix.size());
-  return parse_choice(name, capability_names());
+  return parse_choice(normalize_capability(text), capability_names());
 }
 
 MaybeText parse_runtime(const std::string& text) { return word_parser("._-")(text); }

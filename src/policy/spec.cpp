@@ -33,6 +33,13 @@ const std::vector<std::string>& capability_names() {
   return names;
 }
 
+std::string normalize_capability(std::string_view text) {
+  constexpr std::string_view prefix = "CAP_";
+  std::string name = to_upper(text);
+  if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  return name;
+}
+
 std::vector<std::string> entries_of(const Environment& env) {
   std::vector<std::string> entries;
   for (const auto& [name, value] : env) entries.push_back(fmt::format("{}={}", name, value));

@@ -116,6 +116,8 @@ Policy policy_from(PolicySpec spec);
 
 /// Lists Linux's capabilities without "CAP_", each at the index of its bit.
 [[nodiscard]] const std::vector<std::string>& capability_names();
+/// Returns a capability's name in upper case, without "CAP_". The name need not be a known one.
+[[nodiscard]] std::string normalize_capability(std::string_view text);
 
 /// Formats each variable as NAME=value.
 [[nodiscard]] std::vector<std::string> entries_of(const Environment& env);
