@@ -10,6 +10,7 @@
 #include "backend/common/cache.hpp"
 #include "backend/images/description.hpp"
 #include "backend/images/tree.hpp"
+#include "base/architecture.hpp"
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
 #include "base/files.hpp"
@@ -24,13 +25,7 @@ constexpr Bytes max_document{4 * mib};
 // An index of platforms may point to another index, up to this depth.
 constexpr int max_nesting = 4;
 
-// Returns an architecture's name as images have it.
-constexpr std::string_view image_architecture(std::string_view machine) {
-  if (machine == "x86_64") return "amd64";
-  if (machine == "aarch64") return "arm64";
-  return machine;
-}
-constexpr std::string_view architecture = image_architecture(MAYFLY_ARCHITECTURE);
+constexpr std::string_view architecture = go_architecture(MAYFLY_ARCHITECTURE);
 
 Expected<std::string> text_in(const Expected<Fd>& file, const std::string& name) {
   if (!file) return failure(file);

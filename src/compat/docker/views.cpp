@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <sys/utsname.h>
 
+#include "base/architecture.hpp"
 #include "base/text.hpp"
 
 namespace mayfly::compat::docker {
@@ -161,9 +162,7 @@ std::map<std::string, std::string> labels_of(const Blueprint& blueprint) {
 std::string architecture() {
   utsname system{};
   uname(&system);
-  const std::string machine = system.machine;
-  if (machine == "x86_64") return "amd64";
-  return machine == "aarch64" ? "arm64" : machine;
+  return std::string(go_architecture(system.machine));
 }
 
 Json container_details(const Blueprint& blueprint, const ContainerStatus& status,
