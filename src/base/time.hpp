@@ -24,9 +24,10 @@ using namespace std::chrono_literals;
   return std::chrono::duration<double, std::milli>(duration).count();
 }
 
-[[nodiscard]] inline std::int64_t unix_seconds() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::seconds>(now).count();
+/// Returns the whole seconds from 1970 to a time of the wall clock, which by default is now.
+[[nodiscard]] inline std::int64_t unix_seconds(
+    std::chrono::system_clock::time_point time = std::chrono::system_clock::now()) {
+  return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
 }
 
 /// Sleeps until the time has passed or a stop is requested. Returns false after a stop request.

@@ -8,7 +8,6 @@
 
 #include "base/exit_code.hpp"
 #include "base/finding_json.hpp"
-#include "base/timestamp.hpp"
 
 namespace mayfly::compat {
 
@@ -55,10 +54,6 @@ std::optional<std::int64_t> memory_limit_within(std::optional<double> bytes, con
   if (!bytes || *bytes <= 0 || *bytes > static_cast<double>(policy.memory_bytes()))
     return std::nullopt;
   return std::max<std::int64_t>(static_cast<std::int64_t>(*bytes), 1);
-}
-
-std::string timestamp(std::chrono::system_clock::time_point time) {
-  return format_timestamp(std::chrono::floor<Millis>(time));
 }
 
 }  // namespace mayfly::compat

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -43,8 +42,5 @@ using service::SessionHandle;
 /// the policy's limit, which applies in any case.
 [[nodiscard]] std::optional<std::int64_t> memory_limit_within(std::optional<double> bytes,
                                                               const Policy& policy);
-
-/// Formats a time as RFC 3339 does, in UTC.
-[[nodiscard]] std::string timestamp(std::chrono::system_clock::time_point time);
 
 }  // namespace mayfly::compat

@@ -5,6 +5,7 @@
 
 #include "base/architecture.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace mayfly::compat::docker {
 namespace {
@@ -16,12 +17,8 @@ using container::WallTime;
 
 constexpr const char* never = "0001-01-01T00:00:00Z";
 
-std::int64_t seconds_of(WallTime time) {
-  return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
-}
-
 std::string time_since(WallTime time) {
-  const auto seconds = seconds_of(container::WallClock::now()) - seconds_of(time);
+  const auto seconds = unix_seconds() - unix_seconds(time);
   if (seconds < 1) return "Less than a second";
   if (seconds == 1) return "1 second";
   if (seconds < 120) return fmt::format("{} seconds", seconds);
@@ -135,7 +132,7 @@ Json network_settings_json() {
 
 std::string format_time(WallTime time) {
   const std::chrono::nanoseconds fraction = time.time_since_epoch() % std::chrono::seconds(1);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z", fmt::gmtime(seconds_of(time)),
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z", fmt::gmtime(unix_seconds(time)),
                      fraction.count());
 }
 
@@ -192,7 +189,7 @@ Json container_summary(const Blueprint& blueprint, const ContainerStatus& status
           {"Image", blueprint.config.image},
           {"ImageID", blueprint.image.id},
           {"Command", join(blueprint.main.command, " ")},
-          {"Created", seconds_of(blueprint.created)},
+          {"Created", unix_seconds(blueprint.created)},
           {"Ports", Json::array()},
           {"Labels", labels_of(blueprint)},
           {"State", state_name(status.state)},
@@ -269,7 +266,7 @@ Json event_json(const container::Event& event) {
           {"Action", event.action},
           {"Actor", {{"ID", event.container_id}, {"Attributes", event.attributes}}},
           {"scope", "local"},
-          {"time", seconds_of(event.time)},
+          {"time", unix_seconds(event.time)},
           {"timeNano", std::chrono::nanoseconds(event.time.time_since_epoch()).count()}};
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "compat/translation.hpp"
 
 namespace mayfly::compat::e2b {
@@ -69,7 +70,7 @@ Json entry_json(const FileDetails& file) {
              {"permissions", format_mode(info.mode)},
              {"owner", "user"},
              {"group", "user"},
-             {"modifiedTime", timestamp(info.modified)}};
+             {"modifiedTime", format_timestamp(info.modified)}};
   if (is_link) entry["symlinkTarget"] = file.link_target.empty() ? info.path : file.link_target;
   add_metadata_json(entry, file.metadata);
   return entry;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "compat/e2b/control.hpp"
 #include "http/query.hpp"
 
@@ -22,8 +23,8 @@ Json details_json(const Lifecycle& sandbox) {
   Fields metadata = settings.metadata;
   if (!status.pause_error.empty()) metadata["mayfly.pauseError"] = status.pause_error;
   Json body = identity_json(sandbox);
-  body.update({{"startedAt", timestamp(sandbox.started_at())},
-               {"endAt", timestamp(status.ends_at)},
+  body.update({{"startedAt", format_timestamp(sandbox.started_at())},
+               {"endAt", format_timestamp(status.ends_at)},
                {"state", state_name(status)},
                {"cpuCount", cpu_count(sandbox)},
                {"memoryMB", sandbox.policy().memory_bytes() / mib},
@@ -64,7 +65,7 @@ bool matches_filters(const Lifecycle& sandbox, const Exchange& exchange) {
   const std::string template_id = field(query, "template");
   if (!template_id.empty() && template_id != sandbox.settings().template_id) return false;
   // The clients send this time in UTC, so it can be compared as text.
-  if (timestamp(sandbox.started_at()) < field(query, "startedAfter")) return false;
+  if (format_timestamp(sandbox.started_at()) < field(query, "startedAfter")) return false;
   return has_metadata(sandbox.settings().metadata, field(query, "metadata"));
 }
 

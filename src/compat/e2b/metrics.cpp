@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "base/time.hpp"
+#include "base/timestamp.hpp"
 #include "compat/e2b/control.hpp"
 
 namespace mayfly::compat::e2b {
@@ -21,15 +23,11 @@ Expected<std::int64_t> read_unix_time(const Fields& query, const std::string& na
               "Give whole seconds since 1970.");
 }
 
-std::int64_t unix_time_of(const UsageSample& sample) {
-  return std::chrono::floor<std::chrono::seconds>(sample.time.time_since_epoch()).count();
-}
-
 Json sample_json(const UsageSample& sample, const Lifecycle& sandbox) {
   const std::int64_t cpus = cpu_count(sandbox);
   const double share = std::min(sample.busy_cores / static_cast<double>(cpus), 1.0);
-  return {{"timestamp", timestamp(sample.time)},
-          {"timestampUnix", unix_time_of(sample)},
+  return {{"timestamp", format_timestamp(sample.time)},
+          {"timestampUnix", unix_seconds(sample.time)},
           {"cpuCount", cpus},
           {"cpuUsedPct", std::round(share * 10'000) / 100},
           {"memUsed", sample.memory->count},
@@ -55,7 +53,7 @@ Expected<Response> show_metrics(Service& service, Exchange& exchange, Lifecycle&
   Json selected = Json::array();
   for (const UsageSample& sample : samples) {
     if (!sample.memory) return unsupported("metrics on a host that counts no sandbox's memory");
-    if (unix_time_of(sample) < *start || unix_time_of(sample) > *end) continue;
+    if (unix_seconds(sample.time) < *start || unix_seconds(sample.time) > *end) continue;
     selected.push_back(sample_json(sample, sandbox));
   }
   return json_reply(selected);

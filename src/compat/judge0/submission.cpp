@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "compat/judge0/catalog.hpp"
 #include "compat/translation.hpp"
@@ -131,9 +132,9 @@ void read_limits(Reader& reader, const Policy& policy, Submission& submission) {
 }  // namespace
 
 Submission read_submission(Reader& reader, const Policy& policy, Encoding encoding) {
-  Submission submission{.request = {.policy = policy.name(), .unwrap_fence = false},
-                        .record = {{"created_at", timestamp(std::chrono::system_clock::now())},
-                                   {"status_id", in_queue}}};
+  Submission submission{
+      .request = {.policy = policy.name(), .unwrap_fence = false},
+      .record = {{"created_at", format_timestamp(timestamp_now())}, {"status_id", in_queue}}};
   submission.record["redirect_stderr_to_stdout"] =
       reader.flag("redirect_stderr_to_stdout").value_or(false);
   read_texts(reader, encoding, submission);

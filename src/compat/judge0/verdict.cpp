@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "compat/judge0/catalog.hpp"
 #include "compat/judge0/submission.hpp"
@@ -90,7 +91,7 @@ Json verdict_fields(const Expectation& expected, const Expected<Result>& result,
   } else {
     fields = {{"status_id", internal_error}, {"message", error_text(result.error())}};
   }
-  fields["finished_at"] = timestamp(std::chrono::system_clock::now());
+  fields["finished_at"] = format_timestamp(timestamp_now());
   return fields;
 }
 
