@@ -119,7 +119,7 @@ constexpr std::array<Rule, 40> table{{
      "Write: # mayfly: ignore RULE -- the reason", "", nullptr},
     {"MF032", "weak-runtime", warning, warning,
      "This runtime is for development and tests, and is not built to hold a stranger's code.",
-     "In production, use runsc or qemu.", "", check::weak_runtime},
+     "In production, use runsc, firecracker or qemu.", "", check::weak_runtime},
     {"MF033", "wide-image-pattern", warning, warning,
      "A client of the Docker socket can have the host pull and run images that nobody has vetted.",
      "Name the repository, as in python:3.*-slim, or your own account, as in ghcr.io/acme/*.", "",
