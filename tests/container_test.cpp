@@ -180,7 +180,7 @@ TEST_F(Containers, OutputPastTheLimitKillsIt) {
   EXPECT_EQ(status.exit_code, 137);
   EXPECT_THAT(status.error, HasSubstr("limits.output"));
   const OutputLog& output = container->latest_streams()->output();
-  EXPECT_EQ(output.size(Stream::out), 1024);
+  EXPECT_EQ(output.text(Stream::out).size(), 1024);
   EXPECT_THAT(output.text(Stream::err), HasSubstr("killed because it printed more"));
 }
 

@@ -19,7 +19,6 @@ void write(spdlog::level::level_enum level, std::string_view message) {
 
 }  // namespace
 
-void debug(std::string_view message) { write(spdlog::level::debug, message); }
 void info(std::string_view message) { write(spdlog::level::info, message); }
 void warn(std::string_view message) { write(spdlog::level::warn, message); }
 

@@ -6,7 +6,6 @@
 /// warnings go to stderr. Control characters are escaped, so that no text can forge a line.
 namespace mayfly::log {
 
-void debug(std::string_view message);
 void info(std::string_view message);
 void warn(std::string_view message);
 

@@ -66,11 +66,6 @@ std::string OutputLog::text(Stream stream) const {
   return streams_.at(index_of(stream));
 }
 
-std::size_t OutputLog::size(Stream stream) const {
-  const std::lock_guard lock(mutex_);
-  return streams_.at(index_of(stream)).size();
-}
-
 std::size_t OutputLog::memory() const {
   const std::lock_guard lock(mutex_);
   return streams_[0].size() + streams_[1].size() + marks_.size() * sizeof(Mark);

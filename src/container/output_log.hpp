@@ -43,7 +43,6 @@ class OutputLog {
   [[nodiscard]] bool is_over(const Position& position) const;
 
   [[nodiscard]] std::string text(Stream stream) const;
-  [[nodiscard]] std::size_t size(Stream stream) const;
   [[nodiscard]] std::size_t memory() const;
 
  private:
