@@ -9,6 +9,9 @@
 
 namespace mayfly {
 
+/// A session can have this many contexts.
+constexpr std::size_t max_contexts = 64;
+
 constexpr Bytes max_code_size{16 * mib};
 /// The limit on a request's code, stdin and files together.
 constexpr Bytes max_request_size{256 * mib};

@@ -6,13 +6,9 @@
 
 #include "base/fail.hpp"
 #include "plan/code_file.hpp"
+#include "request/limits.hpp"
 
 namespace mayfly {
-namespace {
-
-constexpr std::size_t max_contexts = 64;
-
-}  // namespace
 
 Keeper keeper_of(const Commands& commands) {
   // mayfly's own program takes the place of the code's file in the command.

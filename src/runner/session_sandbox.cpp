@@ -9,10 +9,6 @@
 namespace mayfly {
 namespace {
 
-constexpr Millis check_interval = 200ms;
-constexpr Millis sample_interval = 2s;
-constexpr int max_failed_samples = 5;
-
 // Says why a sandbox that no call is using can take no more, if that is so.
 std::optional<std::string> find_death(const KernelSandbox& live) {
   Sandbox& sandbox = live.sandbox();
@@ -21,11 +17,6 @@ std::optional<std::string> find_death(const KernelSandbox& live) {
   }
   if (!sandbox.is_alive() || !live.is_sound()) return "its sandbox died";
   return std::nullopt;
-}
-
-std::string describe_overrun(const SessionOptions& options) {
-  return fmt::format("background work used more than {} of CPU time",
-                     format_duration(options.background_cpu));
 }
 
 }  // namespace
@@ -254,13 +245,7 @@ Error SessionSandbox::ended_error() const {
 }
 
 std::optional<std::string> SessionSandbox::check_times() const {
-  if (Clock::now() >= expires_at_) {
-    return "it reached its maximum age of " + format_duration(options_.max_age);
-  }
-  if (activity_.idle_time() >= options_.idle_timeout) {
-    return "it was idle for " + format_duration(options_.idle_timeout);
-  }
-  return std::nullopt;
+  return find_passed_time_limit(options_, expires_at_, activity_.idle_time());
 }
 
 // What goes wrong during a call is left to that call, which gives its caller the better answer.
@@ -286,12 +271,8 @@ std::optional<std::string> SessionSandbox::check_background_cpu() {
     background_.change_sandbox();
   }
   const auto cpu_time = live->sandbox().lease().cpu_time(end_token());
-  if (!cpu_time) {
-    ++failed_samples_;
-    if (failed_samples_ < max_failed_samples) return std::nullopt;
-    return "its CPU time cannot be measured: " + cpu_time.error().message;
-  }
-  failed_samples_ = 0;
+  if (!cpu_time) return failed_samples_.add(cpu_time.error());
+  failed_samples_.clear();
 
   const BackgroundMeter::Sample sample{Clock::now(), *cpu_time, foreground_.used_time()};
   background_.add(sample);
@@ -309,12 +290,12 @@ std::optional<std::string> SessionSandbox::check_background_cpu() {
 
 void SessionSandbox::watch() {
   Deadline next_sample = Clock::now();
-  while (sleep_for(check_interval, end_token())) {
+  while (sleep_for(session_check_interval, end_token())) {
     std::optional<std::string> reason = check_times();
     if (!reason) check_idle_sandbox();
     if (!reason && !has_ended() && Clock::now() >= next_sample) {
       reason = check_background_cpu();
-      next_sample = Clock::now() + sample_interval;
+      next_sample = Clock::now() + cpu_sample_interval;
     }
     if (reason) end(*reason);
   }

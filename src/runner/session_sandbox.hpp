@@ -10,6 +10,7 @@
 #include "mayfly/session.hpp"
 #include "runner/background_meter.hpp"
 #include "runner/session_group.hpp"
+#include "runner/session_limits.hpp"
 #include "runner/session_start.hpp"
 #include "runner/usage_meter.hpp"
 #include "runner/use_clock.hpp"
@@ -147,7 +148,7 @@ class SessionSandbox {
   // Only the watching thread uses these three.
   std::weak_ptr<KernelSandbox> sampled_;
   BackgroundMeter background_;
-  int failed_samples_ = 0;
+  FailedSamples failed_samples_;
 
   UsageMeter usage_;
 

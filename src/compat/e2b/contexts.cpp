@@ -10,12 +10,10 @@
 #include "base/text.hpp"
 #include "compat/e2b/sandbox.hpp"
 #include "plan/sandbox_spec.hpp"
+#include "request/limits.hpp"
 
 namespace mayfly::compat::e2b {
 namespace {
-
-// A session can have this many.
-constexpr std::size_t max_contexts = 64;
 
 Failure no_such_context(const std::string& id) {
   return fail("not_found", fmt::format("the context {} was not found", quote(id)), "");
