@@ -193,6 +193,13 @@ def newer_node(engine):
 
 
 @pytest.fixture
+def client(server):
+    """docker-py, on the Docker socket of the test's own `server`."""
+    with server.tidy_client() as made:
+        yield made
+
+
+@pytest.fixture
 def site():
     with Site() as started:
         yield started

@@ -31,12 +31,6 @@ def server(engine, allowed):
 
 
 @pytest.fixture
-def client(server):
-    with server.tidy_client() as made:
-        yield made
-
-
-@pytest.fixture
 def source(allowed):
     parent = Path(tempfile.mkdtemp(dir=allowed))
     parent.chmod(0o755)

@@ -34,12 +34,6 @@ def server(engine):
 
 
 @pytest.fixture
-def client(server):
-    with server.tidy_client() as made:
-        yield made
-
-
-@pytest.fixture
 def session(client):
     return client.containers.run(IMAGE, "sleep 300", detach=True)
 

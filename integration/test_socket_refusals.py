@@ -54,12 +54,6 @@ def server(engine, folder):
         yield started
 
 
-@pytest.fixture
-def client(server):
-    with server.tidy_client() as made:
-        yield made
-
-
 def spellings(field, value):
     """Returns the ways in which Docker would read the field from a body, as members of JSON."""
     member = f'"{field}": {json.dumps(value)}'
