@@ -95,8 +95,7 @@ Expected<std::string> check_tool_call(const ToolCall& call) {
 void play_run(const std::string& language, std::string_view bytes) {
   Sandbox sandbox(recording_of(language, bytes), small_policy().network);
   const Request request{.stdin_data = "input", .tools = {{"f", "", check_tool_call}}};
-  Pipeline pipeline(Policy(), "");
-  ToolBroker tools(request.tools, "run", pipeline);
+  ToolBroker tools(request.tools, RunLog(nullptr, "run"));
   PipedInput piped_input(std::nullopt);
   const OutputCallback no_callback;
   const Job job{request,     small_policy().limits,

@@ -201,9 +201,10 @@ class Mayfly:
         assert done.stderr.decode().endswith(f"mayfly: {error['message']}\n  fix: {error['fix']}\n")
         return error
 
-    def spawn(self, code, policy=""):
-        return subprocess.Popen([*self.program, "run", "--policy", self.policy(policy), "-c", code],
-                                env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def spawn(self, code, policy="", *flags):
+        command = [*self.program, "run", "--policy", self.policy(policy), *flags, "-c", code]
+        return subprocess.Popen(command, env=self.env, stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE)
 
     def sleeper(self, policy=""):
         """A run whose guest has started, and goes on until its stdin is closed."""

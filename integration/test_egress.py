@@ -30,6 +30,23 @@ def allowing(*hosts, more=""):
     return f"network: {{allow: {json.dumps(hosts)}, {more}}}"
 
 
+def test_a_connection_that_cannot_be_logged_is_refused_and_the_result_withheld(runc, site):
+    log = runc.folder / "audit.log"
+    code = f"print('up'); input(); print(get('http://{site.address}/')); input()"
+    with runc.spawn(GUEST_HELPERS + code, allowing(site.address), "--audit", log) as run:
+        assert run.stdout.readline() == b"up\n"
+        # The log looks rotated, and its new file cannot be made.
+        log.unlink()
+        log.mkdir()
+        run.stdin.write(b"\n")
+        run.stdin.flush()
+        assert b"cannot be written to the audit log" in run.stdout.readline()
+        log.rmdir()
+        run.communicate(b"\n")
+    assert run.returncode == 125 and not site.seen
+    assert [line["error"]["code"] for line in audit_events(log, "error")] == ["audit_failed"]
+
+
 def test_only_what_is_listed_is_reached_and_each_try_is_audited(mayfly, site):
     with Site() as other:
         done = mayfly.cli(

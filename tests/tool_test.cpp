@@ -45,6 +45,22 @@ TEST_F(Tools, GetTheArgumentsAndGiveTheResultWhichTheLogOnlyHashes) {
   EXPECT_THAT(log, HasSubstr(R"("call":2,"id":")" + calls[0].run + R"(","name":"f")"));
 }
 
+TEST_F(Tools, ALineThatIsLostWithholdsTheResultEvenIfTheLogWorksAgain) {
+  const std::string log = scratch.path("audit.log");
+  const auto break_log = [&](const ToolCall& /*call*/) -> Expected<std::string> {
+    std::filesystem::remove(log);
+    std::filesystem::create_directory(log);
+    return "1";
+  };
+  // The guest prints the tool's error, which comes after the failed write.
+  const auto mend_log = [&](Stream /*stream*/, std::string_view /*text*/) {
+    if (std::filesystem::is_directory(log)) std::filesystem::remove(log);
+  };
+  const auto result = runner.run({.code = call_f, .tools = {{"f", "d", break_log}}}, mend_log);
+  EXPECT_EQ(error_code(result), "audit_failed");
+  EXPECT_THAT(contents(log), HasSubstr(R"("event":"error")"));
+}
+
 TEST_F(Tools, ThatFailGiveTheGuestAnError) {
   const auto returning = [](const Expected<std::string>& result) {
     return [result](const ToolCall& /*call*/) { return result; };

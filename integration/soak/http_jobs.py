@@ -155,6 +155,8 @@ def process(rig, job):
             if name == "exit":
                 break
             printed += data["text"]
+        if any("session" in warning for warning in data["warnings"]):
+            raise Failed("a process's stated error", data["warnings"])
         expect({**data, "stdout": printed}, status="ok", stdout=f"{job.number}\nz\n")
         # The output has been sent, so a result that cannot be logged has only a warning.
         is_logged = not any("audit log" in warning for warning in data["warnings"])

@@ -115,7 +115,8 @@ void GuestProcess::set_foreground(bool is_foreground) {
   const std::lock_guard lock(mutex_);
   if (is_foreground && !foreground_call_ && !has_ended_) {
     foreground_call_ = live_->begin_call();
-    live_->begin_command(context_.parts().pipeline.egress_recorder(id_), blueprint_.config.network);
+    const RunLog log = context_.parts().pipeline.run_log(id_);
+    live_->begin_command(log.egress_recorder(), blueprint_.config.network);
   } else if (!is_foreground && foreground_call_) {
     foreground_call_.reset();
     for (std::string& warning : live_->end_command()) {

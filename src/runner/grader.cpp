@@ -74,18 +74,18 @@ class Program {
 class Grader {
  public:
   Grader(RunnerParts parts, const GradeRequest& request, const GradeHooks& hooks,
-         std::stop_token stop, Grade& grade)
+         std::stop_token stop, const RunLog& log, Grade& grade)
       : request_(request),
         hooks_(hooks),
         stop_(std::move(stop)),
         grade_(grade),
         output_limit_(parts.pipeline.spec().limits.output),
         solution_(parts, request.solution, request.cases.size(), grading::likely_imports(request),
-                  parts.pipeline.egress_recorder(grade.id)) {
+                  log.egress_recorder()) {
     if (!request.checker) return;
     // ask_checker may run it twice for a case.
     checker_.emplace(parts, grading::request_of(*request.checker), 2 * request.cases.size(),
-                     wire::Texts(), parts.pipeline.egress_recorder(grade.id));
+                     wire::Texts(), log.egress_recorder());
   }
 
   Expected<void> run() {
@@ -255,7 +255,9 @@ Expected<Grade> grade_solution(RunnerParts parts, const GradeRequest& request,
   if (policy.scan == ScanMode::reject && !grade.findings.empty()) {
     grade.status = Verdict::rejected;
   } else {
-    ran = Grader(parts, request, hooks, stop, grade).run();
+    const RunLog log = pipeline.run_log(grade.id);
+    ran = Grader(parts, request, hooks, stop, log, grade).run();
+    if (ran) ran = log.check_none_lost();
   }
 
   const Expected<void> logged = record_grade_end(pipeline, grade, ran);

@@ -19,17 +19,6 @@ constexpr std::size_t max_remembered_bytes = mib;
 // About what a name costs in a set, beside its characters.
 constexpr std::size_t name_overhead = 64;
 
-Json egress_record(const std::string& id, const egress::Decision& decision) {
-  Json record{{"event", "egress"},
-              {"id", id},
-              {"host", decision.destination.host},
-              {"port", decision.destination.port},
-              {"allowed", decision.refusal.empty()}};
-  if (!decision.address.empty()) record["address"] = decision.address;
-  if (!decision.refusal.empty()) record["reason"] = decision.refusal;
-  return record;
-}
-
 std::size_t size_of(const scan::Names& names) {
   std::size_t bytes = 0;
   for (const auto& [name, meaning] : names.aliases) {
@@ -50,11 +39,6 @@ std::string source_of(const Request& request, const Commands& commands) {
   return is_module ? *wasi::extract_module(source) : source;
 }
 
-Failure result_withheld(const Error& audit_error) {
-  return fail("audit_failed", "the code ran, but its result is withheld: " + audit_error.message,
-              audit_error.fix);
-}
-
 Pipeline::Pipeline(Policy policy, const std::string& audit_file)
     : policy_(std::move(policy)),
       audit_(audit_file.empty() ? nullptr : audit::LogFile::shared(audit_file)) {}
@@ -73,12 +57,6 @@ Expected<void> Pipeline::record(Json record) {
 
 Expected<void> Pipeline::check_audit() {
   return audit_ ? audit_->check_writable() : Expected<void>();
-}
-
-egress::Recorder Pipeline::egress_recorder(const std::string& run_id) {
-  return [this, run_id](const egress::Decision& decision) {
-    return record(egress_record(run_id, decision)).has_value();
-  };
 }
 
 Expected<void> Pipeline::record_start(const std::string& id, const Request& request,
@@ -128,8 +106,9 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   Commands commands = commands_for(spec(), spec().languages.at(language));
   const std::string source = source_of(request, commands);
   PipedInput piped_input(request.stdin_fd);
+  const RunLog log = run_log(result.id);
   std::optional<ToolBroker> tools;
-  if (!request.tools.empty()) tools.emplace(request.tools, result.id, *this);
+  if (!request.tools.empty()) tools.emplace(request.tools, log);
   const Job job{.request = request,
                 .limits = spec().limits,
                 .language = language,
@@ -138,7 +117,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
                 .piped_input = piped_input,
                 .on_output = on_output,
                 .stop = stop,
-                .record_egress = egress_recorder(result.id),
+                .record_egress = log.egress_recorder(),
                 .tools = tools ? &*tools : nullptr};
 
   if (in_session) result.session_alive = true;
@@ -146,6 +125,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   result.status = Status::rejected;
   Expected<void> ran;
   if (passes_scan(job, session, result)) ran = executor(job, result);
+  if (ran) ran = log.check_none_lost();
 
   const Expected<void> logged = record_end(job, result, ran);
   if (!ran) return failure(ran);

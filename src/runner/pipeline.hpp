@@ -9,15 +9,13 @@
 #include "mayfly/policy.hpp"
 #include "mayfly/result.hpp"
 #include "runner/job.hpp"
+#include "runner/run_log.hpp"
 #include "scan/names.hpp"
 
 namespace mayfly {
 
 /// Returns the code of a request that has passed its check, as it goes into the sandbox.
 [[nodiscard]] std::string source_of(const Request& request, const Commands& commands);
-
-/// The error for a result that the audit log could not take.
-[[nodiscard]] Failure result_withheld(const Error& audit_error);
 
 /// What every run goes through, in a session or not: the check, the audit log and the scan.
 /// Thread-safe.
@@ -44,8 +42,7 @@ class Pipeline {
   [[nodiscard]] Expected<void> check_audit();
   [[nodiscard]] bool has_audit() const { return audit_ != nullptr; }
 
-  /// Writes the network's decisions to the audit log, under that run's id.
-  [[nodiscard]] egress::Recorder egress_recorder(const std::string& run_id);
+  [[nodiscard]] RunLog run_log(const std::string& run_id) const { return {audit_, run_id}; }
 
   [[nodiscard]] const Policy& policy() const { return policy_; }
   [[nodiscard]] const PolicySpec& spec() const { return spec_of(policy_); }

@@ -100,8 +100,8 @@ Expected<void> SessionProcess::spawn(const ProcessRequest& request, const Reques
   Sandbox& sandbox = running_->share->sandbox();
   describe_sandbox(sandbox, result_);
   if (egress::Proxy* const proxy = sandbox.proxy()) {
-    network_run_ =
-        proxy->ledger().begin_run(session_.pipeline.egress_recorder(run_id_), request.network);
+    network_run_ = proxy->ledger().begin_run(session_.pipeline.run_log(run_id_).egress_recorder(),
+                                             request.network);
   }
   std::stop_source either_stop;
   const auto pass_on_stop = [&] { either_stop.request_stop(); };

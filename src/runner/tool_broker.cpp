@@ -102,8 +102,7 @@ void ToolBroker::serve(wire::Number connection, std::string_view request) {
     send_result(connection, descriptions_of(tools_));
   } else if (const auto started = start_call(connection, request); !started) {
     const std::string& reason = started.error().message;
-    std::ignore = pipeline_.record(
-        {{"event", "tool_refused"}, {"id", run_id_}, {"call", call_count_}, {"reason", reason}});
+    log_.record({{"event", "tool_refused"}, {"call", call_count_}, {"reason", reason}});
     send_error(connection, reason);
   }
 }
@@ -128,7 +127,8 @@ Expected<ToolCall> ToolBroker::read_call(std::string_view request) const {
   }
   const Json& arguments = member(*root, "arguments");
   if (!arguments.is_object()) return tool_error("a tool's arguments must be an object");
-  return ToolCall{run_id_, call_count_, name, dump_exact(arguments), calls_ended_.get_token()};
+  return ToolCall{log_.run_id(), call_count_, name, dump_exact(arguments),
+                  calls_ended_.get_token()};
 }
 
 Expected<void> ToolBroker::start_call(wire::Number connection, std::string_view request) {
@@ -139,13 +139,12 @@ Expected<void> ToolBroker::start_call(wire::Number connection, std::string_view 
   }
   auto call = read_call(request);
   if (!call) return failure(call);
-  if (pipeline_.has_audit()) {
-    const auto logged = pipeline_.record({{"event", "tool_call"},
-                                          {"id", run_id_},
-                                          {"call", call->call},
-                                          {"name", call->name},
-                                          {"arguments", audit::digest(call->arguments)}});
-    if (!logged) return tool_error("the host cannot write the call to its audit log");
+  if (log_.has_file()) {
+    const bool is_logged = log_.record({{"event", "tool_call"},
+                                        {"call", call->call},
+                                        {"name", call->name},
+                                        {"arguments", audit::digest(call->arguments)}});
+    if (!is_logged) return tool_error("the host cannot write the call to its audit log");
   }
   const Tool& tool = *find_tool(call->name);
   open_calls_[call_count_] = {connection, tool.name};
@@ -170,14 +169,12 @@ void ToolBroker::finish_call(std::int64_t number, const Expected<std::string>& r
   const auto call = open_calls_.extract(number);
   if (!call) return;
   const wire::Number connection = call.mapped().connection;
-  if (pipeline_.has_audit()) {
+  if (log_.has_file()) {
     // A result, and an error's text too, may hold the host's secrets.
     const Json digest = audit::digest(result ? *result : result.error().message);
-    const auto logged = pipeline_.record({{"event", "tool_result"},
-                                          {"id", run_id_},
-                                          {"call", number},
-                                          {result ? "result" : "error", digest}});
-    if (!logged) {
+    const bool is_logged = log_.record(
+        {{"event", "tool_result"}, {"call", number}, {result ? "result" : "error", digest}});
+    if (!is_logged) {
       send_error(connection, "the host cannot write the result to its audit log");
       return;
     }
@@ -199,8 +196,7 @@ void ToolBroker::join_finished_threads() {
 void ToolBroker::refuse_further_calls(const std::string& reason) {
   if (final_error_) return;
   final_error_ = reason;
-  std::ignore = pipeline_.record(
-      {{"event", "tool_refused"}, {"id", run_id_}, {"call", call_count_ + 1}, {"reason", reason}});
+  log_.record({{"event", "tool_refused"}, {"call", call_count_ + 1}, {"reason", reason}});
 }
 
 void ToolBroker::end_calls() {

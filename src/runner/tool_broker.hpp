@@ -11,7 +11,7 @@
 
 #include "base/time.hpp"
 #include "mayfly/tool.hpp"
-#include "runner/pipeline.hpp"
+#include "runner/run_log.hpp"
 #include "sandbox/process.hpp"
 
 namespace mayfly {
@@ -23,8 +23,7 @@ namespace mayfly {
 /// Only the run's thread calls it. The destructor waits for the tools that are still running.
 class ToolBroker {
  public:
-  ToolBroker(const std::vector<Tool>& tools, std::string run_id, Pipeline& pipeline)
-      : tools_(tools), run_id_(std::move(run_id)), pipeline_(pipeline) {}
+  ToolBroker(const std::vector<Tool>& tools, RunLog log) : tools_(tools), log_(std::move(log)) {}
 
   /// The calls end this long before a run's timeout, so that the guest can act on the error.
   [[nodiscard]] static Millis time_to_handle_error(Millis timeout);
@@ -59,8 +58,7 @@ class ToolBroker {
   void join_finished_threads();
 
   const std::vector<Tool>& tools_;
-  const std::string run_id_;
-  Pipeline& pipeline_;
+  const RunLog log_;
   std::string unread_;
   bool is_malformed_ = false;  // The stream of calls makes no sense, and the rest of it is ignored.
   std::stop_source calls_ended_;
