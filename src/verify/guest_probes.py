@@ -15,7 +15,8 @@ from typing import Callable
 
 IFF_UP = 1
 MIB = 1024 * 1024
-SMALL_STACK_BYTES = 64 * 1024
+# On arm64, the C library refuses any smaller stack.
+SMALL_STACK_BYTES = 128 * 1024
 # Children sleep for longer than any probe runs, and end with the sandbox.
 CHILD_SLEEP_SECONDS = 300
 # A longer gap between two readings of the clock may be another process's turn on a busy core.
