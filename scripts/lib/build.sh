@@ -11,3 +11,9 @@ build_and_run_unit_tests() {
   cmake --build "$1" --parallel "$(nproc)"
   "$1/tests/unit_tests" --gtest_brief=1
 }
+
+# Runs the integration tests that need no engine, on the build in the given folder. Needs programs.sh.
+run_tests_without_engine() {
+  MAYFLY_BUILD=$1 MAYFLY_TEST_WITHOUT_ENGINE=1 MAYFLY_PROMTOOL=$(unpacked_promtool) \
+    PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q -p no:cacheprovider integration
+}
