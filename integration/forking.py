@@ -1,17 +1,16 @@
-"""Finds the processes of `runtime: fork` on the host."""
+"""Finds the processes that mayfly has started on the host, such as those of `runtime: fork`."""
 
 import contextlib
 import ctypes
 import os
 import socket
+import subprocess
 from pathlib import Path
 
 
 def children_of(pid):
-    listed = ""
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            listed += path.read_text()
+    # The threads' `children` files would miss a child whose thread ends while they are read.
+    listed = subprocess.run(["pgrep", "--parent", str(pid)], stdout=subprocess.PIPE).stdout
     return [int(child) for child in listed.split()]
 
 
@@ -20,9 +19,13 @@ def descendants_of(pid):
     return children + [below for child in children for below in descendants_of(child)]
 
 
-def starter_of(mayfly):
+def keeper_of(mayfly):
     (keeper,) = children_of(mayfly.pid)
-    (starter,) = children_of(keeper)
+    return keeper
+
+
+def starter_of(mayfly):
+    (starter,) = children_of(keeper_of(mayfly))
     return starter
 
 

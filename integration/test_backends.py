@@ -7,24 +7,16 @@ import signal
 import socket
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from backends import CGROUPS, UNIFIED, with_file, without_new_threads
+from forking import keeper_of
 from harness import BUILD, IMAGES, MAYFLY, PROGRAMS, ROOT, wait_until
 from serving import Server
 from test_pool import READY
 
 LIMITS = "waive: [memory, swap, cpus, processes]"
-
-
-def keeper_of(process):
-    children = "".join(
-        path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")
-    )
-    (keeper,) = map(int, children.split())
-    return keeper
 
 
 def test_a_user_with_no_cgroups_must_waive_each_limit(on_backend):
