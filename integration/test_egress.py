@@ -1,12 +1,16 @@
 """The allowlist proxy. Every destination here is on loopback; egress_test.cpp has the rest."""
 
 import json
+import os
+import signal
 import socket
 import ssl
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import ROOT, audit_events
+from forking import descendants_of, is_named
+from harness import ROOT, audit_events, wait_until
 from serving import Server
 from web_site import Site
 
@@ -44,6 +48,31 @@ def test_a_connection_that_cannot_be_logged_is_refused_and_the_result_withheld(r
         log.rmdir()
         run.communicate(b"\n")
     assert run.returncode == 125 and not site.seen
+    assert [line["error"]["code"] for line in audit_events(log, "error")] == ["audit_failed"]
+
+
+def test_a_grade_is_withheld_if_one_of_its_connections_cannot_be_logged(on_backend, site):
+    backend = on_backend("bubblewrap")
+    log = backend.folder / "audit.log"
+    pause = "os.system('sleep 60')"
+    code = f"{GUEST_HELPERS}{pause}; print(get('http://{site.address}/')); {pause}"
+    request = {"code": code, "cases": [{"expected_stdout": "b'hello'\n"}]}
+    policy = allowing(site.address) + "\nlimits: {timeout: 2m}"
+
+    with Server(backend, "--pool=0", "--audit", log, policy=policy) as server:
+        def pauses():
+            return {pid for pid in descendants_of(server.process.pid) if is_named(pid, "sleep")}
+
+        with ThreadPoolExecutor(1) as caller:
+            graded = caller.submit(server.call, "POST", "/v1/grades", request)
+            (before,) = wait_until(pauses)
+            log.unlink()
+            log.mkdir()
+            os.kill(before, signal.SIGKILL)
+            (after,) = wait_until(lambda: pauses() - {before})
+            log.rmdir()
+            os.kill(after, signal.SIGKILL)
+    assert graded.result().body.get("code") == "audit_failed" and not site.seen
     assert [line["error"]["code"] for line in audit_events(log, "error")] == ["audit_failed"]
 
 

@@ -251,18 +251,17 @@ Expected<Grade> grade_solution(RunnerParts parts, const GradeRequest& request,
     return failure(logged);
 
   grade.findings = grading::scan_grade(request, policy);
+  const RunLog log = pipeline.run_log(grade.id);
   Expected<void> ran;
   if (policy.scan == ScanMode::reject && !grade.findings.empty()) {
     grade.status = Verdict::rejected;
   } else {
-    const RunLog log = pipeline.run_log(grade.id);
     ran = Grader(parts, request, hooks, stop, log, grade).run();
-    if (ran) ran = log.check_none_lost();
   }
 
-  const Expected<void> logged = record_grade_end(pipeline, grade, ran);
-  if (!ran) return failure(ran);
-  if (!logged) return result_withheld(logged.error());
+  const Expected<void> finished = log.finish(
+      ran, [&](const auto& outcome) { return record_grade_end(pipeline, grade, outcome); });
+  if (!finished) return failure(finished);
   return grade;
 }
 

@@ -125,11 +125,10 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   result.status = Status::rejected;
   Expected<void> ran;
   if (passes_scan(job, session, result)) ran = executor(job, result);
-  if (ran) ran = log.check_none_lost();
 
-  const Expected<void> logged = record_end(job, result, ran);
-  if (!ran) return failure(ran);
-  if (!logged) return result_withheld(logged.error());
+  const Expected<void> finished =
+      log.finish(ran, [&](const auto& outcome) { return record_end(job, result, outcome); });
+  if (!finished) return failure(finished);
   return result;
 }
 

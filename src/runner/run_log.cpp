@@ -17,12 +17,12 @@ Json egress_record(const egress::Decision& decision) {
   return record;
 }
 
-}  // namespace
-
 Failure result_withheld(const Error& audit_error) {
   return fail("audit_failed", "the code ran, but its result is withheld: " + audit_error.message,
               audit_error.fix);
 }
+
+}  // namespace
 
 RunLog::RunLog(std::shared_ptr<audit::LogFile> file, std::string run_id)
     : file_(std::move(file)), run_id_(std::move(run_id)) {}
@@ -41,6 +41,14 @@ egress::Recorder RunLog::egress_recorder() const {
   return [log = *this](const egress::Decision& decision) {
     return log.record(egress_record(decision));
   };
+}
+
+Expected<void> RunLog::finish(const Expected<void>& ran, const EndRecorder& record_end) const {
+  const Expected<void> outcome = ran ? check_none_lost() : ran;
+  const Expected<void> logged = record_end(outcome);
+  if (!outcome) return failure(outcome);
+  if (!logged) return result_withheld(logged.error());
+  return {};
 }
 
 Expected<void> RunLog::check_none_lost() const {
