@@ -15,15 +15,15 @@ download_backported_runsc() {
 
 # unpack_programs FOLDER: fills FOLDER/usr/{bin,sbin}, once. Run it as root.
 unpack_programs() (
-  local into=$1 work deb packages=(docker.io containerd runc runsc)
+  local into=$1 downloads deb packages=(docker.io containerd runc runsc)
   [ ! -e "$into/complete" ] || return 0
   say "unpacking Debian's ${packages[*]} into $into"
   apt-get update -qq >&2 || say "some package lists could not be updated; going on"
   # Debian 13 moved the docker command to a package of its own.
   if [[ $(apt-cache show docker-cli 2>/dev/null) == *Filename:* ]]; then packages+=(docker-cli); fi
-  work=$(mktemp -d)
-  trap 'rm -rf "$work"' EXIT
-  cd "$work" || exit
+  downloads=$(mktemp -d)
+  trap 'rm -rf "$downloads"' EXIT
+  cd "$downloads" || exit
   mkdir -p "$into" backports
   apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}" >&2
   for deb in ./*.deb; do dpkg-deb -x "$deb" "$into"; done
