@@ -40,5 +40,19 @@ TEST(LintPaths, ALinkAtAnyDepthCanLeadOutside) {
   EXPECT_FALSE(is_inside(".", "/file"));
 }
 
+TEST(LintPaths, EachLinkInARelativePathIsFollowed) {
+  const Scratch temporary;
+  const std::string folder = temporary.path("project");
+  fs::create_directories(folder + "/a");
+  fs::create_symlink("/absent/docker.sock", folder + "/one");
+  fs::create_symlink("../one", folder + "/a/two");
+  fs::create_symlink("/", folder + "/root");
+  fs::create_symlink("loop", folder + "/loop");
+  EXPECT_EQ(follow_links(folder, "./a/two"), "/absent/docker.sock");
+  EXPECT_EQ(clean_path(follow_links(folder, "./root/etc")), "/etc");
+  EXPECT_EQ(follow_links(folder, "./a/absent"), "./a/absent");
+  EXPECT_EQ(follow_links(folder, "./loop"), "loop");
+}
+
 }  // namespace
 }  // namespace mayfly::linter::paths_test

@@ -48,7 +48,18 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
       {"volumes: [/srv:/s, ./a:/a, /etc/localtime:/t:ro, named:/n, /anonymous]",
        "host-mount/w host-mount/n host-mount/n"},
       {"volumes: ['${HOME}:/h', '../../../../../etc:/e']", "credential-mount/w system-mount/e"},
+      {"volumes: ['../../../../../../../..:/r']", "system-mount/e"},
+      {"volumes: ['../../../outside:/o', '../../..:/up']", "host-mount/w host-mount/w"},
+      {"volumes: [{type: '${T}', source: ~/.ssh, target: /k}]", "credential-mount/w"},
+      {"volumes: [{type: tmpfs, target: /x, read_only: true}]", ""},
       {"devices: [/dev/kvm]", "device/w"},
+      {"devices: ['${D}']", "unknown-value/w"},
+      {"user: ${U}:5", "unknown-value/w"},
+      {"user: 5:${G}", ""},
+      {"runtime: ${R}", "unknown-value/w"},
+      {"pre_stop: [{command: id, user: '${U}'}]", "unknown-value/w"},
+      {"build: {network: '${N}', entitlements: ['${E}']}", "unknown-value/w unknown-value/w"},
+      {"environment: ['B=--task-id 1 --use sk-0123456789abcdefghij']", "secret-in-env/w"},
       {"pid: host", "host-namespace/e"},
       {"network_mode: bridge", "network/n"},
       {"read_only: false", "writable-root/w"},
@@ -209,6 +220,25 @@ TEST(Lint, TheBaselineNamesBothValuesOfEachLooserKey) {
     EXPECT_EQ(split(looser(yaml), ';').size(), 1) << yaml;
     EXPECT_THAT(looser(yaml), HasSubstr("baseline")) << yaml;
   }
+}
+
+TEST(Lint, AWasmPolicyPassesWithItselfAsTheBaseline) {
+  EXPECT_EQ(found("version: 1\nruntime: wasm", {policy_of("runtime: wasm")}),
+            found("version: 1\nruntime: wasm"));
+}
+
+TEST(Lint, NamesEachWrongItemOfAListByItsOwnIndex) {
+  const auto findings = lint("version: 1\ncapabilities: [FOO, BAR]", "f", {}).value();
+  EXPECT_THAT(findings, testing::Contains(testing::Field(&Finding::message,
+                                                         HasSubstr("capabilities[1] must be"))));
+}
+
+TEST(Lint, NamesABrokenBaseAsThePolicyWritesIt) {
+  const Scratch folder;
+  folder.write("base.yaml", "version: 1\nlimts: {}");
+  const auto findings = lint("version: 1\nextends: base.yaml", folder.path("p.yaml"), {}).value();
+  EXPECT_THAT(findings, testing::Contains(
+                            testing::Field(&Finding::message, HasSubstr("': base.yaml:2:1: "))));
 }
 
 TEST(Lint, TheBaselineBoundsScratchFoldersAndTheDockerSocket) {

@@ -41,6 +41,7 @@ TEST(Scan, FindsPythonsUses) {
       {"import os as o\ndef f():\n  import json as o\no.system(x)", "os-system@4:1"},
       {"a, b = 1, eval\nf(a, eval, b=1)\nfor a in eval, b: pass", "eval@1:11 eval@2:6 eval@3:10"},
       {"# coding: utf-7\nx = 1", "unscannable@1:1"},
+      {"# coding: (see below) coding=utf-7\nx = 1", "unscannable@1:1"},
   };
   for (const auto& [source, expected] : cases) EXPECT_EQ(found(source, "a.py"), expected) << source;
 }
@@ -104,6 +105,14 @@ TEST(Scan, KeepsTheNamesOfAWrittenFileOutOfTheSession) {
   EXPECT_EQ(scan_source("eval(x)", "a", "a.py", policy, &names).size(), 1);
 }
 
+TEST(Scan, ReportsAtMost100FindingsOfARequest) {
+  const PolicySpec policy = spec_of(policy_of("scan: reject"));
+  std::string source;
+  for (int count = 0; count < 99; ++count) source += "eval(x)\n";
+  const Language& python = policy.languages.at("python");
+  EXPECT_EQ(scan_request(source, {{"b.py", source}}, python, policy, nullptr).size(), 100);
+}
+
 TEST(Scan, BoundsTheNestingOfMagics) {
   std::string source;
   for (int count = 0; count < 1000; ++count) source += "%time ";
@@ -124,6 +133,8 @@ TEST(Scan, LeavesInnocentPythonAlone) {
                              "f'eval(x) {y:eval}'",
                              "'\\'eval(x)'",
                              "# -*- coding: utf-8 -*-",
+                             "# Run-length encoding:",
+                             "# Huffman coding: (greedy)",
                              "import os\nos.path.join(system)",
                              "code = 'x'\ncode.strip()",
                              "eval, evec = eig(A)\nprint(eval)",

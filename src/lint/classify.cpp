@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "lint/paths.hpp"
 #include "policy/address.hpp"
+#include "policy/scratch_paths.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -18,9 +19,8 @@ std::string normalize_source(const Mount& mount) {
   std::ranges::replace(path, '\\', '/');
   path = clean_path(path);
   // From most project folders, four steps up reach the root.
-  if (path.starts_with("../../../../") && !mount.is_inside_project) {
-    constexpr std::string_view step_up = "../";
-    path = "/" + path.substr(path.rfind(step_up) + step_up.size());
+  if (is_at_or_below(path, "../../../..") && !mount.is_inside_project) {
+    path = clean_path("/" + path);
   }
   // /var/run is a link to /run.
   if (path.starts_with("/var/run")) path.erase(0, std::string_view("/var").size());
@@ -29,10 +29,8 @@ std::string normalize_source(const Mount& mount) {
 
 // Whether the path is one of these, or lies inside one.
 bool is_within(std::string_view path, std::initializer_list<std::string_view> folders) {
-  return std::ranges::any_of(folders, [&](std::string_view folder) {
-    if (!path.starts_with(folder)) return false;
-    return path.size() == folder.size() || path[folder.size()] == '/';
-  });
+  return std::ranges::any_of(folders,
+                             [&](std::string_view folder) { return is_at_or_below(path, folder); });
 }
 
 bool has_socket_name(std::string_view path) {
@@ -140,7 +138,8 @@ MountKind classify_mount(const Mount& mount) {
   if (has_socket_name(mount.target) && !is_mayfly_socket) return MountKind::socket;
   if (is_system_path(path, mount.read_only)) return MountKind::system;
   if (holds_credentials(path)) return MountKind::credentials;
-  return is_absolute(path) ? MountKind::host : MountKind::project;
+  const bool leaves_project = is_at_or_below(path, "..") && !mount.is_inside_project;
+  return is_absolute(path) || leaves_project ? MountKind::host : MountKind::project;
 }
 
 bool is_on_every_interface(const Port& port) {

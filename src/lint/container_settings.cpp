@@ -57,6 +57,15 @@ void add_unknown(std::string_view setting, const Place& place, Container& contai
   container.unknown_settings.push_back({fmt::format("its {} setting", quote(setting)), place});
 }
 
+void add_device(const Text& mapping, Container& container) {
+  const std::string_view host_path = split(mapping.value, ':').front();
+  if (host_path == unknown_text) {
+    add_unknown("device", mapping.place, container);
+  } else {
+    container.devices.push_back({std::string(host_path), mapping.place});
+  }
+}
+
 void add_security_option(const Text& option, Container& container) {
   const auto& [text, place] = option;
   const std::size_t separator = text.find_first_of("=:");

@@ -15,6 +15,8 @@ namespace mayfly::linter {
 
 /// Notes that the value of a setting, such as "privileged", is not known.
 void add_unknown(std::string_view setting, const Place& place, Container& container);
+/// Reads "HOST_PATH[:PATH[:PERMISSIONS]]".
+void add_device(const Text& mapping, Container& container);
 
 /// Reads an option such as "no-new-privileges:true" or "seccomp=unconfined".
 void add_security_option(const Text& option, Container& container);

@@ -15,11 +15,13 @@ void read_mount(const Value& mount, Container& container) {
   const std::string target = mount["Target"].text();
   const Value source = mount["Source"];
   const Place place = source ? source.place() : mount.place();
+  const bool read_only = mount["ReadOnly"].is_true();
   if (type == "tmpfs") {
+    // Nothing can fill a read-only one.
+    if (read_only) return;
     container.tmpfs.push_back({{target, mount["TmpfsOptions"]["SizeBytes"].size().value}, place});
     return;
   }
-  const bool read_only = mount["ReadOnly"].is_true();
   const Value options = mount["VolumeOptions"]["DriverConfig"]["Options"];
   const Value device = options["device"];
   const auto paths = host_paths_of({options["type"].text(), device.text(), options["o"].text()});

@@ -1,6 +1,8 @@
 #include "lint/paths.hpp"
 
+#include <algorithm>
 #include <filesystem>
+#include <optional>
 
 #include "base/text.hpp"
 
@@ -39,6 +41,23 @@ bool is_plainly_inside(const std::string& folder, const std::string& path) {
     if (fs::is_symlink(path.substr(0, end), ignored)) return false;
   }
   return true;
+}
+
+// Replaces the first symbolic link in a relative path, if it has one.
+std::optional<std::string> follow_first_link(const std::string& folder, const std::string& path) {
+  if (path.starts_with('/') || path.starts_with('~')) return std::nullopt;
+  std::size_t end = 0;
+  while (end < path.size()) {
+    end = std::min(path.find('/', end + 1), path.size());
+    const std::string start = path.substr(0, end);
+    if (is_one_of(file_name_of(start), ". ..")) continue;
+    std::error_code error;
+    const std::string target = fs::read_symlink(path_from(folder, start), error);
+    if (!error) return path_from(folder_of(start), target + path.substr(end));
+    const bool exists = error == std::errc::invalid_argument;
+    if (!exists) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -82,6 +101,17 @@ bool is_inside(const std::string& folder, const std::string& path) {
   if (is_plainly_inside(folder, path)) return true;
   const fs::path relative = real_path(path).lexically_relative(real_path(folder));
   return !relative.empty() && *relative.begin() != "..";
+}
+
+std::string follow_links(const std::string& folder, std::string path) {
+  // Linux follows no more than this in one path.
+  constexpr int max_links = 40;
+  for (int count = 0; count < max_links; ++count) {
+    const auto followed = follow_first_link(folder, clean_path(path));
+    if (!followed) break;
+    path = *followed;
+  }
+  return path;
 }
 
 std::string work_tree_or_self(const std::string& folder) {

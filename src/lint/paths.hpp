@@ -24,6 +24,10 @@ namespace mayfly::linter {
 /// Whether the path is the folder or lies inside it, once symbolic links are followed.
 [[nodiscard]] bool is_inside(const std::string& folder, const std::string& path);
 
+/// Returns where a relative path leads from the folder, even if nothing is there. The links in an
+/// absolute path are not followed, because they can differ on the host that runs the containers.
+[[nodiscard]] std::string follow_links(const std::string& folder, std::string path);
+
 /// Returns the root of the git work tree that holds a folder, or else the folder itself.
 [[nodiscard]] std::string work_tree_or_self(const std::string& folder);
 

@@ -49,16 +49,21 @@ bool has_url_with_password(std::string_view text) {
 }
 
 // A token is a long word that starts with its issuer's prefix and has a digit near its start.
-bool has_token_with_prefix(std::string_view text, std::string_view prefix) {
+bool is_token_at(std::string_view text, std::size_t start) {
   constexpr std::size_t min_token_size = 20;
   constexpr std::size_t digit_search_size = 40;
-  const std::size_t start = text.find(prefix);
-  if (start == std::string_view::npos) return false;
   const bool is_inside_word = start > 0 && is_word(text.substr(start - 1, 1), "-_");
   const std::string_view token = text.substr(start);
   if (is_inside_word || token.size() < min_token_size) return false;
   return is_word(token.substr(0, min_token_size), "-_") &&
          has_digit(token.substr(0, digit_search_size));
+}
+
+bool has_token_with_prefix(std::string_view text, std::string_view prefix) {
+  for (auto at = text.find(prefix); at != std::string_view::npos; at = text.find(prefix, at + 1)) {
+    if (is_token_at(text, at)) return true;
+  }
+  return false;
 }
 
 // Whether a value is no secret even under a secret's name: a switch, a path or a small count.

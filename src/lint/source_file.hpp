@@ -32,7 +32,8 @@ class SourceFile {
   /// Parses the file as YAML or JSON, the first time that it is called.
   [[nodiscard]] const Documents& documents();
 
-  /// Marks a file of variables. Any of its lines can be a secret, so none is ever shown.
+  /// Marks a script or a file of variables. Any of its lines can be a secret, so none is ever
+  /// shown.
   void hide_lines() { hides_lines_ = true; }
   [[nodiscard]] bool hides_lines() const { return hides_lines_; }
 

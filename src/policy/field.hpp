@@ -79,15 +79,20 @@ class Field {
                   Parse parse) const {
     record_origin();
     std::vector<T> values;
-    for (const yaml::Node* node : items) {
-      const Field item(*context_, *node, path_ + "[" + std::to_string(values.size()) + "]");
+    for (std::size_t index = 0; index < items.size(); ++index) {
       T value{};
-      const bool is_valid = item.read(value, expected, parse);
-      if (is_valid) values.push_back(std::move(value));
+      if (!item_field(*items[index], index).read(value, expected, parse)) continue;
+      // Lint looks an item's origin up by its index in `values`, which leaves out the wrong items.
+      item_field(*items[index], values.size()).record_origin();
+      values.push_back(std::move(value));
     }
     // If every item is wrong, the inherited list stays in place, and lint goes on with that.
     const bool all_wrong = values.empty() && !items.empty();
     if (!all_wrong) target = std::move(values);
+  }
+
+  [[nodiscard]] Field item_field(const yaml::Node& node, std::size_t index) const {
+    return {*context_, node, path_ + "[" + std::to_string(index) + "]"};
   }
 
   // These record a problem and return nothing if the value has the wrong shape or length.

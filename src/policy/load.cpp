@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "policy/read.hpp"
+#include "policy/wasi.hpp"
 
 namespace mayfly {
 namespace {
@@ -75,10 +76,10 @@ tl::expected<PolicySpec, Problem> inherit(const std::string& name, const std::st
   const auto bytes = read_file(path, max_policy_size);
   if (!bytes) return problem(bytes.error().message, bytes.error().fix);
   const auto root = yaml::parse_stored(*bytes);
-  if (!root) return problem(describe(path, root.error()), root.error().fix);
+  if (!root) return problem(describe(name, root.error()), root.error().fix);
   ResolvedPolicy base = resolve(**root, path, chain);
   if (base.problems.empty()) return std::move(base.spec);
-  return problem(describe(path, base.problems.front()), base.problems.front().fix);
+  return problem(describe(name, base.problems.front()), base.problems.front().fix);
 }
 
 ResolvedPolicy resolve(const yaml::Node& root, const std::string& file,
@@ -122,7 +123,9 @@ const PolicySpec* shipped_policy(const std::string& name) {
 
 ResolvedPolicy resolve_policy(const yaml::Node& root, const std::string& file) {
   std::vector<fs::path> chain;
-  return resolve(root, file, chain);
+  ResolvedPolicy resolved = resolve(root, file, chain);
+  wasi::restrict_languages(resolved.spec);
+  return resolved;
 }
 
 std::string describe(const std::string& file, const Problem& problem) {

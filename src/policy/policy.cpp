@@ -10,7 +10,6 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "policy/load.hpp"
-#include "policy/wasi.hpp"
 
 namespace mayfly {
 namespace {
@@ -54,7 +53,6 @@ Expected<PolicySpec> read_text(std::string_view bytes, const std::string& file) 
   const auto root = yaml::parse_stored(bytes);
   if (!root) return fail("invalid_policy", describe(file, root.error()), root.error().fix);
   ResolvedPolicy resolved = resolve_policy(**root, file);
-  wasi::restrict_languages(resolved.spec);
   if (resolved.problems.empty()) return std::move(resolved.spec);
   const Problem& first = resolved.problems.front();
   std::string message = describe(file, first);

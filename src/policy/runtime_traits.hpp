@@ -29,7 +29,7 @@ enum class Launcher {
   wasmer,
 };
 
-/// What mayfly knows about a runtime. Code asks for a trait, and never compares a runtime's name.
+/// What mayfly knows about a runtime. Code asks for a trait wherever one tells runtimes apart.
 struct RuntimeTraits {
   KernelKind kernel = KernelKind::unknown;
   Launcher launcher = Launcher::engine;

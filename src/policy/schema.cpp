@@ -39,7 +39,7 @@ Json about(const char* description, Json schema) {
 
 std::string decimal_pattern() { return R"(((0|[1-9]\d*)(\.\d+)?|\.\d+))"; }
 Json size() { return text(decimal_pattern() + " ?[kKmMgG][iI]?[bB]?"); }
-Json duration() { return text(decimal_pattern() + " ?(ms|s|m|min|h)"); }
+Json duration() { return text(decimal_pattern() + " ?(ms|s|m|min|h|d)"); }
 Json count() { return either(number("integer", 1, 65536), text(R"([1-9]\d*)")); }
 Json scalar() { return {{"type", {"string", "number", "boolean"}}}; }
 

@@ -65,7 +65,12 @@ void check_brackets(std::string_view text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '[' || text[at] == '{') ++open;
     if ((text[at] == ']' || text[at] == '}') && open > 0) --open;
-    if (open > max_open_brackets) refuse_depth(position_of(text, at));
+    if (open <= max_open_brackets) continue;
+    throw Refusal(position_of(text, at),
+                  fmt::format("it has more than {} unclosed brackets, counting those in texts and "
+                              "comments",
+                              max_open_brackets),
+                  "Close the brackets, or move the text that has them to a file of its own.");
   }
 }
 

@@ -13,7 +13,6 @@ namespace {
 
 using Kind = Token::Kind;
 
-constexpr std::size_t max_encoding_name = 40;
 constexpr std::size_t max_member_name = 64;
 
 // Whether ASCII text means the same in the encoding as it does in UTF-8.
@@ -26,6 +25,20 @@ bool is_ascii_compatible(std::string_view encoding) {
                              [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+// Returns the first name that follows "coding:" or "coding=" in a comment, or else an empty text.
+std::string_view declared_encoding(std::string_view comment) {
+  constexpr std::string_view marker = "coding";
+  for (auto at = comment.find(marker); at != std::string_view::npos; at = comment.find(marker)) {
+    comment.remove_prefix(at + marker.size());
+    if (!comment.starts_with(':') && !comment.starts_with('=')) continue;
+    const std::size_t start = std::min(comment.find_first_not_of(" \t", 1), comment.size());
+    std::size_t end = start;
+    while (end < comment.size() && is_word(comment.substr(end, 1), "-_.")) ++end;
+    if (end > start) return comment.substr(start, end - start);
+  }
+  return {};
+}
+
 // A comment in the first two lines can declare the source's encoding (PEP 263). In one such as
 // UTF-7, Python would read different code from what the scanner sees.
 void check_encoding(std::string_view source, std::vector<Hit>& hits) {
@@ -34,11 +47,8 @@ void check_encoding(std::string_view source, std::vector<Hit>& hits) {
   for (const std::string_view line : split(source.substr(0, second_line_end), '\n')) {
     const std::string_view content = trim(line);
     if (!content.empty() && !content.starts_with('#')) return;
-    const std::size_t marker_at = std::min(line.find("coding:"), line.find("coding="));
-    if (marker_at == std::string_view::npos) continue;
-    const std::size_t name_at = marker_at + std::string_view("coding:").size();
-    const std::string_view declared = trim(line.substr(name_at, max_encoding_name));
-    if (!is_ascii_compatible(declared.substr(0, declared.find(' ')))) {
+    const std::string_view declared = declared_encoding(line);
+    if (!declared.empty() && !is_ascii_compatible(declared)) {
       hits.push_back({&scan_rule::unscannable, line.data(), "source in this encoding"});
     }
   }

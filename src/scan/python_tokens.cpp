@@ -12,11 +12,6 @@ namespace {
 
 using Kind = Token::Kind;
 
-// These are the prefixes of string literals, such as r, f and rb.
-bool is_string_prefix(std::string_view word) {
-  return word.size() <= 2 && word.find_first_not_of("rRbBuUfFtT") == std::string_view::npos;
-}
-
 // Returns the size of a command's line. A backslash at its end continues it on the next line.
 std::size_t command_size(std::string_view text) {
   std::size_t size = 0;
@@ -152,7 +147,7 @@ class PythonLexer {
     const std::size_t size = std::ranges::find_if_not(rest_, is_name_byte) - rest_.begin();
     const std::string_view word = take(size);
     const bool precedes_quote = rest_.starts_with('"') || rest_.starts_with('\'');
-    if (precedes_quote && is_string_prefix(word)) {
+    if (precedes_quote && is_python_string_prefix(word)) {
       read_string(to_lower(word), nesting);
       return;
     }

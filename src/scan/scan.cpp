@@ -97,6 +97,7 @@ std::vector<Finding> scan_request(std::string_view source, const std::vector<Fil
     if (findings.size() >= max_findings) break;
     for (Finding& finding : scan_file(file, policy)) findings.push_back(std::move(finding));
   }
+  if (findings.size() > max_findings) findings.resize(max_findings);
   return findings;
 }
 

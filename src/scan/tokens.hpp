@@ -65,6 +65,11 @@ class Tokens {
   return is_letter || is_digit(byte) || byte == '_' || static_cast<unsigned char>(byte) >= 0x80;
 }
 
+/// Whether the word can be the prefix of a string literal in Python, such as r, f or rb.
+[[nodiscard]] inline bool is_python_string_prefix(std::string_view word) {
+  return word.size() <= 2 && word.find_first_not_of("rRbBuUfFtT") == std::string_view::npos;
+}
+
 // Both lexers accept code that is not valid. They fail only by throwing TooComplex.
 [[nodiscard]] Tokens python_tokens(std::string_view source);
 [[nodiscard]] Tokens javascript_tokens(std::string_view source);

@@ -13,6 +13,16 @@ namespace {
 
 using StepKind = StepRight::Kind;
 
+// Of a value such as "USER:GROUP", only the part before the colon counts.
+bool starts_unknown(const Value& value) {
+  const std::string text = value.text();
+  return contains(split(text, ':').front(), unknown_text);
+}
+
+void report_if_unknown(const Value& value, Container& container) {
+  if (starts_unknown(value)) add_unknown(value.key(), value.place(), container);
+}
+
 void read_limits(const Value& service, Container& container) {
   const Value deploy_limits = service["deploy"]["resources"]["limits"];
   service["mem_limit"].read_size(container.memory);
@@ -51,6 +61,7 @@ void read_hooks(const Value& service, Container& container) {
       const std::string name = std::string(key) + " hook";
       read_step_privileged(hook, name, container);
       const Value user = hook["user"];
+      report_if_unknown(user, container);
       if (is_root(user.text()))
         container.step_rights.push_back({{name, StepKind::root}, user.place()});
     }
@@ -62,8 +73,10 @@ void read_build(const Value& build, Container& container) {
     container.step_rights.push_back({{"build", kind}, value.place()});
   };
   read_step_privileged(build, "build", container);
+  report_if_unknown(build["network"], container);
   if (build["network"].text() == "host") add_right(StepKind::host_network, build["network"]);
   for (const Value& entitlement : build["entitlements"].items()) {
+    if (starts_unknown(entitlement)) add_unknown("entitlements", entitlement.place(), container);
     if (entitlement.text() == "security.insecure") add_right(StepKind::privileged, entitlement);
     if (entitlement.text() == "network.host") add_right(StepKind::host_network, entitlement);
   }
@@ -105,8 +118,7 @@ void read_devices(const Value& service, Container& container) {
   for (const Value& device : service["devices"].items()) {
     const Value source = device.is_map() ? device["source"] : device;
     if (!source) continue;
-    const std::string mapping = source.text();
-    container.devices.push_back({mapping.substr(0, mapping.find(':')), source.place()});
+    add_device(source.located_text(), container);
   }
   for (const Value& rule : service["device_cgroup_rules"].items()) {
     container.devices.push_back(rule.located_text());
@@ -135,8 +147,10 @@ void read_service(const Value& service, const ServiceContext& context, Container
     container.host_programs.push_back({program.text(), (program ? program : provider).place()});
   }
   service["runtime"].read(container.runtimes.front());
+  report_if_unknown(service["runtime"], container);
   service["read_only"].read(container.read_only);
   service["user"].read(container.user);
+  report_if_unknown(service["user"], container);
   service["network_mode"].read(container.network);
   // With `build`, nothing is pulled: `image` is only the tag that the result gets.
   const Value image = service["image"];

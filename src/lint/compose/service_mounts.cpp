@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,6 +6,7 @@
 #include "lint/compose/service.hpp"
 #include "lint/container_settings.hpp"
 #include "lint/paths.hpp"
+#include "policy/scratch_paths.hpp"
 
 namespace mayfly::linter {
 namespace {
@@ -19,15 +19,6 @@ std::string granted_name(const Value& grant) {
 std::string granted_path(const Value& grant, const std::string& default_folder) {
   const bool has_target = grant.is_map() && grant["target"];
   return path_from(default_folder, has_target ? grant["target"].text() : granted_name(grant));
-}
-
-// A project can hold a symbolic link to anything, and the engine mounts what it leads to.
-std::string followed_link(const std::string& folder, const std::string& source) {
-  const std::string name = clean_path(source);
-  if (name.starts_with('/') || name.starts_with('~') || name.ends_with('.')) return source;
-  std::error_code error;
-  const std::string target = std::filesystem::read_symlink(path_from(folder, name), error);
-  return error ? source : path_from(folder_of(name), target);
 }
 
 class MountReader {
@@ -68,15 +59,19 @@ class MountReader {
   void read_long_volume(const Value& volume) {
     const std::string type = volume["type"].text();
     const std::string target = volume["target"].text();
+    const bool read_only = volume["read_only"].is_true();
     if (type == "tmpfs") {
+      // Nothing can fill a read-only one.
+      if (read_only) return;
       const Tmpfs tmpfs{clean_path(target), volume["tmpfs"]["size"].size().value};
       container_.tmpfs.push_back({tmpfs, volume.place()});
       return;
     }
     const Value source = volume["source"];
-    Mount mount{source.text(), volume["read_only"].is_true(), target};
+    Mount mount{source.text(), read_only, target};
     const Value& written_at = source ? source : volume;
-    if (type == "bind" || type == "npipe" || mount.source.starts_with('/')) {
+    const bool may_be_bind = contains(type, unknown_text) && is_host_path(mount.source);
+    if (may_be_bind || type == "bind" || type == "npipe" || mount.source.starts_with('/')) {
       add_host_mount(std::move(mount), written_at);
     } else {
       add_volume(std::move(mount), written_at);
@@ -106,9 +101,10 @@ class MountReader {
     context_.files.budget().spend_on_text(mount.source.size());
     mount.target = clean_path(mount.target);
     mount.folder = written_at.folder();
-    mount.source = followed_link(mount.folder, mount.source);
+    // A project can hold a symbolic link to anything, and the engine mounts what it leads to.
+    mount.source = follow_links(mount.folder, mount.source);
     // Only a path that starts upwards can be mistaken for one of the host's own.
-    if (normal_path(mount.source).starts_with("../")) {
+    if (is_at_or_below(normal_path(mount.source), "..")) {
       const std::string path = path_from(mount.folder, mount.source);
       mount.is_inside_project = context_.files.is_in_checked_folder(path);
     }

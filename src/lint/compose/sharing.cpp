@@ -19,16 +19,16 @@ class Sharing {
       : services_(services),
         containers_(containers),
         budget_(budget),
-        is_started_(services.size()) {
+        is_visited_(services.size()) {
     for (const Container& container : containers) {
       index_of_name_.emplace(container.service.value_or(""), index_of_name_.size());
     }
   }
 
-  // Compose refuses a cycle. Here it ends at the service that was started first.
+  // Compose refuses a cycle. Here it ends at the service that was visited first.
   void complete(std::size_t index, std::size_t depth) {
-    if (is_started_[index]) return;
-    is_started_[index] = true;
+    if (is_visited_[index]) return;
+    is_visited_[index] = true;
     if (depth > max_chain_length) {
       throw ProjectTooLarge("the project has a chain of more than 32 services that share settings");
     }
@@ -98,7 +98,7 @@ class Sharing {
   const std::vector<Value>& services_;
   std::vector<Container>& containers_;
   Budget& budget_;
-  std::vector<bool> is_started_;
+  std::vector<bool> is_visited_;
   std::map<std::string, std::size_t, std::less<>> index_of_name_;
 };
 

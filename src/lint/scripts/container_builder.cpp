@@ -38,7 +38,7 @@ void ContainerBuilder::set(std::string_view option, const Text& value) {
   } else if (option == "security-opt") {
     add_security_option(value, container_);
   } else if (option == "device") {
-    add_device(value);
+    add_device(value, container_);
   } else if (option == "device-cgroup-rule") {
     container_.devices.push_back(value);
   } else if (option == "gpus") {
@@ -127,15 +127,6 @@ void ContainerBuilder::add_capabilities(std::string_view option, const Text& nam
   }
 }
 
-void ContainerBuilder::add_device(const Text& device) {
-  const std::string_view host_path = cut_at(device.value, ':').first;
-  if (host_path == unknown_text) {
-    add_unknown("device", device.place, container_);
-  } else {
-    container_.devices.push_back({std::string(host_path), device.place});
-  }
-}
-
 void ContainerBuilder::add_network(Text network) {
   // The long form is "name=NETWORK,alias=...".
   constexpr std::string_view name_field = "name=";
@@ -184,7 +175,7 @@ void ContainerBuilder::read_text(std::string_view option, Text& text) {
   const Text* const value = last_value(option);
   if (value == nullptr) return;
   text = *value;
-  // A user's group comes after a colon, and no rule reads it.
+  // A user's group comes after a colon. Whether the user is root does not depend on it.
   const std::string_view name = cut_at(text.value, ':').first;
   if (contains(name, unknown_text)) add_unknown(option, text.place, container_);
 }

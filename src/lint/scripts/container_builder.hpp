@@ -32,7 +32,6 @@ class ContainerBuilder {
  private:
   void add_mount_option(const Text& option);
   void add_capabilities(std::string_view option, const Text& names);
-  void add_device(const Text& device);
   void add_network(Text network);
   void add_ulimit(const Text& ulimit);
 

@@ -50,7 +50,6 @@ std::size_t PythonSource::offset_of(std::size_t at) const {
 }
 
 std::string_view PythonSource::prefix_of(std::size_t at) const {
-  constexpr std::size_t max_prefix_size = 2;
   std::string_view before(text_.data(), tokens_[at].text.data());
   const bool is_triple_quoted = before.ends_with("'''") || before.ends_with("\"\"\"");
   before.remove_suffix(is_triple_quoted ? 3 : 1);
@@ -58,9 +57,7 @@ std::string_view PythonSource::prefix_of(std::size_t at) const {
   while (begin > 0 && scan::is_name_byte(before[begin - 1])) --begin;
   // A word such as "if" or "else" can stand directly before a quote too.
   const std::string_view word = before.substr(begin);
-  const bool is_prefix =
-      word.size() <= max_prefix_size && word.find_first_not_of("rRbBuUfFtT") == none;
-  return is_prefix ? word : before.substr(before.size());
+  return scan::is_python_string_prefix(word) ? word : before.substr(before.size());
 }
 
 std::size_t PythonSource::index_of(const scan::Token& token) const {

@@ -11,6 +11,7 @@
 #include "lint/paths.hpp"
 #include "lint/rules.hpp"
 #include "lint/team/excludes.hpp"
+#include "policy/load.hpp"
 #include "policy/yaml.hpp"
 
 namespace mayfly::linter {
@@ -110,10 +111,7 @@ Expected<Config> parse_config(std::string_view bytes, const std::string& file) {
   Config config{.file = file};
   const MaybeProblem problem = read_config_text(convert_cr_line_ends(*text), config);
   if (!problem) return config;
-  return fail("invalid_config",
-              fmt::format("{}:{}:{}: {}", printable(file), problem->at.line, problem->at.column,
-                          problem->message),
-              problem->fix);
+  return fail("invalid_config", describe(file, *problem), problem->fix);
 }
 
 Expected<Config> read_config(const std::string& path) {
