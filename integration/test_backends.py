@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 
 import pytest
@@ -86,6 +87,43 @@ def test_an_engine_that_is_down_is_no_reason_to_fall_back(on_backend):
         left_by_a_crash.bind(str(path))
     error = backend.error(policy=policy)
     assert (error["code"], error["retryable"]) == ("engine_unreachable", True)
+
+
+def test_a_fallback_from_fork_lasts_where_user_namespaces_are_refused(on_backend):
+    backend = on_backend("bubblewrap")
+    (backend.folder / "root").mkdir()
+    # The kernel refuses a user namespace to a process in a chroot, though no setting says so.
+    enter = 'mount --rbind / "$0" && exec chroot "$0" "$@"'
+    backend.program[:0] = ["unshare", "--mount", "sh", "-c", enter, str(backend.folder / "root")]
+    with Server(backend, "--pool=0", policy="runtime: [fork, bubblewrap]") as server:
+        # The server looks for its first choice again while this run sleeps.
+        assert server.run("import time; time.sleep(3)")["runtime"] == "bubblewrap"
+        assert server.run("")["runtime"] == "bubblewrap"
+
+
+@pytest.mark.parametrize("name", ["docker-runc", "bubblewrap"])
+def test_a_pull_holds_up_no_other_language_and_its_failure_is_told(on_backend, proxy, name):
+    backend = on_backend(name)
+    backend.env["DOCKER_HOST"] = proxy.address
+    released = threading.Event()
+
+    def refuse_late(exchange):
+        released.wait(60)
+        exchange.reply(500, {"message": "pull rate limit"})
+
+    proxy.rules["/images/create"] = refuse_late
+    # There are more waiting runs than places for launches.
+    waiting = 4 * os.cpu_count() + 2
+    policy = "languages: {javascript: {image: test/absent}}"
+    with Server(backend, "--pool=0", f"--max-running={waiting + 1}", policy=policy) as server:
+        request = {"language": "javascript", "code": ""}
+        callers = [server.open("POST", "/v1/runs", request) for _ in range(waiting)]
+        server.wait_for("mayfly_running", waiting)
+        assert server.run("print(1)")["stdout"] == "1\n"
+        assert server.metric("mayfly_errors_total") == 0
+        released.set()
+        for caller in callers:
+            assert "pull rate limit" in json.load(caller.getresponse())["message"]
 
 
 def test_the_pool_leaves_a_fallback_once_the_first_choice_is_there(on_backend, proxy):
@@ -262,10 +300,12 @@ def test_a_changed_spec_can_be_launched(on_backend, name):
     assert done.returncode == 0 and "[  PASSED  ] 1 test" in done.stdout, done.stdout
 
 
-def test_a_cache_that_others_could_change_is_refused(on_backend):
+@pytest.mark.parametrize("mode", [0o757, 0o775])
+def test_a_cache_that_others_could_change_is_refused(on_backend, mode):
     backend = on_backend("bubblewrap")
     (backend.folder / "open").mkdir()
-    (backend.folder / "open").chmod(0o777)
+    (backend.folder / "open").chmod(mode)
+    os.chown(backend.folder / "open", 0, 54321)
     backend.env["MAYFLY_CACHE"] = str(backend.folder / "open")
     assert backend.error()["code"] == "cache_unusable"
 

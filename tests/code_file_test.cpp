@@ -22,6 +22,15 @@ TEST(CodeFile, ACompilerWorksElsewhereOnlyIfItsCommandNamesNothingInTheWorkspace
   EXPECT_EQ(reader_of_c_build({"go", "build", "-o", "main", "main.c"}), CodeReader::unknown);
 }
 
+TEST(CodeFile, OnlyPythonsFlagsAndNotTheirValuesTurnTheBootstrapOff) {
+  const auto uses_bootstrap = [](const std::string& option) {
+    const Language python{.images = {}, .file = "main.py", .run = {"python3", option, "main.py"}};
+    return commands_for(PolicySpec(), python).uses_bootstrap;
+  };
+  EXPECT_TRUE(uses_bootstrap("-Wignore::SyntaxWarning"));
+  EXPECT_FALSE(uses_bootstrap("-uSWignore"));
+}
+
 TEST(CodeFile, NodeWithALoaderOfItsOwnReadsTheRealFile) {
   Commands node{.code_file = "main.js",
                 .compile = {},

@@ -96,9 +96,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Describes the host, and changes nothing on it. Fails if the engine does not answer, and with
+  /// Looks at the host, and changes nothing on it. Fails if the engine does not answer, and with
   /// "runtime_missing" if the host has none of the policy's runtimes.
-  [[nodiscard]] virtual Expected<HostInfo> probe(const std::stop_token& stop) = 0;
+  [[nodiscard]] virtual Expected<void> probe(const std::stop_token& stop) = 0;
 
   /// Resolves the policy for the language on this host, and looks the language's image up. It pulls
   /// or unpacks the image if need be, and is cheap while nothing changes.
@@ -111,10 +111,9 @@ class Backend {
                                                                 std::chrono::seconds lifetime,
                                                                 const std::stop_token& stop) = 0;
 
-  /// Calls `find_spec` and then `launch`. A backend may override it to overlap the two.
-  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
-                                                                    const LaunchOptions& options,
-                                                                    const std::stop_token& stop);
+  /// Does the work of `find_spec` and then of `launch`, which a backend may overlap.
+  [[nodiscard]] virtual Expected<std::unique_ptr<Lease>> launch_for(
+      const Language& language, const LaunchOptions& options, const std::stop_token& stop) = 0;
 
   /// Returns false once it is known that the language would get another image or runtime than the
   /// spec has. An engine that does not answer is no such evidence. It never pulls, and is cheap

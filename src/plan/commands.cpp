@@ -20,9 +20,10 @@ bool skips_bootstrap(const Language& language) {
   for (std::size_t index = 1; index < language.run.size(); ++index) {
     const std::string& argument = language.run[index];
     if (argument == language.file) break;
-    if (argument.starts_with('-') && argument.find_first_of("IES") != std::string::npos) {
-      return true;
-    }
+    if (!argument.starts_with('-') || argument.starts_with("--")) continue;
+    // What follows one of these letters is its value, as in -Wignore::SyntaxWarning.
+    const std::string flags = argument.substr(0, argument.find_first_of("WXcm"));
+    if (flags.find_first_of("IES") != std::string::npos) return true;
   }
   return false;
 }

@@ -120,16 +120,12 @@ Expected<void> FakeBackend::ping() {
   return {};
 }
 
-Expected<HostInfo> FakeBackend::probe(const std::stop_token& /*stop*/) {
-  if (const auto reachable = ping(); !reachable) return failure(reachable);
-  return ideal_host(policy_.runtimes.front());
-}
+Expected<void> FakeBackend::probe(const std::stop_token& /*stop*/) { return ping(); }
 
 Expected<SandboxSpec> FakeBackend::find_spec(const Language& language,
                                              const std::stop_token& stop) {
-  const auto host = probe(stop);
-  if (!host) return failure(host);
-  auto spec = resolve(policy_, language, *host);
+  if (const auto present = probe(stop); !present) return failure(present);
+  auto spec = resolve(policy_, language, ideal_host(policy_.runtimes.front()));
   if (!spec) return spec;
   if (read_state(host_, &FakeState::missing_images).contains(spec->image.name)) {
     return fail("image_missing", "the engine has no image " + spec->image.name, "Pull it.");
@@ -160,6 +156,14 @@ Expected<std::unique_ptr<Lease>> FakeBackend::launch(const SandboxSpec& spec,
   });
   if (error) return Failure(*error);
   return std::make_unique<FakeLease>(host_, id, spec);
+}
+
+Expected<std::unique_ptr<Lease>> FakeBackend::launch_for(const Language& language,
+                                                         const LaunchOptions& options,
+                                                         const std::stop_token& stop) {
+  auto spec = find_spec(language, stop);
+  if (!spec) return failure(spec);
+  return launch(with_options(std::move(*spec), options), options.lifetime, stop);
 }
 
 bool FakeBackend::is_current(const Language& /*language*/, const SandboxSpec& spec,

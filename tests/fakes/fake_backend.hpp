@@ -20,10 +20,13 @@ class FakeBackend : public Backend {
  public:
   FakeBackend(FakeHost& host, PolicySpec policy) : host_(host), policy_(std::move(policy)) {}
 
-  Expected<HostInfo> probe(const std::stop_token& stop) override;
+  Expected<void> probe(const std::stop_token& stop) override;
   Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override;
   Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override;
+  Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
+                                              const LaunchOptions& options,
+                                              const std::stop_token& stop) override;
   bool is_current(const Language& language, const SandboxSpec& spec,
                   const std::stop_token& stop) override;
   bool compile_bytecode(const Language& language, const SandboxSpec& spec,

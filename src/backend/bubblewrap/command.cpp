@@ -68,11 +68,12 @@ void append_memory_cgroup(wire::Texts& argv, const local::Instance& instance) {
 Expected<std::string> find_bwrap(const std::string& runtime) {
   auto path = local::require_program(runtime, "bwrap", "bubblewrap");
   if (!path) return path;
-  // This trial uses every feature that a host or an old bwrap may lack.
-  const auto trial =
-      local::run_tool({*path, "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc",
-                       "/proc", "--size", "4096", "--tmpfs", "/sys", *path, "--version"});
-  if (trial) return path;
+  // This trial uses every feature that a host or an old bwrap may lack. It binds none of the host's
+  // folders, since that fails if a mount in them goes meanwhile. So the sandbox has no program, and
+  // the trial has passed once bwrap looks for one.
+  const auto trial = local::run_tool({*path, "--unshare-pid", "--unshare-net", "--proc", "/proc",
+                                      "--size", "4096", "--tmpfs", "/sys", "/absent"});
+  if (trial || contains(trial.error().message, "execvp /absent")) return path;
   if (trial.error().retryable) return failure(trial);
 
   const std::string version(trim(local::run_tool({*path, "--version"}).value_or("")));

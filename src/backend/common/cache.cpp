@@ -45,8 +45,11 @@ bool protects_its_entries(const std::string& path) {
   if (lstat(path.c_str(), &status) != 0) return false;
   const bool has_trusted_owner = status.st_uid == geteuid() || status.st_uid == 0;
   const bool is_world_writable = (status.st_mode & S_IWOTH) != 0;
+  // Many systems give each user a group of their own, which may write to that user's new folders.
+  const bool has_trusted_group = status.st_gid == getegid() || status.st_gid == 0;
+  const bool is_shared = (status.st_mode & S_IWGRP) != 0 && !has_trusted_group;
   const bool is_sticky = (status.st_mode & S_ISVTX) != 0;
-  return has_trusted_owner && (!is_world_writable || is_sticky);
+  return has_trusted_owner && (is_sticky || (!is_world_writable && !is_shared));
 }
 
 bool is_private_folder(const std::string& path) {

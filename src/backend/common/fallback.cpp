@@ -31,9 +31,8 @@ class Fallback : public Backend {
   Fallback(std::vector<Choice> choices, Millis probe_interval)
       : choices_(std::move(choices)), probe_interval_(probe_interval) {}
 
-  Expected<HostInfo> probe(const std::stop_token& stop) override {
-    return try_in_order<HostInfo>(
-        [&](const Attempt& attempt) { return attempt.backend.probe(stop); });
+  Expected<void> probe(const std::stop_token& stop) override {
+    return try_in_order<void>([&](const Attempt& attempt) { return attempt.backend.probe(stop); });
   }
 
   Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override {
@@ -148,8 +147,7 @@ class Fallback : public Backend {
   // A backend can describe images on a host that lacks its runtime, so that shows nothing.
   Expected<void> require_presence(const Attempt& attempt, const std::stop_token& stop) {
     if (attempt.index == earliest_found_) return {};
-    const auto host = attempt.backend.probe(stop);
-    if (!host) return failure(host);
+    if (auto present = attempt.backend.probe(stop); !present) return present;
     mark_found(attempt.index);
     return {};
   }

@@ -18,7 +18,7 @@ struct LayeredFilters {
   std::string supervisor;
   std::string python_template;  ///< It leaves setns, which each fork of a template forbids itself.
 };
-/// The capabilities must not be among those that are for the calls which make a sandbox.
+/// The capabilities must not allow the calls that make a sandbox, as SYS_ADMIN does.
 [[nodiscard]] Expected<LayeredFilters> compile_layered_filters(
     const std::vector<std::string>& capabilities);
 

@@ -160,12 +160,15 @@ class ContainerdDriver : public local::ProgramDriver {
   }
 
   Expected<std::vector<std::string>> sweep() override {
+    // Each of these names that containerd still has gets another removal, and the rest are gone.
+    const std::set<std::string> failed = copy_failed_removals();
     const auto listed = client_.call({.method = "containers.v1.Containers/List"});
     if (!listed) return failure(listed);
+    forget_failed_removals(failed);
     std::vector<std::string> removed;
     std::optional<Error> last_error;
     for (const Container& container : read_containers(*listed)) {
-      if (!is_abandoned(container.labels) && !has_failed_removal(container.name)) continue;
+      if (!is_abandoned(container.labels) && !failed.contains(container.name)) continue;
       kill_task(container.name);
       const auto deleted = delete_records(container.name);
       if (deleted) {
@@ -229,9 +232,14 @@ class ContainerdDriver : public local::ProgramDriver {
     return {};
   }
 
-  bool has_failed_removal(const std::string& name) {
+  std::set<std::string> copy_failed_removals() {
     const std::lock_guard lock(mutex_);
-    return failed_removals_.contains(name);
+    return failed_removals_;
+  }
+
+  void forget_failed_removals(const std::set<std::string>& names) {
+    const std::lock_guard lock(mutex_);
+    for (const std::string& name : names) failed_removals_.erase(name);
   }
 
   const std::string runtime_;

@@ -72,13 +72,12 @@ class DockerBackend : public Backend {
         may_pull_(options.pull_missing_images),
         fleet_(options) {}
 
-  Expected<HostInfo> probe(const std::stop_token& stop) override {
+  Expected<void> probe(const std::stop_token& stop) override {
     const auto info = fleet_.engine().describe(stop);
     if (!info) return failure(info);
-    HostInfo host = host_info_of(*info, policy_.runtimes.front());
-    const auto runtime = resolve_runtime(policy_, host);
+    const auto runtime = resolve_runtime(policy_, host_info_of(*info, policy_.runtimes.front()));
     if (!runtime) return failure(runtime);
-    return host;
+    return {};
   }
 
   Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override {
@@ -87,8 +86,8 @@ class DockerBackend : public Backend {
 
   Expected<std::unique_ptr<Lease>> launch(const SandboxSpec& spec, std::chrono::seconds lifetime,
                                           const std::stop_token& stop) override {
-    const auto turn = launches_.enter(stop);
-    if (!turn || !fleet_.wait_for_room(stop)) return cancelled();
+    const Gate::Turn turn = wait_to_launch(stop);
+    if (!turn) return cancelled();
     return create_and_start(spec, lifetime, std::nullopt, stop);
   }
 
@@ -98,14 +97,16 @@ class DockerBackend : public Backend {
   Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
                                               const LaunchOptions& options,
                                               const std::stop_token& stop) override {
-    const auto turn = launches_.enter(stop);
-    if (!turn || !fleet_.wait_for_room(stop)) return cancelled();
-
+    // The turn is taken once the image is there, so that a pull holds up no other language.
+    Gate::Turn turn;
     std::optional<EarlyContainer> early;
     auto found = find_spec_and_pull(language, stop, [&](const Image& image) {
-      early = create_early(language, image, options, stop);
+      turn = wait_to_launch(stop);
+      if (turn) early = create_early(language, image, options, stop);
     });
     if (!found) return failure(found);
+    if (!turn) turn = wait_to_launch(stop);
+    if (!turn) return cancelled();
 
     return create_and_start(with_options(std::move(*found), options), options.lifetime,
                             std::move(early), stop);
@@ -167,6 +168,13 @@ class DockerBackend : public Backend {
   void examine(Checkup& checkup) override { docker::examine(fleet_.engine(), policy_, checkup); }
 
  private:
+  // The turn is empty if a stop request ends the wait.
+  Gate::Turn wait_to_launch(const std::stop_token& stop) {
+    Gate::Turn turn = launches_.enter(stop);
+    if (turn && !fleet_.wait_for_room(stop)) turn.reset();
+    return turn;
+  }
+
   // Returns the last survey for the language if it still holds, and otherwise takes a new one.
   // `on_first_image` is passed to take_survey only if no survey of the language is kept.
   Expected<SurveyPtr> current_survey(const Language& language, const std::stop_token& stop,

@@ -69,9 +69,11 @@ class ImageSource : public images::Source {
     return settings;
   }
 
-  std::string pull(const std::vector<std::string>& names, const std::stop_token& stop) override {
-    if (!may_pull_) return "";
+  Expected<std::string> pull(const std::vector<std::string>& names,
+                             const std::stop_token& stop) override {
+    if (!may_pull_ || name_to_pull(names).empty()) return "";
     const auto pulled = pull_image(engine_, names, on_progress_, stop);
+    if (!pulled && pulled.error().code == "image_missing") return failure(pulled);
     return pulled ? pulled->name : "";
   }
 

@@ -1,9 +1,14 @@
 #include "backend/fork/requirements.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 
 #include "backend/local/driver.hpp"
@@ -33,15 +38,29 @@ Expected<void> check_policy(const PolicySpec& policy) {
   return {};
 }
 
-bool has_value(const std::string& setting, std::string_view value) {
-  return trim(read_small_file("/proc/sys/" + setting)) == value;
+bool is_refusal(int error) { return error == EPERM || error == EACCES; }
+
+// Only a trial shows a refusal by a system-call filter, by AppArmor or by a distribution's own
+// setting. Any other failure of the trial may be temporary, and so is no reason to fall back.
+bool refuses_trial_namespace() {
+  // The child sends no SIGCHLD, so the program that uses this library does not notice it.
+  const auto child =
+      static_cast<pid_t>(syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS, 0, 0, 0, 0));
+  if (child < 0) return is_refusal(errno);
+  if (child == 0) {
+    // Ubuntu's AppArmor gives the namespace, and refuses what is done in it.
+    const bool has_mounted = mount("", "/", nullptr, MS_PRIVATE, nullptr) == 0;
+    syscall(SYS_exit, !has_mounted && is_refusal(errno) ? 1 : 0);
+  }
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
+  return WIFEXITED(status) && WEXITSTATUS(status) == 1;
 }
 
 bool allows_user_namespaces() {
   if (access("/proc/self/ns/user", F_OK) != 0) return false;
-  if (has_value("user/max_user_namespaces", "0")) return false;
-  // Debian's kernels have this setting.
-  return geteuid() == 0 || !has_value("kernel/unprivileged_userns_clone", "0");
+  if (trim(read_small_file("/proc/sys/user/max_user_namespaces")) == "0") return false;
+  return !refuses_trial_namespace();
 }
 
 }  // namespace

@@ -104,9 +104,11 @@ Expected<ImagePtr> Finder::look_up(const Language& language, const std::stop_tok
   // An image with packages is never pulled, because its name may be a stranger's in the registry.
   if (language.packages.empty()) {
     for (const auto& source : sources_) {
-      const std::string pulled = source->pull(language.images, stop);
-      if (pulled.empty()) continue;
-      auto copied = copy(sources_, pulled, on_progress_, stop);
+      const auto pulled = source->pull(language.images, stop);
+      if (!pulled)
+        return fail("image_missing", pulled.error().message, missing(language).value().fix);
+      if (pulled->empty()) continue;
+      auto copied = copy(sources_, *pulled, on_progress_, stop);
       if (is_conclusive(copied)) return copied;
     }
   }

@@ -32,10 +32,11 @@ class Source {
                                                   const std::string& version,
                                                   const std::string& folder,
                                                   const std::stop_token& stop) = 0;
-  /// Gets one of the images from its registry, if this engine can. Returns its name, or nothing.
-  [[nodiscard]] virtual std::string pull(const std::vector<std::string>& /*names*/,
-                                         const std::stop_token& /*stop*/) {
-    return {};
+  /// Gets one of the images from its registry, and returns its name. The name is empty if this
+  /// engine tries no pull, or does not answer. It fails if the registry does not give the image.
+  [[nodiscard]] virtual Expected<std::string> pull(const std::vector<std::string>& /*names*/,
+                                                   const std::stop_token& /*stop*/) {
+    return "";
   }
   /// Makes the name stand for a version with Python's bytecode. Returns false if it cannot.
   [[nodiscard]] virtual bool compile_bytecode(const std::string& /*name*/,

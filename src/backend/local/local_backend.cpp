@@ -70,10 +70,10 @@ class LocalBackend : public Backend {
     driver_->shut_down();
   }
 
-  Expected<HostInfo> probe(const std::stop_token& stop) override {
+  Expected<void> probe(const std::stop_token& stop) override {
     const auto found = driver_->check(policy_, stop);
     if (!found) return failure(found);
-    return host_info_of(runtime(), Cgroups());
+    return {};
   }
 
   Expected<SandboxSpec> find_spec(const Language& language, const std::stop_token& stop) override {
@@ -97,10 +97,11 @@ class LocalBackend : public Backend {
   Expected<std::unique_ptr<Lease>> launch_for(const Language& language,
                                               const LaunchOptions& options,
                                               const std::stop_token& stop) override {
-    Gate::Turn turn = shared_.launches.enter(stop);
-    if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
+    // Callers that wait for an image must not keep other languages from launching.
     auto found = find_spec_and_image(language, stop);
     if (!found) return failure(found);
+    Gate::Turn turn = shared_.launches.enter(stop);
+    if (!turn || !shared_.remover.wait_for_room(stop)) return cancelled();
     SandboxSpec spec = with_options(std::move(found->spec), options);
     return driver_->launch(shared_, {std::move(spec), std::move(found->image), options.lifetime},
                            std::move(turn), stop);
@@ -131,9 +132,8 @@ class LocalBackend : public Backend {
 
   Expected<void> ping() override {
     if (!is_set_up_) {
-      const auto host = probe({});
-      if (!host) return failure(host);
-      const auto limits = resolve_limits(policy_, *host);
+      if (auto present = probe({}); !present) return present;
+      const auto limits = resolve_limits(policy_, host_info_of(runtime(), Cgroups()));
       if (!limits) return failure(limits);
     }
     return driver_->ping();
@@ -246,6 +246,8 @@ class LocalBackend : public Backend {
     do {
       log_swept(sweep_sandboxes());
       log_swept(driver_->sweep());
+      // An image that was in use when it was replaced or removed is still on the disk.
+      if (driver_->uses_images()) images::remove_unused();
     } while (sleep_for(sweep_interval, stop));
   }
 

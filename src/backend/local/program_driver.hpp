@@ -17,7 +17,7 @@ struct Instance {
   std::string name{};
   std::chrono::seconds lifetime{};
   std::string folder{};                ///< The sandbox's own folder, in which its runtime works.
-  std::string supervisor_layer{};      ///< A folder that holds only the supervisor's, as ".mayfly".
+  std::string supervisor_layer{};      ///< It holds only the supervisor's folder, ".mayfly".
   images::ImagePtr image{};            ///< Null if the driver uses no images.
   wire::Texts missing_mount_points{};  ///< See MountPoints::missing.
   std::string cgroup_path{};           ///< See Cgroups::path.

@@ -88,6 +88,17 @@ void MachineDriver::examine(Checkup& checkup) {
   }
 }
 
+Expected<std::unique_ptr<Lease>> MachineDriver::launch(local::SharedResources& shared,
+                                                       local::Launch launch, Gate::Turn turn,
+                                                       const std::stop_token& stop) {
+  // Callers that wait for a disk must not keep other languages from launching.
+  turn.reset();
+  if (const auto disk = prepare_disk(*launch.image, stop); !disk) return failure(disk);
+  turn = shared.launches.enter(stop);
+  if (!turn) return cancelled();
+  return ProgramDriver::launch(shared, std::move(launch), std::move(turn), stop);
+}
+
 local::CgroupLimits MachineDriver::cgroup_limits(const SandboxSpec& spec) const {
   const std::int64_t cores = machine_size_of(spec).cores;
   local::CgroupLimits limits = local::cgroup_limits_of(spec);

@@ -19,6 +19,9 @@ class MachineDriver : public local::ProgramDriver {
   [[nodiscard]] Expected<std::string> check(const PolicySpec& policy,
                                             const std::stop_token& stop) override;
   void examine(Checkup& checkup) override;
+  [[nodiscard]] Expected<std::unique_ptr<Lease>> launch(local::SharedResources& shared,
+                                                        local::Launch launch, Gate::Turn turn,
+                                                        const std::stop_token& stop) override;
 
   [[nodiscard]] wire::Confinement::Work supervisor_work() const override {
     return wire::Confinement::root;
