@@ -76,6 +76,11 @@ def test_javascript_can_import_and_export(session, value):
     assert value("text") == "\"import x from 'y'; import(z); export const q\""
 
 
+def test_a_member_named_import_or_export_is_left_alone(value):
+    assert value("class Db { import(x) { return x } }; new Db().import(1)") == "1"
+    assert value("const o = { export: 2 }, v = o.export\nv") == "2"
+
+
 def test_a_failure_in_javascript_ends_only_the_run(js, value):
     value("let n = 1")
     failed = js("n += 1\nfunction go() {\n  null.x\n}\ngo()")

@@ -76,6 +76,20 @@ def test_a_grade_is_withheld_if_one_of_its_connections_cannot_be_logged(on_backe
     assert [line["error"]["code"] for line in audit_events(log, "error")] == ["audit_failed"]
 
 
+def test_a_reply_with_no_proper_head_is_passed_on(runc):
+    def answer(listener):
+        with listener.accept()[0] as guest:
+            guest.recv(4096)
+            guest.sendall(b"HTTP/1.0 200 OK\n\nhello")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as server:
+        listener.settimeout(60)
+        server.submit(answer, listener)
+        address = "%s:%d" % listener.getsockname()
+        code = f"{GUEST_HELPERS}print(get('http://{address}/'))"
+        assert runc.run(code, allowing(address))["stdout"] == "b'hello'\n"
+
+
 def test_only_what_is_listed_is_reached_and_each_try_is_audited(mayfly, site):
     with Site() as other:
         done = mayfly.cli(

@@ -41,6 +41,20 @@ threading.Thread(target=lambda: (time.sleep(0.1), print("thread"))).start()
     assert returned(result) == {"unclosed.txt": b"flushed"}
 
 
+def test_a_class_that_cannot_be_hashed_does_not_break_the_exit(runc):
+    code = "class M(type): __eq__ = None\nclass A(metaclass=M): pass\na = A()"
+    assert runc.run(code)["stderr"] == ""
+
+
+def test_a_default_timeout_for_sockets_does_not_cut_a_large_report(runc):
+    code = """import socket, sys
+socket.setdefaulttimeout(5)
+sys.path.append('/.mayfly/python')
+from _mayfly import report
+report.send_bundle({'text/plain': 'x' * 900_000})"""
+    assert len(runc.run(code)["results"]) == 1
+
+
 def test_a_traceback_has_no_frame_of_ours(mayfly):
     assert mayfly.run("raise ValueError('x')")["stderr"] == (
         'Traceback (most recent call last):\n'

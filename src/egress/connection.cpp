@@ -271,6 +271,7 @@ class Connection {
       error = errno;
     });
     if (!was_open) {
+      // This is not logged. It only tells `transfer` that the connection must end.
       decision_.refusal = "the network stayed closed";
       return false;
     }
@@ -307,7 +308,11 @@ class Connection {
       if (!sent) to_server_.clear();
     }
     if (reads_server && is_readable(server)) {
-      if (!sockets_.read_more(server_.get(), from_server_, step_deadline())) return false;
+      if (!sockets_.read_more(server_.get(), from_server_, step_deadline())) {
+        // A reply whose head never ended is still held back. It is passed on unchanged.
+        saw_final_response_ = true;
+        return !from_server_.empty();
+      }
     }
     if (reads_guest && is_readable(guest)) {
       guest_is_sending_ = sockets_.read_more(guest_.get(), from_guest_, step_deadline());

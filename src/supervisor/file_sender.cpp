@@ -13,9 +13,14 @@ namespace {
 
 using wire::Type;
 
+// The other permissions stay, because a session goes on using the file.
+void make_readable(const std::string& path, wire::Number mode) {
+  if ((mode & S_IRUSR) == 0) chmod(path.c_str(), (mode & ALLPERMS) | S_IRUSR);
+}
+
 bool send_regular_file(const Replies& replies, const std::string& path,
                        const wire::FileHeader& header) {
-  if ((header.mode & S_IRUSR) == 0) chmod(path.c_str(), 0400);
+  make_readable(path, header.mode);
   const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   return file && send_file(replies, file.get(), header);
 }
@@ -32,7 +37,7 @@ bool send_link(const Replies& replies, const std::string& path, wire::FileHeader
 // Returns false if the entry has more metadata than a header may carry.
 bool add_metadata(const std::string& path, wire::FileHeader& header) {
   if (!S_ISREG(header.mode) && !S_ISDIR(header.mode)) return true;
-  if ((header.mode & S_IRUSR) == 0) chmod(path.c_str(), S_ISDIR(header.mode) ? 0700 : 0400);
+  make_readable(path, header.mode);
   return read_metadata(path, header.metadata);
 }
 

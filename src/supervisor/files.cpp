@@ -114,6 +114,10 @@ wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& 
   return unreached;
 }
 
+int remove_with_contents(const std::string& path) {
+  return remove_at(AT_FDCWD, path.c_str(), max_removal_depth + 1);
+}
+
 int empty_folder(const std::string& path) {
   return empty_folder_at(AT_FDCWD, path.c_str(), max_removal_depth);
 }

@@ -25,5 +25,7 @@ wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& 
 
 /// Removes all that is in a folder, whatever permissions the guest has set. Returns 0, or an errno.
 [[nodiscard]] int empty_folder(const std::string& path);
+/// Like empty_folder, and it also removes the path itself, which need not be a folder.
+[[nodiscard]] int remove_with_contents(const std::string& path);
 
 }  // namespace mayfly::supervisor

@@ -12,7 +12,7 @@ namespace mayfly::supervisor {
 void restrict_bounding_set(std::uint64_t allowed);
 /// `held` becomes the permitted and the effective set.
 void set_capabilities(std::uint64_t held, std::uint64_t inheritable = 0);
-/// Makes the inheritable capabilities that are given last through an exec.
+/// Raises these inheritable capabilities into the ambient set, so that they survive an exec.
 void keep_through_exec(std::uint64_t capabilities);
 /// Gives up new privileges, and loads the seccomp program unless it is empty.
 void load_filter(const std::string& program);

@@ -72,14 +72,6 @@ void find_fixtures(AdoptedFolder& scratch, const std::string& folder) {
   }
 }
 
-int remove_with_contents(const std::string& path) {
-  if (unlink(path.c_str()) == 0) return 0;
-  if (errno != EISDIR) return errno;
-  chmod(path.c_str(), 0700);
-  if (const int error = empty_folder(path); error != 0) return error;
-  return rmdir(path.c_str()) == 0 ? 0 : errno;
-}
-
 // A mount that the guest has moved, by renaming a folder above it, cannot be removed. That is an
 // error, so nothing that the guest wrote is left unnoticed.
 int remove_all_but_fixtures(const AdoptedFolder& scratch, const std::string& folder) {

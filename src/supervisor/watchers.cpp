@@ -51,7 +51,7 @@ std::optional<wire::Fault> Watchers::serve(wire::Id id, const wire::Access& acce
   return std::nullopt;
 }
 
-// After a fault, the supervisor has the id forgotten.
+// A watcher that fails here is removed when the supervisor reports its fault.
 std::optional<wire::Fault> Watchers::start(wire::Id id, const wire::Access& access) {
   const Watcher& watcher = watchers_.try_emplace(id, inotify_, access).first->second;
   if (!watcher.fault()) send_done(id);

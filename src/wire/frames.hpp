@@ -133,7 +133,7 @@ class FrameReader {
   void feed(std::string_view bytes);
   /// Gives the buffer itself, for a reader that appends to it in place of a call of `feed`.
   [[nodiscard]] std::string& buffer_to_fill();
-  /// Gives the next whole frame. Its payload is valid until the next call of one of those two.
+  /// Gives the next whole frame. Its payload is valid until `feed` or `buffer_to_fill` is called.
   [[nodiscard]] std::optional<Frame> next();
   /// Whether a frame had an unknown type or was too large. The reader then gives no more frames.
   [[nodiscard]] bool broken() const { return broken_; }

@@ -166,7 +166,7 @@ struct Access {
   Number kind = put;
   std::string path{};
   std::string target{};  ///< Where `move` moves to.
-  Number limit = 0;      ///< The most bytes for `get` and `get_tree`, and levels for `list`.
+  Number limit = 0;      ///< The levels for `list`, and the most that another kind may return.
   bool includes_caches = false;    ///< If false, `get_tree` leaves `__pycache__` out.
   bool is_recursive = false;       ///< `watch` also watches every folder below the path.
   bool describes_entries = false;  ///< The events of this `watch` have their entries' details.

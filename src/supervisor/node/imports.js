@@ -13,12 +13,14 @@ const vm = require('vm');
 
 const IMPORTER = '_mayflyImport';
 
+const NOT_IN_A_NAME = /(?<![.\w$])/;
 const STATIC_IMPORT =
   /\bimport\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?\s*)\bfrom\s*)?(?<name>'[^'\n]+'|"[^"\n]+")/;
 const ATTRIBUTES = /(?:\s*(?<keyword>with|assert)\s*(?<attributes>\{[^{}]*\}))?/;
 const EXPORTED_VALUE = /(?<value>\bexport\s+default\b(?!\s+(?:async\s+)?(?:function|class)\s+\w))/;
 const EXPORT = /\bexport\s*\{[^{}]*\}(?!\s*from\b)|\bexport\s+default\b|\bexport(?=\s+[a-z])/;
-const DYNAMIC_IMPORT = /(?<![.\w$])import(?=\s*\()/;
+// With a body after its brackets, it is the definition of a method.
+const DYNAMIC_IMPORT = /import(?=\s*\()(?!\s*\([^()]*\)[ \t]*\{)/;
 
 // Makes names resolve from the current folder, as they would in a program there.
 function defineImporter() {
@@ -79,7 +81,8 @@ function declarationsFor({ clause = '', name, keyword, attributes }) {
 // Later cells see every declaration, so `export` is simply left out.
 function replaceModuleSyntax(source) {
   const others = [EXPORTED_VALUE, EXPORT, DYNAMIC_IMPORT].map((other) => other.source);
-  const pattern = [STATIC_IMPORT.source + ATTRIBUTES.source, ...others].join('|');
+  const keywords = [STATIC_IMPORT.source + ATTRIBUTES.source, ...others].join('|');
+  const pattern = `${NOT_IN_A_NAME.source}(?:${keywords})`;
   return replaceInCode(source, pattern, (match) => {
     if (match.groups.name !== undefined) return declarationsFor(match.groups);
     // After a comma, a brace starts an object and not a block.

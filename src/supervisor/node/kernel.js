@@ -117,6 +117,7 @@ async function runCode(source, syntax, work) {
 
 // Returns the cell's exit code.
 async function run(cell) {
+  resetPeakMemory();
   prepare(cell);
   const { MAYFLY_SYNTAX: syntax, ...variables } = cell.env;
   const undoVariables = applyVariables(variables);
@@ -139,6 +140,15 @@ async function run(cell) {
   } finally {
     fail = undefined;
     undoVariables();
+  }
+}
+
+// Lowers this process's peak to what it holds now.
+function resetPeakMemory() {
+  try {
+    fs.writeFileSync('/proc/self/clear_refs', '5');
+  } catch {
+    // gVisor has no way to do that.
   }
 }
 

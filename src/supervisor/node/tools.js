@@ -67,7 +67,7 @@ function functionFor(name) {
   };
 }
 
-// Starts a run. The globals stay for a context's later runs, in which a call says what lacks.
+// Starts a run. The globals stay for a context's later runs, even for one without tools.
 function offer(names) {
   finalError = undefined;
   if (names.length === 0) return;

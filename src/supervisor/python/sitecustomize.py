@@ -76,10 +76,10 @@ def at_exit(gc: "Any") -> None:
     # object may refer to the program's objects, which would otherwise never be finalized.
     main_frame, Program.main_frame = Program.main_frame, None
     objects = gc.get_objects() if hasattr(gc, "freeze") else []
-    types_with_del = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
     try:
         if hasattr(sys, "last_value") and Program.pid == os.getpid():
             load_helper("report").send_uncaught(sys.last_value)
+        types_with_del = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
         with_del = (value for value in objects if type(value) in types_with_del)
         needs_finalizers = bool(types_with_del) and not all(map(needs_no_finalizer, with_del))
         if not needs_finalizers and not (Program.template and Program.template.has_open_files()):

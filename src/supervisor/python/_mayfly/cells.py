@@ -52,7 +52,7 @@ class Context:
             return
         import asyncio
 
-        if Context.loop is None:
+        if Context.loop is None or Context.loop.is_closed():
             Context.loop = asyncio.new_event_loop()
         loop = Context.loop
         asyncio.set_event_loop(loop)
@@ -62,13 +62,21 @@ class Context:
         finally:
             task.cancel()
 
-    def run(self, code: str) -> None:
-        """Runs a cell in this context's directory, and remembers where the cell moved to."""
+    def enter_directory(self) -> None:
         try:
             os.chdir(self.directory)
         except FileNotFoundError:
             os.makedirs(self.directory)
             os.chdir(self.directory)
+
+    def run(self, code: str) -> None:
+        """Runs a cell in this context's directory, and remembers where the cell moved to."""
+        try:
+            self.enter_directory()
+        except OSError:
+            # This cell fails with the cause, and the next one can mend it from the workspace.
+            self.directory = "/workspace"
+            raise
         notebook.context = self
         try:
             with notebook.ipython.running(code) if notebook.ipython else contextlib.nullcontext():

@@ -28,7 +28,11 @@ def equals_everything(value: "Any", seen: "set[int]") -> bool:
         seen.add(id(value))
         try:
             stranger = object()
-            if value == stranger or not value != stranger:
+            if value == stranger:
+                return True
+            differs = value != stranger
+            # An empty array compares to an empty array, which is false and says nothing.
+            if not differs and getattr(differs, "size", None) != 0:
                 return True
         except Exception:
             pass

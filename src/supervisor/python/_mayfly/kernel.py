@@ -62,9 +62,10 @@ def receive(control: Any) -> Cell:
         # The last cell closed a standard stream, and a new pipe got its number.
         import fcntl
 
-        *streams, reports = [
-            fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in (*streams, reports)
-        ]
+        received = [*streams, reports]
+        *streams, reports = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in received]
+        for fd in received:
+            os.close(fd)
     for target, fd in enumerate(streams):
         os.dup2(fd, target)
         os.close(fd)
@@ -81,12 +82,20 @@ def receive(control: Any) -> Cell:
     return Cell(b"".join(parts))
 
 
+def is_closed(stream: Any) -> bool:
+    try:
+        return bool(getattr(stream, "closed", False))
+    except ValueError:
+        # A cell has detached the stream from its buffer.
+        return True
+
+
 @contextlib.contextmanager
 def environment_of(cell: Cell, context: cells.Context) -> Iterator[None]:
     """Applies the cell's streams, arguments and variables, and undoes the variables after it."""
     sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)
     for number, name in (1, "stdout"), (2, "stderr"):
-        if getattr(getattr(sys, name), "closed", False):
+        if is_closed(getattr(sys, name)):
             setattr(sys, name, open(number, "w", 1, "utf-8", closefd=False))
     sys.argv = ["", *cell.args]
     sys.modules["__main__"] = context.module
@@ -139,6 +148,20 @@ def cpu_micros() -> int:
     return int(sum(usage.ru_utime + usage.ru_stime for usage in usages) * 1e6)
 
 
+def reset_peak_memory() -> None:
+    """Lowers this process's peak to what it holds now. gVisor has no way to do that."""
+    with contextlib.suppress(OSError):
+        fd = os.open("/proc/self/clear_refs", os.O_WRONLY)
+        try:
+            os.write(fd, b"5")
+        finally:
+            os.close(fd)
+
+
+def peak_memory(whose: int) -> int:
+    return resource.getrusage(whose).ru_maxrss * 1024
+
+
 def remove_main_file() -> None:
     """Removes the file that has started the kernel, and its folder if that is mayfly's own."""
     path = vars(sys.modules["__main__"])["__file__"]
@@ -164,12 +187,17 @@ def main() -> None:
             contexts[cell.context] = cells.Context(cell.directory or "/workspace")
         tools.offer(cell.has_tools)
         display.wants_all_forms = cell.env.pop("MAYFLY_RESULT_FORMS", None) == "all"
+        reset_peak_memory()
+        earlier_peak_of_children = peak_memory(resource.RUSAGE_CHILDREN)
         start = cpu_micros()
         code = run(cell, contexts[cell.context])
         if os.getpid() != report.owner_pid:
             # This is a child that the cell forked, and it must not go on as a second kernel.
             os._exit(code)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = peak_memory(resource.RUSAGE_SELF)
+        peak_of_children = peak_memory(resource.RUSAGE_CHILDREN)
+        if peak_of_children > earlier_peak_of_children:
+            peak = max(peak, peak_of_children)
         used = max(cpu_micros() - start, 0)
         # This is a wire::CellEnd: the code, the signal, the CPU time, the peak and one flag.
         control.send(struct.pack("<5q", code, 0, used, peak, 0))

@@ -1,4 +1,4 @@
-"""Sends results and exceptions to the host; sandbox/reports.cpp reads them.
+"""Sends results and exceptions to the host; runner/reports.cpp reads them.
 
 A record consists of its size, the number of its texts, and then each text's size and bytes. Every
 number takes 8 bytes, little-endian.
@@ -33,6 +33,8 @@ def connect() -> int:
     import _socket
 
     connection = _socket.socket(_socket.AF_UNIX)
+    # The program may have set a default timeout, which would make the descriptor non-blocking.
+    connection.settimeout(None)
     connection.connect(b"\0mayfly")
     return connection.detach()
 

@@ -100,7 +100,7 @@ class Tools:
 
 
 def offer(has_tools: bool) -> None:
-    """Starts a run. The names stay for a session's later runs, in which a call says what lacks."""
+    """Starts a run. The names stay for a session's later runs, even for one without tools."""
     Host.descriptions = None
     Host.final_error = None
     if has_tools:
