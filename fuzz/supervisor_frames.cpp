@@ -13,6 +13,7 @@
 #include "runner/workspace_copy.hpp"
 #include "sandbox/folder_watcher.hpp"
 #include "targets.hpp"
+#include "wait_for_exit.hpp"
 #include "wire/metadata.hpp"
 
 namespace mayfly::fuzz {
@@ -126,7 +127,7 @@ void play_requests(std::string_view bytes) {
   require(std::ssize(sandbox.read_file("in", small_limit, {}).value_or("")) <= small_limit.count,
           "the host counts the bytes of a file");
   for (const auto* process : {&first, &second}) {
-    const auto exit = (**process)->wait({});
+    const auto exit = wait_for_exit(***process);
     require(!exit || exit->code <= UINT8_MAX, "an exit code is in range");
   }
 }

@@ -1,7 +1,14 @@
 """Who may run, under which policy, and how often."""
 
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+
 import pytest
 
+from harness import MAYFLY
 from serving import Server
 
 JOB = {"code": "pass"}
@@ -84,3 +91,38 @@ def test_rates_count_per_end_user_under_a_ceiling_per_key(runc):
         assert [reply.status for reply in replies] == [200, 429, 200, 200, 429]
         assert 3500 < int(replies[1].headers["Retry-After"]) <= 3600
         assert server.post({**JOB, "end_user": "a"}, key=second).status == 200
+
+
+def test_idle_connections_shut_nobody_out(runc):
+    limit = 1 + 768
+    with Server(runc, "--pool=0", "--queue=0", "--max-running=1") as server:
+        with contextlib.ExitStack() as idle:
+            for _ in range(limit + 10):
+                connection = idle.enter_context(contextlib.closing(server.open("GET", "/healthz")))
+                assert connection.getresponse().read()
+            assert server.run("print(1)")["stdout"] == "1\n"
+
+
+def test_a_key_file_keeps_its_readers_or_is_not_changed(runc, open_folder):
+    folder = open_folder / "shared keys"
+    folder.mkdir()
+    folder.chmod(0o777)
+    keys = folder / "keys.json"
+    add = [shutil.copy(MAYFLY, folder), "keys", "add", "--keys", keys]
+    subprocess.run([*add, "first"], check=True)
+    keys.chmod(0o664)
+    os.chown(keys, 54321, 54322)
+    subprocess.run([*add, "second"], check=True)
+    assert keys.stat().st_mode & 0o777 == 0o664
+    before = keys.read_text()
+    done = subprocess.run([*add, "third"], user=54323, group=54322, capture_output=True, text=True)
+    assert done.returncode != 0 and "its owner" in done.stderr and keys.read_text() == before
+
+
+def test_a_key_takes_policies_with_commas_and_fails_if_it_cannot_be_shown(runc):
+    keys = runc.folder / "keys.json"
+    with open("/dev/full", "w") as full:
+        command = [MAYFLY, "keys", "add", "web", "--keys", keys, "--policy=strict,pypi"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode != 0 and "No space left" in done.stderr
+    assert json.loads(keys.read_text())["keys"][0]["policies"] == ["strict", "pypi"]

@@ -145,6 +145,16 @@ def test_a_folder_may_have_50000_entries(server):
     assert sandbox.output("import os; print(len(os.listdir('/tmp')))") == "50000\n"
 
 
+def test_a_resumed_sandbox_reports_the_limits_that_it_has_now(runc):
+    with Server(runc, "--compat=e2b", "--pool=0", policy="limits: {memory: 256MiB}") as server:
+        sandbox = Sandbox(server)
+        assert sandbox.control("POST", "/pause").status == 204
+        runc.policy("limits: {memory: 128MiB}")
+        assert server.reload()
+        assert sandbox.control("POST", "/connect", {"timeout": 60}).status == 201
+        assert sandbox.control("GET").body["memoryMB"] == 128
+
+
 def test_a_writable_root_cannot_be_paused(runc):
     policy = "filesystem: {read_only: false}"
     with Server(runc, "--compat=e2b", "--pool=0", policy=policy) as server:

@@ -239,6 +239,23 @@ def test_passing_faults_are_retried_and_progress_is_one_line_on_a_terminal(stub,
     assert "\r\x1b[K1/2 lines (50%), " in shown and "s left\r\x1b[K" in shown
 
 
+def test_a_wait_for_a_busy_server_leaves_the_patience_with_faults_whole(stub, tmp_path):
+    write_files(tmp_path, {"in.jsonl": request_line(1)})
+    stub.answer = in_turn(problem(429, "rate_limited", True), (502, "proxy"))
+    assert run_batch(stub, tmp_path, "--retry-for=900ms").returncode == 0
+
+
+def test_a_batch_sends_no_answers_as_files_and_no_altered_checker(stub, tmp_path):
+    write_files(tmp_path, {"in.jsonl": request_line(1), "problems.jsonl": "", "check.py": b"\xe9"})
+    for flags, words in [
+        (["--file", tmp_path / "in.jsonl"], "read the answers"),
+        (["--file", tmp_path, "--problems", tmp_path / "problems.jsonl"], "read the answers"),
+        (["--checker", tmp_path / "check.py"], "not UTF-8"),
+    ]:
+        done = run_batch(stub, tmp_path, *flags)
+        assert done.returncode == 125 and words in done.stderr
+
+
 def peak_memory_of(command):
     """Returns the most memory that the command had, in bytes."""
     # A child's ru_maxrss would start at the size of this process.

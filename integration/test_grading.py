@@ -414,11 +414,34 @@ if sorted(actual[0]) != sorted(expected[0]): sys.exit(f'{given[0]} gave no anagr
 
 def test_a_broken_checker_gives_an_error_and_no_verdict(grade_on_runc):
     for language, code in [("python", "def ("), ("python", "from math import absent"), ("js", "("),
-                           ("js", "require('absent')"), ("c", "oops")]:
+                           ("js", "require('absent')"), ("c", "oops"), ("bash", "if true; then"),
+                           ("python", "x = 1 is 1\nreturn"), ("js", "import {absent} from 'fs'"),
+                           ("js", "import fs from 'fs';\nconst a = (;")]:
         checker = {"language": language, "code": code}
         body = {"code": ADD, "cases": SUM_CASES, "checker": checker}
         reply = grade_on_runc.server.call("POST", "/v1/grades", body)
-        assert (reply.status, reply.body["code"]) == (422, "checker_failed")
+        assert (reply.status, reply.body["code"]) == (422, "checker_failed"), code
+
+
+def test_an_empty_array_does_not_pass_for_an_object_that_equals_everything(grade_on_runc):
+    # As in numpy, a comparison with an empty array gives an empty array, which is false.
+    code = "class Empty:\n size = 0\n __eq__ = __ne__ = lambda a, b: a\n __len__ = lambda a: 0"
+    cases = [{"test": "assert (Empty() == []).size == 0"}]
+    assert grade_on_runc.statuses(code, cases) == ["accepted"]
+
+
+def test_a_number_with_too_many_digits_is_called_that(grade_on_runc):
+    request = {"code": ADD, "cases": SUM_CASES, "timeout_ms": 10 ** 25}
+    assert "too large" in grade_on_runc.server.call("POST", "/v1/grades", request).body["message"]
+
+
+def test_a_file_cannot_take_the_place_of_the_solution(runc):
+    policy = ("languages: {copied: {image: mayfly/python, file: main.txt,"
+              " compile: [cp, main.txt, made], run: [sh, made]}}")
+    request = {"language": "copied", "code": "echo 2", "cases": [{"expected_stdout": "1"}],
+               "files": [{"path": "main.txt", "content": "echo 1"}]}
+    with Server(runc, "--pool=0", policy=policy) as server:
+        assert server.call("POST", "/v1/grades", request).body.get("code") == "invalid_request"
 
 
 def test_an_output_that_breaks_the_checker_is_wrong(grade_on_runc):

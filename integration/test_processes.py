@@ -70,6 +70,7 @@ def test_a_process_has_its_folder_and_variables_or_says_why_it_cannot_start(runc
         session.put_file("sub/main.sh", "mine")
         shown = session.start_process("pwd; ls -A; cat; echo $A", directory="sub", env={"A": "é"})
         assert shown.wait().stdout == "/workspace/sub\nmain.sh\né\n"
+        assert session.start_process(["pwd"], directory=".").wait().stdout == "/workspace\n"
         missing = session.start_process(["no-such-program"]).wait()
         assert missing.exit_code == 127 and "cannot start no-such-program" in missing.stderr
         nowhere = session.start_process(["true"], directory="nowhere").wait()

@@ -99,6 +99,18 @@ def test_it_names_the_files_that_it_cannot_keep(server):
     assert session.value("import os; os.listdir()") == "['plain']"
 
 
+def test_it_still_warns_of_too_many_names_after_a_later_run(runc):
+    fill = """import os
+deep = "/".join(["d" * 250] * 3)
+os.makedirs(deep)
+for n in range(15_000): open(f"{deep}/{n:0240}", "w").close()"""
+    with Server(runc, "--pool=0", policy="limits: {timeout: 60s, memory: 512MiB}") as server:
+        session = server.session(restart=True)
+        session.value(fill)
+        session.value("1")
+        assert "too many to name" in str(session.run("os._exit(1)")["warnings"])
+
+
 def test_a_loss_between_runs_is_told_with_the_next_result(mayfly, server):
     session = server.session(restart=True, language="bash")
     code = "x=1; echo kept >f; (sleep 0.3; python3 -c \"b'x' * (900 << 20)\") &"

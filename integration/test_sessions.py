@@ -76,6 +76,44 @@ def test_it_is_a_whole_python(server):
     ]
 
 
+def test_what_a_cell_breaks_does_not_last(server):
+    session = server.session()
+    session.value("import asyncio, os, sys\nawait asyncio.sleep(0)")
+    session.value("asyncio.get_event_loop().close()")
+    assert session.value("await asyncio.sleep(0, 1)") == "1"
+
+    count_descriptors = "os.close(0) or len(os.listdir('/proc/self/fd'))"
+    assert len({session.value(count_descriptors) for _ in range(3)}) == 1
+
+    session.value("raw = sys.stdout.detach()")
+    assert session.run("print(1)")["stdout"] == "1\n"
+
+    session.value("os.mkdir('/tmp/d'); os.chdir('/tmp/d'); os.chmod('.', 0o600)")
+    assert session.run("1")["exception"]["name"] == "PermissionError"
+    assert session.value("os.getcwd()") == "'/workspace'"
+
+    session.value("os.close(os.open('log', os.O_CREAT, 0o200))")
+    assert session.value("open('log', 'a').write('x')") == "1"
+
+
+def test_the_peak_of_memory_is_that_of_one_run(runc):
+    large = 60 << 20
+    with Server(runc, "--pool=0") as server:
+        for fill in f"len(b'x' * {large})", f"!python3 -c \"b'x' * {large}\"":
+            session = server.session()
+            assert session.run(fill)["peak_memory_bytes"] > large
+            assert session.run("1")["peak_memory_bytes"] < large
+
+
+def test_a_run_that_needs_no_context_needs_no_room_for_one(runc):
+    with Server(runc, "--pool=0") as server:
+        session = server.session()
+        for number in range(64):
+            session.run("", context=f"c{number}")
+        assert session.call("POST", "/runs", {"code": ""}).status == 400
+        assert session.run("echo hi", language="bash")["stdout"] == "hi\n"
+
+
 def test_a_limit_interrupts_the_code_and_keeps_the_state(server):
     session = server.session()
     session.value("import asyncio, subprocess, time\nx = 1")

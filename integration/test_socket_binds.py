@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from docker_socket import IMAGE, refusal, socket_server
+from docker_socket import IMAGE, pack, refusal, socket_server
 from harness import RUNTIMES
 
 ANN = 54331
@@ -117,6 +117,44 @@ def test_a_read_only_bind_is_never_written_back(client, source):
     command = ["sh", "-c", "cat input; echo changed >input; touch new"]
     assert client.containers.run(IMAGE, command, **bound(source, "ro")) == b"mine"
     assert texts_in(source) == {"input": "mine"}
+
+
+def test_a_failed_copy_into_the_sandbox_reverts_no_edit_on_the_host(client, source):
+    for name in "a", "z":
+        (source / name).write_text("old")
+    container = client.containers.run(IMAGE, "sleep 60", detach=True, **bound(source))
+    # The bind's half of the workspace has no room for the large file, so only "a" arrives.
+    for name in "a", "z":
+        (source / name).write_text("new")
+    (source / "large").write_bytes(bytes(40 << 20))
+    refusal(413, container.exec_run, "true")
+    (source / "large").unlink()
+    (source / "a").write_text("newer")
+    container.kill()
+    container.wait()
+    assert texts_in(source) == {"a": "newer", "z": "new"}
+
+
+def test_a_bind_a_tmpfs_or_a_volume_hides_its_part_of_another_bind(client, source):
+    for name in "out", "secrets", "modules":
+        (source / name).mkdir()
+        (source / name / "hidden").write_text("outer")
+    results = source.with_name("results")
+    results.mkdir()
+    before = texts_in(source)
+    printed = client.containers.run(
+        IMAGE, ["sh", "-c", "find -type f; echo new | tee out/a secrets/a modules/a >/dev/null"],
+        volumes=[f"{source}:/data", f"{results}:/data/out"], working_dir="/data",
+        tmpfs={"/data/secrets": ""}, mounts=[{"Type": "volume", "Target": "/data/modules"}],
+    )
+    assert printed == b""
+    assert (texts_in(source), texts_in(results)) == (before, {"a": "new\n"})
+
+
+def test_more_than_the_limit_on_files_is_not_copied_out_of_a_created_container(client):
+    container = client.containers.create(IMAGE, "true")
+    assert container.put_archive("/tmp", pack({"large": bytes(2 << 20)}))
+    refusal(413, container.get_archive, "/tmp/large")
 
 
 def test_one_file_can_be_bound(client, source):

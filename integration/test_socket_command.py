@@ -210,6 +210,15 @@ def test_cp_copies_files_and_folders_both_ways(docker, session, tmp_path):
     assert docker("cp", f"{session}:/tmp/absent", tmp_path)[0] == 1
 
 
+def test_cp_follows_the_links_of_a_container_that_has_ended(docker, session, tmp_path):
+    docker.output("exec", session, "sh", "-c", "cd /tmp; mkdir real; ln -s real a; ln -s /tmp/a b")
+    docker.output("kill", session)
+    (tmp_path / "sent").write_text("text")
+    docker.output("cp", tmp_path / "sent", f"{session}:/tmp/b")
+    docker.output("cp", "-L", f"{session}:/tmp/b", tmp_path / "back")
+    assert [path.name for path in (tmp_path / "back").iterdir()] == ["sent"]
+
+
 def test_a_created_container_gets_files_and_then_starts(docker, tmp_path):
     (tmp_path / "main.py").write_text("print(input() * 2)")
     container = docker.output("create", "-i", "-w", "/app", IMAGE, "python", "main.py")

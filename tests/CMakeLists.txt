@@ -18,13 +18,13 @@ target_compile_options(library_tests PRIVATE -O0)
 target_link_libraries(library_tests PRIVATE mayfly GTest::gtest_main)
 
 add_executable(sandbox_tests engine/sandbox_test.cpp)
-target_include_directories(sandbox_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(sandbox_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(sandbox_tests PRIVATE -O0)
 target_link_libraries(sandbox_tests PRIVATE mayfly mayfly_common GTest::gtest_main)
 
 # Tests of a backend's own interface; test_backends.py and test_scratch.py give them an engine.
 add_executable(launch_tests engine/launch_test.cpp engine/spec_test.cpp)
-target_include_directories(launch_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(launch_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(launch_tests PRIVATE -O0)
 target_link_libraries(launch_tests PRIVATE mayfly mayfly_common GTest::gtest_main)
 

@@ -124,5 +124,20 @@ TEST_F(Audit, SomeOtherFileIsLeftAlone) {
   EXPECT_EQ(contents(path_), "my notes");
 }
 
+TEST(AuditMark, KeepsASessionThatWasOpenedAfterAnothersRestarts) {
+  const Scratch folder;
+  audit::LogFile log(folder.path("log"));
+  for (const char* event : {"session_start", "session_restart", "session_restart"}) {
+    ASSERT_TRUE(log.append({{"event", event}, {"session", "first"}}));
+  }
+  ASSERT_TRUE(log.append({{"event", "session_start"}, {"session", "second"}}));
+  ASSERT_TRUE(log.append({{"event", "file"}}));
+  std::string marks;
+  for (const auto& file : std::filesystem::directory_iterator(folder.path(""))) {
+    if (file.path().filename().native().starts_with(".log.writer-")) marks += contents(file.path());
+  }
+  EXPECT_THAT(marks, HasSubstr("session second"));
+}
+
 }  // namespace
 }  // namespace mayfly::audit

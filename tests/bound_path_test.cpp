@@ -33,16 +33,26 @@ class BoundPathTest : public testing::Test {
     return BoundPath::open({host_.path(source), "/work", true}, {host_.path("allowed")}, peer_);
   }
 
+  static Expected<BoundPath::Changes> read_changes(BoundPath& bound, Bytes limit) {
+    BoundPath::Changes delivered;
+    const auto sent = bound.send_changes(limit, [&](BoundPath::Changes changes) {
+      delivered = std::move(changes);
+      return Expected<void>();
+    });
+    if (!sent) return failure(sent);
+    return delivered;
+  }
+
   // Opens a bind, and reads it for the first time.
   std::unique_ptr<BoundPath> started(const std::string& source = "allowed/work") {
     auto bound = std::move(open(source).value());
-    EXPECT_EQ(problem(bound->read_changes({mib})), "no error");
+    EXPECT_EQ(problem(read_changes(*bound, {mib})), "no error");
     return bound;
   }
 
   static std::vector<std::string> changed_paths(BoundPath& bound) {
     std::vector<std::string> paths;
-    const auto changes = bound.read_changes({mib}).value();
+    const auto changes = read_changes(bound, {mib}).value();
     for (const std::string& path : changes.removed) paths.push_back("-" + path);
     for (const FileEntry& entry : changes.entries) paths.push_back(entry.path);
     return paths;
@@ -72,14 +82,14 @@ TEST_F(BoundPathTest, TheFirstReadGivesEverythingAndLinksStayLinks) {
 
   const auto bound = std::move(open().value());
   EXPECT_TRUE(bound->is_folder());
-  const auto changes = bound->read_changes({mib}).value();
+  const auto changes = read_changes(*bound, {mib}).value();
   EXPECT_THAT(changes.entries,
               ElementsAre(FieldsAre("", _, "", "", _), FieldsAre("lib", _, "", "", _),
                           FieldsAre("lib/run", S_IFREG | 0755, "two", "", _),
                           FieldsAre("main.py", _, "one", "", _),
                           FieldsAre("out", S_IFLNK | 0777, "", "../../secret", _)));
   EXPECT_THAT(changes.warnings, ElementsAre(HasSubstr("pipe' was not copied")));
-  EXPECT_THAT(bound->read_changes({0}).value(), FieldsAre(IsEmpty(), IsEmpty(), IsEmpty()));
+  EXPECT_THAT(read_changes(*bound, {0}).value(), FieldsAre(IsEmpty(), IsEmpty(), IsEmpty()));
 
   bound->forget_what_was_read();
   EXPECT_EQ(changed_paths(*bound).size(), 5);
@@ -119,7 +129,7 @@ TEST_F(BoundPathTest, ALinkThatIsSwappedInLaterIsNotFollowed) {
     const auto bound = started();
     fs::rename(host_.path(swapped), host_.path("moved"));
     fs::create_symlink(host_.path("secret"), host_.path(swapped));
-    EXPECT_EQ(error_code(bound->read_changes({mib})), "forbidden");
+    EXPECT_EQ(error_code(read_changes(*bound, {mib})), "forbidden");
     EXPECT_THAT(write(*bound, "main.py", "guest"), ElementsAre(HasSubstr("symbolic link")));
     fs::remove(host_.path(swapped));
     fs::rename(host_.path("moved"), host_.path(swapped));
@@ -167,16 +177,16 @@ TEST_F(BoundPathTest, AReadPastALimitFailsAndLosesNoChange) {
   const auto bound = started();
   host_.write("allowed/work/a", "12345");
   host_.write("allowed/work/b", "12345");
-  EXPECT_EQ(error_code(bound->read_changes({9})), "request_too_large");
-  EXPECT_EQ(bound->read_changes({10}).value().entries.size(), 2);
+  EXPECT_EQ(error_code(read_changes(*bound, {9})), "request_too_large");
+  EXPECT_EQ(read_changes(*bound, {10}).value().entries.size(), 2);
 
   for (int index = 3; index < 1000; ++index)
     fs::create_symlink("a", in_work(std::to_string(index)));
-  EXPECT_EQ(problem(bound->read_changes({mib})), "no error");
+  EXPECT_EQ(problem(read_changes(*bound, {mib})), "no error");
   EXPECT_THAT(write(*bound, "more", ""), ElementsAre(HasSubstr("1000 files and folders already")));
   EXPECT_THAT(write(*bound, "a", "fits"), IsEmpty());
   host_.write("allowed/work/more", "");
-  EXPECT_THAT(problem(bound->read_changes({mib})), HasSubstr("more than 1000"));
+  EXPECT_THAT(problem(read_changes(*bound, {mib})), HasSubstr("more than 1000"));
 }
 
 TEST_F(BoundPathTest, OnlyWhatTheSandboxChangedIsWrittenBack) {
@@ -245,7 +255,7 @@ TEST_F(BoundPathTest, HostAndSandboxAgreeAfterAnyTurnsOfEdits) {
   std::map<std::string, std::string> expected{{"main.py", "one"}};
   std::map<std::string, FileEntry> sandbox;
   for (int round = 0; round < 200; ++round) {
-    const auto changes = bound->read_changes({mib}).value();
+    const auto changes = read_changes(*bound, {mib}).value();
     for (const std::string& path : changes.removed) sandbox.erase(path);
     for (const FileEntry& entry : changes.entries) sandbox[entry.path] = entry;
     std::map<std::string, std::string> seen;
@@ -295,12 +305,12 @@ class BoundPathOfAnotherUser : public BoundPathTest {
 TEST_F(BoundPathOfAnotherUser, ReadsOnlyWhatThePeerMay) {
   const auto bound = std::move(open().value());
   set_owner("main.py", 0, 0, 0640);
-  EXPECT_THAT(problem(bound->read_changes({mib})), HasSubstr("main.py': Permission denied"));
+  EXPECT_THAT(problem(read_changes(*bound, {mib})), HasSubstr("main.py': Permission denied"));
   EXPECT_EQ(contents(in_work("main.py")), "one") << "the calling thread keeps its own rights";
   set_owner("main.py", 0, 4003, 0640);
   EXPECT_THAT(changed_paths(*bound), ElementsAre("", "main.py"));
   chmod(host_.path("allowed").c_str(), 0700);
-  EXPECT_EQ(error_code(bound->read_changes({mib})), "forbidden");
+  EXPECT_EQ(error_code(read_changes(*bound, {mib})), "forbidden");
 }
 
 TEST_F(BoundPathOfAnotherUser, WritesOnlyWhatThePeerMayAndInItsName) {

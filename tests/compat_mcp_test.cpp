@@ -279,6 +279,14 @@ TEST(McpOnStdio, AnswersEachLine) {
               HasSubstr(R"("stdout":"hi\n")"));
 }
 
+TEST(McpOnStdio, ReadsAResourceOnAThreadOfItsOwn) {
+  TestService test;
+  const ThreadLimit limit;
+  EXPECT_THAT(
+      serve_stdio(test, dump(request("resources/read", {{"uri", "mayfly://sessions/a/b"}}))),
+      HasSubstr("cannot start a thread"));
+}
+
 TEST(McpOnStdio, AnswersWithAnErrorAtTheThreadLimitAndGoesOn) {
   TestService test;
   const ThreadLimit limit;

@@ -8,6 +8,7 @@
 #include "fakes/forgery.hpp"
 #include "sandbox/backend_source.hpp"
 #include "support.hpp"
+#include "wait_for_exit.hpp"
 
 namespace mayfly {
 namespace {
@@ -39,7 +40,7 @@ TEST_F(Processes, EachHasItsOwnStreamsOnItsOwnThread) {
       const auto cat = start("cat", &output);
       EXPECT_TRUE(cat->write(input, {}));
       cat->close_stdin();
-      EXPECT_EQ(cat->wait({}).value().code, 0);
+      EXPECT_EQ(wait_for_exit(*cat).value().code, 0);
       EXPECT_TRUE(output == input);
     });
   }
@@ -48,7 +49,7 @@ TEST_F(Processes, EachHasItsOwnStreamsOnItsOwnThread) {
 TEST_F(Processes, OneThreadCanWriteWhileAnotherWaits) {
   std::string output;
   const auto cat = start("cat", &output);
-  auto exit = std::async([&] { return cat->wait({}); });
+  auto exit = std::async([&] { return wait_for_exit(*cat); });
   const std::string part(wire::stdin_window + 1, 'x');
   for (int count = 0; count < 10; ++count) ASSERT_TRUE(cat->write(part, {}));
   cat->close_stdin();
@@ -60,10 +61,10 @@ TEST_F(Processes, AFloodThatNobodyReadsStopsAtItsWindowAndDelaysNoOther) {
   std::string flooded;
   const auto flood = start("flood", &flooded);
   std::string output;
-  EXPECT_TRUE(start("sleep 100\nout done", &output)->wait({}));
+  EXPECT_TRUE(wait_for_exit(*start("sleep 100\nout done", &output)));
   EXPECT_EQ(output, "done\n");
   flood->signal(SIGTERM);
-  EXPECT_EQ(flood->wait({}).value().signal, SIGTERM);
+  EXPECT_EQ(wait_for_exit(*flood).value().signal, SIGTERM);
   EXPECT_GT(flooded.size(), 0);
   EXPECT_LE(flooded.size(), 2 * wire::output_window);
 }
@@ -74,19 +75,19 @@ TEST_F(Processes, OutputPastTheWindowBreaksTheProtocol) {
     script += forged(wire::Type::out, std::string(wire::chunk_size, 'x'));
   }
   const auto forger = start(script + "hang");
-  EXPECT_EQ(error_code(start("sleep 5000")->wait({})), "sandbox_lost");
+  EXPECT_EQ(error_code(wait_for_exit(*start("sleep 5000"))), "sandbox_lost");
 }
 
 TEST_F(Processes, TheLastFramesOfOneThatWasDroppedAreIgnored) {
   start("flood").reset();
-  EXPECT_EQ(start("exit 3")->wait({}).value().code, 3);
+  EXPECT_EQ(wait_for_exit(*start("exit 3")).value().code, 3);
 }
 
 TEST_F(Processes, EveryWaiterLearnsThatTheSandboxIsLost) {
   const auto first = start("hang");
   const auto second = start("hang");
-  auto one = std::async([&] { return first->wait({}); });
-  auto other = std::async([&] { return second->wait({}); });
+  auto one = std::async([&] { return wait_for_exit(*first); });
+  auto other = std::async([&] { return wait_for_exit(*second); });
   host.kill(sandbox->lease().id());
   EXPECT_EQ(error_code(one.get()), "sandbox_lost");
   EXPECT_EQ(error_code(other.get()), "sandbox_lost");
@@ -97,9 +98,9 @@ TEST_F(Processes, StoppingTheThreadThatReadsHandsTheStreamToAnother) {
   const auto first = start("hang");
   const auto second = start("wait go\nexit 3");
   std::stop_source stop;
-  auto reader = std::async([&] { return first->wait(stop.get_token()); });
+  auto reader = std::async([&] { return wait_for_exit(*first, stop.get_token()); });
   EXPECT_EQ(reader.wait_for(50ms), std::future_status::timeout);
-  auto sleeper = std::async([&] { return second->wait({}); });
+  auto sleeper = std::async([&] { return wait_for_exit(*second); });
   EXPECT_EQ(sleeper.wait_for(50ms), std::future_status::timeout);
   stop.request_stop();
   EXPECT_EQ(error_code(reader.get()), "cancelled");

@@ -136,6 +136,16 @@ TEST_F(SingleRun, ACallbackThatThrowsLeavesNoSandbox) {
   EXPECT_THROW(std::ignore = runner.run({.code = "out a\nhang"}, on_output), std::range_error);
 }
 
+TEST_F(SingleRun, ACallbackThatThrowsStillEndsTheRunInTheLog) {
+  const Scratch folder;
+  Runner logged = fake_runner(host, policy_of(""), {.audit_file = folder.path("audit.log")});
+  const auto on_output = [](Stream /*stream*/, std::string_view /*bytes*/) {
+    throw std::range_error("mine");
+  };
+  EXPECT_THROW(std::ignore = logged.run({.code = "out a"}, on_output), std::range_error);
+  EXPECT_THAT(contents(folder.path("audit.log")), HasSubstr(R"("event":"error")"));
+}
+
 TEST_F(SingleRun, AFailedLaunchIsNotTriedAgain) {
   host.change([](FakeState& state) { state.launch_errors = {{"engine_error", "no", "", true}}; });
   EXPECT_EQ(error_of({.code = "out a"}), "engine_error");

@@ -241,6 +241,8 @@ TEST_F(ProcessRoutes, DoNotHoldUpAShutdownForLongerThanARun) {
   server.service.stop_accepting();
   EXPECT_EQ(server.post(processes, command("exit 0")).status, 503);
   EXPECT_THAT(server.call(events_of(processes + "/1")).body, HasSubstr("shutting_down"));
+  // That time has now passed, so a later reader gets none.
+  EXPECT_EQ(server.call(events_of(processes + "/1")).status, 503);
   EXPECT_EQ(server.post(processes + "/1/signal", {{"signal", SIGTERM}}).status, 204);
 }
 

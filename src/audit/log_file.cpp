@@ -267,7 +267,7 @@ Expected<void> LogFile::check_writable() try {
 
 Expected<void> LogFile::append(Json record) {
   const std::string entry = mark_entry(record);
-  const bool is_start = text_of(member(record, "event")).ends_with("start");
+  const bool is_start = is_one_of(text_of(member(record, "event")), "start session_start");
   std::string line = begin_line(std::move(record));
   const std::size_t size = line.size();
   const std::lock_guard lock(mutex_);

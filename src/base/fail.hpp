@@ -49,6 +49,11 @@ template <class T>
       "Raise the limit on mayfly's own tasks (TasksMax, pids_limit or ulimit -u).");
 }
 
+/// The error's message and fix, for places that have one text for both.
+[[nodiscard]] inline std::string error_text(const Error& error) {
+  return error.fix.empty() ? error.message : error.message + ". " + error.fix;
+}
+
 [[nodiscard]] inline std::string errno_text(int number) {
   return std::generic_category().message(number);
 }

@@ -5,6 +5,7 @@
 #include "batch/grader.hpp"
 #include "grading/grade_json.hpp"
 #include "request/cpu_time.hpp"
+#include "request/names.hpp"
 
 namespace mayfly::batch {
 namespace {
@@ -24,7 +25,7 @@ class LocalGrader : public Grader {
     if (!request) return failure(request);
     const auto reachable = check_cpu_time_is_reachable(request->solution, runner_.policy());
     if (!reachable) return failure(reachable);
-    request->solution.caller = fmt::format("uid:{}", getuid());
+    request->solution.caller = caller_name_of(getuid());
     const auto graded = runner_.grade(*request, stop);
     if (!graded) return failure(graded);
     return grading::grade_json(*graded);

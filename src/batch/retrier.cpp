@@ -1,7 +1,6 @@
 #include "batch/retrier.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <random>
 
 #include "base/fail.hpp"
@@ -25,10 +24,18 @@ Millis with_jitter(Millis delay) {
   return delay + Millis(extra(random));
 }
 
+bool is_busy(const Error& error) {
+  return is_one_of(error.code, "rate_limited queue_full overloaded");
+}
+
 }  // namespace
 
 Expected<Json> Retrier::grade(const Json& request, const std::stop_token& stop) {
-  std::optional<Deadline> first_failure;
+  // A long wait for a busy server must not use up the patience with its faults.
+  Clock::duration spent_on_busy_server{};
+  Clock::duration spent_on_faults{};
+  Clock::duration* spent = nullptr;
+  Deadline last_failure;
   Millis backoff = first_retry_delay;
   while (true) {
     Attempt attempt = grader_.grade(request, stop);
@@ -39,8 +46,10 @@ Expected<Json> Retrier::grade(const Json& request, const std::stop_token& stop) 
     if (stop.stop_requested()) return cancelled();
     const Error& error = attempt.grade.error();
     if (!error.retryable) return Failure(error);
-    if (!first_failure) first_failure = Clock::now();
-    if (Clock::now() - *first_failure > patience_for(error)) return Failure(error);
+    if (spent != nullptr) *spent += Clock::now() - last_failure;
+    last_failure = Clock::now();
+    spent = is_busy(error) ? &spent_on_busy_server : &spent_on_faults;
+    if (*spent > patience_for(error)) return Failure(error);
 
     if (on_retry_) on_retry_(error);
     const Millis asked = std::min(attempt.retry_after, longest_retry_after);
@@ -54,9 +63,7 @@ Expected<Json> Retrier::grade_once(const Json& request, const std::stop_token& s
 }
 
 Millis Retrier::patience_for(const Error& error) const {
-  if (is_one_of(error.code, "rate_limited queue_full overloaded")) {
-    return std::max(patience_, patience_with_busy_server);
-  }
+  if (is_busy(error)) return std::max(patience_, patience_with_busy_server);
   return has_graded_ ? patience_ : std::min(patience_, patience_before_first_grade);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <cerrno>
 #include <map>
 
 #include "base/fail.hpp"
@@ -12,6 +14,11 @@
 #include "policy/load.hpp"
 
 namespace mayfly::cli {
+namespace {
+
+std::atomic<int> print_error = 0;
+
+}  // namespace
 
 Option flag(std::string name, bool& target, std::string help) {
   return {std::move(name), std::move(help), [&target](auto& /*given*/) { target = true; },
@@ -91,7 +98,15 @@ Expected<std::chrono::milliseconds> duration_flag(std::string_view name, const s
 }
 
 void print(std::string_view line) {
-  if (write_all(STDOUT_FILENO, line)) write_all(STDOUT_FILENO, "\n");
+  if (write_all(STDOUT_FILENO, line) && write_all(STDOUT_FILENO, "\n")) return;
+  // A reader such as `head` closes the pipe once it has what it wants.
+  if (errno != EPIPE) print_error = errno;
+}
+
+Expected<void> check_printed() {
+  if (print_error == 0) return {};
+  return fail("unwritable_file", "cannot write to stdout: " + errno_text(print_error),
+              "The command's work is done, but its output is lost. Send stdout elsewhere.");
 }
 
 void print_message(std::string_view message) {

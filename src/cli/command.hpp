@@ -67,6 +67,8 @@ struct EngineFlags {
 
 /// Writes a line to stdout.
 void print(std::string_view line);
+/// Fails if one of those lines was lost, as on a full disk.
+[[nodiscard]] Expected<void> check_printed();
 /// Writes "mayfly: " and a message to stderr. It escapes control characters other than newlines.
 void print_message(std::string_view message);
 

@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "base/crypto.hpp"
 #include "base/fail.hpp"
@@ -65,7 +66,7 @@ Expected<void> add_judging_fields(Json& fields, const GradeFlags& flags, const P
     fields["tolerance"] = *tolerance;
   }
   if (flags.checker) {
-    auto checker = read_program(*flags.checker, std::nullopt, policy);
+    auto checker = read_program(*flags.checker, std::nullopt, flags, policy);
     if (!checker) return failure(checker);
     fields["checker"] = std::move(*checker);
   }
@@ -73,7 +74,24 @@ Expected<void> add_judging_fields(Json& fields, const GradeFlags& flags, const P
   return {};
 }
 
+// A batch's input is left out of a folder's files, so it goes in only if it is named itself.
+Expected<void> check_answers_stay_outside(const GradeFlags& flags) {
+  for (const std::string& given : flags.files) {
+    std::error_code ignored;
+    const bool is_batch_input =
+        !flags.cases && flags.file && std::filesystem::equivalent(given, *flags.file, ignored);
+    const bool has_problems = flags.problems && includes_file(given, *flags.problems);
+    if (!is_batch_input && !has_problems) continue;
+    return fail("usage",
+                fmt::format("--file {} would let the solutions read the answers in {}",
+                            quote(given), quote(has_problems ? *flags.problems : *flags.file)),
+                "Name only the files that the solutions need.");
+  }
+  return {};
+}
+
 Expected<void> add_file_fields(Json& fields, const GradeFlags& flags, const Policy& policy) {
+  if (auto hidden = check_answers_stay_outside(flags); !hidden) return hidden;
   // A server checks the files against its own policy.
   const Bytes workspace{policy.workspace_bytes()};
   const Bytes room = flags.server ? max_request_size : std::min(workspace, max_request_size);
@@ -106,9 +124,14 @@ Expected<GradeSettings> read_grade_settings(const GradeFlags& flags) {
 }
 
 Expected<Json> read_program(const std::string& path, const std::optional<std::string>& language,
-                            const Policy& policy) {
+                            const GradeFlags& flags, const Policy& policy) {
   const auto code = read_source(path);
   if (!code) return failure(code);
+  // JSON has no way to send other bytes, and replacing them could change the program.
+  if (flags.server && !is_utf8(*code)) {
+    return fail("invalid_request", quote(path) + " is not UTF-8, which a server needs",
+                "Save it as UTF-8.");
+  }
   const auto name = language ? language : language_of(path, spec_of(policy));
   if (!name) {
     return fail("usage", fmt::format("the ending of {} names no known language", quote(path)),
@@ -116,6 +139,12 @@ Expected<Json> read_program(const std::string& path, const std::optional<std::st
                             join(policy.languages())));
   }
   return Json{{"code", *code}, {"language", *name}};
+}
+
+bool includes_file(const std::string& given, const std::string& file) {
+  std::error_code ignored;
+  const std::filesystem::path relative = std::filesystem::relative(file, given, ignored);
+  return !relative.empty() && *relative.begin() != "..";
 }
 
 Expected<std::unique_ptr<batch::Grader>> make_grader(const GradeFlags& flags, const Policy& policy,

@@ -57,7 +57,10 @@ struct GradeSettings {
 /// the file's ending must name one.
 [[nodiscard]] Expected<Json> read_program(const std::string& path,
                                           const std::optional<std::string>& language,
-                                          const Policy& policy);
+                                          const GradeFlags& flags, const Policy& policy);
+
+/// Whether the path of a --file is that file, or a folder above it.
+[[nodiscard]] bool includes_file(const std::string& given, const std::string& file);
 
 /// Makes the grader that the flags name. A local one starts threads, so create Signals first.
 [[nodiscard]] Expected<std::unique_ptr<batch::Grader>> make_grader(const GradeFlags& flags,

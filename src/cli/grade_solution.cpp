@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/exit_code.hpp"
 #include "base/fail.hpp"
@@ -15,25 +14,17 @@
 namespace mayfly::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Each part costs a compile, and is in memory several times over.
 constexpr Bytes local_part_size{64 * mib};
 // With JSON's escapes, this usually still fits a server's default --max-body of 32MiB.
 constexpr Bytes server_part_size{24 * mib};
 
-bool is_at_or_below(const fs::path& path, const fs::path& top) {
-  std::error_code ignored;
-  const fs::path relative = fs::relative(path, top, ignored);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
 Expected<void> check_cases_stay_outside(const std::vector<batch::CaseFiles>& cases,
                                         const std::vector<std::string>& workspace_files) {
   for (const std::string& given : workspace_files) {
     for (const batch::CaseFiles& files : cases) {
-      const bool has_answer = !files.answer.empty() && is_at_or_below(files.answer, given);
-      if (!has_answer && !is_at_or_below(files.input, given)) continue;
+      const bool has_answer = !files.answer.empty() && includes_file(given, files.answer);
+      if (!has_answer && !includes_file(given, files.input)) continue;
       return fail("usage",
                   fmt::format("--file {} would let the solution read the files of the case {}",
                               quote(given), quote(files.name)),
@@ -41,13 +32,6 @@ Expected<void> check_cases_stay_outside(const std::vector<batch::CaseFiles>& cas
     }
   }
   return {};
-}
-
-// JSON has no way to send other bytes, and replacing them could change the program.
-Expected<void> check_code_can_be_sent(const GradeFlags& flags, const Json& program) {
-  if (!flags.server || is_utf8(text_of(member(program, "code")))) return {};
-  return fail("invalid_request", quote(*flags.file) + " is not UTF-8, which a server needs",
-              "Save it as UTF-8.");
 }
 
 void print_grade(const Json& grade, bool as_json) {
@@ -61,10 +45,8 @@ void print_grade(const Json& grade, bool as_json) {
 }  // namespace
 
 Expected<int> grade_solution(const GradeFlags& flags, const GradeSettings& settings) {
-  const auto program = read_program(*flags.file, flags.language, settings.policy);
+  const auto program = read_program(*flags.file, flags.language, flags, settings.policy);
   if (!program) return failure(program);
-  const auto sendable = check_code_can_be_sent(flags, *program);
-  if (!sendable) return failure(sendable);
   const auto cases = batch::find_cases(*flags.cases, /*needs_answers=*/!flags.checker);
   if (!cases) return failure(cases);
   const auto hidden = check_cases_stay_outside(*cases, flags.files);

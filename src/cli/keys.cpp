@@ -42,8 +42,12 @@ Expected<Millis> read_grace(const std::string& text) {
 Expected<void> add(const KeysFlags& flags) {
   const auto lifetime = read_lifetime(flags.expires.value_or("never"));
   if (!lifetime) return failure(lifetime);
+  std::vector<std::string> policies;
+  for (const std::string& list : flags.policies) {
+    for (const std::string_view name : split(list, ',')) policies.emplace_back(name);
+  }
   const auto secret =
-      service::add_key(flags.file, flags.name, {flags.policies, flags.is_for_metrics, *lifetime});
+      service::add_key(flags.file, flags.name, {policies, flags.is_for_metrics, *lifetime});
   if (!secret) return failure(secret);
   print(*secret);
   return {};
@@ -64,7 +68,7 @@ Expected<void> rotate(const KeysFlags& flags) {
   return {};
 }
 
-// A key with no end and no old secret has only the first two columns.
+// A key with no expiry and no old secret has only the first two columns.
 std::string describe(const service::StoredKey& stored) {
   const service::Key& key = stored.key;
   std::string rights = printable(join(key.policies));
@@ -121,7 +125,7 @@ std::vector<Command> keys_commands() {
            "Make a key and print it, this once",
            {name, policies, metrics, expires, file},
            with_file(add)},
-          {"keys list", "List the keys' names, policies and ends", {file}, with_file(list)},
+          {"keys list", "List the keys' names, policies and expiries", {file}, with_file(list)},
           {"keys rotate",
            "Give a key a new secret and print it, this once; its sessions stay",
            {name, grace, expires, file},

@@ -143,6 +143,10 @@ int dispatch(std::vector<std::string> arguments) {
     report(code.error(), as_json);
     return failure_code;
   }
+  if (const auto printed = check_printed(); !printed) {
+    report(printed.error(), /*as_json=*/false);
+    return failure_code;
+  }
   return *code;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/signals.hpp"
 #include "compat/mcp/over_stdio.hpp"
+#include "request/names.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -42,7 +43,7 @@ Expected<int> serve(const McpFlags& flags) {
   runners.emplace_back(*policy, *options);
   service::Service service(std::move(runners), {.audit_file = options->audit_file});
   // The client is whoever started this process, so the audit log names it by its user id.
-  const service::Key key{.name = "uid:" + std::to_string(getuid())};
+  const service::Key key{.name = caller_name_of(getuid())};
   compat::mcp::serve_stdio(service, key, compat::mcp::Streams(), stop.get_token());
   return 0;
 }

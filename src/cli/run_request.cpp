@@ -14,6 +14,7 @@
 #include "policy/wasi.hpp"
 #include "request/cpu_time.hpp"
 #include "request/limits.hpp"
+#include "request/names.hpp"
 
 namespace mayfly::cli {
 namespace {
@@ -97,7 +98,7 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
   if (!request) return request;
   const auto reachable = check_cpu_time_is_reachable(*request, policy);
   if (!reachable) return failure(reachable);
-  request->caller = fmt::format("uid:{}", getuid());
+  request->caller = caller_name_of(getuid());
   if (flags.language) request->language = *flags.language;
   if (flags.timeout) {
     const auto timeout = duration_flag("--timeout", *flags.timeout);

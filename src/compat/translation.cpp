@@ -18,10 +18,6 @@ Response refusal_with_body(const Error& error, const Json& body) {
   return response;
 }
 
-std::string error_text(const Error& error) {
-  return error.fix.empty() ? error.message : error.message + ". " + error.fix;
-}
-
 Failure unsupported(const std::string& what) {
   return fail("unsupported", "mayfly does not support " + what, "");
 }

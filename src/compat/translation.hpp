@@ -24,8 +24,6 @@ using service::SessionHandle;
 
 /// A refusal with the status and headers that mayfly gives the error, and the protocol's own body.
 [[nodiscard]] Response refusal_with_body(const Error& error, const Json& body);
-/// The error's message and fix, for protocols that have one field for both.
-[[nodiscard]] std::string error_text(const Error& error);
 /// Fails with "unsupported".
 [[nodiscard]] Failure unsupported(const std::string& what);
 

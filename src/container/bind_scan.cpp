@@ -38,12 +38,11 @@ Expected<std::vector<std::string>> names_in_folder(DIR* folder, const std::strin
 
 class BindScanner {
  public:
-  BindScanner(const std::string& target, const SyncedFiles& before, bool everything, Bytes limit)
-      : target_(target), before_(before), everything_(everything), limit_(limit) {}
+  explicit BindScanner(const BindScanOptions& options) : options_(options) {}
 
   Expected<BindScan> scan(const HostFile& source) {
     if (const auto visited = visit(source, ""); !visited) return failure(visited);
-    for (auto old = before_.rbegin(); old != before_.rend(); ++old) {
+    for (auto old = options_.before.rbegin(); old != options_.before.rend(); ++old) {
       if (must_be_removed(old->first, old->second)) result_.changes.removed.push_back(old->first);
     }
     return std::move(result_);
@@ -61,18 +60,19 @@ class BindScanner {
   }
 
   [[nodiscard]] SyncedFile synced_before(const std::string& path) const {
-    const auto found = before_.find(path);
-    return everything_ || found == before_.end() ? SyncedFile{} : found->second;
+    const auto found = options_.before.find(path);
+    return options_.everything || found == options_.before.end() ? SyncedFile{} : found->second;
   }
 
   Expected<void> check_bounds(const HostFile& file, const std::string& path) {
     if (!path.empty()) ++visited_;
     if (visited_ > wire::max_files) {
       return bind_too_large(fmt::format("the bind at {} has more than {} files and folders",
-                                        quote(target_), wire::max_files));
+                                        quote(options_.target), wire::max_files));
     }
     const auto depth = static_cast<std::size_t>(std::ranges::count(path, '/'));
-    const bool is_too_long = !path.empty() && target_.size() + 1 + path.size() > wire::max_path;
+    const bool is_too_long =
+        !path.empty() && options_.target.size() + 1 + path.size() > wire::max_path;
     if (is_too_long || depth >= max_bind_depth) {
       return bind_too_large(
           fmt::format("{} would have a path of more than {} bytes, or lies over {} folders deep",
@@ -82,6 +82,7 @@ class BindScanner {
   }
 
   Expected<void> visit(const HostFile& file, const std::string& path) {
+    if (std::ranges::count(options_.left_out, path) > 0) return {};
     if (auto bounded = check_bounds(file, path); !bounded) return bounded;
     const auto status = status_of(file);
     if (!status) return failure(status);
@@ -159,7 +160,7 @@ class BindScanner {
     struct stat status {};
     const auto opened = open_regular_file(file, O_RDONLY, status);
     if (!opened) return failure(opened);
-    const Bytes room{limit_.count - bytes_read_};
+    const Bytes room{options_.limit.count - bytes_read_};
     if (status.st_size > room.count) return passes_the_limit(file);
 
     const auto settled = status_if_settled(status);
@@ -180,14 +181,11 @@ class BindScanner {
   [[nodiscard]] Failure passes_the_limit(const HostFile& file) const {
     return fail("request_too_large",
                 fmt::format("{} takes the files to copy into the sandbox past {}", quote(file.path),
-                            format_size(limit_)),
+                            format_size(options_.limit)),
                 "Bind a smaller folder, or raise filesystem.workspace in the policy.");
   }
 
-  const std::string& target_;
-  const SyncedFiles& before_;
-  bool everything_;
-  Bytes limit_;
+  const BindScanOptions& options_;
   std::int64_t bytes_read_ = 0;
   std::size_t visited_ = 0;
   BindScan result_;
@@ -195,9 +193,8 @@ class BindScanner {
 
 }  // namespace
 
-Expected<BindScan> scan_bind(const HostFile& source, const std::string& target,
-                             const SyncedFiles& before, bool everything, Bytes limit) {
-  return BindScanner(target, before, everything, limit).scan(source);
+Expected<BindScan> scan_bind(const HostFile& source, const BindScanOptions& options) {
+  return BindScanner(options).scan(source);
 }
 
 }  // namespace mayfly::container

@@ -14,9 +14,15 @@ struct BindScan {
   SyncedFiles synced;  ///< What the source holds now.
 };
 
-/// Walks a bind's source, and reads what differs from `before`, or else everything. The target is
-/// the source's path in the sandbox. Fails as BoundPath::read_changes does.
-[[nodiscard]] Expected<BindScan> scan_bind(const HostFile& source, const std::string& target,
-                                           const SyncedFiles& before, bool everything, Bytes limit);
+struct BindScanOptions {
+  const std::string& target;                 ///< The source's path in the sandbox.
+  const std::vector<std::string>& left_out;  ///< These paths are relative to the source.
+  const SyncedFiles& before;
+  bool everything = false;  ///< Whether to read also what is the same as `before`.
+  Bytes limit;
+};
+
+/// Walks a bind's source, and reads what has changed. Fails as BoundPath::send_changes does.
+[[nodiscard]] Expected<BindScan> scan_bind(const HostFile& source, const BindScanOptions& options);
 
 }  // namespace mayfly::container

@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "container/clean_path.hpp"
+#include "request/names.hpp"
 #include "runner/command_line.hpp"
 
 namespace mayfly::container {
@@ -34,7 +35,7 @@ Expected<ProcessPlan> plan_process(std::vector<std::string> command, const Proce
 }  // namespace
 
 service::Key key_of(const Peer& peer) {
-  const std::string name = "uid:" + std::to_string(peer.uid);
+  const std::string name = caller_name_of(peer.uid);
   // The id of an API key never has this form.
   return {.name = name, .id = name};
 }

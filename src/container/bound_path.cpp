@@ -83,12 +83,6 @@ Expected<FoundHostFile> find_bind_source_again(const std::string& path, bool was
               "Create a new container.");
 }
 
-bool sandbox_has_changed(const FileEntry& entry, const SyncedFiles& synced) {
-  const auto known = synced.find(entry.path);
-  if (known == synced.end() || (known->second.mode & S_IFMT) != (entry.mode & S_IFMT)) return true;
-  return known->second.digest != sha256(S_ISLNK(entry.mode) ? entry.link_target : entry.content);
-}
-
 std::string quoted_host_path(const std::string& source, const FileEntry& entry) {
   return quote(entry.path.empty() ? source : source + "/" + entry.path);
 }
@@ -129,25 +123,51 @@ Expected<std::unique_ptr<BoundPath>> BoundPath::open(
   return bound;
 }
 
-Expected<BoundPath::Changes> BoundPath::read_changes(Bytes limit) {
-  Changes changes;
+void BoundPath::leave_out(const std::string& path) {
+  if (path == bind_.target || !is_at_or_below(path, bind_.target)) return;
+  left_out_.push_back(path.substr(bind_.target.size() + 1));
+}
+
+Expected<void> BoundPath::send_changes(Bytes limit,
+                                       const std::function<Expected<void>(Changes)>& deliver) {
+  BindScan scan;
   const auto read = with_peer_rights(peer_, [&]() -> Expected<void> {
     const auto source = find_bind_source_again(real_source_, is_folder_);
     if (!source) return failure(source);
-    auto scan = scan_bind(source->file, bind_.target, synced_, give_everything_, limit);
-    if (!scan) return failure(scan);
-    changes = std::move(scan->changes);
-    synced_ = std::move(scan->synced);
+    auto found =
+        scan_bind(source->file, {bind_.target, left_out_, synced_, give_everything_, limit});
+    if (!found) return failure(found);
+    scan = std::move(*found);
     return {};
   });
   if (!read) return failure(read);
   if (!give_everything_) {
     // Times travel in whole seconds, so an edit could seem older than what the sandbox has just
     // built from that file. With no time of its own, it gets the time of the copy.
-    for (FileEntry& entry : changes.entries) entry.modified_seconds = 0;
+    for (FileEntry& entry : scan.changes.entries) entry.modified_seconds = 0;
   }
-  give_everything_ = false;
-  return changes;
+
+  const auto delivered = deliver(std::move(scan.changes));
+  give_everything_ = !delivered;
+  if (!delivered) {
+    for (const auto& [path, file] : scan.synced) maybe_delivered_.emplace(path, file.digest);
+    return failure(delivered);
+  }
+  synced_ = std::move(scan.synced);
+  maybe_delivered_.clear();
+  return {};
+}
+
+bool BoundPath::is_change_by_sandbox(const FileEntry& entry) const {
+  const auto holds_entry = [&](const std::string& path) {
+    return is_at_or_below(entry.path, path);
+  };
+  if (S_ISDIR(entry.mode) || std::ranges::any_of(left_out_, holds_entry)) return false;
+  const std::string digest = sha256(S_ISLNK(entry.mode) ? entry.link_target : entry.content);
+  if (maybe_delivered_.contains({entry.path, digest})) return false;
+  const auto known = synced_.find(entry.path);
+  if (known == synced_.end() || (known->second.mode & S_IFMT) != (entry.mode & S_IFMT)) return true;
+  return known->second.digest != digest;
 }
 
 Bytes BoundPath::synced_size() const {
@@ -162,7 +182,7 @@ std::vector<std::string> BoundPath::write_back(std::span<const FileEntry> entrie
   std::vector<std::string> warnings;
   std::int64_t bytes_left = limit.count;
   for (const FileEntry& entry : entries) {
-    if (S_ISDIR(entry.mode) || !sandbox_has_changed(entry, synced_)) continue;
+    if (!is_change_by_sandbox(entry)) continue;
     if (std::ssize(entry.content) > bytes_left) {
       warnings.push_back(fmt::format(
           "{} was not copied back: the changed files pass the policy's limits.files of {}.",

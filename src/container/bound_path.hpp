@@ -1,8 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "container/config.hpp"
@@ -36,10 +39,15 @@ class BoundPath {
   [[nodiscard]] const Bind& bind() const { return bind_; }
   [[nodiscard]] bool is_folder() const { return is_folder_; }
 
-  /// Gives what has changed on the host since the last call, and everything at the first. Fails
-  /// with "forbidden", or with "request_too_large" if those files pass the limit in sum.
-  [[nodiscard]] Expected<Changes> read_changes(Bytes limit);
-  /// Makes the next `read_changes` give everything, for a new sandbox.
+  /// Leaves a path of the sandbox out of both directions' copies, if it lies below the target.
+  void leave_out(const std::string& path);
+
+  /// Gives `deliver` what has changed on the host since the last call. It gives everything at the
+  /// first call, and after a delivery has failed. Fails with "forbidden", or with
+  /// "request_too_large" if those files pass the limit in sum.
+  [[nodiscard]] Expected<void> send_changes(Bytes limit,
+                                            const std::function<Expected<void>(Changes)>& deliver);
+  /// Makes the next `send_changes` give everything, for a new sandbox.
   void forget_what_was_read() { give_everything_ = true; }
 
   /// Takes all that the sandbox has at the target, and writes the regular files that the sandbox
@@ -53,11 +61,17 @@ class BoundPath {
  private:
   BoundPath(Bind bind, std::string real_source, Peer peer, bool is_folder);
 
+  [[nodiscard]] bool is_change_by_sandbox(const FileEntry& entry) const;
+
   Bind bind_;
   std::string real_source_;  ///< The source's path, with no link in it.
   Peer peer_;
   bool is_folder_;
+  std::vector<std::string> left_out_;  ///< These paths are relative to the source.
   SyncedFiles synced_;
+  /// The paths and digests of the failed deliveries since the last whole one. Any of those versions
+  /// may have reached the sandbox.
+  std::set<std::pair<std::string, std::string>> maybe_delivered_;
   bool give_everything_ = true;
 };
 

@@ -414,8 +414,8 @@ Expected<T> Container::with_files(const std::stop_token& stop,
   return has_ended ? with_files(stop, call) : outcome;
 }
 
-Expected<FileInfo> Container::stat(const std::string& path, service::Caller& caller) {
-  return with_files<FileInfo>(
+Expected<PathInfo> Container::stat(const std::string& path, service::Caller& caller) {
+  return with_files<PathInfo>(
       caller.stop, [&](Sandbox* sandbox) { return files_->stat(sandbox, path, caller); });
 }
 

@@ -97,7 +97,7 @@ class Container {
   [[nodiscard]] Execs& execs() { return execs_; }
 
   /// These work in any state. The paths of entries to write are relative to the folder.
-  [[nodiscard]] Expected<FileInfo> stat(const std::string& path, service::Caller& caller);
+  [[nodiscard]] Expected<PathInfo> stat(const std::string& path, service::Caller& caller);
   [[nodiscard]] Expected<std::vector<FileEntry>> read(const std::string& path,
                                                       service::Caller& caller);
   [[nodiscard]] Expected<void> write(const std::string& folder, std::vector<FileEntry> entries,

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "mayfly/session.hpp"
+
 namespace mayfly::container {
 
 /// A regular file, a folder or a symbolic link on its way into or out of a container.
@@ -12,6 +14,10 @@ struct FileEntry {
   std::string content{};
   std::string link_target{};
   std::int64_t modified_seconds = 0;
+};
+
+struct PathInfo : FileInfo {
+  std::string link_target{};  ///< The absolute path to which a link leads.
 };
 
 }  // namespace mayfly::container

@@ -46,7 +46,7 @@ void warn_about_files(const std::vector<std::string>& warnings, OutputLog& outpu
     output.append(Stream::err, fmt::format("mayfly: {}\n", printable(warnings[index])));
   }
   if (warnings.size() <= max_warnings) return;
-  output.append(Stream::err, fmt::format("mayfly: {} more files are not copied\n",
+  output.append(Stream::err, fmt::format("mayfly: {} more warnings about files\n",
                                          warnings.size() - max_warnings));
 }
 
@@ -59,6 +59,12 @@ Files::Files(const Context& context, const Blueprint& blueprint, BoundPaths bind
       binds_(std::move(binds)) {
   // A bind inside another is copied after it.
   std::ranges::sort(binds_, {}, [](const auto& bound) { return bound->bind().target; });
+  // As with Docker's mounts, another bind, a tmpfs or a volume hides a part of a bind.
+  for (const auto& bound : binds_) {
+    for (const auto& other : binds_) bound->leave_out(other->bind().target);
+    for (const WantedFolder& folder : blueprint.config.folders) bound->leave_out(folder.path);
+    for (const std::string& volume : blueprint.image.volumes) bound->leave_out(clean_path(volume));
+  }
   for (const std::string& path : blueprint.plain_folders) {
     kept_.add({.path = path, .mode = S_IFDIR | 0755, .modified_seconds = unix_seconds()});
   }
@@ -92,7 +98,7 @@ Expected<void> Files::record(const char* action, const std::string& path,
                                            {"files", std::move(files)}});
 }
 
-Expected<FileInfo> Files::stat(Sandbox* sandbox, const std::string& path, service::Caller& caller) {
+Expected<PathInfo> Files::stat(Sandbox* sandbox, const std::string& path, service::Caller& caller) {
   if (const auto checked = check_path(path); !checked) return failure(checked);
   if (sandbox != nullptr) {
     const auto slot = admit(caller, 0);
@@ -117,7 +123,7 @@ Expected<std::vector<FileEntry>> Files::read(Sandbox* sandbox, const std::string
   if (sandbox != nullptr) {
     tree = read_tree(*sandbox, path, limit, caller.stop);
   } else if (kept_.covers(path)) {
-    tree = kept_.read(path);
+    tree = kept_.read(path, limit);
   } else {
     // A call must not wait for a second place while it holds one.
     slot->release();
@@ -197,32 +203,29 @@ void Files::save(Sandbox& sandbox, const std::stop_token& stop) {
   }
 }
 
-Expected<void> Files::copy_in(BoundPath& bound, Sandbox& sandbox, OutputLog& output,
-                              const std::stop_token& stop) {
-  const std::string& target = bound.bind().target;
-  auto changes = bound.read_changes(context_.spec().filesystem.workspace);
-  if (!changes) return failure(changes);
-  warn_about_files(changes->warnings, output);
-  for (const std::string& path : changes->removed) {
+Expected<void> Files::copy_in(const std::string& target, BoundPath::Changes changes,
+                              Sandbox& sandbox, const std::stop_token& stop) {
+  for (const std::string& path : changes.removed) {
     auto removed = sandbox.remove(path_below(target, path), stop);
     if (!removed && removed.error().code != "file_not_found") return removed;
   }
-  if (changes->entries.empty()) return {};
-  for (FileEntry& entry : changes->entries) entry.path = path_below(target, entry.path);
-  if (auto checked = check_upload(changes->entries); !checked) return checked;
-  if (auto logged = record("put", target, changes->entries); !logged) return logged;
-  return write_entries(sandbox, changes->entries, stop);
+  if (changes.entries.empty()) return {};
+  for (FileEntry& entry : changes.entries) entry.path = path_below(target, entry.path);
+  if (auto checked = check_upload(changes.entries); !checked) return checked;
+  if (auto logged = record("put", target, changes.entries); !logged) return logged;
+  return write_entries(sandbox, changes.entries, stop);
 }
 
 Expected<void> Files::update_binds(Sandbox& sandbox, OutputLog& output,
                                    const std::stop_token& stop) {
   const std::lock_guard lock(binds_mutex_);
   for (const auto& bound : binds_) {
-    auto copied = copy_in(*bound, sandbox, output, stop);
-    if (copied) continue;
-    // The changes that were read have not all arrived, so the next call must send them again.
-    bound->forget_what_was_read();
-    return copied;
+    const auto deliver = [&](BoundPath::Changes changes) {
+      warn_about_files(changes.warnings, output);
+      return copy_in(bound->bind().target, std::move(changes), sandbox, stop);
+    };
+    auto sent = bound->send_changes(context_.spec().filesystem.workspace, deliver);
+    if (!sent) return sent;
   }
   return {};
 }
@@ -234,19 +237,9 @@ std::vector<std::string> Files::copy_out(BoundPath& bound, Sandbox& sandbox) {
   auto tree = read_tree(sandbox, target, Bytes{limit.count + bound.synced_size().count}, {});
   if (!tree) return {fmt::format("{} is not copied back: {}", quote(target), tree.error().message)};
 
-  // What lies in another bind is that one's.
-  for (const auto& other : binds_) {
-    const std::string& inner = other->bind().target;
-    if (inner == target || !is_at_or_below(inner, target)) continue;
-    std::erase_if(tree->entries,
-                  [&](const FileEntry& entry) { return is_at_or_below(entry.path, inner); });
-  }
   for (FileEntry& entry : tree->entries) entry.path.erase(0, target.size() + 1);
   std::vector<std::string> warnings = bound.write_back(tree->entries, limit);
-  if (!tree->is_whole) {
-    const Error error = too_much_to_copy(target, limit).value();
-    warnings.push_back(error.message + ". " + error.fix);
-  }
+  if (!tree->is_whole) warnings.push_back(error_text(too_much_to_copy(target, limit).value()));
   return warnings;
 }
 

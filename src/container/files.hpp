@@ -21,7 +21,7 @@ class Files {
   Files(const Context& context, const Blueprint& blueprint, BoundPaths binds);
 
   /// Each of these three waits for the caller's turn. Paths are clean.
-  [[nodiscard]] Expected<FileInfo> stat(Sandbox* sandbox, const std::string& path,
+  [[nodiscard]] Expected<PathInfo> stat(Sandbox* sandbox, const std::string& path,
                                         service::Caller& caller);
   [[nodiscard]] Expected<std::vector<FileEntry>> read(Sandbox* sandbox, const std::string& path,
                                                       service::Caller& caller);
@@ -51,8 +51,8 @@ class Files {
   [[nodiscard]] Expected<void> check_upload(const std::vector<FileEntry>& entries) const;
   [[nodiscard]] Expected<void> record(const char* action, const std::string& path,
                                       const std::vector<FileEntry>& entries);
-  [[nodiscard]] Expected<void> copy_in(BoundPath& bound, Sandbox& sandbox, OutputLog& output,
-                                       const std::stop_token& stop);
+  [[nodiscard]] Expected<void> copy_in(const std::string& target, BoundPath::Changes changes,
+                                       Sandbox& sandbox, const std::stop_token& stop);
   [[nodiscard]] std::vector<std::string> copy_out(BoundPath& bound, Sandbox& sandbox);
 
   const Context& context_;

@@ -73,7 +73,6 @@ GuestProcess::~GuestProcess() { set_foreground(false); }
 
 Expected<void> GuestProcess::record_start(const ProcessPlan& plan, Role role) {
   Pipeline& pipeline = context_.parts().pipeline;
-  if (auto writable = pipeline.check_audit(); !writable) return writable;
   const Request request = with_inline_code({.args = plan.command,
                                             .env = plan.env,
                                             .caller = blueprint_.owner.name,
@@ -81,7 +80,7 @@ Expected<void> GuestProcess::record_start(const ProcessPlan& plan, Role role) {
   Json record = audit::start_record(id_, request, context_.policy());
   record["container"] = blueprint_.id;
   if (role == Role::exec) record["exec"] = true;
-  return pipeline.record(std::move(record));
+  return pipeline.record_start(std::move(record));
 }
 
 Expected<void> GuestProcess::spawn(const ProcessPlan& plan, Role role,

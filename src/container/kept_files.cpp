@@ -91,10 +91,23 @@ std::optional<FileEntry> KeptFiles::implied_folder(const std::string& path) cons
   return FileEntry{.path = path, .mode = folder_mode, .modified_seconds = unix_seconds()};
 }
 
-std::optional<FileInfo> KeptFiles::stat(const std::string& path) const {
-  const auto info_of = [](const FileEntry& entry) {
+std::string KeptFiles::follow_links(std::string path) const {
+  // Linux follows no more than this in one path.
+  constexpr int max_links = 40;
+  for (int count = 0; count < max_links; ++count) {
+    const auto found = entries_.find(path);
+    if (found == entries_.end() || !S_ISLNK(found->second.mode)) break;
+    const std::string& target = found->second.link_target;
+    path = target.starts_with('/') ? clean_path(target) : path_below(parent_of(path), target);
+  }
+  return path;
+}
+
+std::optional<PathInfo> KeptFiles::stat(const std::string& path) const {
+  const auto info_of = [this](const FileEntry& entry) {
     const std::chrono::sys_seconds modified{std::chrono::seconds(entry.modified_seconds)};
-    return FileInfo{entry.path, std::ssize(entry.content), entry.mode, modified};
+    return PathInfo{{entry.path, std::ssize(entry.content), entry.mode, modified},
+                    S_ISLNK(entry.mode) ? follow_links(entry.path) : ""};
   };
   if (const auto folder = implied_folder(path)) return info_of(*folder);
   const auto found = entries_.find(path);
@@ -102,11 +115,18 @@ std::optional<FileInfo> KeptFiles::stat(const std::string& path) const {
   return info_of(found->second);
 }
 
-Tree KeptFiles::read(const std::string& path) const {
+Tree KeptFiles::read(const std::string& path, Bytes limit) const {
   Tree tree;
   if (auto folder = implied_folder(path)) tree.entries.push_back(std::move(*folder));
   for (const auto& [kept_path, entry] : entries_) {
-    if (is_at_or_below(kept_path, path)) tree.entries.push_back(entry);
+    if (!is_at_or_below(kept_path, path)) continue;
+    limit.count -= std::ssize(entry.content);
+    // The path itself does not count as an entry.
+    if (limit.count < 0 || tree.entries.size() > wire::max_files) {
+      tree.is_whole = false;
+      return tree;
+    }
+    tree.entries.push_back(entry);
   }
   const bool is_one_file = !tree.entries.empty() && !S_ISDIR(tree.entries.front().mode);
   const auto overlaps = [&](const std::string& folder) {

@@ -29,14 +29,15 @@ class KeptFiles {
 
   /// Whether only this class can tell what is at the path, since it hides the image's files.
   [[nodiscard]] bool covers(const std::string& path) const;
-  [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const;
-  /// The tree is empty if nothing is at the path.
-  [[nodiscard]] Tree read(const std::string& path) const;
+  [[nodiscard]] std::optional<PathInfo> stat(const std::string& path) const;
+  /// The tree is empty if nothing is at the path, and is not whole if it passes the limit.
+  [[nodiscard]] Tree read(const std::string& path, Bytes limit) const;
 
   [[nodiscard]] std::int64_t memory() const { return memory_; }
 
  private:
   [[nodiscard]] std::optional<FileEntry> implied_folder(const std::string& path) const;
+  [[nodiscard]] std::string follow_links(std::string path) const;
   void erase_tree(const std::string& path);
 
   const std::vector<ScratchFolder>& scratch_;

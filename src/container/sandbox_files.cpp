@@ -32,12 +32,12 @@ bool has_entry_below_link(const std::vector<FileEntry>& entries) {
 
 }  // namespace
 
-Expected<FileInfo> stat_path(Sandbox& sandbox, const std::string& path,
+Expected<PathInfo> stat_path(Sandbox& sandbox, const std::string& path,
                              const std::stop_token& stop) {
   auto listing = sandbox.list(path, 0, stop);
   if (!listing) return failure(listing);
   if (listing->size() != 1) return sandbox_lost();
-  return std::move(listing->front());
+  return PathInfo{std::move(listing->front())};
 }
 
 Expected<Tree> read_below(Sandbox& sandbox, const std::string& folder, Bytes limit,

@@ -13,7 +13,7 @@
 namespace mayfly::container {
 
 /// Follows a link. Fails with "file_not_found" or "file_refused".
-[[nodiscard]] Expected<FileInfo> stat_path(Sandbox& sandbox, const std::string& path,
+[[nodiscard]] Expected<PathInfo> stat_path(Sandbox& sandbox, const std::string& path,
                                            const std::stop_token& stop);
 
 struct Tree {

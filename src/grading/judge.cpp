@@ -36,13 +36,24 @@ Judgement judge_value(const Case& given, const GradeRequest& request, const std:
   return {Verdict::wrong_answer, excerpt_of("the call returned " + answer)};
 }
 
-// Tells from what Python or Node has printed that the checker could not even be loaded.
+// A syntax error in code that the checker evaluates comes with a traceback, and its own does not.
+bool has_python_syntax_error(std::string_view printed) {
+  const bool names_a_place = printed.starts_with("  File \"") || contains(printed, "\n  File \"");
+  return names_a_place && !contains(printed, "Traceback (most recent call last)");
+}
+
+// Tells from what Python, Node or Bash has printed that the checker could not even be loaded.
 bool has_failed_to_load(std::string_view printed) {
   constexpr std::array signs{
-      "\nModuleNotFoundError: ", "\nImportError: ", "Cannot find module ",
-      "Cannot find package ",    "at wrapSafe ",    "at internalCompileFunction "};
-  const bool has_python_syntax_error = printed.starts_with("  File \"");
-  return has_python_syntax_error ||
+      // Python.
+      "\nModuleNotFoundError: ", "\nImportError: ",
+      // Node, for both kinds of module.
+      "Cannot find module ", "Cannot find package ", "at wrapSafe ", "at internalCompileFunction ",
+      ".moduleStrategy ", "at compileSourceTextModule ", "does not provide an export named ",
+      // Bash.
+      ": syntax error near unexpected token ", ": syntax error: unexpected end of file",
+      ": unexpected EOF while looking for "};
+  return has_python_syntax_error(printed) ||
          std::ranges::any_of(signs, [&](const char* sign) { return contains(printed, sign); });
 }
 

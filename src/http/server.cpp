@@ -233,7 +233,7 @@ class Server::Impl {
     *context = nullptr;
     if (!state) return;
     const bool stays_open = code == MHD_REQUEST_TERMINATED_COMPLETED_OK;
-    self.watchdog_.set_deadline(state->socket, Clock::now() + (stays_open ? idle_timeout : 0s));
+    self.watchdog_.set_idle_until(state->socket, Clock::now() + (stays_open ? idle_timeout : 0s));
     // The watchdog has sent the reply. It leaves the audit log, which can be slow, to this thread.
     if (state->timed_out) std::ignore = self.handler_.refuse(state->exchange, self.too_slow());
     const bool was_let_in = static_cast<bool>(state->answer);
@@ -340,7 +340,8 @@ class Server::Impl {
   std::map<MHD_Connection*, CertificatePtr> lent_certificates_;
   std::atomic<std::size_t> in_flight_ = 0;
   std::stop_source stopped_;
-  Watchdog watchdog_;
+  // The last sixteenth of the places is for new connections, while idle ones are being closed.
+  Watchdog watchdog_{limits_.max_connections - limits_.max_connections / 16};
   MHD_Daemon* daemon_ = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -20,8 +21,9 @@ bool has_hung_up(int socket) {
 
 }  // namespace
 
-Watchdog::Watchdog()
-    : epoll_(epoll_create1(EPOLL_CLOEXEC)),
+Watchdog::Watchdog(std::size_t crowd)
+    : crowd_(crowd),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
       wake_(eventfd(0, EFD_CLOEXEC)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -30,6 +32,7 @@ void Watchdog::watch(int socket) {
   connections_[socket] = {};
   epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.fd = socket}};
   epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &event);
+  if (connections_.size() > crowd_) cut_longest_idle();
 }
 
 void Watchdog::forget(int socket) {
@@ -48,7 +51,16 @@ bool Watchdog::set_deadline(int socket, Deadline deadline, std::function<void()>
   Connection& connection = connections_[socket];
   connection.deadline = deadline;
   connection.before_cut = std::move(before_cut);
+  connection.is_idle = false;
   return !connection.is_cut;
+}
+
+void Watchdog::set_idle_until(int socket, Deadline deadline) {
+  const std::lock_guard lock(mutex_);
+  Connection& connection = connections_[socket];
+  connection.deadline = deadline;
+  connection.before_cut = {};
+  connection.is_idle = true;
 }
 
 void Watchdog::run(const std::stop_token& stop) {
@@ -81,12 +93,25 @@ void Watchdog::cut_overdue_connections() {
   const std::lock_guard lock(mutex_);
   const Deadline now = Clock::now();
   for (auto& [socket, connection] : connections_) {
-    if (connection.is_cut || now < connection.deadline) continue;
-    connection.is_cut = true;
-    if (connection.before_cut) connection.before_cut();
-    shutdown(socket, SHUT_RDWR);
-    connection.hung_up.request_stop();
+    if (!connection.is_cut && now >= connection.deadline) cut(socket, connection);
   }
+}
+
+// The caller holds the lock.
+void Watchdog::cut_longest_idle() {
+  const auto idle_until = [](const auto& entry) {
+    const Connection& connection = entry.second;
+    return connection.is_idle && !connection.is_cut ? connection.deadline : Deadline::max();
+  };
+  const auto longest = std::ranges::min_element(connections_, {}, idle_until);
+  if (idle_until(*longest) != Deadline::max()) cut(longest->first, longest->second);
+}
+
+void Watchdog::cut(int socket, Connection& connection) {
+  connection.is_cut = true;
+  if (connection.before_cut) connection.before_cut();
+  shutdown(socket, SHUT_RDWR);
+  connection.hung_up.request_stop();
 }
 
 }  // namespace mayfly::http

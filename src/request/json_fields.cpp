@@ -13,6 +13,8 @@ void refuse(const std::string& field, const char* expected, const std::string& f
 }
 
 void refuse_type(const std::string& field, const char* expected, const Json& value) {
+  // This is how parse_exact_json keeps an integer that has too many digits.
+  if (value.is_binary()) refuse(field, expected, "a number that is too large");
   refuse(field, expected, fmt::format("of type {}", value.type_name()));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <map>
 #include <string>
 #include <string_view>
@@ -19,5 +21,10 @@ namespace mayfly {
 [[nodiscard]] bool is_workspace_path(std::string_view path);
 /// Like is_workspace_path, but also accepts a normalised absolute path.
 [[nodiscard]] bool is_sandbox_path(std::string_view path);
+
+/// The `caller` by which the audit log and the service's limits know a local user.
+[[nodiscard]] inline std::string caller_name_of(uid_t user) {
+  return "uid:" + std::to_string(user);
+}
 
 }  // namespace mayfly

@@ -3,6 +3,7 @@
 #include "base/finding_json.hpp"
 #include "base/signal_names.hpp"
 #include "request/json_fields.hpp"
+#include "request/result_json.hpp"
 
 namespace mayfly {
 namespace {
@@ -76,9 +77,6 @@ Expected<Terminal> read_terminal_size(Json body) { return take_or_refuse(take_ne
 Expected<int> read_signal_request(Json body) { return take_or_refuse(take_signal, body); }
 
 Json process_json(const ProcessInfo& process) {
-  const auto number_or_null = [](std::optional<int> number) {
-    return number ? Json(*number) : Json();
-  };
   return {{"id", std::to_string(process.id)},
           {"guest_pid", process.pid != 0 ? Json(process.pid) : Json()},
           {"command", process.command},

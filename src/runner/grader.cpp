@@ -223,8 +223,7 @@ Grade new_grade(const GradeRequest& request) {
 Expected<void> record_grade_start(Pipeline& pipeline, const std::string& id,
                                   const GradeRequest& request) {
   if (!pipeline.has_audit()) return {};
-  if (auto writable = pipeline.check_audit(); !writable) return writable;
-  return pipeline.record(audit::start_record(id, request, pipeline.policy()));
+  return pipeline.record_start(audit::start_record(id, request, pipeline.policy()));
 }
 
 Expected<void> record_grade_end(Pipeline& pipeline, const Grade& grade, const Expected<void>& ran) {
@@ -242,7 +241,10 @@ Expected<Grade> grade_solution(RunnerParts parts, const GradeRequest& request,
                                const GradeHooks& hooks, const std::stop_token& stop) {
   Pipeline& pipeline = parts.pipeline;
   const PolicySpec& policy = pipeline.spec();
-  if (const auto checked = grading::check_grade(request, policy); !checked) {
+  const auto checked = grading::check_grade(request, policy).and_then([&] {
+    return pipeline.check_files(request.solution);
+  });
+  if (!checked) {
     std::ignore = pipeline.record(audit::refusal_record(request.solution, checked.error()));
     return failure(checked);
   }

@@ -14,7 +14,7 @@
 namespace mayfly {
 namespace {
 
-// The most that the host remembers of a session's names. Code with more is scanned without them.
+// The most that the host remembers of a session's names. A run that would pass it adds none.
 constexpr std::size_t max_remembered_bytes = mib;
 // About what a name costs in a set, beside its characters.
 constexpr std::size_t name_overhead = 64;
@@ -45,10 +45,13 @@ Pipeline::Pipeline(Policy policy, const std::string& audit_file)
 
 Expected<void> Pipeline::check(const Request& request, bool in_session) const {
   if (auto checked = check_request(request, spec(), in_session); !checked) return checked;
-  const Language& language = spec().languages.at(find_language(spec(), request.language));
-  if (auto checked = check_room_for_code(request, commands_for(spec(), language)); !checked)
-    return checked;
+  if (auto checked = check_files(request); !checked) return checked;
   return check_tools(request, spec());
+}
+
+Expected<void> Pipeline::check_files(const Request& request) const {
+  const Language& language = spec().languages.at(find_language(spec(), request.language));
+  return check_room_for_code(request, commands_for(spec(), language));
 }
 
 Expected<void> Pipeline::record(Json record) {
@@ -59,13 +62,17 @@ Expected<void> Pipeline::check_audit() {
   return audit_ ? audit_->check_writable() : Expected<void>();
 }
 
-Expected<void> Pipeline::record_start(const std::string& id, const Request& request,
-                                      const SessionContext* session) {
-  if (!audit_) return {};
+Expected<void> Pipeline::record_start(Json start) {
   if (auto writable = check_audit(); !writable) return writable;
+  return record(std::move(start));
+}
+
+Expected<void> Pipeline::record_run_start(const std::string& id, const Request& request,
+                                          const SessionContext* session) {
+  if (!audit_) return {};
   Json start = audit::start_record(id, request, policy_);
   if (session != nullptr) start["session"] = session->id;
-  return record(std::move(start));
+  return record_start(std::move(start));
 }
 
 Expected<void> Pipeline::record_end(const Job& job, const Result& result,
@@ -99,7 +106,7 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   }
   Result result;
   result.id = random_hex(16);
-  if (const auto logged = record_start(result.id, request, session); !logged)
+  if (const auto logged = record_run_start(result.id, request, session); !logged)
     return failure(logged);
 
   const std::string language = find_language(spec(), request.language);
@@ -124,7 +131,13 @@ Expected<Result> Pipeline::run(const Request& request, const OutputCallback& on_
   // The executor replaces this status with its verdict.
   result.status = Status::rejected;
   Expected<void> ran;
-  if (passes_scan(job, session, result)) ran = executor(job, result);
+  try {
+    if (passes_scan(job, session, result)) ran = executor(job, result);
+  } catch (...) {
+    // The caller's callback may throw, and the run's start must still get its end in the log.
+    std::ignore = record_end(job, result, cancelled());
+    throw;
+  }
 
   const Expected<void> finished =
       log.finish(ran, [&](const auto& outcome) { return record_end(job, result, outcome); });

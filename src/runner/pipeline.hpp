@@ -37,8 +37,12 @@ class Pipeline {
                                      const SessionContext* session = nullptr);
   /// Gives the error that `run` would give for a malformed request.
   [[nodiscard]] Expected<void> check(const Request& request, bool in_session) const;
-  /// These two succeed where there is no audit log.
+  /// Fails if one of the request's files has the code's place. The language must be the policy's.
+  [[nodiscard]] Expected<void> check_files(const Request& request) const;
+  /// These three succeed where there is no audit log.
   [[nodiscard]] Expected<void> record(Json record);
+  /// Writes a start line, unless the log would have no room for the result.
+  [[nodiscard]] Expected<void> record_start(Json start);
   [[nodiscard]] Expected<void> check_audit();
   [[nodiscard]] bool has_audit() const { return audit_ != nullptr; }
 
@@ -48,8 +52,8 @@ class Pipeline {
   [[nodiscard]] const PolicySpec& spec() const { return spec_of(policy_); }
 
  private:
-  [[nodiscard]] Expected<void> record_start(const std::string& id, const Request& request,
-                                            const SessionContext* session);
+  [[nodiscard]] Expected<void> record_run_start(const std::string& id, const Request& request,
+                                                const SessionContext* session);
   [[nodiscard]] Expected<void> record_end(const Job& job, const Result& result,
                                           const Expected<void>& ran);
   [[nodiscard]] bool passes_scan(const Job& job, const SessionContext* session,

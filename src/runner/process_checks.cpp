@@ -21,7 +21,11 @@ constexpr Millis max_process_timeout = 24h;
 std::string absolute_directory(const std::string& directory) {
   if (directory.empty()) return workspace_folder;
   if (directory.starts_with('/')) return directory;
-  return fmt::format("{}/{}", workspace_folder, directory);
+  std::string path = workspace_folder;
+  for (const std::string_view part : split(directory, '/')) {
+    if (!part.empty() && part != ".") path.append("/").append(part);
+  }
+  return path;
 }
 
 Expected<void> check_process_fields(const ProcessRequest& request) {

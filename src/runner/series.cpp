@@ -12,8 +12,8 @@
 namespace mayfly {
 namespace {
 
-// A sandbox's lifetime is fixed at its launch, and is meant for one run. It includes this time for
-// handing over that run's files, which a series never needs.
+// A sandbox's lifetime is fixed at its launch. It is that of one run, plus `startup_limit` for
+// collecting the run's files. A series collects none, so it may start new runs for that long.
 constexpr auto max_reuse = startup_limit;
 
 // The workspace is left off the path meanwhile, because its files may have standard modules' names.
@@ -88,7 +88,7 @@ Expected<void> Series::execute_job(const Job& job, const Extras& extras, Result&
 bool Series::make_clean(const std::stop_token& stop) {
   if (!loan_ || Clock::now() >= last_start_) return false;
   Sandbox& sandbox = loan_->sandbox();
-  return can_be_made_clean(sandbox.spec()) && !sandbox.is_lost() && sandbox.reset({}, stop);
+  return can_be_made_clean(sandbox.spec()) && !sandbox.is_lost() && sandbox.reset(stop);
 }
 
 Expected<void> Series::take_sandbox(const Job& job) {
@@ -98,7 +98,7 @@ Expected<void> Series::take_sandbox(const Job& job) {
   loan_ = std::move(*loan);
   last_start_ = Clock::now() + max_reuse;
   Sandbox& sandbox = loan_->sandbox();
-  if (runs_ > 1 && sandbox.hides_message_queues()) return sandbox.reset({}, job.stop);
+  if (runs_ > 1 && sandbox.hides_message_queues()) return sandbox.reset(job.stop);
   return {};
 }
 

@@ -88,7 +88,7 @@ Request Session::Impl::with_defaults(Request request) const {
   if (request.end_user.empty()) request.end_user = options_.end_user;
   if (request.caller.empty()) request.caller = options_.caller;
   // An interpreter gets the session's variables only once, because its code may change them.
-  if (runs_.keeper_for(request, pipeline_->spec()) == Keeper::nothing) {
+  if (runs_.context_kind_for(request, pipeline_->spec()) == ContextKind::none) {
     request.env.insert(options_.env.begin(), options_.env.end());
   }
   return request;
@@ -96,8 +96,11 @@ Request Session::Impl::with_defaults(Request request) const {
 
 Expected<void> Session::Impl::check(const Request& request) const {
   if (sandbox_.has_ended()) return Failure(sandbox_.ended_error());
-  if (auto has_room = runs_.contexts().check_room_for(request.context); !has_room) return has_room;
-  return pipeline_->check(with_defaults(request), /*in_session=*/true);
+  const Request whole = with_defaults(request);
+  if (runs_.context_kind_for(whole, pipeline_->spec()) != ContextKind::none) {
+    if (auto has_room = runs_.contexts().check_room_for(whole.context); !has_room) return has_room;
+  }
+  return pipeline_->check(whole, /*in_session=*/true);
 }
 
 void Session::Impl::forget(const std::string& context) { runs_.contexts().forget(context); }
@@ -109,7 +112,7 @@ Expected<Result> Session::Impl::run(const Request& request, const OutputCallback
   const ScopeExit finish([this] { is_running_ = false; });
 
   if (const auto checked = check(request); !checked) {
-    std::ignore = pipeline_->record(audit::refusal_record(request, checked.error()));
+    std::ignore = pipeline_->record(audit::refusal_record(with_defaults(request), checked.error()));
     return failure(checked);
   }
   const auto turn = sandbox_.take_turn(stop);
@@ -123,8 +126,8 @@ Expected<Result> Session::Impl::run(const Request& request, const OutputCallback
 
 Expected<void> Session::Impl::execute_in_turn(SessionSandbox::Turn& turn, const Job& job,
                                               Result& result) {
-  const Keeper keeper = runs_.keeper_for(job.request, pipeline_->spec());
-  const RunOutcome outcome = runs_.execute(turn.live(), keeper, job, sandbox_.end_token(), result);
+  const ContextKind kind = runs_.context_kind_for(job.request, pipeline_->spec());
+  const RunOutcome outcome = runs_.execute(turn.live(), kind, job, sandbox_.end_token(), result);
   if (turn.live().is_sound()) {
     turn.save_workspace();
   } else {

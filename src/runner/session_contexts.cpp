@@ -10,12 +10,12 @@
 
 namespace mayfly {
 
-Keeper keeper_of(const Commands& commands) {
+ContextKind context_kind_of(const Commands& commands) {
   // mayfly's own program takes the place of the code's file in the command.
   const bool runs_code_file = std::ranges::count(commands.run, commands.code_file) > 0;
-  if (!runs_code_file || !commands.compile.empty()) return Keeper::nothing;
-  if (commands.is_node && commands.syntax == Syntax::javascript) return Keeper::node;
-  return code_reader_of(commands) == CodeReader::bash ? Keeper::bash : Keeper::nothing;
+  if (!runs_code_file || !commands.compile.empty()) return ContextKind::none;
+  if (commands.is_node && commands.syntax == Syntax::javascript) return ContextKind::node;
+  return code_reader_of(commands) == CodeReader::bash ? ContextKind::bash : ContextKind::none;
 }
 
 Expected<void> SessionContexts::check_room_for(const std::string& name) const {
@@ -27,19 +27,19 @@ Expected<void> SessionContexts::check_room_for(const std::string& name) const {
               "Use one of them, or another session.");
 }
 
-bool SessionContexts::has(Keeper keeper, const std::string& name) const {
+bool SessionContexts::has(ContextKind kind, const std::string& name) const {
   const std::lock_guard lock(mutex_);
-  return live_.contains({name, keeper});
+  return live_.contains({name, kind});
 }
 
-void SessionContexts::add(Keeper keeper, const std::string& name) {
+void SessionContexts::add(ContextKind kind, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  live_.emplace(name, keeper);
+  live_.emplace(name, kind);
 }
 
-void SessionContexts::remove(Keeper keeper, const std::string& name) {
+void SessionContexts::remove(ContextKind kind, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  live_.erase({name, keeper});
+  live_.erase({name, kind});
 }
 
 void SessionContexts::clear() {
@@ -51,24 +51,24 @@ void SessionContexts::clear() {
 void SessionContexts::forget(const std::string& name) {
   const std::lock_guard lock(mutex_);
   // Bash has no process to tell. It starts afresh in a context that is not known here.
-  live_.erase({name, Keeper::bash});
-  for (const Keeper keeper : {Keeper::python, Keeper::node}) {
-    forgotten_.insert(live_.extract({name, keeper}));
+  live_.erase({name, ContextKind::bash});
+  for (const ContextKind kind : {ContextKind::python, ContextKind::node}) {
+    forgotten_.insert(live_.extract({name, kind}));
   }
 }
 
-wire::Texts SessionContexts::to_drop(Keeper keeper) const {
+wire::Texts SessionContexts::to_drop(ContextKind kind) const {
   wire::Texts names;
   const std::lock_guard lock(mutex_);
   for (const Context& context : forgotten_) {
-    if (context.second == keeper) names.push_back(context.first);
+    if (context.second == kind) names.push_back(context.first);
   }
   return names;
 }
 
-void SessionContexts::mark_dropped(Keeper keeper, const wire::Texts& names) {
+void SessionContexts::mark_dropped(ContextKind kind, const wire::Texts& names) {
   const std::lock_guard lock(mutex_);
-  for (const std::string& name : names) forgotten_.erase({name, keeper});
+  for (const std::string& name : names) forgotten_.erase({name, kind});
 }
 
 }  // namespace mayfly

@@ -11,31 +11,31 @@
 namespace mayfly {
 
 /// What keeps a run's variables for the next one.
-enum class Keeper { nothing, python, node, bash };
+enum class ContextKind { none, python, node, bash };
 
 /// Says which of `node` and `bash` can keep a context for a language, if either can.
-[[nodiscard]] Keeper keeper_of(const Commands& commands);
+[[nodiscard]] ContextKind context_kind_of(const Commands& commands);
 
 /// The contexts that a session's sandbox has, and those that it has yet to drop. One name can have
 /// a set of variables in each language. Thread-safe.
 class SessionContexts {
  public:
   [[nodiscard]] Expected<void> check_room_for(const std::string& name) const;
-  [[nodiscard]] bool has(Keeper keeper, const std::string& name) const;
-  void add(Keeper keeper, const std::string& name);
+  [[nodiscard]] bool has(ContextKind kind, const std::string& name) const;
+  void add(ContextKind kind, const std::string& name);
   /// Notes that the sandbox has lost one set of variables.
-  void remove(Keeper keeper, const std::string& name);
+  void remove(ContextKind kind, const std::string& name);
   /// Notes that the sandbox has lost them all.
   void clear();
 
   /// Removes a context in every language. The sandbox learns of it with a later run.
   void forget(const std::string& name);
-  /// The contexts that the keeper must drop before its next run.
-  [[nodiscard]] wire::Texts to_drop(Keeper keeper) const;
-  void mark_dropped(Keeper keeper, const wire::Texts& names);
+  /// The contexts that the interpreter must drop before its next run.
+  [[nodiscard]] wire::Texts to_drop(ContextKind kind) const;
+  void mark_dropped(ContextKind kind, const wire::Texts& names);
 
  private:
-  using Context = std::pair<std::string, Keeper>;
+  using Context = std::pair<std::string, ContextKind>;
 
   mutable std::mutex mutex_;
   std::set<Context> live_;

@@ -58,7 +58,6 @@ std::shared_ptr<SessionProcess::Running> SessionProcess::running() const {
 
 Expected<void> SessionProcess::record_start(const ProcessRequest& request, const Request& run) {
   Pipeline& pipeline = session_.pipeline;
-  if (auto writable = pipeline.check_audit(); !writable) return writable;
   Request recorded = with_inline_code(run);
   recorded.timeout = request.timeout.value_or(session_.options.max_age);
   Json record = audit::start_record(run_id_, recorded, pipeline.policy());
@@ -66,7 +65,7 @@ Expected<void> SessionProcess::record_start(const ProcessRequest& request, const
   record["process"] = id_;
   record["directory"] = run.directory;
   if (has_terminal_) record["terminal"] = true;
-  return pipeline.record(std::move(record));
+  return pipeline.record_start(std::move(record));
 }
 
 Expected<void> SessionProcess::record_action(const char* action, const Json& details) {

@@ -22,24 +22,24 @@ void SessionRuns::start_over(const KernelSandbox& next) {
   memory_in_use_ = has_python_kernel_ ? next.kernel()->status().ready->memory : 0;
 }
 
-Keeper SessionRuns::keeper_for(const Request& request, const PolicySpec& policy) const {
+ContextKind SessionRuns::context_kind_for(const Request& request, const PolicySpec& policy) const {
   const std::string language = find_language(policy, request.language);
-  if (has_python_kernel_ && language == options_.language) return Keeper::python;
-  if (request.context.empty() || language.empty()) return Keeper::nothing;
-  return keeper_of(commands_for(policy, policy.languages.at(language)));
+  if (has_python_kernel_ && language == options_.language) return ContextKind::python;
+  if (request.context.empty() || language.empty()) return ContextKind::none;
+  return context_kind_of(commands_for(policy, policy.languages.at(language)));
 }
 
-Expected<RunSteps> SessionRuns::steps_for(Sandbox& sandbox, Keeper keeper, const Job& job,
+Expected<RunSteps> SessionRuns::steps_for(Sandbox& sandbox, ContextKind kind, const Job& job,
                                           const wire::Texts& dropped_in_python) const {
-  const bool is_new_context = !contexts_.has(keeper, job.request.context);
-  switch (keeper) {
-    case Keeper::python:
+  const bool is_new_context = !contexts_.has(kind, job.request.context);
+  switch (kind) {
+    case ContextKind::python:
       return cell_steps(job, options_.env, dropped_in_python);
-    case Keeper::node:
+    case ContextKind::node:
       return node_cell_steps(job, options_.env, is_new_context);
-    case Keeper::bash:
+    case ContextKind::bash:
       return bash_context_steps(job, options_.env, is_new_context);
-    case Keeper::nothing:
+    case ContextKind::none:
       break;
   }
   const std::string code_path = wanted_code_path(job);
@@ -47,34 +47,35 @@ Expected<RunSteps> SessionRuns::steps_for(Sandbox& sandbox, Keeper keeper, const
   return session_program_steps(job, is_in_use);
 }
 
-RunOutcome SessionRuns::execute(const KernelSandbox& live, Keeper keeper, const Job& job,
+RunOutcome SessionRuns::execute(const KernelSandbox& live, ContextKind kind, const Job& job,
                                 const std::stop_token& abort, Result& result) {
   const std::string& name = job.request.context;
-  const bool is_python = keeper == Keeper::python;
-  const wire::Texts dropped_in_python = is_python ? contexts_.to_drop(keeper) : wire::Texts();
-  const wire::Texts dropped_in_node = contexts_.to_drop(Keeper::node);
-  auto planned = steps_for(live.sandbox(), keeper, job, dropped_in_python);
+  const bool is_python = kind == ContextKind::python;
+  const wire::Texts dropped_in_python = is_python ? contexts_.to_drop(kind) : wire::Texts();
+  const wire::Texts dropped_in_node = contexts_.to_drop(ContextKind::node);
+  auto planned = steps_for(live.sandbox(), kind, job, dropped_in_python);
   if (!planned) return {.status = failure(planned)};
   RunSteps& steps = *planned;
   (steps.compile ? *steps.compile : steps.run).settings.dropped_node_contexts = dropped_in_node;
   // The context is added first, so that it can be forgotten while this run is under way.
-  const bool was_known = contexts_.has(keeper, name);
-  if (keeper != Keeper::nothing) contexts_.add(keeper, name);
+  const bool was_known = contexts_.has(kind, name);
+  if (kind != ContextKind::none) contexts_.add(kind, name);
 
   result.warm = std::exchange(next_run_is_warm_, true);
   const RunContext context{memory_in_use_, is_python ? live.kernel() : nullptr, abort};
   RunOutcome outcome = mayfly::execute(live.sandbox(), job, steps, context, result);
-  if (keeper == Keeper::nothing || keeper == Keeper::bash) live.sandbox().withdraw_temporary_file();
+  if (kind == ContextKind::none || kind == ContextKind::bash)
+    live.sandbox().withdraw_temporary_file();
   memory_in_use_ = outcome.memory_in_use;
 
   if (outcome.has_started) {
-    contexts_.mark_dropped(Keeper::python, dropped_in_python);
-    contexts_.mark_dropped(Keeper::node, dropped_in_node);
+    contexts_.mark_dropped(ContextKind::python, dropped_in_python);
+    contexts_.mark_dropped(ContextKind::node, dropped_in_node);
   } else if (!was_known) {
-    contexts_.remove(keeper, name);
+    contexts_.remove(kind, name);
   }
-  if (keeper == Keeper::node && outcome.was_signalled && live.is_sound() && outcome.status) {
-    contexts_.remove(keeper, name);
+  if (kind == ContextKind::node && outcome.was_signalled && live.is_sound() && outcome.status) {
+    contexts_.remove(kind, name);
     result.warnings.push_back(
         fmt::format("the variables of the context {} are gone: its Node.js crashed, or did not "
                     "stop when it was interrupted",

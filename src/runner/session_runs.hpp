@@ -16,8 +16,9 @@ class SessionRuns {
  public:
   SessionRuns(const SessionOptions& options, const KernelSandbox& first);
 
-  [[nodiscard]] Keeper keeper_for(const Request& request, const PolicySpec& policy) const;
-  [[nodiscard]] RunOutcome execute(const KernelSandbox& live, Keeper keeper, const Job& job,
+  [[nodiscard]] ContextKind context_kind_for(const Request& request,
+                                             const PolicySpec& policy) const;
+  [[nodiscard]] RunOutcome execute(const KernelSandbox& live, ContextKind kind, const Job& job,
                                    const std::stop_token& abort, Result& result);
   /// Forgets all that the lost sandbox had.
   void start_over(const KernelSandbox& next);
@@ -26,7 +27,7 @@ class SessionRuns {
   [[nodiscard]] const SessionContexts& contexts() const { return contexts_; }
 
  private:
-  [[nodiscard]] Expected<RunSteps> steps_for(Sandbox& sandbox, Keeper keeper, const Job& job,
+  [[nodiscard]] Expected<RunSteps> steps_for(Sandbox& sandbox, ContextKind kind, const Job& job,
                                              const wire::Texts& dropped_in_python) const;
 
   const SessionOptions& options_;

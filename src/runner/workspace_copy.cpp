@@ -98,7 +98,7 @@ void WorkspaceCopy::insert(Entry entry) {
     entry = {.file = {.path = path}, .is_omitted = true};
   }
   if (names_size_ + size_of_names(entry.file) > room_for_names) {
-    lacks_unnamed_entries_ = true;
+    has_dropped_entries_ = true;
     return;
   }
   content_size_ += size_in_workspace(entry.file);
@@ -130,12 +130,13 @@ Expected<void> WorkspaceCopy::restore(Sandbox& sandbox, const std::stop_token& s
   }
   if (auto restored = sandbox.restore(uploads, stop); !restored) return restored;
   for (const std::string& path : omitted) erase(path);
+  has_dropped_entries_ = false;
   return {};
 }
 
 std::string WorkspaceCopy::describe_omissions() const {
   std::vector<std::string> names;
-  bool lacks_more = lacks_unnamed_entries_;
+  bool lacks_more = lacks_unnamed_entries_ || has_dropped_entries_;
   for (const auto& [path, entry] : entries_) {
     if (!entry.is_omitted) continue;
     if (names.size() < max_named_omissions) {

@@ -47,7 +47,8 @@ class WorkspaceCopy {
   std::map<std::string, Entry> entries_;  // In this order, a folder comes before what is in it.
   std::int64_t content_size_ = 0;         // what the entries will take of a new sandbox's workspace
   std::int64_t names_size_ = 0;
-  bool lacks_unnamed_entries_ = false;
+  bool lacks_unnamed_entries_ = false;  ///< The supervisor says this anew with each update.
+  bool has_dropped_entries_ = false;    ///< The supervisor does not send such an entry again.
 };
 
 }  // namespace mayfly

@@ -227,7 +227,7 @@ void Pool::note_failure(const Kind& kind, const Error& error) {
   const bool is_new = !last_error_ || last_error_->code != error.code;
   last_error_ = error;
   lock.unlock();
-  if (is_new) log::warn("cannot fill the pool: " + error.message + ". " + error.fix);
+  if (is_new) log::warn("cannot fill the pool: " + error_text(error));
 }
 
 void Pool::remove_used(const std::stop_token& stop) {

@@ -261,17 +261,6 @@ bool Process::is_over() const {
   return status_.start_error || (status_.exit && output_.empty() && !is_delivering_);
 }
 
-Expected<wire::Exit> Process::wait(const std::stop_token& stop) {
-  Channel::Lock lock = channel_.lock();
-  while (!is_over()) {
-    const WaitEnd end = step(lock, [this] { return is_over(); }, {.stop = stop});
-    if (end == WaitEnd::stopped) return cancelled();
-    if (end == WaitEnd::lost) return sandbox_lost();
-  }
-  if (status_.start_error) return Failure(*status_.start_error);
-  return *status_.exit;
-}
-
 Expected<void> Process::write(std::string_view bytes, const std::stop_token& stop,
                               Deadline deadline) {
   const std::lock_guard one_writer(writer_);

@@ -51,14 +51,12 @@ class Process {
   void answer_tool_call(wire::ToolAnswer answer);
   /// Sets the size of the process's terminal, if it has one.
   void resize(const wire::TerminalSize& size);
-  /// Waits for the end. It fails if the process could not start, or if the sandbox is lost.
-  [[nodiscard]] Expected<wire::Exit> wait(const std::stop_token& stop);
 
   /// Waits for the next news of the process, for a caller that keeps its own clock. The descriptor
   /// of the limits is watched only while stdin has room for wire::chunk_size more bytes.
   [[nodiscard]] WaitEnd advance(const WaitLimits& limits);
-  /// Sends at most that many bytes to stdin after `advance` has given `fd_readable`. It never
-  /// waits.
+  /// Sends at most wire::chunk_size bytes to stdin after `advance` has given `fd_readable`. It
+  /// never waits.
   void queue_input(std::string bytes);
   [[nodiscard]] ProcessStatus status() const;
   /// Whether its exit has arrived, even if some output is still held.

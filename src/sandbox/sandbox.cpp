@@ -129,17 +129,15 @@ Expected<Snapshot> Sandbox::snapshot(Bytes limit, const std::stop_token& stop) {
               fmt::format("the workspace cannot be saved whole: it has more than {} or {} entries, "
                           "or a pipe, a socket or a name that is not UTF-8",
                           format_size(limit), wire::max_files),
-              "Remove such files, or raise limits.files in the policy.");
+              "Send or make fewer files and folders, and only plain ones.");
 }
 
-Expected<void> Sandbox::reset(const Snapshot& snapshot, const std::stop_token& stop) {
+Expected<void> Sandbox::reset(const std::stop_token& stop) {
   {
     const std::lock_guard lock(interpreter_mutex_);
     interpreter_.reset();
   }
-  if (auto emptied = request({.kind = Access::reset}, {}, stop); !emptied) return emptied;
-  if (snapshot.files.empty()) return {};
-  return put(snapshot.uploads(), stop);
+  return request({.kind = Access::reset}, {}, stop);
 }
 
 Expected<CollectedFiles> Sandbox::collect_news(Bytes limit, const std::stop_token& stop) {

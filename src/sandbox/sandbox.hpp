@@ -50,10 +50,10 @@ class Sandbox {
                                                  const std::stop_token& stop);
   /// Collects the workspace, and fails with "request_too_large" if anything would be left out.
   [[nodiscard]] Expected<Snapshot> snapshot(Bytes limit, const std::stop_token& stop);
-  /// Kills every process but a template, empties the scratch folders and puts the snapshot into the
-  /// workspace. It fails if an IPC object is left. It does not undo changes to a writable root, and
-  /// a guest may have subverted the supervisor, so it never separates owners.
-  [[nodiscard]] Expected<void> reset(const Snapshot& snapshot, const std::stop_token& stop);
+  /// Kills every process but a template, and empties the scratch folders. It fails if an IPC object
+  /// is left. It does not undo changes to a writable root, and a guest may have subverted the
+  /// supervisor, so it never separates owners.
+  [[nodiscard]] Expected<void> reset(const std::stop_token& stop);
 
   /// Collects what has changed in the workspace since the last call, or since `restore`. Where that
   /// is wire::max_files entries, the next call gives the next part.

@@ -95,7 +95,7 @@ Expected<std::string> rotate_key(const std::string& path, const std::string& nam
     if (stored == keys.end()) return no_such_key(name);
     if (!lifetime) lifetime = stored->lifetime;
     if (!lifetime && stored->expires) {
-      return fail("usage", quote(name) + " has an end, and no lifetime to start again",
+      return fail("usage", quote(name) + " has an expiry, and no lifetime to start again",
                   "Give --expires with a time such as 90d, or never.");
     }
     retire_secrets(*stored, grace);

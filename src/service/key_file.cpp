@@ -133,17 +133,28 @@ Failure cannot_write(const std::string& path) {
               "Check that its folder exists, and that you may write to it.");
 }
 
-// Writes a new file and syncs it. On false, errno says why.
-bool write_draft(const std::string& path, const std::string& text,
-                 const std::optional<struct stat>& old) {
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) return false;
-  if (old) {
-    // The server may run as another user than whoever adds keys.
-    const bool has_old_owner = fchown(file.get(), old->st_uid, old->st_gid) == 0;
-    if (has_old_owner) fchmod(file.get(), old->st_mode & 0660U);
+// The server may run as another user than whoever adds keys, and must still be able to read them.
+bool keep_readers(const Fd& file, const struct stat& old) {
+  if (fchown(file.get(), old.st_uid, old.st_gid) == 0) {
+    fchmod(file.get(), old.st_mode & 0664U);
+    return true;
   }
-  return write_all(file.get(), text) && fsync(file.get()) == 0;
+  const bool has_other_readers = (old.st_mode & (S_IRGRP | S_IROTH)) != 0;
+  return old.st_uid == geteuid() && !has_other_readers;
+}
+
+// Writes a new file and syncs it. The errors name `target`, the file that it is to replace.
+Expected<void> write_draft(const std::string& path, const std::string& target,
+                           const std::string& text, const std::optional<struct stat>& old) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return cannot_write(target);
+  if (old && !keep_readers(file, *old)) {
+    return fail("unwritable_file",
+                fmt::format("cannot change {} and keep its owner and group", quote(target)),
+                "Run the command as root, or as the file's owner with the file's group.");
+  }
+  if (!write_all(file.get(), text) || fsync(file.get()) != 0) return cannot_write(target);
+  return {};
 }
 
 }  // namespace
@@ -206,10 +217,11 @@ Expected<void> edit_keys(const std::string& path,
                 "Revoke unused keys.");
   }
   const std::string draft = real_path.string() + "." + random_hex(4);
-  if (!write_draft(draft, text, old) || rename(draft.c_str(), real_path.c_str()) != 0) {
-    const Failure failed = cannot_write(path);
+  Expected<void> written = write_draft(draft, path, text, old);
+  if (written && rename(draft.c_str(), real_path.c_str()) != 0) written = cannot_write(path);
+  if (!written) {
     unlink(draft.c_str());
-    return failed;
+    return written;
   }
   fsync(folder.get());
   return {};

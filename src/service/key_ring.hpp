@@ -26,7 +26,7 @@ class KeyRing {
   /// Whether the key is known to have been revoked, or to have expired. A file that is broken or
   /// has only just changed shows nothing, since someone may be in the middle of writing it.
   [[nodiscard]] bool has_ended(const std::string& id);
-  /// When each key that has an end expires, by its name.
+  /// The expiry of each key that has one, by the key's name.
   [[nodiscard]] std::map<std::string, Timestamp> expiries();
 
  private:

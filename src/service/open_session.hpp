@@ -82,7 +82,7 @@ class OpenSession {
   friend class FileTicket;
   friend class ProcessTicket;
 
-  const RunnerHandle runner_;  // A session would end with its runner.
+  const RunnerHandle runner_;  // This keeps the runner alive, whose end would end the session.
   Session session_;
   const Key owner_;
   const std::string end_user_;

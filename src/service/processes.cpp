@@ -30,7 +30,9 @@ std::int64_t reply_size_of(ProcessCall call, const OpenSession& session) {
 
 Expected<ProcessOutput> ProcessTicket::read(int id, std::int64_t offset, Millis patience) {
   while (true) {
-    if (Clock::now() >= admitted_at_ + session_->policy().timeout()) {
+    // A reader that comes during a shutdown gets no new time, or readers could delay it for ever.
+    const Deadline start = std::min(admitted_at_, service_.stopped_accepting_at());
+    if (Clock::now() >= start + session_->policy().timeout()) {
       if (const auto accepting = service_.check_accepting(); !accepting) return failure(accepting);
     }
     const Millis wait = std::min(patience, drain_check_interval);
@@ -50,16 +52,15 @@ Expected<void> ProcessTicket::signal(int id, int number) {
 
 Expected<ProcessInfo> Service::start_process(Caller& caller, const SessionHandle& session,
                                              const ProcessRequest& request) {
-  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   const auto checked = SessionParts::of(session->session_).processes.check(request);
-  if (!checked) return refuse(caller, for_log, checked.error());
+  if (!checked) return refuse(caller, session, checked.error());
   const auto reserved = reserve_process_room(*session);
-  if (!reserved) return refuse(caller, for_log, reserved.error());
+  if (!reserved) return refuse(caller, session, reserved.error());
   const auto turn = wait_at(session->one_start_, caller);
-  if (!turn) return refuse(caller, for_log, turn.error());
+  if (!turn) return refuse(caller, session, turn.error());
   // The slot is held only for the start. A process that waits for input must not keep runs out.
   const auto slot = admission_.admit(caller, session->end_user(), Allowance::runs, Cost{});
-  if (!slot) return refuse(caller, for_log, slot.error());
+  if (!slot) return refuse(caller, session, slot.error());
 
   caller.failure_recorded = true;
   auto started = session->session_.start_process(request, caller.stop);
@@ -87,13 +88,12 @@ Expected<void> Service::reserve_process_room(OpenSession& session) {
 
 Expected<ProcessTicket> Service::admit_process_call(Caller& caller, const SessionHandle& session,
                                                     ProcessCall call) {
-  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   Expected<Claim> place;
   if (call == ProcessCall::waiting) place = claim_waiting_place(caller);
-  if (!place) return refuse(caller, for_log, place.error());
+  if (!place) return refuse(caller, session, place.error());
   const Cost cost{.needs_slot = false, .reply_bytes = reply_size_of(call, *session)};
   const auto admitted = admission_.admit(caller, session->end_user(), Allowance::file_calls, cost);
-  if (!admitted) return refuse(caller, for_log, admitted.error());
+  if (!admitted) return refuse(caller, session, admitted.error());
   return ProcessTicket(*this, caller, session, std::move(*place));
 }
 

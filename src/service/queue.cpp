@@ -169,7 +169,8 @@ bool Queue::slot_fits(const Waiter& waiter) const {
 }
 
 bool Queue::memory_fits(std::int64_t memory) const {
-  // Sessions leave room for one run, so a run that would be alone always fits.
+  // A run that would be alone is let in, or it could wait for as long as the sessions last. They
+  // leave room for one sandbox, so it passes the limit only with a checker or after a reload.
   return running_memory_ == 0 || running_memory_ + reserved_memory_ + memory <= limits_.memory;
 }
 

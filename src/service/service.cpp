@@ -155,13 +155,12 @@ Expected<GradeTicket> Service::admit_grade(Caller& caller, GradeRequest request)
 }
 
 Expected<FileTicket> Service::admit_file_call(Caller& caller, const SessionHandle& session) {
-  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   auto operation = wait_at(session->one_operation_, caller);
-  if (!operation) return refuse(caller, for_log, operation.error());
+  if (!operation) return refuse(caller, session, operation.error());
   SessionTurn turn{.session = session, .operation = std::move(*operation)};
   auto slot = admission_.admit(caller, session->end_user(), Allowance::file_calls,
                                {.reply_bytes = file_call_reply});
-  if (!slot) return refuse(caller, for_log, slot.error());
+  if (!slot) return refuse(caller, session, slot.error());
   return FileTicket(Ticket{admission_, caller, std::move(turn), std::move(*slot)});
 }
 
@@ -261,9 +260,13 @@ Failure Service::refuse(Caller& caller, const Request& request, const Error& err
   return Failure(error);
 }
 
+Failure Service::refuse(Caller& caller, const SessionHandle& session, const Error& error) {
+  return refuse(caller, Request{.end_user = session->end_user(), .caller = caller.key.name}, error);
+}
+
 void Service::record_failure(Caller& caller, const Error& error) {
   if (caller.failure_recorded) return;
-  std::ignore = refuse(caller, {.caller = caller.key.name}, error);
+  std::ignore = refuse(caller, Request{.caller = caller.key.name}, error);
 }
 
 void Service::count_unauthenticated(const Error& error) {
@@ -272,7 +275,7 @@ void Service::count_unauthenticated(const Error& error) {
 }
 
 Expected<void> Service::check_accepting() const {
-  if (accepting_) return {};
+  if (stopped_accepting_at() == Deadline::max()) return {};
   return fail_retryable("shutting_down", "the server is shutting down",
                         "Try again, or use another one.");
 }

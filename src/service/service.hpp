@@ -90,6 +90,7 @@ class Service {
   /// before the run's turn.
   using BackgroundRun = std::function<void(Expected<RunTicket>)>;
 
+  /// Collects the runs that are submitted with it. Its destructor puts them in the queue.
   class Batch {
    public:
     explicit Batch(Service& service) : service_(service) {}
@@ -259,9 +260,11 @@ class Service {
   [[nodiscard]] Expected<void> ready();
 
   /// Makes `check_accepting` and `ready` fail. Requests that were let in are still served.
-  void stop_accepting() { accepting_ = false; }
+  void stop_accepting() { stopped_accepting_at_ = Clock::now(); }
   /// A protocol asks this before it lets in a request for new work. Fails with "shutting_down".
   [[nodiscard]] Expected<void> check_accepting() const;
+  /// It is Deadline::max() while the service accepts calls.
+  [[nodiscard]] Deadline stopped_accepting_at() const { return stopped_accepting_at_; }
   /// How many background runs have not finished.
   [[nodiscard]] std::size_t background_runs() const { return workers_.unfinished(); }
   /// Waits for the background runs, or until a stop is requested.
@@ -281,9 +284,10 @@ class Service {
   void run_as_series(BackgroundJob& leader,
                      const std::vector<std::shared_ptr<BackgroundJob>>& followers, Caller& caller);
   [[nodiscard]] Failure refuse(Caller& caller, const Request& request, const Error& error);
+  [[nodiscard]] Failure refuse(Caller& caller, const SessionHandle& session, const Error& error);
 
   const SessionOptions session_defaults_;
-  std::atomic<bool> accepting_ = true;
+  std::atomic<Deadline> stopped_accepting_at_ = Deadline::max();
   std::atomic<Timestamp> certificate_expiry_{};  // It is zero without TLS.
   std::optional<KeyRing> keys_;
   Runners runners_;

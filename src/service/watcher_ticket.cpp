@@ -24,12 +24,11 @@ Expected<void> WatcherTicket::remove() { return held_.watchers.remove(held_.watc
 
 Expected<WatcherTicket> Service::admit_watcher_call(Caller& caller, const SessionHandle& session,
                                                     std::string watcher) {
-  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   auto place = claim_waiting_place(caller);
-  if (!place) return refuse(caller, for_log, place.error());
+  if (!place) return refuse(caller, session, place.error());
   const Cost cost{.needs_slot = false, .reply_bytes = room_for_all_events.count};
   const auto admitted = admission_.admit(caller, session->end_user(), Allowance::file_calls, cost);
-  if (!admitted) return refuse(caller, for_log, admitted.error());
+  if (!admitted) return refuse(caller, session, admitted.error());
   return WatcherTicket({.caller = caller,
                         .session = session,
                         .watchers = SessionParts::of(session->session_).files.watchers(),
@@ -40,9 +39,8 @@ Expected<WatcherTicket> Service::admit_watcher_call(Caller& caller, const Sessio
 
 Expected<WatcherTicket> Service::admit_watch_stream(Caller& caller, const SessionHandle& session,
                                                     const WatchRequest& request) {
-  const Request for_log{.end_user = session->end_user(), .caller = caller.key.name};
   auto place = claim_waiting_place(caller);
-  if (!place) return refuse(caller, for_log, place.error());
+  if (!place) return refuse(caller, session, place.error());
   auto file_call = admit_file_call(caller, session);
   if (!file_call) return failure(file_call);
   const auto watcher = file_call->watch(request);

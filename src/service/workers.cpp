@@ -48,11 +48,7 @@ void Workers::wait_until_idle(const std::stop_token& stop) {
 }
 
 void Workers::work(const std::stop_token& stop) {
-  while (run_next_job(stop)) {
-    const std::lock_guard lock(mutex_);
-    --unfinished_;
-    job_finished_.notify_all();
-  }
+  while (run_next_job(stop)) forget_job();
 }
 
 // Returns false if a stop was requested and no job is left.

@@ -18,8 +18,8 @@ struct Control {
   std::string detail;  ///< What happened, in a few words for the report.
 };
 
-/// Every control is bounded, leaves nothing behind and reads no secret. Some of them fork, so call
-/// them before any thread is started.
+/// Every control is bounded, leaves nothing behind and reads no secret. Some of them fork, so no
+/// other thread may be at work meanwhile.
 namespace control {
 
 /// Opens /etc/shadow, without reading it.

@@ -11,6 +11,7 @@
 
 #include "backend/engines.hpp"
 #include "sandbox/backend_source.hpp"
+#include "wait_for_exit.hpp"
 
 namespace mayfly {
 namespace {
@@ -50,7 +51,7 @@ class RealSandbox : public testing::Test {
 
   std::string output_of(const std::string& script) {
     std::string output;
-    EXPECT_TRUE(start(script, append_to(output))->wait({}));
+    EXPECT_TRUE(wait_for_exit(*start(script, append_to(output))));
     return output;
   }
 
@@ -75,7 +76,7 @@ TEST_F(RealSandbox, TwoProcessesExchangeDataWhileAThirdFloodsAndKillingOneLeaves
   std::atomic<std::size_t> flooded = 0;
   const auto flood = start(
       "exec yes", [&](Stream /*stream*/, std::string_view bytes) { flooded += bytes.size(); });
-  auto flood_exit = std::async([&] { return flood->wait({}); });
+  auto flood_exit = std::async([&] { return wait_for_exit(*flood); });
   // Nobody reads this one's output at all.
   const auto unread_flood = start("exec yes");
 
@@ -101,11 +102,11 @@ TEST_F(RealSandbox, TwoProcessesExchangeDataWhileAThirdFloodsAndKillingOneLeaves
   EXPECT_FALSE(unread_flood->has_ended());
 
   asker->close_stdin();
-  EXPECT_EQ(asker->wait({}).value().signal, 0);
-  EXPECT_EQ(answerer->wait({}).value().signal, 0);
+  EXPECT_EQ(wait_for_exit(*asker).value().signal, 0);
+  EXPECT_EQ(wait_for_exit(*answerer).value().signal, 0);
   EXPECT_TRUE(questions.ends_with(std::to_string(rounds) + "\nafter the kill\n")) << questions;
   unread_flood->signal(SIGTERM);
-  EXPECT_EQ(unread_flood->wait({}).value().signal, SIGTERM);
+  EXPECT_EQ(wait_for_exit(*unread_flood).value().signal, SIGTERM);
 }
 
 TEST_F(RealSandbox, OutputThatIsHeldBackAtTheExitIsNotLost) {
@@ -116,7 +117,7 @@ TEST_F(RealSandbox, OutputThatIsHeldBackAtTheExitIsNotLost) {
       start("head -c " + std::to_string(size) + " /dev/zero; touch written", append_to(output));
   EXPECT_EQ(output_of("for n in {1..50}; do [ -e written ] && break; sleep 0.1; done"), "");
   EXPECT_FALSE(writer->has_ended());
-  EXPECT_EQ(writer->wait({}).value().code, 0);
+  EXPECT_EQ(wait_for_exit(*writer).value().code, 0);
   EXPECT_EQ(output.size(), size);
 }
 
@@ -130,7 +131,7 @@ TEST_F(RealSandbox, DroppingAProcessKillsItsGroupAndAClosedStdinFailsAWrite) {
   const auto deaf = start("exec sleep 100 <&-");
   EXPECT_EQ(deaf->write(std::string(2 * wire::stdin_window, 'x'), {}).error().code, "stdin_closed");
   const Command missing{.program = wire::Spawn{.argv = {"no-such-program"}}};
-  EXPECT_EQ(sandbox->exec(missing, {}, {}).value()->wait({}).error().code, "program_missing");
+  EXPECT_EQ(wait_for_exit(*sandbox->exec(missing, {}, {}).value()).error().code, "program_missing");
   EXPECT_FALSE(deaf->has_ended());
 }
 
@@ -152,8 +153,9 @@ TEST_F(RealSandbox, ResetKillsEveryProcessAndRestoresTheFiles) {
       "touch /tmp/t /dev/shm/s /home/user/h; chmod 0 a/b a /home/user");
   EXPECT_EQ(sandbox->snapshot({mib}, {}).error().code, "request_too_large");
 
-  ASSERT_TRUE(sandbox->reset(snapshot, {}));
-  EXPECT_EQ(sleeper->wait({}).value().signal, SIGKILL);
+  ASSERT_TRUE(sandbox->reset({}));
+  ASSERT_TRUE(sandbox->put(snapshot.uploads(), {}));
+  EXPECT_EQ(wait_for_exit(*sleeper).value().signal, SIGKILL);
   EXPECT_EQ(output_of("kill -0 " + daemon + " 2>&- || echo gone"), "gone\n");
   EXPECT_EQ(output_of(describe), before);
 }

@@ -10,6 +10,7 @@
 #include "backend/engines.hpp"
 #include "base/files.hpp"
 #include "sandbox/sandbox.hpp"
+#include "wait_for_exit.hpp"
 
 namespace mayfly {
 namespace {
@@ -27,7 +28,7 @@ std::string output_of(Sandbox& sandbox, const std::string& script) {
   std::string output;
   const auto append = [&](Stream /*stream*/, std::string_view bytes) { output += bytes; };
   const Command command{.program = wire::Spawn{.argv = {"bash", "-c", script}}};
-  EXPECT_TRUE(sandbox.exec(command, {.on_output = append}, {}).value()->wait({}));
+  EXPECT_TRUE(wait_for_exit(*sandbox.exec(command, {.on_output = append}, {}).value()));
   return output;
 }
 
@@ -89,8 +90,9 @@ TEST_F(RealBackend, AChangedSpecHasItsSizesAndAResetEmptiesEveryScratchFolder) {
                       "mkdir -p $folder/d/e; touch $folder/f; chmod 0 $folder/d $folder; done; "
                       "touch /a/b/g 2>&-"),
             "");
-  const auto reset = sandbox.reset(snapshot, {});
+  const auto reset = sandbox.reset({});
   ASSERT_TRUE(reset) << reset.error().message;
+  ASSERT_TRUE(sandbox.put(snapshot.uploads(), {}));
   EXPECT_EQ(output_of(sandbox, list), before);
 }
 

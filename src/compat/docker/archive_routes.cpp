@@ -32,7 +32,7 @@ Expected<ArchivePath> read_archive_path(const Call& call) {
   return ArchivePath{path, path.substr(path.rfind('/') + 1)};
 }
 
-std::string encode_stat(const std::string& name, const FileInfo& info) {
+std::string encode_stat(const std::string& name, const container::PathInfo& info) {
   std::uint32_t mode = info.mode & ACCESSPERMS;
   if (S_ISDIR(info.mode)) mode |= go_folder_bit;
   if (S_ISLNK(info.mode)) mode |= go_link_bit;
@@ -42,7 +42,7 @@ std::string encode_stat(const std::string& name, const FileInfo& info) {
                                  {"size", size},
                                  {"mode", mode},
                                  {"mtime", format_time(info.modified)},
-                                 {"linkTarget", ""}});
+                                 {"linkTarget", info.link_target}});
   return to_base64(json);
 }
 
@@ -64,7 +64,7 @@ Expected<http::Response> get_archive(Call& call, const container::ContainerPtr& 
   const FileEntry& top = entries->front();
   const std::chrono::sys_seconds modified{std::chrono::seconds(top.modified_seconds)};
   const std::string stat =
-      encode_stat(wanted->name, {top.path, std::ssize(top.content), top.mode, modified});
+      encode_stat(wanted->name, {{top.path, std::ssize(top.content), top.mode, modified}});
   const std::size_t prefix_size = wanted->path == "/" ? 0 : wanted->path.size();
   for (FileEntry& entry : *entries) {
     entry.path.replace(0, prefix_size, wanted->name);

@@ -70,7 +70,7 @@ unsigned docker_status(const Error& error) {
 
 // Clients show only the message, so the fix is a part of it.
 http::Response docker_error(const Error& error) {
-  const std::string message = error.fix.empty() ? error.message : error.message + ". " + error.fix;
+  const std::string message = error_text(error);
   return http::json_reply({{"message", message}}, docker_status(error));
 }
 

@@ -38,7 +38,7 @@ Failure bad_tar(const std::string& problem, std::string fix) {
 Failure tar_too_large(Bytes limit) {
   return fail("request_too_large",
               fmt::format("the archive's files are larger than {} in all", format_size(limit)),
-              "Send less, or raise limits.files in the policy.");
+              "Send less, or raise filesystem.workspace in the policy.");
 }
 
 // Returns a name as a relative and normalised path, which is empty for the top folder.

@@ -53,6 +53,7 @@ void Lifecycle::start_running(const SessionHandle& session, double seconds) {
   state->network = settings_.network;
   Service::record_usage(*session, usage_);
   running_ = Sandbox{.session = session, .state = state};
+  policy_ = session->policy();
   set_end(after(seconds));
 }
 
@@ -68,6 +69,11 @@ void Lifecycle::set_end(Deadline wanted) {
   session.set_ends_at(auto_pause_ ? Deadline::max() : ends_at_);
   next_pause_try_ = ends_at_;
   pause_error_.clear();
+}
+
+Policy Lifecycle::policy() const {
+  const Lock lock(mutex_);
+  return policy_;
 }
 
 Lifecycle::Status Lifecycle::status() const {

@@ -54,7 +54,8 @@ class Lifecycle {
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] const service::Key& owner() const { return owner_; }
-  [[nodiscard]] const Policy& policy() const { return policy_; }
+  /// The policy of the latest session. A sandbox is resumed under the policy of that time.
+  [[nodiscard]] Policy policy() const;
   [[nodiscard]] const SandboxSettings& settings() const { return settings_; }
   [[nodiscard]] const UsageHistory& usage() const { return *usage_; }
   [[nodiscard]] Deadline created_at() const { return created_at_; }
@@ -101,7 +102,7 @@ class Lifecycle {
   Service& service_;
   const std::string id_;
   const service::Key owner_;
-  const Policy policy_;
+  Policy policy_;  // It is guarded by the mutex.
   const SandboxSettings settings_;
   const std::shared_ptr<UsageHistory> usage_ = std::make_shared<UsageHistory>();
   // These are one moment on two clocks. Every time that a client sees is counted from it, and so is

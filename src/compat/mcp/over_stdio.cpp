@@ -90,12 +90,14 @@ class StdioServer {
     return parse_json(*text, max_message_values);
   }
 
-  // A message that may run code gets a thread, so that later messages can be read meanwhile.
+  // A message that may run code, or wait for a session's run, gets a thread. Later messages can
+  // then be read meanwhile.
   void dispatch(Json message) {
     // The request is tracked before the next line is read, because that line may cancel it.
     Rpc::Pending pending = rpc_.track(scope, message);
-    const bool may_run_code = message.is_array() || member(message, "method") == "tools/call";
-    if (!may_run_code) {
+    const bool may_wait = message.is_array() || is_one_of(text_of(member(message, "method")),
+                                                          "tools/call resources/read");
+    if (!may_wait) {
       answer(message, std::move(pending));
       return;
     }
