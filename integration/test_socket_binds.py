@@ -135,6 +135,16 @@ def test_a_failed_copy_into_the_sandbox_reverts_no_edit_on_the_host(client, sour
     assert texts_in(source) == {"a": "newer", "z": "new"}
 
 
+def test_a_file_from_a_failed_copy_stays_deleted(client, source):
+    container = client.containers.run(IMAGE, "sleep 60", detach=True, **bound(source))
+    (source / "a").write_text("new")
+    (source / "large").write_bytes(bytes(40 << 20))
+    refusal(413, container.exec_run, "true")
+    for path in source.iterdir():
+        path.unlink()
+    assert shell(container, "ls") == "" and texts_in(source) == {}
+
+
 def test_a_bind_a_tmpfs_or_a_volume_hides_its_part_of_another_bind(client, source):
     for name in "out", "secrets", "modules":
         (source / name).mkdir()

@@ -150,7 +150,11 @@ Expected<void> BoundPath::send_changes(Bytes limit,
   const auto delivered = deliver(std::move(scan.changes));
   give_everything_ = !delivered;
   if (!delivered) {
-    for (const auto& [path, file] : scan.synced) maybe_delivered_.emplace(path, file.digest);
+    for (const auto& [path, file] : scan.synced) {
+      maybe_delivered_.emplace(path, file.digest);
+      // A new path may have arrived, so a later delivery must remove it if the host has done so.
+      synced_.try_emplace(path, SyncedFile{.mode = file.mode});
+    }
     return failure(delivered);
   }
   synced_ = std::move(scan.synced);
