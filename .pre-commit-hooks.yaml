@@ -4,4 +4,4 @@
   entry: mayfly lint
   language: system
   files: '(^|/)([^/]*compose[^/]*|[^/]*mayfly[^/]*|policies/[^/]+)\.ya?ml$'
-  exclude: '(^|/)\.mayfly-lint\.yaml$'
+  exclude: '(^|/)\.mayfly-lint\.yaml$|^\.github/'

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "lint/classify.hpp"
 #include "lint/compose/default_files.hpp"
 #include "lint/compose/project.hpp"
 #include "support.hpp"
@@ -63,6 +64,15 @@ std::vector<std::string> host_paths_in(const Container& container) {
 bool is_privileged_by(const std::string& env_file) {
   const std::string compose_file = app_with("privileged: '${PRIV:-false}'");
   return app_of({{"compose.yaml", compose_file}, {".env", env_file}}).privileged.value;
+}
+
+TEST(ComposeMounts, APathAboveTheProjectIsTheHostsUnlessItIsInTheWorkTree) {
+  const auto kind_of_parent = [](Files files) {
+    files["compose.yaml"] = app_with("volumes: ['..:/up']");
+    return classify_mount(app_of(files).host_mounts.at(0).value);
+  };
+  EXPECT_EQ(kind_of_parent({}), MountKind::host);
+  EXPECT_EQ(kind_of_parent({{"../.git", ""}}), MountKind::project);
 }
 
 TEST(ComposeLists, AnItemThatRepeatsAnInheritedOneDoesNotWinItsPlaceBack) {

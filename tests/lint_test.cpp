@@ -49,7 +49,6 @@ TEST(Lint, EachComposeSettingGivesItsOneFinding) {
        "host-mount/w host-mount/n host-mount/n"},
       {"volumes: ['${HOME}:/h', '../../../../../etc:/e']", "credential-mount/w system-mount/e"},
       {"volumes: ['../../../../../../../..:/r']", "system-mount/e"},
-      {"volumes: ['../../../outside:/o', '../../..:/up']", "host-mount/w host-mount/w"},
       {"volumes: [{type: '${T}', source: ~/.ssh, target: /k}]", "credential-mount/w"},
       {"volumes: [{type: tmpfs, target: /x, read_only: true}]", ""},
       {"devices: [/dev/kvm]", "device/w"},

@@ -138,8 +138,7 @@ MountKind classify_mount(const Mount& mount) {
   if (has_socket_name(mount.target) && !is_mayfly_socket) return MountKind::socket;
   if (is_system_path(path, mount.read_only)) return MountKind::system;
   if (holds_credentials(path)) return MountKind::credentials;
-  const bool leaves_project = is_at_or_below(path, "..") && !mount.is_inside_project;
-  return is_absolute(path) || leaves_project ? MountKind::host : MountKind::project;
+  return is_absolute(path) || mount.leaves_work_tree ? MountKind::host : MountKind::project;
 }
 
 bool is_on_every_interface(const Port& port) {

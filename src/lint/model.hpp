@@ -47,6 +47,8 @@ struct Mount {
   std::string folder{};
   /// Whether a relative source is known to stay inside the checked folder.
   bool is_inside_project = false;
+  /// Whether it is known to leave both that folder and the git work tree that holds its file.
+  bool leaves_work_tree = false;
 };
 
 /// A port, or a range of ports, that is published on the host.

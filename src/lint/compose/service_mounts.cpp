@@ -107,6 +107,8 @@ class MountReader {
     if (is_at_or_below(normal_path(mount.source), "..")) {
       const std::string path = path_from(mount.folder, mount.source);
       mount.is_inside_project = context_.files.is_in_checked_folder(path);
+      mount.leaves_work_tree =
+          !mount.is_inside_project && !is_inside(work_tree_or_self(mount.folder), path);
     }
     container_.host_mounts.push_back({std::move(mount), written_at.place()});
   }

@@ -1,7 +1,5 @@
 #include "lint/team/config.hpp"
 
-#include <fmt/core.h>
-
 #include <utility>
 
 #include "base/fail.hpp"
