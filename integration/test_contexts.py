@@ -78,6 +78,7 @@ def test_javascript_can_import_and_export(session, value):
 
 def test_a_member_named_import_or_export_is_left_alone(value):
     assert value("class Db { import(x) { return x } }; new Db().import(1)") == "1"
+    assert value("new class { #import(x) { return x } y = this.#import(3) }().y") == "3"
     assert value("const o = { export: 2 }, v = o.export\nv") == "2"
 
 

@@ -94,6 +94,8 @@ def test_what_a_cell_breaks_does_not_last(server):
 
     session.value("os.close(os.open('log', os.O_CREAT, 0o200))")
     assert session.value("open('log', 'a').write('x')") == "1"
+    session.value("os.mkdir('drop'); os.chmod('drop', 0o1333)")
+    assert session.value("oct(os.stat('drop').st_mode)") == "'0o41733'"
 
 
 def test_the_peak_of_memory_is_that_of_one_run(runc):

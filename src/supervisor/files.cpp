@@ -20,10 +20,17 @@ constexpr int max_removal_depth = 512;
 
 bool is_dot_entry(std::string_view name) { return name == "." || name == ".."; }
 
+// The other permissions stay, because a session goes on using the folder.
+bool make_listable(const std::string& folder) {
+  struct stat status {};
+  if (stat(folder.c_str(), &status) != 0) return false;
+  return chmod(folder.c_str(), (status.st_mode & ALLPERMS) | S_IRUSR | S_IXUSR) == 0;
+}
+
 std::vector<std::string> sorted_names(const std::string& folder, Caches caches) {
   std::vector<std::string> names;
   DIR* stream = opendir(folder.c_str());
-  if (stream == nullptr && chmod(folder.c_str(), 0700) == 0) stream = opendir(folder.c_str());
+  if (stream == nullptr && make_listable(folder)) stream = opendir(folder.c_str());
   if (stream == nullptr) return names;
   while (names.size() <= max_entries) {
     const dirent* entry = readdir(stream);
@@ -107,7 +114,7 @@ wire::Number walk(const std::string& folder, wire::Number depth, const Visitor& 
       }
       visit(path, status);
       if (!S_ISDIR(status.st_mode) || current.levels <= 1) continue;
-      if ((status.st_mode & S_IXUSR) == 0) chmod(path.c_str(), 0700);
+      if ((status.st_mode & S_IXUSR) == 0) make_listable(path);
       folders.push_back({path + "/", current.levels - 1});
     }
   }

@@ -13,7 +13,7 @@ const vm = require('vm');
 
 const IMPORTER = '_mayflyImport';
 
-const NOT_IN_A_NAME = /(?<![.\w$])/;
+const NOT_IN_A_NAME = /(?<![.#\w$])/;
 const STATIC_IMPORT =
   /\bimport\s*(?:(?<clause>[\w$\s,*]*(?:\{[^{}]*\})?\s*)\bfrom\s*)?(?<name>'[^'\n]+'|"[^"\n]+")/;
 const ATTRIBUTES = /(?:\s*(?<keyword>with|assert)\s*(?<attributes>\{[^{}]*\}))?/;

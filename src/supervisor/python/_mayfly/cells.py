@@ -74,7 +74,7 @@ class Context:
         try:
             self.enter_directory()
         except OSError:
-            # This cell fails with the cause, and the next one can mend it from the workspace.
+            # This cell fails with the cause, and the next one starts in the workspace.
             self.directory = "/workspace"
             raise
         notebook.context = self
