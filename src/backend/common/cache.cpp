@@ -39,14 +39,15 @@ Failure unusable(const std::string& name, const std::string& cause) {
               "Set MAYFLY_CACHE to a folder that is this user's alone.");
 }
 
-// Whether no other user but root can replace the entries of the folder.
+// Whether no stranger can replace the entries of the folder.
 bool protects_its_entries(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return false;
   const bool has_trusted_owner = status.st_uid == geteuid() || status.st_uid == 0;
   const bool is_world_writable = (status.st_mode & S_IWOTH) != 0;
-  // Many systems give each user a group of their own, which may write to that user's new folders.
-  const bool has_trusted_group = status.st_gid == getegid() || status.st_gid == 0;
+  // A user's own groups are trusted, since a home folder or a pod's volume is often open to one.
+  const bool has_trusted_group =
+      status.st_gid == getegid() || group_member(status.st_gid) != 0 || status.st_gid == 0;
   const bool is_shared = (status.st_mode & S_IWGRP) != 0 && !has_trusted_group;
   const bool is_sticky = (status.st_mode & S_ISVTX) != 0;
   return has_trusted_owner && (is_sticky || (!is_world_writable && !is_shared));

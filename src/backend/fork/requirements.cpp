@@ -8,12 +8,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 
 #include "backend/local/driver.hpp"
 #include "base/kernel_files.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace mayfly::forking {
 namespace {
@@ -40,27 +42,44 @@ Expected<void> check_policy(const PolicySpec& policy) {
 
 bool is_refusal(int error) { return error == EPERM || error == EACCES; }
 
-// Only a trial shows a refusal by a system-call filter, by AppArmor or by a distribution's own
-// setting. Any other failure of the trial may be temporary, and so is no reason to fall back.
-bool refuses_trial_namespace() {
+// Makes a user namespace in a child, and uses it. Returns 0, or an errno.
+int try_user_namespace() {
   // The child sends no SIGCHLD, so the program that uses this library does not notice it.
   const auto child =
       static_cast<pid_t>(syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS, 0, 0, 0, 0));
-  if (child < 0) return is_refusal(errno);
+  if (child < 0) return errno;
   if (child == 0) {
     // Ubuntu's AppArmor gives the namespace, and refuses what is done in it.
     const bool has_mounted = mount("", "/", nullptr, MS_PRIVATE, nullptr) == 0;
-    syscall(SYS_exit, !has_mounted && is_refusal(errno) ? 1 : 0);
+    syscall(SYS_exit, has_mounted ? 0 : errno);
   }
   int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE));
-  return WIFEXITED(status) && WEXITSTATUS(status) == 1;
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE)) < 0) return errno;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
 }
 
-bool allows_user_namespaces() {
-  if (access("/proc/self/ns/user", F_OK) != 0) return false;
-  if (trim(read_small_file("/proc/sys/user/max_user_namespaces")) == "0") return false;
-  return !refuses_trial_namespace();
+Failure no_user_namespaces() {
+  return fail("runtime_missing",
+              "the runtime fork needs a user namespace, which this host does not allow",
+              how_to_allow_user_namespaces);
+}
+
+Expected<void> check_user_namespaces() {
+  const bool is_turned_off = trim(read_small_file("/proc/sys/user/max_user_namespaces")) == "0";
+  if (is_turned_off || access("/proc/self/ns/user", F_OK) != 0) return no_user_namespaces();
+
+  // Only a trial shows a refusal by a system-call filter, by AppArmor or by a distribution's own
+  // setting. It forks the whole process, so it is not repeated for each run that falls back.
+  static std::atomic<Deadline> refused_until = Deadline::min();
+  if (Clock::now() < refused_until.load()) return no_user_namespaces();
+  const int error = try_user_namespace();
+  if (error == 0) return {};
+  if (!is_refusal(error)) {
+    return fail_retryable("start_failed", "cannot make a user namespace: " + errno_text(error),
+                          "Check the host's load, and this user's limits.");
+  }
+  refused_until = Clock::now() + 1min;
+  return no_user_namespaces();
 }
 
 }  // namespace
@@ -80,11 +99,7 @@ Expected<std::string> check_requirements(const PolicySpec& policy) {
                             oldest_kernel, printable(system.release)),
                 "Use a newer kernel, or list another runtime in the policy.");
   }
-  if (!allows_user_namespaces()) {
-    return fail("runtime_missing",
-                "the runtime fork needs a user namespace, which this host does not allow",
-                how_to_allow_user_namespaces);
-  }
+  if (const auto allowed = check_user_namespaces(); !allowed) return failure(allowed);
   return "built into mayfly";
 }
 

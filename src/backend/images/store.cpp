@@ -125,10 +125,15 @@ Expected<void> fill_and_publish(CachedImage& image, const Unpack& unpack) {
   return publish(image);
 }
 
-bool has_name(const std::string& names_folder, const std::string& image_folder) {
-  return std::ranges::any_of(cache::entries(names_folder), [&](const std::string& link) {
-    return folder_behind(link) == image_folder;
-  });
+// It is also true if the names cannot be read, as when the descriptors have run out.
+bool may_have_name(const std::string& names_folder, const std::string& image_folder) {
+  std::error_code error;
+  std::filesystem::directory_iterator link(names_folder, error);
+  while (!error && link != std::filesystem::directory_iterator()) {
+    if (folder_behind(link->path()) == image_folder) return true;
+    link.increment(error);
+  }
+  return static_cast<bool>(error);
 }
 
 // Returns null if the link leads to no image. The image has its full name.
@@ -215,7 +220,7 @@ std::vector<std::string> remove_unused() {
   for (const std::string& path : cache::entries(*images_folder)) {
     // The names are read under the lock, since an import names its folder before it unlocks it.
     const cache::LockedFolder unused = cache::try_lock_exclusive(path);
-    if (!unused.lock || has_name(*names_folder, path)) continue;
+    if (!unused.lock || may_have_name(*names_folder, path)) continue;
     cache::remove_tree(path);
     removed.push_back(path);
   }
