@@ -2,8 +2,10 @@
 
 import importlib
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -199,3 +201,44 @@ def test_the_local_server_goes_with_a_killed_process(installed, runc):
     )
     assert len(done.stdout) == 33
     wait_until(lambda: runc.engine.containers() == before, 30)
+
+
+def test_one_text_is_not_taken_for_a_list_of_arguments(package):
+    with pytest.raises(TypeError, match="a list"):
+        package.Client("http://127.0.0.1:9").run("", args="--fast")
+
+
+def test_a_refusal_is_read_though_the_server_took_no_body(package):
+    def refuse(listener):
+        body = b'{"code": "request_too_large", "message": "", "fix": "", "retryable": false}'
+        with listener.accept()[0] as caller:
+            caller.recv(1)
+            caller.sendall(b"HTTP/1.1 413 No\r\nContent-Type: application/problem+json\r\n"
+                           b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse, args=[listener], daemon=True).start()
+        with pytest.raises(package.MayflyError) as refused:
+            package.Client("http://%s:%d" % listener.getsockname()).run("#" * (32 << 20))
+    assert refused.value.code == "request_too_large"
+
+
+def test_a_local_server_is_private_follows_its_file_and_leaves_nothing_if_it_fails(installed, runc):
+    script = """
+import os, pathlib, mayfly
+policy = pathlib.Path("p.yaml")
+policy.write_text("not a policy")
+try:
+    mayfly.Client(policy="p.yaml").run("")
+except mayfly.MayflyError:
+    print(os.listdir(os.environ["TMPDIR"]))
+for edition in 1, 2:
+    policy.write_text("{version: 1, runtime: runc, env: {EDITION: %d}}" % edition)
+    print(mayfly.Client(policy="p.yaml").run("import os; print(os.environ['EDITION'])").stdout)
+print(os.path.exists("shared.sock"))
+"""
+    (runc.folder / "temporary").mkdir()
+    env = {**runc.env, "PYTHONPATH": installed, "MAYFLY_PROGRAM": str(MAYFLY),
+           "TMPDIR": str(runc.folder / "temporary"), "MAYFLY_DOCKER_SOCKET": "shared.sock"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, cwd=runc.folder)
+    assert printed.split() == [b"[]", b"1", b"2", b"False"]

@@ -38,6 +38,12 @@ def file_entries(files: Mapping[str, bytes | str] | None) -> list[dict[str, str]
     ]
 
 
+def argument_list(args: Sequence[str]) -> list[str]:
+    if isinstance(args, str):
+        raise TypeError(f"args must be a list of texts, such as [{args!r}], and not one text")
+    return list(args)
+
+
 class Runs:
     """The calls that run code, which a Client and a Session share."""
 
@@ -85,7 +91,7 @@ class Runs:
             code=code,
             language=language,
             stdin=stdin,
-            args=list(args),
+            args=argument_list(args),
             env=dict(env or {}),
             files=file_entries(files),
             timeout_ms=as_milliseconds(timeout),
@@ -133,7 +139,7 @@ class Runs:
             code=code,
             language=language,
             stdin=stdin,
-            args=list(args),
+            args=argument_list(args),
             env=dict(env or {}),
             files=file_entries(files),
             timeout_ms=as_milliseconds(timeout),

@@ -61,12 +61,11 @@ class Server:
         """
         try:
             with contextlib.closing(self.connect()) as connection:
-                connection.request(
-                    method,
-                    self.url.path.rstrip("/") + path,
-                    body,
-                    {**self.headers, "Content-Type": content_type, "Accept": accept},
-                )
+                headers = {**self.headers, "Content-Type": content_type, "Accept": accept}
+                connection.connect()
+                # The server may refuse a large body at its headers, and close before it is sent.
+                with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                    connection.request(method, self.url.path.rstrip("/") + path, body, headers)
                 with connection.getresponse() as reply:
                     if reply.status >= 300:
                         raise refusal(reply)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import json
 import os
 import re
@@ -21,9 +22,18 @@ from ._results import MayflyError
 # pipe closes even if this process is killed.
 WATCHDOG = '"$@" & read -r _; kill $!; wait'
 START_SECONDS = 30
+# These are meant for a server that others use. They would open the private one to them.
+SHARED_SERVER_SETTINGS = (
+    "MAYFLY_COMPAT",
+    "MAYFLY_DOCKER_SOCKET",
+    "MAYFLY_OPEN",
+    "MAYFLY_TLS_CERT",
+    "MAYFLY_TLS_KEY",
+)
 
 lock = threading.Lock()
-started: dict[str, tuple[str, str]] = {}  # This maps a policy to its server's URL and key.
+# This maps a policy and its file's version to its server's URL and key.
+started: dict[tuple[str, bytes], tuple[str, str]] = {}
 
 
 def program() -> str:
@@ -69,32 +79,40 @@ def wait_for_url(log: Path) -> str:
         time.sleep(0.01)
 
 
+def server_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in SHARED_SERVER_SETTINGS}
+
+
 def start(policy: str) -> tuple[str, str]:
     """Starts a server, and returns its URL and key. `policy` is a name, a path or JSON text."""
-    folder = Path(tempfile.mkdtemp(prefix="mayfly-"))
-    at_exit(lambda: shutil.rmtree(folder, ignore_errors=True))
-    if policy.startswith("{"):
-        policy_file = folder / "local.yaml"
-        policy_file.write_text(policy)
-        policy = str(policy_file)
+    with contextlib.ExitStack() as clean_ups:
+        folder = Path(tempfile.mkdtemp(prefix="mayfly-"))
+        clean_ups.callback(shutil.rmtree, folder, ignore_errors=True)
+        if policy.startswith("{"):
+            policy_file = folder / "local.yaml"
+            policy_file.write_text(policy)
+            policy = str(policy_file)
 
-    # The key keeps the machine's other users out.
-    key_file = folder / "keys.json"
-    key = add_key(key_file)
+        # The key keeps the machine's other users out.
+        key_file = folder / "keys.json"
+        key = add_key(key_file)
 
-    serve = [program(), "serve", "--listen=127.0.0.1:0", "--pool=2", "--log-level=info"]
-    serve += [f"--keys={key_file}", f"--policy={policy}"]
-    log = folder / "log"
-    with log.open("w") as stderr:
-        watchdog = subprocess.Popen(
-            ["sh", "-c", WATCHDOG, "sh", *serve],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr,
-            start_new_session=True,
-        )
-    at_exit(lambda: watchdog.communicate(b"\n"))
-    return wait_for_url(log), key
+        serve = [program(), "serve", "--listen=127.0.0.1:0", "--pool=2", "--log-level=info"]
+        serve += [f"--keys={key_file}", f"--policy={policy}"]
+        log = folder / "log"
+        with log.open("w") as stderr:
+            watchdog = subprocess.Popen(
+                ["sh", "-c", WATCHDOG, "sh", *serve],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                env=server_environment(),
+                start_new_session=True,
+            )
+        clean_ups.callback(watchdog.communicate, b"\n")
+        url = wait_for_url(log)
+        at_exit(clean_ups.pop_all().close)
+        return url, key
 
 
 def not_started(words: str) -> MayflyError:
@@ -108,10 +126,18 @@ def answers(url: str, key: str) -> bool:
         return False
 
 
+def file_version(policy: str) -> bytes:
+    """Tells one file of that name from another, and from itself after an edit."""
+    if not os.path.isfile(policy):
+        return b""
+    return os.fsencode(os.path.abspath(policy)) + b"\0" + Path(policy).read_bytes()
+
+
 def local_server(policy: str | dict[str, object]) -> tuple[str, str]:
     """Returns the URL and key of a server with this policy, and starts one if none is running."""
     text = policy if isinstance(policy, str) else json.dumps(policy)
+    wanted = (text, file_version(text))
     with lock:
-        if text not in started or not answers(*started[text]):
-            started[text] = start(text)
-        return started[text]
+        if wanted not in started or not answers(*started[wanted]):
+            started[wanted] = start(text)
+        return started[wanted]
