@@ -14,13 +14,14 @@ from __future__ import annotations
 
 import json
 import re
+import textwrap
 import time
 from typing import Any, Mapping
 
 from mayfly import Case, Client, Grade, MayflyError
 
 LONGEST_RETRY_DELAY = 10.0
-CODE_BLOCK = re.compile(r"^ *```(\w*) *\r?\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+CODE_BLOCK = re.compile(r"``` *([^\s`]*)[^\n`]*\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 # Solutions in LeetCode's style use names such as List and deque without importing them.
 CUSTOMARY_IMPORTS = """\
 import bisect, collections, functools, heapq, itertools, math, re, string, sys
@@ -70,7 +71,8 @@ def last_python_block(answer: str) -> str:
     blocks = CODE_BLOCK.findall(answer)
     python = [text for language, text in blocks if language.lower() in ("python", "python3", "py")]
     unlabelled = [text for language, text in blocks if not language]
-    code: str = (python or unlabelled or [answer])[-1]
+    # A block in a list is indented as a whole.
+    code = textwrap.dedent((python or unlabelled or [answer])[-1])
     # A model can write half of a surrogate pair, which UTF-8 cannot carry.
     return code.encode(errors="replace").decode()
 

@@ -318,6 +318,7 @@ def test_the_python_client_grades(package, runc, monkeypatch):
 
 def test_the_reward_for_verl_is_the_share_of_tests_passed(compute_score, runc):
     function = "def first(items: List[int], n): return items[:n]"
+    one_sum = {"inputs": ["1 2"], "outputs": ["3"]}
     examples = [
         (f"Like this:\n```python\nwrong\n```\nOr:\n```python\n{ADD}\n```\n```\n3\n```",
          json.dumps({"inputs": ["1 2\n", ["2 2"]], "outputs": ["3\n", ["5"]]}), 0.5),
@@ -325,6 +326,9 @@ def test_the_reward_for_verl_is_the_share_of_tests_passed(compute_score, runc):
          json.dumps({"fn_name": "first", "inputs": ["[7, 8]\n1"], "outputs": ["[7]"]}), 1),
         (function, {"fn_name": "first", "inputs": [[[7, 8], 2]], "outputs": [[[7, 8]]]}, 1),
         (function, {"assert_case": ["assert first([7], 1) == [7]", "assert first([], 1)"]}, 0.5),
+        (f"```c++\nint a;\n```\nIn Python:\n```python\n{ADD}\n```", one_sum, 1),
+        (f"1. Add:\n   ``` python\n   {ADD}\n   ```", one_sum, 1),
+        (f"</think>```python\n{ADD}\n```", one_sum, 1),
         ("I cannot \0 say \ud83d", {"inputs": ["1"], "outputs": ["1"]}, 0),
     ]
     with Server(runc, "--pool=0") as server:
