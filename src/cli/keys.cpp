@@ -114,7 +114,7 @@ std::vector<Command> keys_commands() {
   const Option file = value("--keys", flags->file, "The key file (default: $MAYFLY_KEYS)");
   const Option name = value("NAME", flags->name, "The key's name");
   const Option policies =
-      values("--policy", flags->policies, "A policy that it may use; may be repeated");
+      values("--policy", flags->policies, "A policy that it may use; repeat it, or use commas");
   const Option metrics =
       flag("--metrics", flags->is_for_metrics, "Let it read /metrics, and do nothing else");
   const Option expires =

@@ -271,7 +271,7 @@ class Connection {
       error = errno;
     });
     if (!was_open) {
-      // This is not logged. It only tells `transfer` that the connection must end.
+      // This refusal is not logged. `transfer` sees it, and ends the connection.
       decision_.refusal = "the network stayed closed";
       return false;
     }
