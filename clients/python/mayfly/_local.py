@@ -112,7 +112,7 @@ def start(policy: str) -> tuple[str, str]:
         clean_ups.callback(watchdog.communicate, b"\n")
         url = wait_for_url(log)
         at_exit(clean_ups.pop_all().close)
-        return url, key
+    return url, key
 
 
 def not_started(words: str) -> MayflyError:
