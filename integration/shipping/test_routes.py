@@ -16,6 +16,8 @@ from backends import with_file
 from harness import PROGRAMS, ROOT, documented, need, wait_until
 from packages import ANSWER, JOB, PACKAGES, call, output, with_images
 
+START_OF_LINE = "\x01"  # the key Ctrl-A
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -166,12 +168,15 @@ def test_a_shell_completes_commands_and_flags(root, tmp_path, shell, setup):
             "ad\t",
             "me --ke\t",
             "made.json\n",
+            "mayfly serve --e2\t",
+            f"{START_OF_LINE}echo >typed \n",
         ]:
             os.write(ours, keys.encode())
             while select.select([ours], [], [], 2)[0]:
                 os.read(ours, 9999)
         process.kill()
     assert '"me"' in (tmp_path / "made.json").read_text()
+    assert (tmp_path / "typed").read_text() == "mayfly serve --e2b-require-token\n"
 
 
 @pytest.fixture

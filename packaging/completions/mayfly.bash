@@ -7,7 +7,7 @@ _mayfly() {
     [[ $word =~ ^[a-z]+$ ]] || break
     path+=("$word")
   done
-  [[ $current != -* ]] || pattern='s/^  \(-.,\)\{0,1\}\(--[a-z-]*\).*/\2/p'
+  [[ $current != -* ]] || pattern='s/^  \(-.,\)\{0,1\}\(--[a-z0-9-]*\).*/\2/p'
   mapfile -t COMPREPLY < <(compgen -W "$(mayfly "${path[@]}" --help 2>/dev/null | sed -n "$pattern")" -- "$current")
 }
 complete -o default -F _mayfly mayfly

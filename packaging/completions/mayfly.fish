@@ -5,6 +5,6 @@ function __mayfly_words
         string match -qr '^[a-z]+$' -- $word; or break
         set -a command $word
     end
-    mayfly $command --help 2>/dev/null | string replace -fr '^  (?:-.,)?([a-z-]{3,}).*' '$1'
+    mayfly $command --help 2>/dev/null | string replace -fr '^  (?:-.,)?([a-z0-9-]{3,}).*' '$1'
 end
 complete -c mayfly -a '(__mayfly_words)'

@@ -6,5 +6,5 @@ for word in ${words[2,CURRENT-1]}; do
   [[ $word =~ '^[a-z]+$' ]] || break
   command+=($word)
 done
-[[ $PREFIX != -* ]] || pattern='s/^  \(-.,\)\{0,1\}\(--[a-z-]*\).*/\2/p'
+[[ $PREFIX != -* ]] || pattern='s/^  \(-.,\)\{0,1\}\(--[a-z0-9-]*\).*/\2/p'
 compadd -- $(mayfly $command --help 2>/dev/null | sed -n $pattern) || _files
