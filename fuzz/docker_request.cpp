@@ -23,8 +23,11 @@ namespace {
 constexpr std::string_view next_connection = "\n--next--\n";
 constexpr std::string_view id_mark = "@ID";
 constexpr std::size_t max_client_connections = 8;
-// A reply may never end, as with a followed log. The client goes on after this long.
-constexpr Millis reply_patience = 100ms;
+// A reply may never come, as for half a request, or never end, as with a followed log. So the
+// client goes on after a silence. It waits longer for a reply's start than for its next part.
+constexpr int silence_before_reply_ms = 20;
+constexpr int silence_within_reply_ms = 2;
+constexpr Millis longest_reply = 100ms;
 
 void require_call(bool worked, const char* call) {
   if (!worked) throw std::system_error(errno, std::generic_category(), call);
@@ -56,12 +59,13 @@ struct AbstractSocket {
 };
 
 std::string receive_for_a_while(const Fd& connection) {
-  const Deadline deadline = Clock::now() + reply_patience;
+  const Deadline deadline = Clock::now() + longest_reply;
   std::string reply;
   std::array<char, 4096> buffer{};
   pollfd readable{.fd = connection.get(), .events = POLLIN, .revents = 0};
   while (Clock::now() < deadline) {
-    if (poll(&readable, 1, /*timeout=*/10) <= 0) continue;
+    const int silence_ms = reply.empty() ? silence_before_reply_ms : silence_within_reply_ms;
+    if (poll(&readable, 1, silence_ms) <= 0) break;
     const ssize_t count = recv(connection.get(), buffer.data(), buffer.size(), 0);
     if (count <= 0) break;
     reply.append(buffer.data(), static_cast<std::size_t>(count));
