@@ -28,6 +28,7 @@ namespace {
 
 // This is longer than the usual balancer's, so that the balancer closes an idle connection first.
 constexpr auto idle_timeout = 75s;
+constexpr auto time_for_connections_to_end = 10s;
 
 // One exchange, as libmicrohttpd's callbacks see it.
 struct RequestState {
@@ -135,6 +136,9 @@ class Server::Impl {
   }
   ~Impl() {
     stopped_.request_stop();
+    // Before version 1.0, libmicrohttpd crashes if it reads a malformed request while it stops. So
+    // the connections end first.
+    watchdog_.cut_all_and_wait(Clock::now() + time_for_connections_to_end);
     MHD_stop_daemon(daemon_);
   }
   Impl(const Impl&) = delete;
@@ -184,11 +188,14 @@ class Server::Impl {
     }
     if (self.uses_tls_) self.lend_certificate(connection);
     self.watchdog_.watch(socket);
-    self.watchdog_.set_deadline(socket, Clock::now() + self.limits_.read_timeout, [&self, socket] {
+    const Deadline deadline = Clock::now() + self.limits_.read_timeout;
+    const bool is_connected = self.watchdog_.set_deadline(socket, deadline, [&self, socket] {
       // A refusal without a caller is only counted, so this does not block the watchdog.
       Exchange unknown;
       self.tell_of_timeout(socket, self.handler_.refuse(unknown, self.too_slow()));
     });
+    // The server is stopping. What has arrived is discarded, so that libmicrohttpd reads nothing.
+    if (!is_connected) linger(socket);
   }
 
   static void* on_request_line(void* server, const char* uri, MHD_Connection* connection) noexcept {

@@ -32,6 +32,7 @@ void Watchdog::watch(int socket) {
   connections_[socket] = {};
   epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.fd = socket}};
   epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &event);
+  if (cuts_new_connections_) cut(socket, connections_[socket]);
   if (connections_.size() > crowd_) cut_longest_idle();
 }
 
@@ -39,6 +40,7 @@ void Watchdog::forget(int socket) {
   const std::lock_guard lock(mutex_);
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
   connections_.erase(socket);
+  if (connections_.empty()) all_forgotten_.notify_all();
 }
 
 std::stop_token Watchdog::hung_up(int socket) {
@@ -61,6 +63,16 @@ void Watchdog::set_idle_until(int socket, Deadline deadline) {
   connection.deadline = deadline;
   connection.before_cut = {};
   connection.is_idle = true;
+}
+
+void Watchdog::cut_all_and_wait(Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  cuts_new_connections_ = true;
+  for (auto& [socket, connection] : connections_) {
+    connection.before_cut = {};
+    cut(socket, connection);
+  }
+  all_forgotten_.wait_until(lock, deadline, [this] { return connections_.empty(); });
 }
 
 void Watchdog::run(const std::stop_token& stop) {

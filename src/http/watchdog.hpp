@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -32,6 +33,10 @@ class Watchdog {
   /// Like set_deadline, for a connection that waits for its next request until another call.
   void set_idle_until(int socket, Deadline deadline);
 
+  /// Cuts every connection, and each later one as soon as it is watched. Then it waits until all of
+  /// them are forgotten, or until the deadline.
+  void cut_all_and_wait(Deadline deadline);
+
  private:
   struct Connection {
     std::stop_source hung_up;
@@ -52,6 +57,8 @@ class Watchdog {
   Fd wake_;  // An eventfd that ends the thread's wait when the watchdog is destroyed.
   std::mutex mutex_;
   std::map<int, Connection> connections_;
+  bool cuts_new_connections_ = false;
+  std::condition_variable all_forgotten_;
   std::jthread thread_;
 };
 
