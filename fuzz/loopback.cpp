@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -24,10 +25,13 @@ Fd LoopbackServer::send(std::string_view bytes) const {
   address.sin_family = AF_INET;
   address.sin_port = htons(static_cast<std::uint16_t>(port_));
   address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
+  const auto* generic_address = reinterpret_cast<sockaddr*>(&address);
+  // libFuzzer's timer interrupts calls that wait.
+  if (TEMP_FAILURE_RETRY(connect(connection.get(), generic_address, sizeof address)) != 0)
     throw std::system_error(errno, std::generic_category(), "connect");
   while (!bytes.empty()) {
-    const ssize_t sent = ::send(connection.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(::send(connection.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
     if (sent <= 0) break;
     bytes.remove_prefix(static_cast<std::size_t>(sent));
   }
@@ -38,7 +42,8 @@ std::string receive_all(const Fd& connection) {
   std::string bytes;
   std::array<char, 65536> buffer;
   while (true) {
-    const ssize_t count = recv(connection.get(), buffer.data(), buffer.size(), 0);
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(recv(connection.get(), buffer.data(), buffer.size(), 0));
     if (count <= 0) return bytes;
     bytes.append(buffer.data(), static_cast<std::size_t>(count));
   }
