@@ -256,6 +256,19 @@ def test_a_batch_sends_no_answers_as_files_and_no_altered_checker(stub, tmp_path
         assert done.returncode == 125 and words in done.stderr
 
 
+def test_a_folder_is_sent_without_the_input_the_checker_and_the_results(stub, tmp_path):
+    def note_files(request):
+        sent.extend(file["path"] for file in request["files"])
+        return accept(request)
+
+    sent, stub.answer = [], note_files
+    write_files(tmp_path, {
+        "in.jsonl": request_line(1), "out.jsonl": "", "check.py": "pass", "data.txt": "",
+    })
+    done = run_batch(stub, tmp_path, "--file", tmp_path, "--checker", tmp_path / "check.py")
+    assert (done.returncode, sent) == (0, [f"{tmp_path.name}/data.txt"])
+
+
 def peak_memory_of(command):
     """Returns the most memory that the command had, in bytes."""
     # A child's ru_maxrss would start at the size of this process.

@@ -95,7 +95,10 @@ Expected<void> add_file_fields(Json& fields, const GradeFlags& flags, const Poli
   // A server checks the files against its own policy.
   const Bytes workspace{policy.workspace_bytes()};
   const Bytes room = flags.server ? max_request_size : std::min(workspace, max_request_size);
-  const auto files = read_request_files(flags.files, flags.file.value_or(""), room);
+  // The checker and the results of other solutions can give the answers away.
+  const std::vector<std::string> left_out{flags.file.value_or(""), flags.checker.value_or(""),
+                                          flags.out.value_or("")};
+  const auto files = read_request_files(flags.files, left_out, room);
   if (!files) return failure(files);
   for (const File& file : *files) {
     fields["files"].push_back({{"path", file.path}, {"content_base64", to_base64(file.content)}});

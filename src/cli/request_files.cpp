@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/fail.hpp"
@@ -22,9 +23,16 @@ struct LocalFile {
   fs::path in_workspace;
 };
 
+bool is_among(const fs::path& file, const std::vector<std::string>& paths) {
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    std::error_code ignored;
+    return fs::equivalent(file, path, ignored);
+  });
+}
+
 // Lists the files that one `--file` argument stands for.
 Expected<std::vector<LocalFile>> list_files(const std::string& given,
-                                            const std::string& source_path) {
+                                            const std::vector<std::string>& left_out) {
   fs::path path = fs::path(given).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   const bool keeps_its_place = path == "." || is_workspace_path(path.string());
@@ -41,7 +49,7 @@ Expected<std::vector<LocalFile>> list_files(const std::string& given,
   fs::recursive_directory_iterator entry(path, error);
   while (!error && entry != fs::end(entry) && files.size() < max_listed_files) {
     const bool is_plain_file = !entry->is_symlink(ignored) && entry->is_regular_file(ignored);
-    if (is_plain_file && !fs::equivalent(*entry, source_path, ignored)) {
+    if (is_plain_file && !is_among(*entry, left_out)) {
       const fs::path inside = target / entry->path().lexically_relative(path);
       files.push_back({.on_host = entry->path(), .in_workspace = inside.lexically_normal()});
     }
@@ -67,10 +75,11 @@ Expected<std::string> read_within(const std::string& path, Bytes room) {
 }  // namespace
 
 Expected<std::vector<File>> read_request_files(const std::vector<std::string>& paths,
-                                               const std::string& source_path, Bytes room) {
+                                               const std::vector<std::string>& left_out,
+                                               Bytes room) {
   std::vector<File> files;
   for (const std::string& path : paths) {
-    const auto listed = list_files(path, source_path);
+    const auto listed = list_files(path, left_out);
     if (!listed) return failure(listed);
     for (const LocalFile& file : *listed) {
       auto content = read_within(file.on_host, room);

@@ -108,7 +108,7 @@ Expected<Request> build_request(const RequestFlags& flags, const std::vector<std
   request->args.insert(request->args.end(), args.begin(), args.end());
 
   const Bytes room = std::min(spec_of(policy).filesystem.workspace, max_request_size);
-  auto files = read_request_files(flags.files, flags.source.value_or(""), room);
+  auto files = read_request_files(flags.files, {flags.source.value_or("")}, room);
   if (!files) return failure(files);
   for (File& file : *files) request->files.push_back(std::move(file));
   return request;
