@@ -238,7 +238,9 @@ for edition in 1, 2:
 print(os.path.exists("shared.sock"))
 """
     (runc.folder / "temporary").mkdir()
+    (runc.folder / "shared.yaml").write_text("docker-socket: shared.sock")
     env = {**runc.env, "PYTHONPATH": installed, "MAYFLY_PROGRAM": str(MAYFLY),
-           "TMPDIR": str(runc.folder / "temporary"), "MAYFLY_DOCKER_SOCKET": "shared.sock"}
+           "TMPDIR": str(runc.folder / "temporary"), "MAYFLY_DOCKER_SOCKET": "shared.sock",
+           "MAYFLY_CONFIG": "shared.yaml"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, cwd=runc.folder)
     assert printed.split() == [b"[]", b"1", b"2", b"False"]

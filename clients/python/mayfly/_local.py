@@ -25,6 +25,7 @@ START_SECONDS = 30
 # These are meant for a server that others use. They would open the private one to them.
 SHARED_SERVER_SETTINGS = (
     "MAYFLY_COMPAT",
+    "MAYFLY_CONFIG",
     "MAYFLY_DOCKER_SOCKET",
     "MAYFLY_OPEN",
     "MAYFLY_TLS_CERT",
