@@ -5,6 +5,7 @@
 #include <latch>
 
 #include "http/run_stream.hpp"
+#include "service/refusals.hpp"
 #include "service_support.hpp"
 
 namespace mayfly::service {
@@ -54,6 +55,35 @@ TEST(Service, RecordsARefusalOnceAndDoesNotCountItAgainstTheRate) {
   EXPECT_EQ(run(test, "ann", "out 1"), "1\n");
   EXPECT_EQ(run(test, "ann", "out 1"), "rate_limited");
   EXPECT_EQ(run(test, "bob", "out 1"), "1\n");
+}
+
+TEST(Service, RecordsARefusedRunInASessionUnderItsOwnersNames) {
+  TestService test;
+  const auto caller = test.caller("ann");
+  const auto session = test.service.open_session(*caller, "", {.end_user = "eve"}).value();
+  const Request request{.language = "cobol", .caller = "forged"};
+  ASSERT_FALSE(test.service.admit_run(*caller, request, session, WhenBusy::refuse));
+  const Json line = test.audit_events("refused").at(0);
+  EXPECT_EQ(line["caller"], "ann");
+  EXPECT_EQ(line["end_user"], "eve");
+}
+
+TEST(Refusals, OnlyCountsThoseOfACallerWhoHasHadTooManyLines) {
+  const TestService test;
+  {
+    Refusals refusals(test.folder.path("audit.log"), {.count = 2, .period = 24h});
+    for (const char* code : {"rate_limited", "forbidden", "forbidden", "too_large", "too_large"}) {
+      refusals.record({.caller = "ann"}, fail(code, "", "").value());
+    }
+    refusals.record({.caller = "bob"}, fail("forbidden", "", "").value());
+  }
+  std::vector<std::string> callers;
+  for (const Json& line : test.audit_events("refused")) callers.push_back(text_of(line["caller"]));
+  EXPECT_THAT(callers, ElementsAre("ann", "ann", "bob"));
+  const std::vector<Json> sums = test.audit_events("more_refused");
+  ASSERT_EQ(sums.size(), 1U);
+  EXPECT_EQ(sums[0]["caller"], "ann");
+  EXPECT_EQ(sums[0]["counts"], Json({{"forbidden", 1}, {"too_large", 2}}));
 }
 
 TEST(Service, AFullQueueCostsNoOperationAnyOfItsRate) {
