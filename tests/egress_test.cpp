@@ -10,6 +10,7 @@
 #include "egress/ledger.hpp"
 #include "egress/proxy.hpp"
 #include "egress/refusal_advice.hpp"
+#include "egress/sockets.hpp"
 #include "egress/tls_name.hpp"
 #include "policy/spec.hpp"
 #include "support.hpp"
@@ -198,6 +199,19 @@ TEST(Proxy, ConnectsOnlyAfterTheAuditWriteAndOnlyWhileTheNetworkIsOpen) {
 
   proxy.ledger().begin_run(log.recorder(), true);
   EXPECT_TRUE(server.is_reached_within(10s));
+}
+
+TEST(Sockets, DoNotWaitIfNoStopRequestCouldWakeThem) {
+  if (!can_limit_descriptors) GTEST_SKIP() << "the sanitizer needs descriptors";
+  std::optional<Sockets> sockets;
+  {
+    const DescriptorLimit limit;
+    sockets.emplace(std::stop_token());
+  }
+  const bool is_ready = sockets->wait({}, Clock::now() + 1s);
+  const int cause = errno;
+  EXPECT_FALSE(is_ready);
+  EXPECT_EQ(cause, EMFILE);
 }
 
 TEST(ProxyRequest, SendsOnTheCheckedHostAndNothingOfTheProxys) {

@@ -107,6 +107,17 @@ TEST_F(ImageFinder, ARecordOfAnEarlierReleaseStillOpens) {
   EXPECT_THAT(info.env, ElementsAre("A=1"));
 }
 
+TEST_F(ImageFinder, AnImageIsKeptIfTheNamesCannotBeRead) {
+  if (!can_limit_descriptors) GTEST_SKIP() << "the sanitizer needs descriptors";
+  import_image("kept:1", {.id = "sha256:5"});
+  {
+    // The lock on the image takes the one descriptor.
+    const DescriptorLimit limit(1);
+    EXPECT_THAT(remove_unused(), ElementsAre());
+  }
+  EXPECT_NE(find("kept:1").value(), nullptr);
+}
+
 TEST(WasmBackend, SaysThatItHasNoImagesAndNoMoreScratchFolders) {
   const Policy policy = policy_of("runtime: wasm\nfilesystem: {scratch: {/a: 1m}}");
   const std::unique_ptr<Backend> backend = make_backend(spec_of(policy), {});

@@ -197,5 +197,19 @@ TEST(StartLimit, EndsTheWaitForAHello) {
             "the sandbox did not come up in time");
 }
 
+TEST(Start, NamesALackOfDescriptors) {
+  if (!can_limit_descriptors) GTEST_SKIP() << "the sanitizer needs descriptors";
+  SandboxSpec spec = python_spec("runtime: qemu");
+  spec.runtime.traits.start_limit = 0s;
+  const local::Cgroups cgroups;
+  auto lease = std::make_unique<SilentLease>(cgroups, spec);
+  std::optional<Sandbox> sandbox;
+  {
+    const DescriptorLimit limit;
+    sandbox.emplace(std::move(lease), Network());
+  }
+  EXPECT_THAT(problem(sandbox->await_hello({})), HasSubstr("no file descriptor left"));
+}
+
 }  // namespace
 }  // namespace mayfly::microvm

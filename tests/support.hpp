@@ -2,12 +2,15 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 #include <string>
 
 #include "base/crypto.hpp"
+#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "mayfly/policy.hpp"
@@ -38,6 +41,30 @@ class Scratch {
  private:
   std::filesystem::path root_ =
       std::filesystem::temp_directory_path() / ("mayfly-" + random_hex(8));
+};
+
+#ifdef __SANITIZE_ADDRESS__
+// UBSan, which is built together with ASan, opens a pipe to check an object's type.
+inline constexpr bool can_limit_descriptors = false;
+#else
+inline constexpr bool can_limit_descriptors = true;
+#endif
+
+/// While this lives, at most `spare` more descriptors can be open at once.
+class DescriptorLimit {
+ public:
+  explicit DescriptorLimit(rlim_t spare = 0) {
+    getrlimit(RLIMIT_NOFILE, &usual_);
+    const auto first_free = static_cast<rlim_t>(Fd(dup(STDERR_FILENO)).get());
+    const rlimit lowered{.rlim_cur = first_free + spare, .rlim_max = usual_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &lowered);
+  }
+  ~DescriptorLimit() { setrlimit(RLIMIT_NOFILE, &usual_); }
+  DescriptorLimit(const DescriptorLimit&) = delete;
+  DescriptorLimit& operator=(const DescriptorLimit&) = delete;
+
+ private:
+  rlimit usual_{};
 };
 
 inline std::string contents(const std::string& path) { return read_file(path, {gib}).value(); }

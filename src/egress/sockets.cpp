@@ -48,6 +48,11 @@ Sockets::Sockets(const std::stop_token& stop)
       on_stop_(stop, [this] { eventfd_write(stop_event_.get(), 1); }) {}
 
 bool Sockets::wait(std::span<pollfd> watched, Deadline deadline) {
+  // Without the stop event, the wait could outlast its run.
+  if (!stop_event_) {
+    errno = EMFILE;
+    return false;
+  }
   // The stop event comes first, and the caller's descriptors follow it.
   std::array<pollfd, 3> all{};
   all[0] = {stop_event_.get(), POLLIN, 0};

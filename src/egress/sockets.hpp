@@ -20,7 +20,8 @@ class Sockets {
  public:
   explicit Sockets(const std::stop_token& stop);
 
-  /// Polls at most two descriptors. Returns false at the deadline or on a stop request.
+  /// Polls at most two descriptors. Returns false at the deadline, on a stop request, and if the
+  /// process had no descriptor left for this object.
   [[nodiscard]] bool wait(std::span<pollfd> watched, Deadline deadline);
   /// Waits for input and appends it. Returns false as `wait` does, on an error, and at the end of
   /// the stream.

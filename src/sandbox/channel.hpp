@@ -40,7 +40,8 @@ enum class WaitEnd {
 /// each frame to the receiver of its id, and the others sleep. So frames and tunnels move only
 /// while some thread waits. A run that is alone in its sandbox never has to switch threads.
 ///
-/// The caller must hold `lock()` for every other call. That lock also guards the receivers' state.
+/// The caller must hold `lock()` for every call below it. That lock also guards the receivers'
+/// state.
 class Channel {
  public:
   using Lock = std::unique_lock<std::mutex>;
@@ -53,6 +54,8 @@ class Channel {
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
+  /// False if the channel got no descriptor of its own. A wait could then not be cut short.
+  [[nodiscard]] bool is_usable() const { return static_cast<bool>(poll_wakeup_); }
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
 
   /// Gives a new id, whose frames go to the receiver until it is closed.

@@ -47,6 +47,10 @@ Sandbox::Sandbox(std::unique_ptr<Lease> lease, const Network& network)
 Sandbox::~Sandbox() { abandon(); }
 
 Expected<wire::Hello> Sandbox::await_hello(const std::stop_token& stop) {
+  if (!channel_.is_usable()) {
+    return fail_retryable("start_failed", "mayfly has no file descriptor left for a sandbox",
+                          "Raise the limit on mayfly's open files (LimitNOFILE or ulimit -n).");
+  }
   Channel::Lock lock = channel_.lock();
   const WaitEnd end = channel_.wait(lock, [this] { return channel_.hello().has_value(); },
                                     {Clock::now() + spec().runtime.traits.start_limit, stop});
