@@ -219,6 +219,25 @@ def test_cp_follows_the_links_of_a_container_that_has_ended(docker, session, tmp
     assert [path.name for path in (tmp_path / "back").iterdir()] == ["sent"]
 
 
+@pytest.mark.parametrize("has_ended", [False, True], ids=["running", "ended"])
+def test_cp_goes_through_a_link_among_the_folders(docker, session, tmp_path, has_ended):
+    layout = "mkdir -p runs/7/out; ln -s runs/7 latest; ln -s loop loop; ln -s /etc settings"
+    docker.output("exec", session, "sh", "-c", f"cd /tmp; {layout}; echo made >runs/7/out/made")
+    if has_ended:
+        docker.output("kill", session)
+    (tmp_path / "sent").write_text("text")
+    docker.output("cp", tmp_path / "sent", f"{session}:/tmp/latest/out")
+    for number, folder in enumerate(["/tmp/latest/out", "/tmp/runs/7/out"]):
+        back = tmp_path / f"back-{number}"
+        docker.output("cp", f"{session}:{folder}", back)
+        files = {path.name: path.read_text() for path in back.iterdir()}
+        assert files == {"made": "made\n", "sent": "text"}
+    docker.output("cp", f"{session}:/tmp/settings/passwd", tmp_path)
+    assert "root:" in (tmp_path / "passwd").read_text()
+    assert docker("cp", tmp_path / "sent", f"{session}:/tmp/settings/")[0] == 1
+    assert docker("cp", f"{session}:/tmp/loop/file", tmp_path)[0] == 1
+
+
 def test_a_created_container_gets_files_and_then_starts(docker, tmp_path):
     (tmp_path / "main.py").write_text("print(input() * 2)")
     container = docker.output("create", "-i", "-w", "/app", IMAGE, "python", "main.py")

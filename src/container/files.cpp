@@ -98,7 +98,15 @@ Expected<void> Files::record(const char* action, const std::string& path,
                                            {"files", std::move(files)}});
 }
 
-Expected<PathInfo> Files::stat(Sandbox* sandbox, const std::string& path, service::Caller& caller) {
+// A sandbox follows the links among a path's folders itself. Kept files need that done for them.
+std::string Files::locate(const Sandbox* sandbox, const std::string& path) const {
+  if (sandbox != nullptr) return path;
+  return path_below(kept_.follow_links(parent_of(path)), path.substr(path.rfind('/')));
+}
+
+Expected<PathInfo> Files::stat(Sandbox* sandbox, const std::string& given_path,
+                               service::Caller& caller) {
+  const std::string path = locate(sandbox, given_path);
   if (const auto checked = check_path(path); !checked) return failure(checked);
   if (sandbox != nullptr) {
     const auto slot = admit(caller, 0);
@@ -112,8 +120,9 @@ Expected<PathInfo> Files::stat(Sandbox* sandbox, const std::string& path, servic
   return with_dockers_words(stat_path((*image)->sandbox(), path, caller.stop), path);
 }
 
-Expected<std::vector<FileEntry>> Files::read(Sandbox* sandbox, const std::string& path,
+Expected<std::vector<FileEntry>> Files::read(Sandbox* sandbox, const std::string& given_path,
                                              service::Caller& caller) {
+  const std::string path = locate(sandbox, given_path);
   if (const auto checked = check_path(path); !checked) return failure(checked);
   const Bytes limit = context_.spec().limits.files;
   auto slot = admit(caller, limit.count + reply_bytes_per_entry * std::int64_t{wire::max_files});
@@ -169,6 +178,16 @@ Expected<void> Files::check_upload(const std::vector<FileEntry>& entries) const 
 
 Expected<void> Files::write(Sandbox* sandbox, const std::string& folder,
                             const std::vector<FileEntry>& entries, service::Caller& caller) {
+  const std::string located = sandbox != nullptr ? folder : kept_.follow_links(folder);
+  if (located == folder) return write_located(sandbox, folder, entries, caller);
+  std::vector<FileEntry> moved = entries;
+  for (FileEntry& entry : moved) entry.path = path_below(located, entry.path.substr(folder.size()));
+  return write_located(sandbox, located, moved, caller);
+}
+
+Expected<void> Files::write_located(Sandbox* sandbox, const std::string& folder,
+                                    const std::vector<FileEntry>& entries,
+                                    service::Caller& caller) {
   const auto info = stat(sandbox, folder, caller);
   if (!info) return failure(info);
   if (!S_ISDIR(info->mode)) {

@@ -21,9 +21,10 @@ class Files {
   Files(const Context& context, const Blueprint& blueprint, BoundPaths binds);
 
   /// Each of these three waits for the caller's turn. Paths are clean.
-  [[nodiscard]] Expected<PathInfo> stat(Sandbox* sandbox, const std::string& path,
+  [[nodiscard]] Expected<PathInfo> stat(Sandbox* sandbox, const std::string& given_path,
                                         service::Caller& caller);
-  [[nodiscard]] Expected<std::vector<FileEntry>> read(Sandbox* sandbox, const std::string& path,
+  [[nodiscard]] Expected<std::vector<FileEntry>> read(Sandbox* sandbox,
+                                                      const std::string& given_path,
                                                       service::Caller& caller);
   /// The folder must exist, and the entries lie below it.
   [[nodiscard]] Expected<void> write(Sandbox* sandbox, const std::string& folder,
@@ -46,6 +47,10 @@ class Files {
   void write_binds_back(Sandbox& sandbox, OutputLog& output);
 
  private:
+  [[nodiscard]] std::string locate(const Sandbox* sandbox, const std::string& path) const;
+  [[nodiscard]] Expected<void> write_located(Sandbox* sandbox, const std::string& folder,
+                                             const std::vector<FileEntry>& entries,
+                                             service::Caller& caller);
   [[nodiscard]] Expected<service::Claim> admit(service::Caller& caller, std::int64_t reply_bytes);
   [[nodiscard]] Expected<std::shared_ptr<LiveSandbox>> look_into_image(service::Caller& caller);
   [[nodiscard]] Expected<void> check_upload(const std::vector<FileEntry>& entries) const;

@@ -9,6 +9,7 @@
 #include "container/paths.hpp"
 #include "plan/scratch_folders.hpp"
 #include "policy/scratch_paths.hpp"
+#include "request/names.hpp"
 
 namespace mayfly::container {
 namespace {
@@ -91,14 +92,24 @@ std::optional<FileEntry> KeptFiles::implied_folder(const std::string& path) cons
   return FileEntry{.path = path, .mode = folder_mode, .modified_seconds = unix_seconds()};
 }
 
+// No entry lies below a link, so a path has at most one.
+const FileEntry* KeptFiles::link_on(const std::string& path) const {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const auto found = entries_.find(path.substr(0, end));
+    if (found != entries_.end() && S_ISLNK(found->second.mode)) return &found->second;
+  }
+  return nullptr;
+}
+
 std::string KeptFiles::follow_links(std::string path) const {
   // Linux follows no more than this in one path.
   constexpr int max_links = 40;
-  for (int count = 0; count < max_links; ++count) {
-    const auto found = entries_.find(path);
-    if (found == entries_.end() || !S_ISLNK(found->second.mode)) break;
-    const std::string& target = found->second.link_target;
-    path = target.starts_with('/') ? clean_path(target) : path_below(parent_of(path), target);
+  for (int count = 0; count < max_links && is_sandbox_path(path); ++count) {
+    const FileEntry* const link = link_on(path);
+    if (link == nullptr) break;
+    const std::string origin = link->link_target.starts_with('/') ? "/" : parent_of(link->path);
+    path = path_below(origin, link->link_target + path.substr(link->path.size()));
   }
   return path;
 }

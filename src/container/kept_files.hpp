@@ -27,6 +27,8 @@ class KeptFiles {
   /// The scratch folders that could not be saved whole.
   [[nodiscard]] const std::vector<std::string>& partial_folders() const { return partial_folders_; }
 
+  /// Gives the path that a sandbox would reach. The three calls below follow no link themselves.
+  [[nodiscard]] std::string follow_links(std::string path) const;
   /// Whether only this class can tell what is at the path, since it hides the image's files.
   [[nodiscard]] bool covers(const std::string& path) const;
   [[nodiscard]] std::optional<PathInfo> stat(const std::string& path) const;
@@ -37,7 +39,7 @@ class KeptFiles {
 
  private:
   [[nodiscard]] std::optional<FileEntry> implied_folder(const std::string& path) const;
-  [[nodiscard]] std::string follow_links(std::string path) const;
+  [[nodiscard]] const FileEntry* link_on(const std::string& path) const;
   void erase_tree(const std::string& path);
 
   const std::vector<ScratchFolder>& scratch_;

@@ -65,7 +65,8 @@ Expected<http::Response> get_archive(Call& call, const container::ContainerPtr& 
   const std::chrono::sys_seconds modified{std::chrono::seconds(top.modified_seconds)};
   const std::string stat =
       encode_stat(wanted->name, {{top.path, std::ssize(top.content), top.mode, modified}});
-  const std::size_t prefix_size = wanted->path == "/" ? 0 : wanted->path.size();
+  // A link may have led to another path than the wanted one.
+  const std::size_t prefix_size = top.path == "/" ? 0 : top.path.size();
   for (FileEntry& entry : *entries) {
     entry.path.replace(0, prefix_size, wanted->name);
     if (entry.modified_seconds == 0) entry.modified_seconds = unix_seconds();
