@@ -56,6 +56,28 @@ for _ in range(200):
     assert result["results"] == [{"text/plain": "a"}] * 100 and "left out" in result["warnings"][0]
 
 
+def test_results_of_several_processes_and_threads_all_come_back(mayfly):
+    result = mayfly.run(
+        """
+import multiprocessing.pool, sys
+sys.path.append('/.mayfly/python')
+from _mayfly.report import send
+def show(letter):
+    send('display', 'text/plain', letter * 300_000)
+with multiprocessing.Pool(3) as processes, multiprocessing.pool.ThreadPool(3) as threads:
+    show('a')
+    processes.map(show, 'bcdefg', 1)
+    threads.map(show, 'hijklm', 1)
+raise KeyError
+"""
+    )
+    assert result["exception"]["name"] == "KeyError"
+    texts = sorted(bundle["text/plain"] for bundle in result["results"])
+    assert [(text[0], text.count(text[0])) for text in texts] == [
+        (letter, 300_000) for letter in "abcdefghijklm"
+    ]
+
+
 @pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
 def test_figures_come_back_once(mayfly, data_analysis):
     expected = {

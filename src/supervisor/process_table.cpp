@@ -187,7 +187,7 @@ void ProcessTable::advance() {
     Process& process = entry->second;
     process.check_cpu_time(kernel_);
     process.relay();
-    // A program may have connected, reported and ended between two polls.
+    // A killed program may have left a connection, which the next one must not be given.
     if (process.has_ended() && process.connects_for_reports()) accept_python();
     if (!process.has_ended() || !process.streams().drain()) {
       ++entry;

@@ -110,14 +110,15 @@ void Streams::resize(const wire::TerminalSize& size) {
 }
 
 void Streams::read_reports_from(Fd socket) {
-  next_reports_ = std::move(socket);
-  switch_reports();
+  if (waiting_reports_.size() < max_waiting_reports) waiting_reports_.push_back(std::move(socket));
 }
 
-// The earlier socket is read to its end first, which may have to wait for room in the window.
+// Each socket is read to its end before the next, so that no two records can mix.
 void Streams::switch_reports() {
   Output& reports = outputs_.back();
-  if (next_reports_ && drain(reports)) reports = {Type::report, std::move(next_reports_)};
+  if (reports.pipe || waiting_reports_.empty()) return;
+  reports = {Type::report, std::move(waiting_reports_.front())};
+  waiting_reports_.erase(waiting_reports_.begin());
 }
 
 bool Streams::adopt(SharedOutput& buffer) {
@@ -128,10 +129,7 @@ bool Streams::adopt(SharedOutput& buffer) {
   return true;
 }
 
-void Streams::add_credit(std::size_t amount) {
-  credit_ += amount;
-  switch_reports();
-}
+void Streams::add_credit(std::size_t amount) { credit_ += amount; }
 
 void Streams::add_input(std::string_view bytes) {
   if (!stdin_) return;
@@ -218,6 +216,7 @@ std::size_t Streams::relay(Output& output) {
 }
 
 void Streams::watch(PollSet& polls) {
+  switch_reports();
   if (!unwritten_input_.empty()) polls.add(stdin_.get(), POLLOUT, [this] { write_input(); });
   if (!has_credit()) return;
   const Clock::duration since_output = Clock::now() - last_output_;
@@ -255,6 +254,7 @@ void Streams::close(OutputSink& sink) {
     if (output.pipe && !is_borrowed_) sink.add(std::move(output.pipe));
     output.pipe.reset();
   }
+  waiting_reports_.clear();
   buffers_.clear();
   terminal_.reset();
   stdin_.reset();

@@ -44,7 +44,7 @@ class Streams {
   [[nodiscard]] int borrow(const Fd& stdin_file, std::span<const Fd, 3> pipes);
   /// This does nothing if there is no terminal.
   void resize(const wire::TerminalSize& size);
-  /// Takes reports from a socket. A program connects one only once it has something to report.
+  /// Takes a report from a socket. A program connects one for each, and waits until it is closed.
   void read_reports_from(Fd socket);
   /// Takes the buffer if it belongs to this stdout. Returns whether it does.
   [[nodiscard]] bool adopt(SharedOutput& buffer);
@@ -75,6 +75,8 @@ class Streams {
   // A pipe can hold 1 MiB at most. Reading no more than that after the end keeps a background
   // process that goes on writing from holding up the exit.
   static constexpr std::size_t max_drained = std::size_t{1024} * 1024;
+  // Each of a program's threads waits for at most one.
+  static constexpr std::size_t max_waiting_reports = 256;
 
   struct Output {
     wire::Type type;
@@ -98,7 +100,7 @@ class Streams {
   bool input_ended_ = false;
   std::array<Output, 3> outputs_{{{wire::Type::out}, {wire::Type::err}, {wire::Type::report}}};
   bool is_borrowed_ = false;
-  Fd next_reports_;
+  std::vector<Fd> waiting_reports_;
   std::size_t credit_ = wire::output_window;
   std::vector<SharedOutput> buffers_;
   Clock::time_point last_output_;

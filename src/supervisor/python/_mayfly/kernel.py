@@ -177,7 +177,7 @@ def main() -> None:
     notebook.install()
     signal.signal(signal.SIGINT, ignore)
     report.set_descriptor(os.open(os.devnull, os.O_WRONLY))
-    control = _socket.socket(fileno=report.connect())
+    control = report.connect()
     contexts: dict[str, cells.Context] = {}
     while True:
         cell = receive(control)

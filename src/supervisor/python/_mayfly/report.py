@@ -17,9 +17,9 @@ if MYPY:
 MAX_TEXT = 20_000
 MAX_TYPE_NAME = 200
 
-# Records go to this descriptor. It is -1 until the first record opens the connection.
+# A session's kernel sends its records to this descriptor. In any other program it is -1.
 descriptor = -1
-# Only the process with this id sends, so that a forked child's records cannot mix with its own.
+# Only the process with this id uses it, so that a forked child's records cannot mix with its own.
 owner_pid = 0
 # While %%capture is at work, the last of these takes the results in place of the host.
 receivers: list[Callable[[Any], None]] = []
@@ -29,14 +29,14 @@ def encode_number(value: int) -> bytes:
     return value.to_bytes(8, "little")
 
 
-def connect() -> int:
+def connect() -> Any:
     import _socket
 
     connection = _socket.socket(_socket.AF_UNIX)
     # The program may have set a default timeout, which would make the descriptor non-blocking.
     connection.settimeout(None)
     connection.connect(b"\0mayfly")
-    return connection.detach()
+    return connection
 
 
 def set_descriptor(fd: int) -> None:
@@ -46,20 +46,39 @@ def set_descriptor(fd: int) -> None:
     owner_pid = os.getpid()
 
 
-def send(*texts: str | bytes) -> None:
-    if descriptor < 0:
-        set_descriptor(connect())
-    if owner_pid != os.getpid():
-        return
+def encode_record(texts: tuple[str | bytes, ...]) -> bytes:
     parts = [encode_number(len(texts))]
     for text in texts:
         data = text.encode("utf-8", "backslashreplace") if isinstance(text, str) else text
         parts += [encode_number(len(data)), data]
     record = b"".join(parts)
-    rest = memoryview(encode_number(len(record)) + record)
-    while rest:
-        written = os.write(descriptor, rest)
-        rest = rest[written:]
+    return encode_number(len(record)) + record
+
+
+def send_on_new_connection(record: bytes) -> None:
+    """The supervisor reads one connection after another, so any process or thread can do this."""
+    import _socket
+
+    connection = connect()
+    try:
+        connection.sendall(record, _socket.MSG_NOSIGNAL)
+        connection.shutdown(_socket.SHUT_WR)
+        # The supervisor closes its end once it has taken the whole record.
+        connection.recv(1)
+    except ConnectionError:
+        pass  # No run is left to take it.
+    finally:
+        connection.close()
+
+
+def send(*texts: str | bytes) -> None:
+    if descriptor < 0:
+        send_on_new_connection(encode_record(texts))
+    elif owner_pid == os.getpid():
+        rest = memoryview(encode_record(texts))
+        while rest:
+            written = os.write(descriptor, rest)
+            rest = rest[written:]
 
 
 def send_bundle(bundle: dict[str, str | bytes], is_value: bool = False) -> None:
