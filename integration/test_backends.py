@@ -310,6 +310,16 @@ def test_a_cache_that_others_could_change_is_refused(on_backend, mode):
     assert backend.error()["code"] == "cache_unusable"
 
 
+def test_a_cache_that_is_open_to_a_further_group_of_the_user_is_used(on_backend):
+    backend = on_backend("bubblewrap")
+    (backend.folder / "open").mkdir()
+    (backend.folder / "open").chmod(0o775)
+    os.chown(backend.folder / "open", 0, 54321)
+    backend.env["MAYFLY_CACHE"] = str(backend.folder / "open")
+    backend.program = ["setpriv", "--groups=54321", *backend.program]
+    assert backend.cli("-c", "print(1)").stdout == b"1\n"
+
+
 def test_explain_prints_the_oci_spec_with_no_engine():
     spec = json.loads(
         subprocess.check_output(

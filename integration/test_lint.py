@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import jsonschema
@@ -116,6 +117,17 @@ def test_running_containers_and_inspect_output(runc, engine):
             assert [name for _, _, name in names(done)] == ["host-namespace"]
     finally:
         engine.docker("rm", "-f", loose)
+
+
+def test_the_hook_takes_compose_files_and_policies_and_no_other_yaml():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    wanted = ["compose.yaml", "app/docker-compose.prod.yml", "mayfly.yaml", "policies/strict.yaml"]
+    others = [".github/workflows/mayfly.yml", "app/.mayfly-lint.yaml", "mkdocs.yml"]
+    assert wanted == [
+        path
+        for path in wanted + others
+        if re.search(hook["files"], path) and not re.search(hook["exclude"], path)
+    ]
 
 
 def test_the_hook_and_the_action_fail_a_bad_file(tmp_path):

@@ -107,6 +107,21 @@ def test_the_peak_of_memory_is_that_of_one_run(runc):
             assert session.run("1")["peak_memory_bytes"] < large
 
 
+def test_the_peak_of_memory_in_javascript_is_that_of_one_run(runc):
+    runc.engine.build_image("node")
+    large = 100 << 20
+    with Server(runc, "--pool=0") as server:
+        session = server.session(language="javascript")
+
+        def peak_of(code):
+            return session.run(code, context="main")["peak_memory_bytes"]
+
+        peak_of("require('v8').setFlagsFromString('--expose-gc')")
+        assert peak_of(f"Buffer.alloc({large}, 1).length") > large
+        # Node frees a buffer on another thread, some time after the collection.
+        wait_until(lambda: peak_of("require('vm').runInNewContext('gc')()") < large)
+
+
 def test_a_run_that_needs_no_context_needs_no_room_for_one(runc):
     with Server(runc, "--pool=0") as server:
         session = server.session()
