@@ -176,18 +176,14 @@ Expected<void> Files::check_upload(const std::vector<FileEntry>& entries) const 
   return {};
 }
 
-Expected<void> Files::write(Sandbox* sandbox, const std::string& folder,
-                            const std::vector<FileEntry>& entries, service::Caller& caller) {
-  const std::string located = sandbox != nullptr ? folder : kept_.follow_links(folder);
-  if (located == folder) return write_located(sandbox, folder, entries, caller);
-  std::vector<FileEntry> moved = entries;
-  for (FileEntry& entry : moved) entry.path = path_below(located, entry.path.substr(folder.size()));
-  return write_located(sandbox, located, moved, caller);
-}
-
-Expected<void> Files::write_located(Sandbox* sandbox, const std::string& folder,
-                                    const std::vector<FileEntry>& entries,
-                                    service::Caller& caller) {
+Expected<void> Files::write(Sandbox* sandbox, const std::string& given_folder,
+                            std::vector<FileEntry>& entries, service::Caller& caller) {
+  const std::string folder = sandbox != nullptr ? given_folder : kept_.follow_links(given_folder);
+  if (folder != given_folder) {
+    for (FileEntry& entry : entries) {
+      entry.path = path_below(folder, entry.path.substr(given_folder.size()));
+    }
+  }
   const auto info = stat(sandbox, folder, caller);
   if (!info) return failure(info);
   if (!S_ISDIR(info->mode)) {

@@ -26,10 +26,10 @@ class Files {
   [[nodiscard]] Expected<std::vector<FileEntry>> read(Sandbox* sandbox,
                                                       const std::string& given_path,
                                                       service::Caller& caller);
-  /// The folder must exist, and the entries lie below it.
-  [[nodiscard]] Expected<void> write(Sandbox* sandbox, const std::string& folder,
-                                     const std::vector<FileEntry>& entries,
-                                     service::Caller& caller);
+  /// The folder must exist, and the entries lie below it. If there is no sandbox and the folder's
+  /// path has a link, the entries' paths are changed to where that leads.
+  [[nodiscard]] Expected<void> write(Sandbox* sandbox, const std::string& given_folder,
+                                     std::vector<FileEntry>& entries, service::Caller& caller);
 
   /// Gives a new sandbox the binds and the kept files. If some were not kept, stderr says so.
   [[nodiscard]] Expected<void> move_into(Sandbox& sandbox, OutputLog& output,
@@ -48,9 +48,6 @@ class Files {
 
  private:
   [[nodiscard]] std::string locate(const Sandbox* sandbox, const std::string& path) const;
-  [[nodiscard]] Expected<void> write_located(Sandbox* sandbox, const std::string& folder,
-                                             const std::vector<FileEntry>& entries,
-                                             service::Caller& caller);
   [[nodiscard]] Expected<service::Claim> admit(service::Caller& caller, std::int64_t reply_bytes);
   [[nodiscard]] Expected<std::shared_ptr<LiveSandbox>> look_into_image(service::Caller& caller);
   [[nodiscard]] Expected<void> check_upload(const std::vector<FileEntry>& entries) const;
