@@ -300,22 +300,24 @@ def test_a_changed_spec_can_be_launched(on_backend, name):
     assert done.returncode == 0 and "[  PASSED  ] 1 test" in done.stdout, done.stdout
 
 
+def use_a_cache_of_group(backend, group, mode):
+    cache = backend.folder / "open"
+    cache.mkdir()
+    cache.chmod(mode)
+    os.chown(cache, 0, group)
+    backend.env["MAYFLY_CACHE"] = str(cache)
+
+
 @pytest.mark.parametrize("mode", [0o757, 0o775])
 def test_a_cache_that_others_could_change_is_refused(on_backend, mode):
     backend = on_backend("bubblewrap")
-    (backend.folder / "open").mkdir()
-    (backend.folder / "open").chmod(mode)
-    os.chown(backend.folder / "open", 0, 54321)
-    backend.env["MAYFLY_CACHE"] = str(backend.folder / "open")
+    use_a_cache_of_group(backend, 54321, mode)
     assert backend.error()["code"] == "cache_unusable"
 
 
 def test_a_cache_that_is_open_to_a_further_group_of_the_user_is_used(on_backend):
     backend = on_backend("bubblewrap")
-    (backend.folder / "open").mkdir()
-    (backend.folder / "open").chmod(0o775)
-    os.chown(backend.folder / "open", 0, 54321)
-    backend.env["MAYFLY_CACHE"] = str(backend.folder / "open")
+    use_a_cache_of_group(backend, 54321, 0o775)
     backend.program = ["setpriv", "--groups=54321", *backend.program]
     assert backend.cli("-c", "print(1)").stdout == b"1\n"
 
