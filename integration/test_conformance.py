@@ -84,10 +84,13 @@ def test_case_gives_its_expected_result(backend, case):
 
 
 def warm_cases(backend):
-    """An emulated CPU needs most of one case's two seconds, and here it refills the pool too."""
+    """Two cases allow two seconds. That is too little for an emulated CPU that refills the pool."""
+    by_name = {case["name"]: case for case in cases()}
     if backend.emulated:
-        return [case for case in cases() if case["name"] != "background-child-does-not-hold-run"]
-    return cases()
+        del by_name["background-child-does-not-hold-run"]
+        request = by_name["thirty-two-threads"]["request"]
+        request["code"] = request["code"].replace("gate.wait(2)", "gate.wait(60)")
+    return by_name.values()
 
 
 @pytest.mark.parametrize("backend", BACKENDS, indirect=True)
