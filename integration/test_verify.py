@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
-from harness import FULL, SLOW_UNDER_RUNSC
+from harness import FULL, ROOT, SLOW_UNDER_RUNSC
 
 
 def verify(mayfly, policy, *flags):
@@ -50,6 +51,26 @@ def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
                 assert {status for name, status in probes.items() if name != "cpu"} == {"holds"}
         finally:
             busy.terminate()
+
+
+@pytest.mark.parametrize(
+    "microseconds, share",
+    [
+        pytest.param([0.1] * 2000 + [25] * 8, 0.5, id="short-turns-of-another-thread"),
+        pytest.param([0.1] * 20000 + [6000], 0.25, id="a-quota"),
+        pytest.param([150, 250], 1, id="a-slow-cpu-alone"),
+    ],
+)
+def test_the_cpu_probe_counts_only_its_own_turns(microseconds, share):
+    with_a_made_up_clock = f"""
+import itertools, runpy, time
+steps = itertools.cycle(float(step) / 1e6 for step in input().split())
+time.monotonic = itertools.accumulate(steps).__next__
+runpy.run_path({str(ROOT / "src/verify/guest_probes.py")!r})
+"""
+    command = [sys.executable, "-c", with_a_made_up_clock, "cpu", "9", "1", "200"]
+    said = subprocess.check_output(command, input=" ".join(map(str, microseconds)), text=True)
+    assert float(said.split()[2]) == pytest.approx(share, abs=0.05)
 
 
 def test_a_probe_that_could_not_be_judged_is_neither_a_breach_nor_a_proof(runc):

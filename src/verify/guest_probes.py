@@ -19,8 +19,12 @@ MIB = 1024 * 1024
 SMALL_STACK_BYTES = 128 * 1024
 # Children sleep for longer than any probe runs, and end with the sandbox.
 CHILD_SLEEP_SECONDS = 300
-# A longer gap between two readings of the clock may be another process's turn on a busy core.
-MAX_CLOCK_GAP_SECONDS = 0.0001
+# A gap in the clock that is longer than this many readings may be another thread's turn on a busy
+# core. Under gVisor, such a turn can be as short as 20 microseconds.
+MAX_GAP_IN_READINGS = 150
+# Until gVisor has calibrated its clock, each reading is a system call that another thread answers.
+# On a busy host, the wait for that thread is short enough to be counted as running.
+CLOCK_CALIBRATION_SECONDS = 1
 
 
 def read_shadow() -> tuple[bool, str]:
@@ -97,7 +101,14 @@ def memory(size: str) -> tuple[bool, str]:
     return False, "filled %dMiB" % len(blocks)
 
 
-def spin_until(end: float) -> float:
+def seconds_per_reading() -> float:
+    """Returns how long this host takes to read the clock, when nothing interrupts it."""
+    readings = [time.monotonic() for _ in range(1000)]
+    gaps = sorted(later - earlier for earlier, later in zip(readings, readings[1:]))
+    return gaps[len(gaps) // 2]
+
+
+def spin_until(end: float, max_gap: float) -> float:
     """Keeps a CPU busy, and returns for how many seconds this process really ran.
 
     gVisor's own CPU counts are coarse, so this adds up the time that passed without a gap.
@@ -106,19 +117,21 @@ def spin_until(end: float) -> float:
     last = time.monotonic()
     while last < end:
         now = time.monotonic()
-        if now - last < MAX_CLOCK_GAP_SECONDS:
+        if now - last < max_gap:
             ran += now - last
         last = now
     return ran
 
 
 def cpu(max_cpus: str, workers: str, millis: str) -> tuple[bool, str]:
+    time.sleep(CLOCK_CALIBRATION_SECONDS)
+    max_gap = MAX_GAP_IN_READINGS * seconds_per_reading()
     reader, writer = os.pipe()
     seconds = int(millis) / 1000
     end = time.monotonic() + seconds
     for _ in range(int(workers)):
         if os.fork() == 0:
-            os.write(writer, b"%f " % spin_until(end))
+            os.write(writer, b"%f " % spin_until(end, max_gap))
             os._exit(0)
     os.close(writer)
     with open(reader) as reports:
