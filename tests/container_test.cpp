@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "base/text.hpp"
 #include "container/engine.hpp"
 #include "fakes/fake_backend.hpp"
 #include "support.hpp"

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <future>
+#include <thread>
 
 #include "fakes/fake_backend.hpp"
 #include "fakes/forgery.hpp"

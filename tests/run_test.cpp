@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "base/fd.hpp"
 #include "base/write_all.hpp"

@@ -1,5 +1,7 @@
 // How SandboxFusion's /run_code answers on a server that is overloaded.
 
+#include <sys/socket.h>
+
 #include "compat/sandboxfusion/overload.hpp"
 #include "service_support.hpp"
 

@@ -3,10 +3,12 @@
 #include <atomic>
 
 #include "service_support.hpp"
+#include "wire/frames.hpp"
 
 namespace mayfly {
 namespace {
 
+using namespace std::string_literals;
 using ToolFunction = decltype(Tool::function);
 
 class Tools : public testing::Test {

@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 #include "plan/sandbox_spec.hpp"
 #include "request/limits.hpp"
 #include "request/refusals.hpp"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "audit/records.hpp"
+#include "base/fail.hpp"
 #include "base/text.hpp"
 
 namespace mayfly {
