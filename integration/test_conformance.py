@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from backends import BACKENDS, with_file
-from harness import MICROVM, NESTED, cases, check_case, slow_on, wait_until
+from harness import EMULATED, MICROVM, cases, check_case, slow_on, wait_until
 from serving import Server
 from test_contest_programs import MANY_PRINTS, PRINTED
 from test_grading import Grader, check_that_no_trace_is_found
@@ -215,9 +215,10 @@ def test_a_terminal_works_side_by_side_with_a_run(backend):
 
 
 def test_nothing_passes_between_pooled_runs(backend):
-    # One emulated CPU cannot boot more than two nested machines at once in the time allowed.
-    at_once = 1 if NESTED else 2
-    with Server(backend, "--pool=2") as server, ThreadPoolExecutor(at_once) as callers:
+    # The pool refills while a caller starts a sandbox of its own. One emulated CPU cannot start
+    # more than two at once in the time allowed.
+    at_once = 1 if EMULATED else 2
+    with Server(backend, f"--pool={at_once}") as server, ThreadPoolExecutor(at_once) as callers:
         results = list(callers.map(server.run, [LEAVE_TRACES] * 8))
     seen, dice = zip(*(result["stdout"].splitlines() for result in results))
     assert set(seen) == {"[[], [], ['.mayfly-code'], []] 2 False False"}
