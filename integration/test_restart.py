@@ -1,5 +1,6 @@
 """With `restart`, a session outlives its sandbox, and keeps its workspace."""
 
+import json
 import time
 
 import pytest
@@ -131,6 +132,27 @@ def test_a_caller_that_hangs_up_on_a_deaf_cell_finds_the_session_again(runc):
         connection.close()
         assert session.call("GET", "/files/f").body == b"kept"
         assert session.run("1")["restarted"]
+
+
+def test_a_kill_for_memory_is_named_though_the_engine_reports_it_late(runsc, proxy):
+    def say_nothing(exchange):
+        exchange.client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+
+    def hide_recent_kills(exchange):
+        _, events = exchange.fetch()
+        say_nothing(exchange)
+        for event in events.splitlines(keepends=True):
+            if json.loads(event)["timeNano"] / 1e9 < time.time() - 0.2:
+                exchange.client.sendall(event)
+
+    proxy.rules[r"GET \S*/events\S*until\S*oom"] = hide_recent_kills
+    proxy.rules[r"GET \S*/events\?since=1&filters"] = say_nothing
+    runsc.env["DOCKER_HOST"] = proxy.address
+    with Server(runsc, "--pool=0") as server:
+        session = server.session(restart=True)
+        # gVisor loses either the interpreter alone or the whole sandbox.
+        assert [session.run(HOG)["status"] for _ in range(3)] == ["memory_limit"] * 3
+        assert session.run("import os; os._exit(1)")["status"] == "error"
 
 
 def test_the_copy_of_the_workspace_counts_against_the_servers_memory(runc):

@@ -44,6 +44,15 @@ TEST(Verdict, AProgramThatEndedNearItsMemoryLimitIsWaitedFor) {
   EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query);
 }
 
+TEST(Verdict, AnInterpreterThatFailedInACellIsWaitedForThoughItsPeakIsUnknown) {
+  Limits limits;
+  limits.memory = {100 * mib};
+  Ending ending{.exit = wire::Exit{.code = 1}, .interpreter_died = true};
+  EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query_and_wait);
+  ending.exit = wire::Exit{};
+  EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query);
+}
+
 TEST(Verdict, OnlyACleanRunTooBriefToFillTheMemorySparesTheEngineAQuestion) {
   Limits limits;
   limits.memory = {256 * mib};

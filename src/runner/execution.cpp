@@ -85,8 +85,10 @@ class Execution {
 
   Expected<void> judge() {
     Ending ending = step_->ending();
-    ending.interpreter_lives_on =
-        ending.exit && context_.kernel != nullptr && !context_.kernel->has_ended();
+    if (ending.exit && context_.kernel != nullptr) {
+      ending.interpreter_died = context_.kernel->has_ended();
+      ending.interpreter_lives_on = !ending.interpreter_died;
+    }
     const Expected<MemoryKill> killed = find_memory_kill(ending);
     if (!ending.exit || !step_->has_started() || killed != MemoryKill::no) sandbox_.abandon();
     if (!killed) return failure(killed);

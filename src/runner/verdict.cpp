@@ -20,6 +20,7 @@ bool looks_like_memory_kill(const Ending& ending, const Limits& limits) {
   if (ending.exit->memory_kill) return false;
   if (ending.exit->signal == SIGKILL) return true;
   // Under gVisor the kill can look like exit 1, and on a busy host its report can come after that.
+  if (ending.interpreter_died) return ending.exit->code != 0;
   const bool was_near_limit = ending.exit->peak_memory > limits.memory.count / 4 * 3;
   return was_near_limit && !ending.interpreter_lives_on;
 }

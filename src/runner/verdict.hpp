@@ -23,6 +23,8 @@ struct Ending {
   bool passed_cpu_limit = false;
   /// A cell has ended, and the kernel that ran it has not.
   bool interpreter_lives_on = false;
+  /// A cell has ended with its kernel, which therefore has not reported the cell's peak of memory.
+  bool interpreter_died = false;
 
   [[nodiscard]] bool was_stopped() const { return timed_out || flooded || cancelled; }
 };
