@@ -53,6 +53,18 @@ def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
             busy.terminate()
 
 
+def probe_cpu_with_clock_steps(microseconds):
+    with_a_made_up_clock = f"""
+import itertools, runpy, time
+steps = itertools.cycle(float(step) / 1e6 for step in input().split())
+time.monotonic = itertools.accumulate(steps).__next__
+runpy.run_path({str(ROOT / "src/verify/guest_probes.py")!r})
+"""
+    command = [sys.executable, "-c", with_a_made_up_clock, "cpu", "9", "1", "200"]
+    steps = " ".join(map(str, microseconds))
+    return subprocess.run(command, input=steps, capture_output=True, text=True)
+
+
 @pytest.mark.parametrize(
     "microseconds, share",
     [
@@ -62,15 +74,22 @@ def test_a_short_timeout_and_a_busy_core_fail_no_probe(runsc):
     ],
 )
 def test_the_cpu_probe_counts_only_its_own_turns(microseconds, share):
-    with_a_made_up_clock = f"""
-import itertools, runpy, time
-steps = itertools.cycle(float(step) / 1e6 for step in input().split())
-time.monotonic = itertools.accumulate(steps).__next__
-runpy.run_path({str(ROOT / "src/verify/guest_probes.py")!r})
-"""
-    command = [sys.executable, "-c", with_a_made_up_clock, "cpu", "9", "1", "200"]
-    said = subprocess.check_output(command, input=" ".join(map(str, microseconds)), text=True)
+    said = probe_cpu_with_clock_steps(microseconds).stdout
     assert float(said.split()[2]) == pytest.approx(share, abs=0.05)
+
+
+def test_the_cpu_probe_gives_no_verdict_by_a_coarse_clock():
+    done = probe_cpu_with_clock_steps([0] * 99 + [4000])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "clock is too coarse" in done.stderr
+
+
+@pytest.mark.parametrize("quota, workers", [(0.5, "1"), (0.8, "2")])
+def test_the_cpu_probe_has_workers_enough_to_pass_the_quota_clearly(runc, quota, workers):
+    tell_workers = '[ "$1" = cpu ] && echo "stopped: $3" || exec python3 main.py "$@"'
+    run = json.dumps(["sh", "-c", tell_workers, "sh"])
+    report, _ = verify(runc, f"limits: {{cpus: {quota}}}\nlanguages: {{python: {{run: {run}}}}}")
+    assert [probe["inside"] for probe in report["probes"] if probe["name"] == "cpu"] == [workers]
 
 
 def test_a_probe_that_could_not_be_judged_is_neither_a_breach_nor_a_proof(runc):

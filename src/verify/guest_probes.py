@@ -126,6 +126,8 @@ def spin_until(end: float, max_gap: float) -> float:
 def cpu(max_cpus: str, workers: str, millis: str) -> tuple[bool, str]:
     time.sleep(CLOCK_CALIBRATION_SECONDS)
     max_gap = MAX_GAP_IN_READINGS * seconds_per_reading()
+    if max_gap == 0:
+        sys.exit("the clock is too coarse to tell running from waiting")
     reader, writer = os.pipe()
     seconds = int(millis) / 1000
     end = time.monotonic() + seconds

@@ -28,6 +28,8 @@ namespace {
 constexpr const char* canary_variable = "MAYFLY_VERIFY_CANARY";
 // A quota is enforced over periods of 100 ms, so a short measurement can be somewhat above it.
 constexpr double cpu_tolerance = 1.2;
+// Under gVisor, a worker with a core to itself counts less than a whole CPU, but more than this.
+constexpr double least_cpu_per_worker = 0.8;
 constexpr Millis cpu_measurement = 2s;
 constexpr std::int64_t max_cpu_workers = 64;
 constexpr std::int64_t memory_overshoot = 16 * mib;
@@ -64,7 +66,8 @@ std::vector<Attempt> run_controls(const Limits& limits, std::uint16_t port) {
   const std::int64_t processes = limits.processes + 1;
   const std::int64_t memory = limits.memory.count + memory_overshoot;
   const double cpus = cpu_tolerance * static_cast<double>(limits.nano_cpus) / nano_per_cpu;
-  const std::int64_t workers = std::min(static_cast<std::int64_t>(cpus) + 1, max_cpu_workers);
+  const std::int64_t workers =
+      std::min(static_cast<std::int64_t>(cpus / least_cpu_per_worker) + 1, max_cpu_workers);
   // A request's shorter timeout is enforced by the same clock as the policy's, and saves waiting.
   const Millis timeout = std::min<Millis>(limits.timeout, 500ms);
   const Millis sleep_time = timeout + 1s;
