@@ -65,8 +65,9 @@ void make_device_read_only(const std::string& target) {
   // In a user namespace, the kernel refuses a remount that would drop the host's noexec.
   struct statvfs current {};
   require(statvfs(target.c_str(), &current) == 0, "look at " + target);
-  const unsigned long noexec = (current.f_flag & ST_NOEXEC) != 0 ? MS_NOEXEC : 0;
-  must_mount("", target, nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | noexec);
+  unsigned long flags = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID;
+  if ((current.f_flag & ST_NOEXEC) != 0) flags |= MS_NOEXEC;
+  must_mount("", target, nullptr, flags);
 }
 
 void mount_devices() {
