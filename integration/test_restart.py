@@ -134,7 +134,12 @@ def test_a_caller_that_hangs_up_on_a_deaf_cell_finds_the_session_again(runc):
         assert session.run("1")["restarted"]
 
 
-def test_a_kill_for_memory_is_named_though_the_engine_reports_it_late(runsc, proxy):
+@pytest.mark.parametrize(
+    "code",
+    [HOG, f"import subprocess; subprocess.run(['python3', '-c', {HOG!r}])"],
+    ids=["itself", "child"],
+)
+def test_a_kill_for_memory_is_named_though_the_engine_reports_it_late(runsc, proxy, code):
     def say_nothing(exchange):
         exchange.client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
 
@@ -150,8 +155,8 @@ def test_a_kill_for_memory_is_named_though_the_engine_reports_it_late(runsc, pro
     runsc.env["DOCKER_HOST"] = proxy.address
     with Server(runsc, "--pool=0") as server:
         session = server.session(restart=True)
-        # gVisor loses either the interpreter alone or the whole sandbox.
-        assert [session.run(HOG)["status"] for _ in range(3)] == ["memory_limit"] * 3
+        # gVisor loses either the one process or the whole sandbox.
+        assert [session.run(code)["status"] for _ in range(3)] == ["memory_limit"] * 3
         assert session.run("import os; os._exit(1)")["status"] == "error"
 
 

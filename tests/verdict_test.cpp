@@ -41,7 +41,8 @@ TEST(Verdict, AProgramThatEndedNearItsMemoryLimitIsWaitedFor) {
   Ending ending{.exit = wire::Exit{.code = 1, .peak_memory = 95 * mib}};
   EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query_and_wait);
   ending.interpreter_lives_on = true;
-  EXPECT_EQ(oom_check_for(ending, limits, 0, 1s), OomCheck::query);
+  EXPECT_EQ(oom_check_for(ending, limits, 10 * mib, 1s), OomCheck::query_and_wait);
+  EXPECT_EQ(oom_check_for(ending, limits, 95 * mib, 1s), OomCheck::query);
 }
 
 TEST(Verdict, AnInterpreterThatFailedInACellIsWaitedForThoughItsPeakIsUnknown) {

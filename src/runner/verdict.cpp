@@ -14,15 +14,18 @@ constexpr double fill_bytes_per_milli = 6.0 * mib;
 constexpr std::int64_t runtime_memory = 48 * mib;
 
 // Whether the program ended in a way that an unreported kill for memory would explain.
-bool looks_like_memory_kill(const Ending& ending, const Limits& limits) {
+bool looks_like_memory_kill(const Ending& ending, const Limits& limits,
+                            std::int64_t memory_in_use) {
   if (ending.was_stopped() || ending.passed_cpu_limit) return false;
   if (!ending.exit) return true;
   if (ending.exit->memory_kill) return false;
   if (ending.exit->signal == SIGKILL) return true;
   // Under gVisor the kill can look like exit 1, and on a busy host its report can come after that.
   if (ending.interpreter_died) return ending.exit->code != 0;
-  const bool was_near_limit = ending.exit->peak_memory > limits.memory.count / 4 * 3;
-  return was_near_limit && !ending.interpreter_lives_on;
+  const std::int64_t near_limit = limits.memory.count / 4 * 3;
+  // An interpreter's peak stays high, so only the first cell that comes near the limit waits.
+  if (ending.interpreter_lives_on && memory_in_use > near_limit) return false;
+  return ending.exit->peak_memory > near_limit;
 }
 
 bool had_time_to_fill_memory(const Limits& limits, std::int64_t memory_in_use,
@@ -62,7 +65,7 @@ bool is_clean(const Ending& ending) {
 
 OomCheck oom_check_for(const Ending& ending, const Limits& limits, std::int64_t memory_in_use,
                        Clock::duration lasted) {
-  if (looks_like_memory_kill(ending, limits)) return OomCheck::query_and_wait;
+  if (looks_like_memory_kill(ending, limits, memory_in_use)) return OomCheck::query_and_wait;
   // A parent can exit with 0 after its child was killed, so a clean exit alone proves nothing.
   if (is_clean(ending) && !had_time_to_fill_memory(limits, memory_in_use, lasted)) {
     return OomCheck::cached;
