@@ -107,10 +107,10 @@ def test_a_refused_pause_leaves_the_sandbox_as_it_was(server):
     assert "sparse files of /data" in sandbox.refusal_of_pause()
     sandbox.output("os.remove('/data/holes'); os.makedirs('/'.join(['x' * 200] * 6))")
     assert "a path of more than 1024 bytes" in sandbox.refusal_of_pause()
-    states = "[open(f'/proc/{p.pid}/stat').read().split()[2] for p in (running, stopped)]"
-    assert sandbox.output(f"print({states}, oct(os.stat('locked').st_mode))") == (
-        "['S', 'T'] 0o40000\n"
-    )
+    assert sandbox.output("print(oct(os.stat('locked').st_mode))") == "0o40000\n"
+    # A process that was just continued runs for a moment before it sleeps again.
+    states = "print([open(f'/proc/{p.pid}/stat').read().split()[2] for p in (running, stopped)])"
+    wait_until(lambda: sandbox.output(states) == "['S', 'T']\n")
 
 
 @pytest.mark.parametrize("mayfly", SLOW_UNDER_RUNSC, indirect=True)
