@@ -78,7 +78,7 @@ def slow_unless_bubblewrap(name):
 
 
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
-@pytest.mark.parametrize("backend", map(slow_unless_docker_runc, BACKENDS), indirect=True)
+@pytest.mark.parametrize("backend", list(map(slow_unless_docker_runc, BACKENDS)), indirect=True)
 def test_case_gives_its_expected_result(backend, case):
     check_case(backend.run(**case["request"]), case["expect"])
 
@@ -202,7 +202,7 @@ def test_tools_contexts_and_a_restart_work(backend):
         assert session.run("cat d/f; echo ${x-gone}", **in_bash)["stdout"] == "1\ngone\n"
 
 
-@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+@pytest.mark.parametrize("backend", list(map(slow_unless_bubblewrap, BACKENDS)), indirect=True)
 def test_a_terminal_works_side_by_side_with_a_run(backend):
     with Server(backend, "--pool=0") as server:
         session = server.session()
@@ -227,7 +227,7 @@ def test_nothing_passes_between_pooled_runs(backend):
     assert (len(set(numbers)), len(set(hashes))) == (8, 1 if backend.runtime == "fork" else 8)
 
 
-@pytest.mark.parametrize("backend", map(slow_unless_bubblewrap, BACKENDS), indirect=True)
+@pytest.mark.parametrize("backend", list(map(slow_unless_bubblewrap, BACKENDS)), indirect=True)
 def test_a_grade_works_and_many_prints_survive_a_kill(backend):
     with Server(backend, "--pool=0") as server:
         check_that_no_trace_is_found(Grader(server))
