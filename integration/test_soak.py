@@ -9,8 +9,9 @@ import pytest
 
 from harness import ROOT
 from soak.events import AFTERMATH_SECONDS, Faults
+from soak.part import Part
 from soak.plan import KINDS, POLICIES, Job, plan
-from soak.replies import Replies, digest
+from soak.replies import SLOW_ENGINE, Failed, Replies, digest
 from soak.report import report
 
 IDLE = {"MiB": 10, "descriptors": 200, "threads": 80}
@@ -49,6 +50,29 @@ def test_a_plan_has_every_kind_and_exactly_its_operations():
 def test_one_flaw_in_one_part_fails_the_soak(change):
     assert report([GOOD_PART])
     assert not report([GOOD_PART, {**GOOD_PART, **change}])
+
+
+@pytest.mark.parametrize("slow, passes", [(1, True), (2, False)])
+def test_a_slow_engine_may_cost_only_one_operation_in_a_hundred(slow, passes):
+    outcomes = {**GOOD_PART["outcomes"], "runsc": {"right": 100 - slow, SLOW_ENGINE: slow}}
+    assert report([{**GOOD_PART, "outcomes": outcomes}]) == passes
+
+
+@pytest.mark.parametrize(
+    "policy, message, engine_was_broken, outcome",
+    [
+        ("runc", "the engine did not answer", True, "engine_timeout"),
+        ("runc", "the engine did not answer", False, SLOW_ENGINE),
+        ("runc", "the engine refused", False, "wrong"),
+        ("fork", "the engine did not answer", False, "wrong"),
+    ],
+)
+def test_a_failure_is_counted_by_what_explains_it(policy, message, engine_was_broken, outcome):
+    part = Part(rig=None, dice=None)
+    if engine_was_broken:
+        part.faults.repaired["engine"] = 100
+    part.judge(Job("good", policy, 1), began=99, failure=Failed("engine_timeout", message))
+    assert part.replies.outcomes[policy] == {outcome: 1}
 
 
 def test_a_reply_that_the_log_lacks_or_has_otherwise_is_found(tmp_path):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from soak import docker_jobs, http_jobs
 from soak.events import Changes, Faults
 from soak.plan import ON_DOCKER, POLICIES, Job, plan
-from soak.replies import Failed, Replies, Wrong
+from soak.replies import SLOW_ENGINE, Failed, Replies, Wrong
 from soak.rig import Rig
 
 CALLERS = 8
@@ -63,12 +63,13 @@ class Part:
             self.replies.count(job, "not sent", left - 1)
 
     def judge(self, job, began, failure):
-        # On a busy host, the engine can be too slow without any fault.
-        is_engine_slow = job.policy in ON_DOCKER and "did not answer" in str(failure)
-        if not is_engine_slow and not self.faults.can_explain(job, began):
+        if self.faults.can_explain(job, began):
+            self.replies.count(job, failure.outcome)
+        elif job.policy in ON_DOCKER and "did not answer" in str(failure):
+            self.replies.count(job, SLOW_ENGINE)
+        else:
             self.replies.note_wrong(job, f"no fault explains {failure}")
             return
-        self.replies.count(job, failure.outcome)
         if failure.code and not self.faults.was_broken("disk", began):
             self.replies.note_error(failure.code)
         # Otherwise the callers would use up their jobs during one outage.

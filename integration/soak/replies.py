@@ -5,6 +5,9 @@ import hashlib
 import json
 import threading
 
+# The outcome of an operation for which the engine was too slow, at a time without any fault.
+SLOW_ENGINE = "a slow engine, and no fault"
+
 
 class Failed(Exception):
     """mayfly gave an error, or no reply. That is right only if a fault explains it."""

@@ -4,10 +4,14 @@ import collections
 import statistics
 
 from soak.plan import POLICIES
+from soak.replies import SLOW_ENGINE
 
 # How much a measure of the idle server may grow within a part: by a factor, and then by an amount.
 # Each policy's backend keeps up to four idle connections, and the allocator keeps some memory.
 ALLOWED_GROWTH = {"MiB": (1.1, 1), "descriptors": (1, 8), "threads": (1, 2)}
+# On a busy host, the engine can be too slow without any fault. If that happens to a greater share
+# of a runtime's operations, it could hide a hang of mayfly's own.
+ALLOWED_SLOW_SHARE = 0.01
 
 
 def ends_of(part, measure):
@@ -55,6 +59,11 @@ def report(parts):
         "every reply is right": from_all("wrong"),
         "most operations of each runtime gave a result": [
             policy for policy, counts in outcomes.items() if counts["right"] <= counts.total() / 2
+        ],
+        "the engine was seldom too slow without a fault": [
+            policy
+            for policy, counts in outcomes.items()
+            if counts[SLOW_ENGINE] > counts.total() * ALLOWED_SLOW_SHARE
         ],
         "every reply is in the audit log": from_all("unlogged"),
         "the audit log's chain is whole": from_all("broken chain"),
