@@ -289,6 +289,29 @@ def test_a_server_outlives_a_restart_of_containerd(new_engine, on_backend, runti
     assert backend.call("sweep").returncode == 0
 
 
+@pytest.mark.slow
+def test_a_server_tries_a_removal_again_that_containerd_missed(new_engine, on_backend):
+    backend = on_backend("containerd-runc")
+    containerd = new_engine("--kind", "containerd")
+    backend.use_containerd(containerd)
+
+    def records():
+        return set(containerd.ctr("containers", "list", "-q").split())
+
+    with Server(backend, "--pool=0") as server:
+        session = server.session()
+        missed = records()
+        containerd.stop()
+        session.call("DELETE")
+        wait_until(lambda: not backend.sandboxes(), 30)
+        containerd.start()
+        assert len(missed) == 1 and records() == missed
+        living = server.session()
+        # The server sweeps once a minute. The owner of both containers lives.
+        wait_until(lambda: records().isdisjoint(missed), 90)
+        assert living.value("1 + 1") == "2"
+
+
 @pytest.mark.parametrize("name", ["docker-runc", "oci-runc", "bubblewrap"])
 def test_a_changed_spec_can_be_launched(on_backend, name):
     backend = on_backend(name)
