@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import wait_until
 from serving import Server
 
 POLICY = "languages: {python: {image: test/imported}}"
@@ -142,6 +143,22 @@ def test_a_session_keeps_its_files_when_the_image_is_removed(cli, root_tar):
     assert list(cli.cache.glob("images/*"))
     cli.call("sweep", "--all")
     assert not list(cli.cache.glob("images/*"))
+
+
+@pytest.mark.slow
+def test_a_server_removes_a_replaced_image_once_its_last_session_has_ended(cli, root_tar):
+    import_archive(cli, root_tar)
+    replaced = root_of(cli)
+    with Server(cli, "--pool=0", policy=POLICY) as server:
+        session = server.session()
+        assert import_archive(cli, oci_archive(root_tar)).returncode == 0
+        # Until this run, the server holds on to the image that it last found.
+        assert server.run(EDITION)["stdout"] == "oci\n"
+        assert replaced.exists()
+        session.call("DELETE")
+        # The server sweeps once a minute.
+        wait_until(lambda: not replaced.parent.exists(), 90)
+        assert server.run(EDITION)["stdout"] == "oci\n"
 
 
 def test_layers_obey_whiteouts_and_lose_setuid_and_devices(cli):
