@@ -31,8 +31,11 @@ class Exchange:
     def reply(self, status, value):
         self.client.sendall(b"HTTP/1.0 %d X\r\n\r\n%s" % (status, json.dumps(value).encode()))
 
-    def forward(self, before_sending=lambda data: None):
-        """`before_sending` gets what the client sends after its request, as on an attach."""
+    def forward(self, before_sending=lambda data: None, before_replying=lambda data: None):
+        """`before_sending` gets what the client sends after its request, as on an attach.
+
+        `before_replying` gets what the engine sends.
+        """
         def copy(source, target, look):
             with contextlib.suppress(OSError):
                 while data := source.recv(65536):
@@ -45,7 +48,7 @@ class Exchange:
         with self.send() as upstream:
             sending = (self.client, upstream, before_sending)
             threading.Thread(target=copy, args=sending, daemon=True).start()
-            copy(upstream, self.client, lambda data: None)
+            copy(upstream, self.client, before_replying)
 
 
 class FaultProxy(socketserver.ThreadingUnixStreamServer):

@@ -64,7 +64,8 @@ class Lease {
   /// Returns what the runtime printed beside the stream, which explains a silent supervisor.
   [[nodiscard]] virtual std::string diagnostics() const = 0;
 
-  /// Fails if the engine cannot tell.
+  /// Fails if the engine cannot tell. With `query_and_wait`, it also fails if the stream has ended
+  /// through a fault of the engine's, so make that check before a loss is blamed on the guest.
   [[nodiscard]] virtual Expected<MemoryKill> killed_for_memory(OomCheck check) = 0;
 
   /// Returns the CPU time of the whole sandbox, as the host counts it. It may take a second.

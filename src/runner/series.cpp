@@ -202,8 +202,9 @@ Expected<std::string> Series::read_file(const std::string& path, Bytes limit,
   Sandbox& sandbox = loan_->sandbox();
   auto content = sandbox.read_file(path, limit, stop);
   if (content || !sandbox.is_lost()) return content;
-  // As after a run, an engine that does not answer takes the blame for the loss.
-  const auto asked = sandbox.lease().killed_for_memory(OomCheck::query);
+  // As after a run that lost its sandbox, the check fails if the engine has gone or has cut the
+  // connection. Then the program is not to blame.
+  const auto asked = sandbox.lease().killed_for_memory(OomCheck::query_and_wait);
   if (!asked) return failure(asked);
   return content;
 }
