@@ -152,8 +152,6 @@ def test_a_server_removes_a_replaced_image_once_its_last_session_has_ended(cli, 
     with Server(cli, "--pool=0", policy=POLICY) as server:
         session = server.session()
         assert import_archive(cli, oci_archive(root_tar)).returncode == 0
-        # Until this run, the server holds on to the image that it last found.
-        assert server.run(EDITION)["stdout"] == "oci\n"
         assert replaced.exists()
         session.call("DELETE")
         # The server sweeps once a minute.

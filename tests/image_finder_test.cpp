@@ -107,6 +107,21 @@ TEST_F(ImageFinder, ARecordOfAnEarlierReleaseStillOpens) {
   EXPECT_THAT(info.env, ElementsAre("A=1"));
 }
 
+TEST_F(ImageFinder, LetsGoOfReplacedAndRemovedImagesAndOfNoOther) {
+  std::map<std::string, std::weak_ptr<const CachedImage>> found;
+  for (const char* name : {"replaced:1", "removed:1", "kept:1"}) {
+    import_image(name, {.id = "sha256:5"});
+    found[name] = finder_.get({.images = {name}}, {}).value();
+  }
+  import_image("replaced:1", {.id = "sha256:6"});
+  ASSERT_TRUE(remove_name("removed:1").value());
+  EXPECT_THAT(remove_unused(), ElementsAre());
+
+  finder_.forget_replaced();
+  EXPECT_EQ(remove_unused().size(), 2U);
+  EXPECT_FALSE(found["kept:1"].expired());
+}
+
 TEST_F(ImageFinder, AnImageIsKeptIfTheNamesCannotBeRead) {
   if (!can_limit_descriptors) GTEST_SKIP() << "the sanitizer needs descriptors";
   import_image("kept:1", {.id = "sha256:5"});

@@ -29,6 +29,14 @@ class RecentValues {
   }
 
   void erase(const Key& key) { entries_.erase(key); }
+
+  /// Erases each value for which `condition(key, value)` holds.
+  template <class Condition>
+  void erase_if(const Condition& condition) {
+    std::erase_if(entries_,
+                  [&](const auto& entry) { return condition(entry.first, entry.second.value); });
+  }
+
   void clear() { entries_.clear(); }
 
  private:

@@ -152,6 +152,13 @@ void Finder::forget(const Language& language) {
   known_.erase(language.images);
 }
 
+void Finder::forget_replaced() {
+  const std::lock_guard lock(mutex_);
+  known_.erase_if([](const std::vector<std::string>& names, const Known& known) {
+    return known.fingerprint != fingerprint(names);
+  });
+}
+
 Expected<ImagePtr> Finder::get(const Language& language, const std::stop_token& stop) {
   const std::string current_fingerprint = fingerprint(language.images);
   ImagePtr known = recall(language, current_fingerprint);

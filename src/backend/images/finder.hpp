@@ -69,6 +69,10 @@ class Finder {
   [[nodiscard]] bool is_current(const Language& language, const std::string& image_id,
                                 const std::stop_token& stop);
 
+  /// Lets go of the images that have been replaced or removed in the cache since they were found,
+  /// so that their files can be deleted.
+  void forget_replaced();
+
   /// Has the engine that an image was copied from compile it. Returns true if `get` gives the
   /// compiled image from then on.
   [[nodiscard]] bool compile_bytecode(const Language& language, const std::string& name,

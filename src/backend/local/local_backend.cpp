@@ -242,11 +242,12 @@ class LocalBackend : public Backend {
     if (may_be_pulled) checkup.checks.back().status = Checkup::Status::warning;
   }
 
-  void keep_sweeping(const std::stop_token& stop) const {
+  void keep_sweeping(const std::stop_token& stop) {
     do {
       log_swept(sweep_sandboxes());
       log_swept(driver_->sweep());
       // An image that was in use when it was replaced or removed is still on the disk.
+      images_.forget_replaced();
       if (driver_->uses_images()) images::remove_unused();
     } while (sleep_for(sweep_interval, stop));
   }
