@@ -58,7 +58,10 @@ def rig(faulty, open_folder):
 
 
 def try_with_each_cut(proxy, attempt):
-    """The attempt raises Failed for a stated error, and Wrong for a reply that is not right."""
+    """The attempt raises Failed for a stated error, and Wrong for a reply that is not right.
+
+    Returns whether every piece has had its cut.
+    """
     errors = 0
     for pieces in range(MAX_PIECES):
         cutter = proxy.rules["/attach"] = Cutter(pieces)
@@ -70,13 +73,16 @@ def try_with_each_cut(proxy, attempt):
         if not cutter.has_cut:
             break
     assert errors > 0
+    return not cutter.has_cut
 
 
 # A cancelled job waits for no reply.
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "cancelled"])
 def test_no_cut_makes_a_reply_wrong(rig, proxy, kind):
-    try_with_each_cut(proxy, lambda: list(steps_of(rig, Job(kind, "test", number=2))))
+    job = Job(kind, "test", number=2)
+    is_complete = try_with_each_cut(proxy, lambda: list(steps_of(rig, job)))
+    assert is_complete or kind == "output"
 
 
 @pytest.mark.parametrize("form", slow_on(RIGHT_SOLUTIONS, "test", "checker", "compiled"))
@@ -87,4 +93,4 @@ def test_no_cut_is_blamed_on_a_solution(rig, proxy, engine, form):
     def grade():
         expect(call(rig, "POST", "/v1/grades", RIGHT_SOLUTIONS[form]), status="accepted")
 
-    try_with_each_cut(proxy, grade)
+    assert try_with_each_cut(proxy, grade)
