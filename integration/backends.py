@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import MAYFLY, MICROVM, STOCK, Mayfly
+from harness import MAYFLY, MICROVM, STOCK, Mayfly, write_script
 
 # As ENGINE-RUNTIME, or the runtime alone where no engine has a part. "rootless" is bubblewrap.
 BACKENDS = [
@@ -108,6 +108,11 @@ class Backend(Mayfly):
     def use_containerd(self, containerd):
         self.containerd = containerd
         self.env["CONTAINERD_ADDRESS"] = containerd.socket
+
+    def replace_program(self, name, script):
+        """From now on, mayfly finds this shell script when it looks for the program."""
+        write_script(self.folder / name, script)
+        self.env["PATH"] = f"{self.folder}:{self.env['PATH']}"
 
     def drop_root(self, start=()):
         """Goes on as a user who cannot reach the engine, with an image that was imported."""

@@ -62,6 +62,12 @@ def wait_until(condition, seconds=15):
     return value
 
 
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
 def is_sanitized():
     return "MAYFLY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 

@@ -246,13 +246,11 @@ def test_a_keeper_outlasts_sigterm(on_backend):
 
 def test_the_mount_that_newer_gvisor_makes_is_removed(on_backend):
     backend = on_backend("oci-runsc")
-    wrapper = backend.folder / "runsc"
-    wrapper.write_text(
-        '#!/bin/sh\ntouch "$2/null-netns" && mount --bind /dev/null "$2/null-netns" &&\n'
-        f'exec {PROGRAMS}/usr/bin/runsc "$@"'
+    backend.replace_program(
+        "runsc",
+        'touch "$2/null-netns" && mount --bind /dev/null "$2/null-netns" &&\n'
+        f'exec {PROGRAMS}/usr/bin/runsc "$@"',
     )
-    wrapper.chmod(0o755)
-    backend.env["PATH"] = f"{backend.folder}:{backend.env['PATH']}"
     assert backend.output("print(1)") == "1\n" and backend.leftovers() == []
 
 

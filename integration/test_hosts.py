@@ -12,7 +12,7 @@ import pytest
 
 from conftest import leaving_nothing, private_engine
 from fault_proxy import FaultProxy
-from harness import PROGRAMS, ROOT, Mayfly, wait_until
+from harness import PROGRAMS, ROOT, Mayfly, wait_until, write_script
 from test_conformance import KERNEL_DOORS
 
 CREATE = "/containers/create"
@@ -29,12 +29,6 @@ done
 exec runc "$@"
 """
 NO_FILTER = "del(.linux.seccomp)"
-
-
-def write_script(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return str(path)
 
 
 @pytest.fixture(scope="module")
@@ -218,8 +212,7 @@ def test_doctor_names_a_runsc_that_is_too_old(faulty, proxy):
 
 def test_a_bubblewrap_that_is_too_old_is_named(on_backend):
     backend = on_backend("bubblewrap")
-    write_script(backend.folder / "bwrap", '[ "$1" = --version ] && echo bubblewrap 0.6.1')
-    backend.env["PATH"] = f"{backend.folder}:{backend.env['PATH']}"
+    backend.replace_program("bwrap", '[ "$1" = --version ] && echo bubblewrap 0.6.1')
     error = backend.error()
     assert error["code"] == "runtime_missing" and "0.6.1" in error["message"]
 

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import failing_user_namespaces
-from test_hosts import write_script
 
 FORK_OR_BUBBLEWRAP = "runtime: [fork, bubblewrap]"
 MNT_DETACH = 2
@@ -76,8 +75,7 @@ def test_a_bubblewrap_that_the_host_refuses_is_missing_and_its_reason_is_told(on
     backend = on_backend("bubblewrap")
     refusal = "bwrap: No permissions to create new namespace"
     script = f'[ "$1" = --version ] && echo bubblewrap 0.8.0 && exit\necho {refusal} >&2\nexit 1'
-    write_script(backend.folder / "bwrap", script)
-    backend.env["PATH"] = f"{backend.folder}:{backend.env['PATH']}"
+    backend.replace_program("bwrap", script)
     failure = backend.error()
     assert (failure["code"], failure["retryable"]) == ("runtime_missing", False)
     assert refusal in failure["message"]
