@@ -75,8 +75,10 @@ TEST_F(Processes, OutputPastTheWindowBreaksTheProtocol) {
   for (int count = 0; count < 17; ++count) {
     script += forged(wire::Type::out, std::string(wire::chunk_size, 'x'));
   }
+  // It must outlast the forgery, which takes seconds on an emulated machine.
+  const auto bystander = start("sleep 120000");
   const auto forger = start(script + "hang");
-  EXPECT_EQ(error_code(wait_for_exit(*start("sleep 5000"))), "sandbox_lost");
+  EXPECT_EQ(error_code(wait_for_exit(*bystander)), "sandbox_lost");
 }
 
 TEST_F(Processes, TheLastFramesOfOneThatWasDroppedAreIgnored) {
