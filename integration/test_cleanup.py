@@ -1,5 +1,6 @@
 """No container stays, and none is removed that is still someone's."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import time
 
 import pytest
 
-from harness import MAYFLY
+from harness import MAYFLY, Mayfly, wait_until
 
 # The `mayfly` fixture fails any test that leaves a container.
 
@@ -117,3 +118,27 @@ def test_the_volume_survives_a_kill_while_it_is_filled(mayfly, proxy):
     mayfly.call("sweep", "--all")
     kill_at(mayfly, proxy, "PUT", fill_half)
     assert mayfly.output("print(1)") == "1\n"
+
+
+def find_processes(*criteria):
+    found = subprocess.run(["pgrep", *criteria], stdout=subprocess.PIPE, text=True)
+    return found.stdout.split()
+
+
+def test_a_hung_gvisor_sandbox_does_not_outlive_its_engine(new_engine, tmp_path):
+    engine = new_engine()
+    engine.build_image("python")
+    with Mayfly(engine, "runsc", tmp_path).spawn("print('up')\nwhile True: pass", "") as process:
+        assert process.stdout.readline() == b"up\n"
+        [container] = engine.containers()
+        sentry = engine.docker("inspect", "--format={{.State.Pid}}", container)
+        # The guest's threads are the sentry's grandchildren. gVisor cannot end one that is stopped.
+        stubs = find_processes("--parent", sentry)
+        threads = find_processes("--parent", ",".join(stubs))
+        assert threads
+        for thread in threads:
+            os.kill(int(thread), signal.SIGSTOP)
+        process.kill()
+    assert find_processes("--full", container)
+    engine.stop()
+    wait_until(lambda: not find_processes("--full", container), 2)

@@ -114,6 +114,10 @@ Json create_body(const SandboxSpec& spec, const std::string& supervisor_volume) 
       {"Entrypoint", supervisor_command()},
       {"Healthcheck", {{"Test", Json::array({"NONE"})}}},
       {"StopSignal", "SIGKILL"},
+      // A gVisor sandbox can hang so that its runtime cannot kill it. Docker kills the process
+      // itself ten seconds after this timeout. With the default, a daemon that is shutting down
+      // gives up before then.
+      {"StopTimeout", 0},
       {"User", fmt::format("{}:{}", spec.user.uid, spec.user.gid)},
       {"Hostname", "sandbox"},
       {"WorkingDir", workspace_folder},
