@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from forking import children_of
 from harness import MAYFLY, Mayfly, wait_until
 
 # The `mayfly` fixture fails any test that leaves a container.
@@ -120,8 +121,8 @@ def test_the_volume_survives_a_kill_while_it_is_filled(mayfly, proxy):
     assert mayfly.output("print(1)") == "1\n"
 
 
-def find_processes(*criteria):
-    found = subprocess.run(["pgrep", *criteria], stdout=subprocess.PIPE, text=True)
+def processes_of(container):
+    found = subprocess.run(["pgrep", "--full", container], stdout=subprocess.PIPE, text=True)
     return found.stdout.split()
 
 
@@ -133,12 +134,11 @@ def test_a_hung_gvisor_sandbox_does_not_outlive_its_engine(new_engine, tmp_path)
         [container] = engine.containers()
         sentry = engine.docker("inspect", "--format={{.State.Pid}}", container)
         # The guest's threads are the sentry's grandchildren. gVisor cannot end one that is stopped.
-        stubs = find_processes("--parent", sentry)
-        threads = find_processes("--parent", ",".join(stubs))
+        threads = [thread for stub in children_of(sentry) for thread in children_of(stub)]
         assert threads
         for thread in threads:
-            os.kill(int(thread), signal.SIGSTOP)
+            os.kill(thread, signal.SIGSTOP)
         process.kill()
-    assert find_processes("--full", container)
+    assert processes_of(container)
     engine.stop()
-    wait_until(lambda: not find_processes("--full", container), 2)
+    wait_until(lambda: not processes_of(container), 2)
