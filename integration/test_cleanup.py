@@ -142,3 +142,25 @@ def test_a_hung_gvisor_sandbox_does_not_outlive_its_engine(new_engine, tmp_path)
     assert processes_of(container)
     engine.stop()
     wait_until(lambda: not processes_of(container), 2)
+
+
+def test_a_sandbox_that_ends_while_it_is_removed_ends_once_for_the_engine(faulty, engine, proxy):
+    """Docker may keep listing a removed container if it has handled the container's end twice."""
+    def end_the_sandbox_first(exchange):
+        os.kill(supervisor, signal.SIGKILL)
+        exchange.forward()
+
+    since = time.time()
+    containers = []
+    for _ in range(20):
+        with faulty.sleeper() as process:
+            [container] = engine.containers()
+            containers.append(container)
+            supervisor = int(engine.docker("inspect", "--format={{.State.Pid}}", container))
+            proxy.rules["DELETE"] = end_the_sandbox_first
+            process.terminate()
+            process.wait(15)
+            proxy.rules.clear()
+    ended = engine.docker("events", f"--since={since}", f"--until={time.time()}",
+                          "--filter=event=die", "--format={{.Actor.ID}}")
+    assert ended.split() == containers

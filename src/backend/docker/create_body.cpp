@@ -12,6 +12,14 @@
 namespace mayfly::docker {
 namespace {
 
+// A gVisor sandbox can hang so that its runtime cannot kill it. Docker kills the process itself
+// ten seconds after this timeout, and a daemon that is shutting down gives up after fifteen.
+//
+// The timeout must not be zero. When Docker kills a container that has just ended, it waits this
+// long for the news of that end. Without the wait it handles the end twice, and may then go on
+// listing a container that it has removed.
+constexpr int stop_timeout_seconds = 2;
+
 std::string tmpfs_options(const ScratchFolder& folder, const GuestUser& user) {
   // Docker mounts a tmpfs noexec unless it is told otherwise.
   const std::string options =
@@ -114,10 +122,7 @@ Json create_body(const SandboxSpec& spec, const std::string& supervisor_volume) 
       {"Entrypoint", supervisor_command()},
       {"Healthcheck", {{"Test", Json::array({"NONE"})}}},
       {"StopSignal", "SIGKILL"},
-      // A gVisor sandbox can hang so that its runtime cannot kill it. Docker kills the process
-      // itself ten seconds after this timeout. With the default, a daemon that is shutting down
-      // gives up before then.
-      {"StopTimeout", 0},
+      {"StopTimeout", stop_timeout_seconds},
       {"User", fmt::format("{}:{}", spec.user.uid, spec.user.gid)},
       {"Hostname", "sandbox"},
       {"WorkingDir", workspace_folder},
