@@ -123,6 +123,9 @@ class Engine:
     def containers(self, *filters):
         return self.docker("ps", "-aq", "--no-trunc", *(f"--filter={f}" for f in filters)).split()
 
+    def pid_of(self, container):
+        return int(self.docker("inspect", "--format={{.State.Pid}}", container))
+
     def derive_image(self, name, *changes):
         container = self.docker("create", "mayfly/python", "true")
         self.docker("commit", *(f"--change={change}" for change in changes), container, name)

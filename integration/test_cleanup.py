@@ -132,7 +132,7 @@ def test_a_hung_gvisor_sandbox_does_not_outlive_its_engine(new_engine, tmp_path)
     with Mayfly(engine, "runsc", tmp_path).spawn("print('up')\nwhile True: pass", "") as process:
         assert process.stdout.readline() == b"up\n"
         [container] = engine.containers()
-        sentry = engine.docker("inspect", "--format={{.State.Pid}}", container)
+        sentry = engine.pid_of(container)
         # The guest's threads are the sentry's grandchildren. gVisor cannot end one that is stopped.
         threads = [thread for stub in children_of(sentry) for thread in children_of(stub)]
         assert threads
@@ -156,7 +156,7 @@ def test_a_sandbox_that_ends_while_it_is_removed_ends_once_for_the_engine(faulty
         with faulty.sleeper() as process:
             [container] = engine.containers()
             containers.append(container)
-            supervisor = int(engine.docker("inspect", "--format={{.State.Pid}}", container))
+            supervisor = engine.pid_of(container)
             proxy.rules["DELETE"] = end_the_sandbox_first
             process.terminate()
             process.wait(15)

@@ -184,7 +184,7 @@ def test_under_selinux_the_label_is_off_for_gvisor_alone(mayfly, proxy):
 
 def test_with_systemds_driver_a_kill_with_no_report_is_put_down_to_memory(runsc, proxy, engine):
     def as_the_kernel_does(sandbox):
-        os.kill(int(engine.docker("inspect", "--format={{.State.Pid}}", sandbox)), signal.SIGKILL)
+        os.kill(engine.pid_of(sandbox), signal.SIGKILL)
 
     def killed(kill=as_the_kernel_does):
         with ThreadPoolExecutor() as caller:
