@@ -137,7 +137,7 @@ def test_runs_spread_sessions_stick_and_a_killed_node_leaves_nothing(new_engine,
 
         doomed = sandboxes(worker)
         (server,) = worker.containers("label=com.docker.swarm.service.name", "status=running")
-        os.kill(int(worker.docker("inspect", "-f{{.State.Pid}}", server)), signal.SIGKILL)
+        os.kill(worker.pid_of(server), signal.SIGKILL)
         assert [post("/v1/runs", code=JOB)["stdout"] for _ in range(8)] == [ANSWER] * 8
         assert len(doomed) > 4
         wait_until(lambda: not doomed & sandboxes(worker))
