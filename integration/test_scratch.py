@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, wait_until
 
 THROUGH_A_LINK = "/var/lock/mayfly-scratch-test"  # In Debian, /var/lock is a link to /run/lock.
 FOLDERS = [
@@ -67,6 +67,28 @@ def test_a_folder_where_the_image_has_a_file_is_refused(on_backend, name):
     error = on_backend(name).error(policy=scratch_policy("/etc/debian_version/folder"))
     assert error["code"] == "bad_image", error
     assert "'/etc/debian_version' is a file" in error["message"]
+
+
+@pytest.mark.parametrize(
+    "folder, outcome",
+    [(THROUGH_A_LINK, "ok"), ("/etc/debian_version/folder", "bad_image"), ("/var/run", "ok")],
+)
+def test_gvisor_is_not_started_with_a_folder_that_it_cannot_mount(
+    on_backend, engine, folder, outcome
+):
+    """Docker before version 23 never ends the shim of a gVisor sandbox that failed to start."""
+    def shims():
+        command = ["pgrep", "--full", f"containerd-shim.* {engine.folder}/"]
+        return set(subprocess.run(command, stdout=subprocess.PIPE).stdout.split())
+
+    earlier = shims()
+    backend = on_backend("docker-runsc")
+    if outcome == "ok":
+        result = backend.run(f"open('{folder}/file', 'w')", scratch_policy(folder))
+        assert result["status"] == "ok", result
+    else:
+        assert backend.error(policy=scratch_policy(folder))["code"] == outcome
+    wait_until(lambda: shims() <= earlier)
 
 
 def provide_described_image(backend):

@@ -58,10 +58,13 @@ struct EarlyContainer {
 
 using ImageCallback = std::function<void(const Image&)>;
 
+bool has_more_folders(const SandboxSpec& spec) {
+  return spec.mounts.scratch.size() > standard_scratch_folders;
+}
+
 // Podman reports the runtime's complaint as an error of its own.
 bool may_be_due_to_mounts(const Error& error, const SandboxSpec& spec) {
-  const bool has_more_folders = spec.mounts.scratch.size() > standard_scratch_folders;
-  return has_more_folders && (error.code == "start_failed" || error.code == "engine_error");
+  return has_more_folders(spec) && (error.code == "start_failed" || error.code == "engine_error");
 }
 
 class DockerBackend : public Backend {
@@ -247,6 +250,10 @@ class DockerBackend : public Backend {
     return EarlyContainer{body, create(body, options.lifetime, stop)};
   }
 
+  Json body_for(const SandboxSpec& spec) {
+    return create_body(links_.follow(spec), supervisor_volume());
+  }
+
   Expected<std::unique_ptr<Container>> create(Json body, std::chrono::seconds lifetime,
                                               const std::stop_token& stop) {
     body["Labels"] = owner_labels(lifetime);
@@ -260,17 +267,31 @@ class DockerBackend : public Backend {
                                                     std::chrono::seconds lifetime,
                                                     std::optional<EarlyContainer> early,
                                                     const std::stop_token& stop) {
-    const Json body = create_body(links_.follow(spec), supervisor_volume());
+    Json body = body_for(spec);
     const bool guessed_right = early && early->body == body;
     auto container = guessed_right ? std::move(early->container) : create(body, lifetime, stop);
     early.reset();
     if (!container) return failure(container);
+
+    // Docker before version 23 never ends the shim of a gVisor sandbox that fails to start. So what
+    // would make it fail is looked for first.
+    if (spec.runtime.traits.is_gvisor() && has_more_folders(spec)) {
+      const auto learned = links_.learn_above_folders(spec, (*container)->id(), stop);
+      if (!learned) return failure(learned);
+      Json new_body = body_for(spec);
+      if (new_body != body) {
+        body = std::move(new_body);
+        container = create(body, lifetime, stop);
+        if (!container) return failure(container);
+      }
+    }
+
     auto lease = start(std::move(*container), spec, lifetime, stop);
     if (lease || !may_be_due_to_mounts(lease.error(), spec)) return lease;
 
     const auto learned = learn_links(spec, lifetime, stop);
     if (!learned && learned.error().code == "bad_image") return failure(learned);
-    const Json new_body = create_body(links_.follow(spec), supervisor_volume());
+    const Json new_body = body_for(spec);
     if (new_body == body) return lease;
     container = create(new_body, lifetime, stop);
     if (!container) return failure(container);

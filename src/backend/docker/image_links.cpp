@@ -1,9 +1,8 @@
 #include "backend/docker/image_links.hpp"
 
+#include <algorithm>
 #include <cstdint>
-#include <utility>
 
-#include "backend/common/mount_points.hpp"
 #include "backend/images/description.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
@@ -41,12 +40,10 @@ SandboxSpec ImageLinks::follow(SandboxSpec spec) {
   // The other runtimes follow links themselves.
   if (!spec.runtime.traits.is_gvisor()) return spec;
   const std::lock_guard lock(mutex_);
-  const Targets* targets = links_.find(spec.image.id);
-  if (targets == nullptr) return spec;
   const auto points = find_mount_points(spec, [&](const std::string& path) {
-    const auto link = targets->find(path);
-    if (link == targets->end()) return ImageEntry{ImageEntry::Kind::folder};
-    return ImageEntry{ImageEntry::Kind::link, link->second};
+    const ImageEntry* known = entries_.find({spec.image.id, path});
+    const bool is_link = known != nullptr && known->kind == ImageEntry::Kind::link;
+    return is_link ? *known : ImageEntry{ImageEntry::Kind::folder};
   });
   if (points) spec.mounts = points->mounts;
   return spec;
@@ -54,17 +51,38 @@ SandboxSpec ImageLinks::follow(SandboxSpec spec) {
 
 Expected<void> ImageLinks::learn(const SandboxSpec& spec, const std::string& container_id,
                                  const std::stop_token& stop) {
-  Targets found;
   const auto points = find_mount_points(spec, [&](const std::string& path) {
-    auto entry = entry_in_container(engine_, container_id, path, stop);
-    if (entry && entry->kind == ImageEntry::Kind::link) found[path] = entry->link_target;
-    return entry;
+    return look_up({spec.image.id, path}, container_id, stop);
   });
   if (!points) return failure(points);
-  const std::lock_guard lock(mutex_);
-  if (Targets* known = links_.find(spec.image.id)) found.merge(*known);
-  links_.put(spec.image.id, std::move(found));
   return {};
+}
+
+Expected<void> ImageLinks::learn_above_folders(const SandboxSpec& spec,
+                                               const std::string& container_id,
+                                               const std::stop_token& stop) {
+  const auto points = find_mount_points(spec, [&](const std::string& path) -> Expected<ImageEntry> {
+    const bool is_own_path =
+        std::ranges::count(spec.mounts.scratch, path, &ScratchFolder::path) > 0;
+    if (is_own_path) return ImageEntry{ImageEntry::Kind::folder};
+    return look_up({spec.image.id, path}, container_id, stop);
+  });
+  if (!points) return failure(points);
+  return {};
+}
+
+Expected<ImageEntry> ImageLinks::look_up(const Place& place, const std::string& container_id,
+                                         const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (const ImageEntry* known = entries_.find(place)) return *known;
+  lock.unlock();
+
+  auto entry = entry_in_container(engine_, container_id, place.second, stop);
+  if (entry) {
+    lock.lock();
+    entries_.put(place, *entry);
+  }
+  return entry;
 }
 
 }  // namespace mayfly::docker
