@@ -10,7 +10,7 @@ from collections import namedtuple
 
 import jsonschema
 
-from harness import ROOT, wait_until
+from harness import EMULATED, ROOT, wait_until
 
 Reply = namedtuple("Reply", "status headers body")
 
@@ -47,6 +47,10 @@ class Server:
     def __init__(self, mayfly, *flags, policy="", name="test", port=0, tls=None):
         """`tls` is the client's SSL context, for a server that has a certificate."""
         self.tls = tls
+        if EMULATED:
+            # A server starts sandboxes side by side, which can take an emulated CPU longer than
+            # the engine is given by default.
+            flags = (*flags, "--engine-timeout=100s")
         self.log = mayfly.folder / "serve.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
