@@ -75,15 +75,20 @@ def log_after_two_starts(api, folder):
 
 
 def pids_are_real(api, folder):
-    def is_sleep(pid):
-        path = f"/proc/{pid}/cmdline"
-        return os.path.exists(path) and open(path).read() == "sleep\x00301\x00"
+    script = "echo up >>/tmp/up; sleep 300; exit"
 
-    container = api.start("sleep", "301", Labels=LABELS)
-    path = api.create_exec(container, "sleep", "301")
+    def runs_the_script(pid):
+        path = f"/proc/{pid}/cmdline"
+        return os.path.exists(path) and open(path).read() == f"sh\0-c\0{script}\0"
+
+    container = start(api, script)
+    path = api.create_exec(container, "sh", "-c", script)
     api.call("POST", f"{path}/start", {"Detach": True})
+    # Docker can answer before a process has become its command.
+    wait_until(lambda: api.execute(container, "cat", "/tmp/up")[1] == b"up\nup\n")
+    container_pid = api.call("GET", f"{container}/json").body["State"]["Pid"]
     exec_pid = api.call("GET", f"{path}/json").body["Pid"]
-    return is_sleep(api.call("GET", f"{container}/json").body["State"]["Pid"]), is_sleep(exec_pid)
+    return runs_the_script(container_pid), runs_the_script(exec_pid)
 
 
 def write_to_read_only_bind(api, folder):
