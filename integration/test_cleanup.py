@@ -1,5 +1,6 @@
 """No container stays, and none is removed that is still someone's."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -147,7 +148,9 @@ def test_a_hung_gvisor_sandbox_does_not_outlive_its_engine(new_engine, tmp_path)
 def test_a_sandbox_that_ends_while_it_is_removed_ends_once_for_the_engine(faulty, engine, proxy):
     """Docker may keep listing a removed container if it has handled the container's end twice."""
     def end_the_sandbox_first(exchange):
-        os.kill(supervisor, signal.SIGKILL)
+        # It also ends by itself once mayfly has closed its stream.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(supervisor, signal.SIGKILL)
         exchange.forward()
 
     since = time.time()
@@ -161,6 +164,7 @@ def test_a_sandbox_that_ends_while_it_is_removed_ends_once_for_the_engine(faulty
             process.terminate()
             process.wait(15)
             proxy.rules.clear()
+        assert not engine.containers()
     ended = engine.docker("events", f"--since={since}", f"--until={time.time()}",
                           "--filter=event=die", "--format={{.Actor.ID}}")
     assert ended.split() == containers
